@@ -1,0 +1,1 @@
+"""Calling an agent, or a judge, over HTTP."""

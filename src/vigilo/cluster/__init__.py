@@ -1,0 +1,1 @@
+"""Runs on many machines: the Temporal workflow, its activities and the worker."""

@@ -1,0 +1,36 @@
+"""One try at getting a reply from an agent."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from vigilo.model.jsonvalue import Json
+from vigilo.model.usage import Usage
+
+FailureKind: TypeAlias = Literal[
+    "unreachable",  # a refused connection, or a DNS or TLS failure
+    "timeout",
+    "connection",  # broken once made
+    "http_status",
+    "throttled",  # back-pressure outlasted `max_throttled_secs`
+    "quota",
+    "bad_reply",
+    "bad_request",  # the request could not be built from this case
+]
+
+
+@dataclass(slots=True, kw_only=True)
+class Attempt:
+    attempt_id: str
+    number: int = 1
+    """Counted from 1 within its execution."""
+    status: Literal["completed", "failed"]
+    latency_ms: float
+    """Time spent in calls, as Vigilo measured it: no queueing, and no waiting out back-pressure."""
+    http_status: int | None = None
+    throttled_count: int = 0
+    error_kind: FailureKind | None = None
+    error: str | None = None
+    """What went wrong, in Vigilo's own words, the same for the same cause. It holds no case or reply text."""
+    error_body: Json = None
+    """What the server said, which may be redacted."""
+    usage: Usage = field(default_factory=Usage)

@@ -1,0 +1,30 @@
+"""A test case, and the identifiers of one try at it."""
+
+from dataclasses import dataclass, field
+
+from vigilo.model.jsonvalue import Json, JsonObject
+
+
+@dataclass(slots=True, kw_only=True)
+class Case:
+    """A case of the dataset. An absent `expected` or `context` is None."""
+
+    id: str
+    task_type: str
+    input: Json
+    expected: Json = None
+    context: Json = None
+    case_group: str | None = None
+    tags: list[str] = field(default_factory=list)
+    metadata: JsonObject = field(default_factory=dict)
+    name: str | None = None
+    """The id as a JSON Lines or CSV file spelt it, when `id` is a UUID derived from that text."""
+
+
+@dataclass(slots=True)
+class AttemptIds:
+    run_id: str
+    execution_id: str
+    attempt_id: str
+    trial: int
+    """Counted from 1."""

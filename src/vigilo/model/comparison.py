@@ -1,0 +1,77 @@
+"""A run set against its baseline, case by case."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class CaseOutcome(NamedTuple):
+    """A case's trials taken together: all that a comparison needs of either side."""
+
+    case_id: str
+    case_name: str | None
+    case_hash: str
+    plan_hash: str
+    position: int
+    """The execution that shows the case best: its first trial that did not pass, else its first."""
+    passes: int
+    errored: bool
+    dimension_scores: dict[str, float]
+    tags: list[str]
+    tag_digests: list[str]
+    cause: str | None
+    reply_preview: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class ChangedCase:
+    case_id: str
+    case_name: str | None
+    position: int
+    baseline_passes: int
+    passes: int
+    cause: str | None
+    baseline_reply: str | None
+    reply: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class UnpairedCase:
+    case_id: str
+    case_name: str | None
+    cause: Literal["removed", "added", "case_changed", "plan_changed", "baseline_error"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Difference:
+    case_count: int
+    baseline: float
+    run: float
+    difference: float
+
+
+@dataclass(slots=True, kw_only=True)
+class Comparison:
+    baseline_run_id: str
+    statement: str
+    """The result in a plain sentence, with no statistic in it."""
+    baseline_case_count: int
+    paired_case_count: int
+    newly_failing_count: int
+    newly_passing_count: int
+    baseline_pass_rate: float | None
+    pass_rate: float | None
+    pass_rate_difference: float | None
+    interval: list[float] | None
+    p_value: float | None
+    method: str
+    verdict: Literal["better", "worse", "inconclusive"]
+    regression: bool
+    unusable: str | None
+    """Why this baseline cannot vouch for the run, and the remedy."""
+    newly_failing: list[ChangedCase]
+    """The lists are cut at a fixed length; the counts are whole."""
+    newly_passing: list[ChangedCase]
+    unpaired: list[UnpairedCase]
+    unpaired_counts: dict[str, int]
+    by_tag: dict[str, Difference]
+    by_dimension: dict[str, Difference]

@@ -1,0 +1,99 @@
+"""What can go wrong, split by whose move it is: the user's input (exit 2) or the machinery (exit 3)."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+MAX_PROBLEMS_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with the input. `message` quotes the bad value, and `remedy` says what to do."""
+
+    message: str
+    remedy: str = ""
+    path: KeyPath = ()
+    file: str | None = None
+    line: int | None = None
+
+    def under(self, *parents: str | int) -> "Problem":
+        return replace(self, path=(*parents, *self.path))
+
+    @property
+    def key_path(self) -> str:
+        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path).removeprefix(".")
+
+    @property
+    def place(self) -> str:
+        position = f"{self.file}, line {self.line}" if self.file and self.line else self.file
+        return ": ".join(part for part in (position, self.key_path) if part)
+
+    def __str__(self) -> str:
+        headline = f"{self.place}: {self.message}" if self.place else self.message
+        return f"{headline}\n  {self.remedy}" if self.remedy else headline
+
+
+Locate: TypeAlias = Callable[[Problem], Problem]
+"""Fills in a problem's file and line. It may parse the file again, so it is called only for problems that are shown."""
+
+
+class InputError(Exception):
+    """Bad usage, file or configuration. The agent was not called."""
+
+    def __init__(self, *problems: Problem, omitted: int = 0) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+        self.omitted = omitted
+
+    def __str__(self) -> str:
+        more = [f"… and {self.omitted} more"] if self.omitted else []
+        return "\n".join([*map(str, self.problems), *more])
+
+
+class RunError(Exception):
+    """No trustworthy result could be had: the store or a server failed, or a report was not written."""
+
+
+class Problems:
+    """Gathers problems from every check, so that the user sees them all at once."""
+
+    def __init__(self) -> None:
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.count = 0
+
+    def add(self, problem: Problem, locate: Locate | None = None) -> None:
+        self.count += 1
+        if len(self.errors) < MAX_PROBLEMS_SHOWN:
+            self.errors.append(locate(problem) if locate else problem)
+
+    def extend(self, problems: Iterable[Problem], locate: Locate | None = None) -> None:
+        for problem in problems:
+            self.add(problem, locate)
+
+    def warn(self, problem: Problem, locate: Locate | None = None) -> None:
+        if len(self.warnings) < MAX_PROBLEMS_SHOWN:
+            self.warnings.append(locate(problem) if locate else problem)
+
+    def raise_if_any(self) -> None:
+        if self.count:
+            raise InputError(*self.errors, omitted=self.count - len(self.errors))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A remedy for a name that is not among `known`."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(word.lower(), names, n=1) or difflib.get_close_matches(word, names, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Use one of: {', '.join(names)}." if names else "Remove it."
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    remedy = (
+        f'From a clone of Vigilo, run: pip install ".[{extra}]"  (or: pip install "agent-vigilo[{extra}] @ git+URL")'
+    )
+    return InputError(Problem(f"{purpose} needs the `{extra}` extra, which is not installed", remedy))

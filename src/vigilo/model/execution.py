@@ -1,0 +1,107 @@
+"""An execution is one trial of one case: its reply, its findings and its verdict."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from vigilo.model.attempt import Attempt
+from vigilo.model.finding import FindingStatus
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.usage import Usage
+
+Verdict: TypeAlias = Literal["passed", "failed", "error"]
+ExecutionStatus: TypeAlias = Literal["pending", "completed", "failed", "cancelled"]
+
+
+@dataclass(slots=True, kw_only=True)
+class EvaluatorResult:
+    """A finding as the profile counts it."""
+
+    binding_id: str
+    ref: str
+    dimension: str
+    source_dimension: str | None
+    status: FindingStatus
+    score: float | None
+    weight: float
+    """This finding's share of its binding's weight; 0 if it has no score."""
+    blocking: bool
+    severity: str | None
+    failure_category: str | None
+    reason: str | None
+    evidence: Json
+    raw_evaluator_output: Json
+
+
+@dataclass(slots=True, kw_only=True)
+class Execution:
+    """The whole record, as `run export` writes it. Fields typed `Json` may hold the redaction marker."""
+
+    execution_id: str
+    position: int
+    """Its place in the run, from 0: dataset order, with a case's trials side by side."""
+    case_id: str
+    case_name: str | None
+    case_hash: str
+    plan_hash: str
+    trial: int
+    task_type: str
+    case_group: str | None
+    status: ExecutionStatus
+    verdict: Verdict | None
+    cause: str | None
+    """Why it did not pass, in words shared by every execution that fell the same way."""
+    aggregate_score: float | None
+    dimension_scores: dict[str, float]
+    blocking_failures: list[JsonObject]
+    """Each has `binding_id`, `ref`, `dimension`, `status` and `reason`."""
+    failed_by_blocking: bool
+    evaluator_error_count: int
+    profile_group_id: str
+    evaluator_manifest: list[JsonObject]
+    """The bindings: `id`, `ref`, `dimension`, `blocking`, `weight`, `required`, `config` and `fingerprint`."""
+    expected_evaluator_count: int
+    dimension_policies: dict[str, JsonObject]
+    rule_ids: list[str]
+    tag_digests: list[str]
+    input_payload: Json
+    expected_output: Json
+    case_context: Json
+    case_metadata: Json
+    tags: Json
+    actual: Json
+    """An `AgentOutput` as JSON, or None if no reply came."""
+    latency_ms: float | None
+    usage: Usage
+    judge_usage: Usage
+    attempts: list[Attempt]
+    evaluator_results: list[EvaluatorResult]
+
+    @property
+    def title(self) -> str:
+        return self.case_name or self.case_id
+
+
+class ExecutionFacts(NamedTuple):
+    """What gates and comparisons read of an execution. Only `tags` and `reply_preview` are lost to redaction."""
+
+    position: int
+    case_id: str
+    case_name: str | None
+    case_hash: str
+    plan_hash: str
+    verdict: Verdict | None
+    cause: str | None
+    aggregate_score: float | None
+    dimension_scores: dict[str, float]
+    """Every dimension that was scored. `dimensions` has those that should have been."""
+    dimensions: tuple[str, ...]
+    failed_by_blocking: bool
+    evaluator_error_count: int
+    rule_ids: list[str]
+    tags: list[str]
+    tag_digests: list[str]
+    reply_preview: str | None
+    latency_ms: float | None
+    """None if no reply came."""
+    usage: Usage
+    judge_usage: Usage

@@ -1,0 +1,8 @@
+"""Sizes beyond which input is refused."""
+
+MIB = 1024 * 1024
+
+MAX_NESTING = 100
+MAX_CASE_BYTES = 16 * MIB
+MAX_REPLY_BYTES = 16 * MIB
+MAX_DOCUMENT_BYTES = 256 * MIB

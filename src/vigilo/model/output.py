@@ -1,0 +1,33 @@
+"""What an agent answered, in the one shape that evaluators see."""
+
+from dataclasses import dataclass, field
+
+from typing_extensions import TypedDict
+
+from vigilo.model.jsonvalue import Json, JsonObject
+
+
+class ToolCall(TypedDict):
+    name: str
+    arguments: Json
+    """Parsed. Arguments that were not valid JSON stay text."""
+    result: Json
+
+
+class Retrieved(TypedDict):
+    id: Json
+    text: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class AgentOutput:
+    """An agent's reply. An absent `text` or `structured` is None."""
+
+    text: str | None = None
+    structured: Json = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    trace: list[Json] = field(default_factory=list)
+    """A conversation's transcript, as `{kind, name, payload}` events, or whatever the agent reported."""
+    retrieved: list[Retrieved] = field(default_factory=list)
+    raw: Json = None
+    metadata: JsonObject = field(default_factory=dict)

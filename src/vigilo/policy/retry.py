@@ -1,0 +1,18 @@
+"""When to try again, and when to give up on a whole run."""
+
+from vigilo.model.attempt import Attempt
+
+FIRST_BACKOFF_SECS = 0.5
+MAX_BACKOFF_SECS = 30.0
+HOPELESS_STREAK = 20
+
+
+def backoff_secs(failures: int, jitter: float) -> float:
+    """The wait after the nth failure. `jitter`, from 0 to 1, adds up to a quarter, and the cap holds regardless."""
+    doubled = FIRST_BACKOFF_SECS * 2.0 ** min(failures - 1, 16)
+    return min(doubled, MAX_BACKOFF_SECS / 1.25) * (1 + jitter / 4)
+
+
+def is_hopeless(attempt: Attempt) -> bool:
+    """A failure that says nothing about the case, so the next case would meet it too."""
+    return attempt.error_kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)

@@ -1,0 +1,26 @@
+"""`--tag`, `--case` and `--sample`: which cases a run covers."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from vigilo.model.run import CaseFilter
+from vigilo.policy.identity import digest
+
+
+@lru_cache(maxsize=4096)
+def tag_digest(tag: str) -> str:
+    """Stands in for a tag, so that a filter still applies to a baseline whose tags are redacted."""
+    return digest(tag.encode())[:12]
+
+
+def sample_rank(case_id: str) -> str:
+    """A sample is the cases of lowest rank, so it is the same each time and barely moves as the dataset grows."""
+    return digest(case_id.encode())[:16]
+
+
+def admits(case_filter: CaseFilter, case_id: str, case_name: str | None, tag_digests: Iterable[str]) -> bool:
+    if case_filter.cases and case_id not in case_filter.cases and case_name not in case_filter.cases:
+        return False
+    if case_filter.tags and set(map(tag_digest, case_filter.tags)).isdisjoint(tag_digests):
+        return False
+    return case_filter.sample_cutoff is None or sample_rank(case_id) <= case_filter.sample_cutoff

@@ -1,0 +1,1 @@
+"""One view of a run, and the formats that show it."""
