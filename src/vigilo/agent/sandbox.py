@@ -1,0 +1,146 @@
+"""Jinja, confined to JSON data: `a.b` is a key, what is not text is written as JSON, and nothing can be changed."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2 import filters, meta, nodes
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.visitor import NodeTransformer
+
+from vigilo.model.jsonvalue import Json, as_text, dump, shorten, well_formed
+
+_INTERNAL_NAME = re.compile(r"__\w+__")
+
+
+class _Absent(jinja2.StrictUndefined):
+    """A key that the data lacks. If a method has that name, as in `input.items()`, it may still be called."""
+
+    __slots__ = ("_method",)
+
+    def __init__(self, hint: str, method: Callable[..., Any] | None) -> None:
+        super().__init__(hint)
+        self._method = method
+
+
+class _DataEnvironment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        found = super().getattr(obj, attribute)
+        if isinstance(found, jinja2.Undefined):
+            return _Absent(_absence(obj, attribute), None)
+        return _Absent(_absence(obj, attribute), found) if callable(found) else found
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return self.getattr(obj, argument) if isinstance(argument, str) else super().getitem(obj, argument)
+
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        if isinstance(callee, _Absent):
+            callee = callee._method or callee._fail_with_undefined_error()
+        return super().call(context, callee, *args, **kwargs)
+
+    def unsafe_undefined(self, obj: Any, attribute: str) -> NoReturn:
+        # Jinja's own answer is an undefined value, which `default` would hide.
+        raise SecurityError(_not_allowed(attribute))
+
+
+def _not_allowed(name: str) -> str:
+    return f"`{name}` is not allowed: a template can only read data"
+
+
+def _absence(holder: Any, key: str) -> str:
+    if isinstance(holder, dict):
+        known = f"the keys there are {shorten(', '.join(map(str, holder)), 120)}" if holder else "the mapping is empty"
+    else:
+        kind = "null" if holder is None else "text" if isinstance(holder, str) else "not a mapping"
+        known = f"the value before it is {kind}"
+    return f"`{key}` is undefined ({known})"
+
+
+def _plain(value: Any) -> Json:
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+    if isinstance(value, str):
+        return well_formed(str(value))
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {_text(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [_plain(item) for item in value]
+    raise TypeError("the expression's value is not data")
+
+
+def _text(value: Any) -> str:
+    # `{{ a if b }}` is empty when b is false: Jinja marks that with its lenient kind of undefined.
+    return "" if type(value) is jinja2.Undefined else as_text(_plain(value))
+
+
+@jinja2.pass_environment
+def _join(environment: jinja2.Environment, items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
+    values = items if attribute is None else map(filters.make_attrgetter(environment, attribute), items)
+    return d.join(map(_text, values))
+
+
+_ENVIRONMENT = _DataEnvironment(undefined=jinja2.StrictUndefined, finalize=_text, keep_trailing_newline=True)
+_ENVIRONMENT.globals = {name: _ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
+_ENVIRONMENT.filters.update(string=_text, join=_join, tojson=lambda value, indent=None: dump(_plain(value), indent))
+del _ENVIRONMENT.filters["attr"]
+
+
+class _Confine(NodeTransformer):
+    """Refuses what reaches outside the data, even on a branch that no case takes."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        if isinstance(node, nodes.Include | nodes.Extends | nodes.Import | nodes.FromImport):
+            raise SecurityError("a template cannot load other templates")
+        key = node.attr if isinstance(node, nodes.Getattr) else None
+        if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
+            key = str(node.arg.value)
+        if key and _INTERNAL_NAME.fullmatch(key):
+            raise SecurityError(_not_allowed(key))
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.Concat):
+            node.nodes = [nodes.Filter(part, "string", [], [], None, None, lineno=part.lineno) for part in node.nodes]
+        return node
+
+
+class Program:
+    """A compiled template. Whatever goes wrong in it is raised as `failure`."""
+
+    def __init__(self, source: str, failure: type[Exception]) -> None:
+        self._failure = failure
+        try:
+            tree = _Confine().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
+            self.names = frozenset(meta.find_undeclared_variables(tree))
+            expression = _only_expression(tree)
+            self._is_expression = expression is not None
+            if expression is not None:
+                tree.body = [nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)]
+            self._template = _ENVIRONMENT.from_string(tree)
+        except jinja2.TemplateSyntaxError as error:
+            raise failure(f"{str(error.message).rstrip('.')} (line {error.lineno} of the template)") from None
+        except Exception as error:
+            raise failure(str(error)) from None
+
+    def text(self, variables: Mapping[str, Json]) -> str:
+        return as_text(self.value(variables))
+
+    def value(self, variables: Mapping[str, Json]) -> Json:
+        try:
+            if not self._is_expression:
+                return self._template.render(variables)
+            result = vars(self._template.make_module(dict(variables)))["result"]
+            return "" if type(result) is jinja2.Undefined else _plain(result)
+        except Exception as error:  # an expression can raise anything that Python's operators can
+            raise self._failure(str(error) or type(error).__name__) from None
+
+
+def _only_expression(tree: nodes.Template) -> nodes.Expr | None:
+    match tree.body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            return only
+    return None
