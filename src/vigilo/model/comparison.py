@@ -1,7 +1,9 @@
 """A run set against its baseline, case by case."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+UnpairedCause: TypeAlias = Literal["removed", "added", "case_changed", "plan_changed", "baseline_error"]
 
 
 class CaseOutcome(NamedTuple):
@@ -38,7 +40,7 @@ class ChangedCase:
 class UnpairedCase:
     case_id: str
     case_name: str | None
-    cause: Literal["removed", "added", "case_changed", "plan_changed", "baseline_error"]
+    cause: UnpairedCause
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,0 +1,74 @@
+"""The gate's rules over slices of a run: whether they are well formed, and which of them cover a case."""
+
+from collections.abc import Iterator, Sequence
+
+from vigilo.model.case import Case
+from vigilo.model.errors import Problem, suggest
+from vigilo.model.gate import Gate, Rule
+from vigilo.model.profile import Profile
+from vigilo.policy.plan import has_tags
+
+BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
+METRICS = ("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k", "max_p95_latency_ms", "max_cost")
+
+
+def thresholds(rule: Rule) -> dict[str, float]:
+    return {metric: value for metric in METRICS if (value := getattr(rule, metric)) is not None}
+
+
+def matching_rules(gate: Gate | None, case: Case, group_ids: Sequence[str]) -> list[str]:
+    """`group_ids` are the groups that apply to the case, whether it named one or matched them."""
+    if gate is None:
+        return []
+    return [
+        rule.id
+        for rule in gate.rules
+        if rule.task_type in (None, case.task_type)
+        and (rule.case_group is None or rule.case_group in group_ids)
+        and has_tags(case.tags, rule.tags_any, rule.tags_all)
+        and not any(tag in case.tags for tag in rule.tags_none)
+    ]
+
+
+def check_gate(profile: Profile) -> Iterator[Problem]:
+    """Rules that cannot be decided. One that merely matches nothing is left to fail at the gate."""
+    seen = set()
+    for index, rule in enumerate(profile.gate.rules if profile.gate else ()):
+        problems = [*_id_problems(rule, seen), *_threshold_problems(rule, profile), *_k_problems(rule, profile)]
+        yield from (problem.under("gate", "rules", index) for problem in problems)
+        seen.add(rule.id)
+
+
+def _id_problems(rule: Rule, seen: set[str]) -> Iterator[Problem]:
+    if rule.id in BUILT_IN_IDS:
+        yield Problem(f"`{rule.id}` is the id of a built-in rule", "Give this rule another `id`.", ("id",))
+    elif rule.id in seen:
+        yield Problem(f"the rule id `{rule.id}` is repeated", "Give each rule an `id` of its own.", ("id",))
+
+
+def _threshold_problems(rule: Rule, profile: Profile) -> Iterator[Problem]:
+    if not thresholds(rule):
+        yield Problem(f"rule `{rule.id}` has no threshold, so it checks nothing", f"Add one of: {', '.join(METRICS)}.")
+    if rule.dimension is None:
+        return
+    if rule.min_mean_score is None:
+        message = f"`dimension: {rule.dimension}` applies only to `min_mean_score`, which this rule lacks"
+        yield Problem(message, "Add `min_mean_score`, or remove `dimension`.", ("dimension",))
+    used = {binding.dimension for _, binding in profile.bindings()}
+    if rule.dimension not in used:
+        yield Problem(f"no binding uses dimension `{rule.dimension}`", suggest(rule.dimension, used), ("dimension",))
+
+
+def _k_problems(rule: Rule, profile: Profile) -> Iterator[Problem]:
+    needs_k = [metric for metric in thresholds(rule) if metric.endswith("_k")]
+    trials = profile.defaults.trials
+    if rule.k is None:
+        if needs_k:
+            remedy = "Add `k`: how many of a case's trials to consider."
+            yield Problem(f"`{needs_k[0]}` needs `k`", remedy, (needs_k[0],))
+    elif not needs_k:
+        message = f"`k: {rule.k}` applies only to `min_pass_at_k` and `min_pass_all_k`, which this rule lacks"
+        yield Problem(message, "Add one of them, or remove `k`.", ("k",))
+    elif rule.k > trials:
+        remedy = f"Lower `k`, or raise `defaults.trials` (or `--trials`) to {rule.k}."
+        yield Problem(f"`k: {rule.k}` is more than the number of trials, {trials}", remedy, ("k",))
