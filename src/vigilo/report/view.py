@@ -1,0 +1,80 @@
+"""The one view of a run that every report reads, so that no two of them disagree."""
+
+import shlex
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from vigilo.loading.export import read_export
+from vigilo.model.execution import Execution, Verdict
+from vigilo.model.run import RunDocument
+from vigilo.store import records
+from vigilo.store.database import Store
+
+
+class Executions(Protocol):
+    def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
+        """Streamed, in dataset order: those with this verdict, or all."""
+
+    def at(self, positions: Collection[int]) -> list[Execution]:
+        """In dataset order."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredExecutions:
+    store: Store
+    run_id: str
+
+    def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
+        return records.scan(self.store, self.run_id, verdict)
+
+    def at(self, positions: Collection[int]) -> list[Execution]:
+        with self.store.reading() as db:
+            return records.at(db, self.run_id, positions)
+
+
+@dataclass(frozen=True, slots=True)
+class ExportedExecutions:
+    path: Path
+
+    def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
+        _, executions = read_export(self.path)
+        return (execution for execution in executions if verdict in (None, execution.verdict))
+
+    def at(self, positions: Collection[int]) -> list[Execution]:
+        wanted = set(positions)
+        return list(islice((execution for execution in self.scan() if execution.position in wanted), len(wanted)))
+
+
+class LostExecutions:
+    """The store is out of reach, and a report must still say that the run did not pass."""
+
+    def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
+        return iter(())
+
+    def at(self, positions: Collection[int]) -> list[Execution]:
+        return []
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """Spells the next command to type, with the options that this one was given."""
+
+    store_options: tuple[str, ...] = ()
+    agent_options: tuple[str, ...] = ()
+
+    def spell(self, *words: str, calls_agent: bool = False) -> str:
+        return shlex.join(["vigilo", *words, *self.store_options, *(self.agent_options if calls_agent else ())])
+
+
+@dataclass(frozen=True, slots=True)
+class RunView:
+    document: RunDocument
+    executions: Executions
+    commands: Commands = Commands()  # noqa: RUF009 (frozen)
+    comparison_only: bool = False
+    """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
+    interrupted: bool = False
+    """The run is unfinished and no process is executing it."""

@@ -1,0 +1,43 @@
+"""Where the store is."""
+
+import os
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from vigilo.model.errors import InputError, Problem
+
+DEFAULT_FILE = Path(".vigilo", "vigilo.db")
+
+_POSTGRES_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")
+_FORMS = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
+
+
+def locate_store(database_url: str | None) -> URL:
+    """`DATABASE_URL` is never read: in CI it names the application's own database."""
+    written = database_url or os.environ.get("VIGILO_DATABASE_URL") or f"sqlite:///{DEFAULT_FILE}"
+    # No message here quotes the URL: where it is malformed, there is no telling which part is the password.
+    try:
+        url = make_url(written.strip())
+    except (ArgumentError, ValueError):
+        raise _bad_url("is not a URL", _FORMS) from None
+    if url.drivername in _POSTGRES_SCHEMES:
+        if "@" in f"{url.host}{url.database}":
+            raise _bad_url("has more than one `@`", "In a password, write `@` as %40 and `/` as %2F.")
+        return url.set(drivername="postgresql")
+    if url.drivername != "sqlite":
+        raise _bad_url(f"names `{url.drivername}`, and the store is SQLite or PostgreSQL", _FORMS)
+    if url.host or url.database in (None, "", ":memory:"):
+        raise _bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
+    return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+
+
+def without_password(url: URL) -> str:
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return url.difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
+
+
+def _bad_url(fault: str, remedy: str) -> InputError:
+    return InputError(Problem(f"the store's address (--database-url or VIGILO_DATABASE_URL) {fault}", remedy))

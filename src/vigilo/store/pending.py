@@ -1,0 +1,78 @@
+"""The executions that a run has still to do."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, select
+
+from vigilo.model.case import Case
+from vigilo.model.jsonvalue import load
+from vigilo.model.output import AgentOutput
+from vigilo.model.usage import Usage
+from vigilo.store.tables import attempts, case_blobs, executions
+
+PAGE_SIZE = 500
+
+_execution, _blob = executions.c, case_blobs.c
+_LAST_ATTEMPT = (
+    (attempts.c.run_id == _execution.run_id)
+    & (attempts.c.position == _execution.position)
+    & (attempts.c.number == _execution.attempt_count)
+)
+_PAGE = (
+    select(
+        *_execution["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
+        *_execution["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
+        attempts.c.id,
+        *_blob["task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"],
+    )
+    .join_from(executions, case_blobs, _blob.case_hash == _execution.case_hash)
+    .outerjoin(attempts, _LAST_ATTEMPT)
+    .where(_execution.run_id == bindparam("run_id"), _execution.verdict.is_(None))
+    .where(_execution.position >= bindparam("first"), _execution.position < bindparam("end"))
+    .order_by(_execution.position)
+    .limit(PAGE_SIZE)
+)
+
+
+@dataclass(slots=True)
+class Job:
+    """A pending execution, and how far it has come."""
+
+    position: int
+    execution_id: str
+    trial: int
+    plan_number: int
+    case: Case
+    attempt_count: int
+    """Those that are committed."""
+    attempt_id: str
+    """Of the last attempt, if there was one."""
+    usage: Usage
+    latency_ms: float | None
+    reply: AgentOutput | None
+
+
+def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
+    """The first page of those among `positions` that have no verdict."""
+    rows = db.execute(_PAGE, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
+    jobs = []
+    for row in rows:
+        position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]
+        input_tokens, output_tokens, cost, latency_ms, actual, attempt_id = row[7:13]
+        task_type, case_group, payload, expected, context, metadata, tags = row[13:]
+        content = load(f"[{payload},{expected},{context},{metadata},{tags}]")
+        case = Case(
+            id=case_id,
+            name=name,
+            task_type=task_type,
+            case_group=case_group,
+            input=content[0],
+            expected=content[1],
+            context=content[2],
+            metadata=content[3],
+            tags=content[4],
+        )
+        reply = AgentOutput(**load(actual)) if actual else None
+        progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
+        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress))
+    return jobs
