@@ -159,8 +159,12 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
     else:
         detail = f"{of_paired}, {lost:,} passed fewer trials and {gained:,} passed more"
     sentences = [f"{_headline(comparison, changed=bool(lost or gained))}: {detail}."]
+    if comparison.newly_failing_count and pairing.trials > 1:
+        sentences.append(f"{counted(comparison.newly_failing_count, 'case')} went from passing every trial to none.")
     if comparison.regression and policy.require == "non_inferior" and comparison.verdict != "worse":
         sentences.append("That does not rule out a larger drop than the gate allows.")
+    if comparison.verdict == "worse" and not comparison.regression and not comparison.unusable:
+        sentences.append("The gate allows a drop like this.")
     if pairing.errored_count:
         sentences.append(f"{counted(pairing.errored_count, 'case')} had an error, which counts as not passed.")
     if left_out := [f"{count:,} {_UNPAIRED[cause][0]}" for cause, count in comparison.unpaired_counts.items()]:

@@ -32,7 +32,7 @@ def matching_rules(gate: Gate | None, case: Case, group_ids: Sequence[str]) -> l
 
 def check_gate(profile: Profile) -> Iterator[Problem]:
     """Rules that cannot be decided. One that merely matches nothing is left to fail at the gate."""
-    seen = set()
+    seen: set[str] = set()
     for index, rule in enumerate(profile.gate.rules if profile.gate else ()):
         problems = [*_id_problems(rule, seen), *_threshold_problems(rule, profile), *_k_problems(rule, profile)]
         yield from (problem.under("gate", "rules", index) for problem in problems)
