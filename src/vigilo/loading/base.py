@@ -1,0 +1,18 @@
+"""What the runner sees of a dataset, whatever its file type."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from vigilo.model.case import Case
+from vigilo.model.errors import Locate
+
+
+class Dataset(ABC):
+    dataset_id: str
+    dataset_version: str | None
+    name: str
+    """The file as the user named it."""
+
+    @abstractmethod
+    def cases(self) -> Iterator[tuple[Case, Locate]]:
+        """One pass. Invalid cases are added to the problems and left out. A `Locate` takes paths within its case."""

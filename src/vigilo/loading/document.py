@@ -1,0 +1,111 @@
+"""A parsed document as JSON values, with whatever in it JSON lacks and the way back to its text."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import UUID
+
+from vigilo.model.errors import InputError, KeyPath, Problem
+from vigilo.model.jsonvalue import Json, JsonObject, NestingError, dump, shorten, well_formed
+from vigilo.model.limits import MAX_NESTING
+
+TOO_DEEP = Problem(f"the value is {NestingError()}, or holds itself", "Flatten it.")
+
+# Python refuses to write out an integer of more than 4,300 digits.
+_MAX_INTEGER_BITS = 14_000
+
+
+@dataclass(slots=True)
+class _Repeated:
+    value: Any
+
+
+def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """A mapping for a `Document`, which will report the keys that came twice."""
+    mapping: dict[Any, Any] = {}
+    for key, value in pairs:
+        mapping[key] = _Repeated(value) if key in mapping else value
+    return mapping
+
+
+class Document:
+    """Values given from Python. Subclasses have a text, and so know lines and spellings.
+
+    `value` is a copy of what was given. Each of the `flaws` is a place in it that JSON cannot hold.
+    """
+
+    def __init__(self, parsed: object, name: str) -> None:
+        self.name = name
+        self.flaws: dict[KeyPath, Problem] = {}
+        self.value: Json = self._copy(parsed, ())
+
+    def line(self, path: KeyPath) -> int | None:
+        """The line of the value at `path`, or else of its nearest ancestor."""
+        return None
+
+    def spelling(self, path: KeyPath, number: float) -> str | None:
+        """How the number at `path` was written."""
+        return dump(number) if math.isfinite(number) else None
+
+    def locate(self, problem: Problem) -> Problem:
+        return replace(problem, file=self.name, line=self.line(problem.path))
+
+    def _copy(self, value: Any, path: KeyPath) -> Json:
+        if isinstance(value, str):
+            return well_formed(str.__str__(value))
+        if isinstance(value, dict | list | tuple | Mapping):
+            if len(path) >= MAX_NESTING:
+                raise InputError(self.locate(replace(TOO_DEEP, path=path[:4])))
+            if isinstance(value, list | tuple):
+                return [self._copy(item, (*path, index)) for index, item in enumerate(value)]
+            return self._copy_mapping(value, path)
+        return self._copy_scalar(value, path)
+
+    def _copy_mapping(self, mapping: Mapping[Any, Any], path: KeyPath) -> JsonObject:
+        copy = {}
+        for key, item in mapping.items():
+            if isinstance(key, str):
+                key = well_formed(str.__str__(key))
+                copy[key] = self._copy(item, (*path, key))
+            elif key is None or isinstance(key, int | float):
+                self._flaw((*path, dump(key)), f"the key {dump(key)} is not text", "Put it in quotes.")
+            else:
+                remedy = "Write keys as text. A value that starts with `{{` needs quotes around it."
+                self._flaw(path, "a key here is not text", remedy)
+        return copy
+
+    def _copy_scalar(self, value: Any, path: KeyPath) -> Json:
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, float):
+            if not math.isfinite(value):
+                self._flaw(path, f"{value} is not a finite number", "Write a number or null, or put it in quotes.")
+            return float(value)
+        if isinstance(value, int):
+            if value.bit_length() <= _MAX_INTEGER_BITS:
+                return int(value)
+            self._flaw(path, "the number has too many digits", "Put it in quotes.")
+        elif isinstance(value, _Repeated):
+            self._flaw(path, f"the key `{path[-1]}` is repeated", "Keep one, or check the indentation.")
+            return self._copy(value.value, path)
+        elif isinstance(value, UUID | os.PathLike):
+            return well_formed(str(value))
+        else:
+            message = f"{shorten(repr(value), 80)} is of type {type(value).__name__}, which JSON lacks"
+            self._flaw(path, message, "Use text, a number, true, false, null, a list or a mapping.")
+        return None
+
+    def _flaw(self, path: KeyPath, message: str, remedy: str) -> None:
+        self.flaws[path] = Problem(message, remedy, path)
+
+
+def value_at(value: Json, path: KeyPath) -> Json:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def is_within(path: KeyPath, ancestor: KeyPath) -> bool:
+    return path[: len(ancestor)] == ancestor

@@ -1,0 +1,110 @@
+"""The records of a JSON Lines dataset."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from vigilo.loading.cases import CASE_FIELDS
+from vigilo.loading.document import value_at
+from vigilo.loading.fields import FieldMap, Target, unmapped_fields
+from vigilo.loading.json_document import parse_fragment, with_numbers_as_text
+from vigilo.loading.streamed import Record, StreamedDataset
+from vigilo.loading.text import CASE_TOO_LARGE, is_too_large
+from vigilo.model.errors import InputError, KeyPath, Problem, suggest
+from vigilo.model.jsonvalue import Json, JsonObject, shorten
+from vigilo.model.validation import is_ignored_key, quote
+
+_SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")
+_ABSENT = object()
+
+
+class JsonLinesDataset(StreamedDataset):
+    def _records(self) -> Iterator[Record]:
+        unseen = {each.source for each in self._maps}
+        first: JsonObject | None = None
+        for number, line in enumerate(self._file.lines(), 1):
+            if not line or line.isspace():
+                continue
+            if first is None and _SPREAD_OVER_LINES.match(line):
+                remedy = "Write one whole case a line, with no list around them. `jq -c '.[]'` converts a list."
+                raise self._file.error("this is one JSON document, not JSON Lines", remedy, number)
+            try:
+                record = _parse(line)
+                if first is None:
+                    first = record
+                    self._warn_of_unmapped(record, number)
+                if self._maps:
+                    record = _mapped(record, self._maps, unseen)
+                elif "input" not in record:
+                    _refuse_foreign(record)
+            except InputError as error:
+                self._problems.extend(error.problems, self._at(number))
+                continue
+            yield number, record, partial(_spelling, line, self._maps)
+        for each in self._maps if first is not None else ():
+            if each.source in unseen:
+                self._problems.add(replace(_no_source(first, each.source, "no record has"), file=self.name))
+
+    def _warn_of_unmapped(self, record: JsonObject, number: int) -> None:
+        for warning in unmapped_fields(list(record), self._maps) if self._maps else ():
+            self._problems.warn(warning, self._at(number))
+
+
+def _parse(line: str) -> JsonObject:
+    if is_too_large(line):
+        raise InputError(CASE_TOO_LARGE)
+    # Files that were joined end to end each bring their byte-order mark.
+    record = parse_fragment(line.removeprefix("\ufeff"))
+    if not isinstance(record, dict):
+        raise InputError(Problem(f"{quote(record)} is not a case", 'Write an object a line, such as {"input": "…"}.'))
+    return record
+
+
+def _refuse_foreign(record: JsonObject) -> None:
+    """One problem for a record in another shape, in place of one for each key."""
+    foreign = [key for key in record if key not in CASE_FIELDS and not is_ignored_key(key)]
+    if foreign and all(Target.named(key).nearest_known != "input" and key.lower() != "input" for key in foreign):
+        message = f"the record has no `input`; its keys are {shorten(', '.join(record), 200)}"
+        raise InputError(Problem(message, f"Say which key is which, as in `--map input={foreign[0]}`."))
+
+
+def _mapped(record: JsonObject, maps: Sequence[FieldMap], unseen: set[str]) -> JsonObject:
+    mapped: JsonObject = {}
+    lacking = None
+    for each in maps:
+        if (value := _find(record, each.source)) is not _ABSENT:
+            unseen.discard(each.source)
+            each.target.put(mapped, [value] if each.target.path == ("tags",) and type(value) in (int, float) else value)
+        elif each.target.path[0] == "input":
+            lacking = each.source
+    if lacking and "input" not in mapped:
+        raise InputError(_no_source(record, lacking, "the record has no"))
+    return mapped
+
+
+def _find(value: Json, source: str) -> Json:
+    """The value at a dotted path. A key that itself holds dots is found too."""
+    while not (isinstance(value, dict) and source in value):
+        key, dot, source = source.partition(".")
+        if isinstance(value, list) and re.fullmatch("[0-9]{1,9}", key) and int(key) < len(value):
+            value = value[int(key)]
+        elif isinstance(value, dict) and key in value:
+            value = value[key]
+        else:
+            return _ABSENT
+        if not dot:
+            return value
+    return value[source]
+
+
+def _no_source(record: Json, source: str, opening: str) -> Problem:
+    nested = (f"{key}.{inner}" for key, value in record.items() if isinstance(value, dict) for inner in value)
+    return Problem(f"{opening} `{source}`, which --map names", suggest(source, [*record, *nested]))
+
+
+def _spelling(line: str, maps: Sequence[FieldMap], path: KeyPath, number: float) -> str:
+    if isinstance(number, int):
+        return str(number)
+    record = with_numbers_as_text(line.removeprefix("\ufeff"))
+    return str(value_at(_mapped(record, maps, set()) if maps else record, path))

@@ -1,0 +1,77 @@
+"""A dataset that is one document, with its cases in a list."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from pydantic_core import to_json
+
+from vigilo.loading.base import Dataset
+from vigilo.loading.cases import DatasetFile, ListedCase, checked_case
+from vigilo.loading.checking import checked
+from vigilo.loading.document import Document
+from vigilo.loading.text import CASE_TOO_LARGE
+from vigilo.model.case import Case
+from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
+from vigilo.model.jsonvalue import Json
+from vigilo.model.limits import MAX_CASE_BYTES
+
+_NO_ID = "00000000-0000-0000-0000-000000000000"
+
+
+class ListedDataset(Dataset):
+    def __init__(self, document: Document, problems: Problems) -> None:
+        self.name = document.name
+        self._document = document
+        self._problems = problems
+
+        self._flaws_by_case: defaultdict[int, dict[KeyPath, Problem]] = defaultdict(dict)
+        other_flaws = {}
+        for path, flaw in document.flaws.items():
+            if len(path) > 1 and path[0] == "cases" and isinstance(path[1], int):
+                self._flaws_by_case[path[1]][path[2:]] = replace(flaw, path=path[2:])
+            else:
+                other_flaws[path] = flaw
+
+        # Cases are checked one at a time, so that the sound ones go on to the profile's checks.
+        head = dict(document.value)
+        self._records: list[Json] = head.pop("cases") if isinstance(head.get("cases"), list) else []
+        try:
+            fields = checked(DatasetFile, head, document.spelling, other_flaws)
+            self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
+        except InputError as error:
+            problems.extend(error.problems, document.locate)
+            self.dataset_id, self.dataset_version = _NO_ID, None
+
+    def cases(self) -> Iterator[tuple[Case, Locate]]:
+        indexes: dict[str, int] = {}
+        for index, record in enumerate(self._records):
+            locate = partial(self._locate, index)
+            try:
+                case = self._case(index, record)
+            except InputError as error:
+                self._problems.extend(error.problems, locate)
+                continue
+            if (earlier := indexes.setdefault(case.id, index)) == index:
+                yield case, locate
+            else:
+                repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))
+                self._problems.add(repeat, partial(self._locate_repeat, index, earlier))
+
+    def _case(self, index: int, record: Json) -> Case:
+        if len(to_json(record)) > MAX_CASE_BYTES:
+            raise InputError(CASE_TOO_LARGE)
+        fields = checked_case(ListedCase, record, partial(self._spelling, index), self._flaws_by_case.get(index, {}))
+        return fields.to_case(fields.id, fields.task_type)
+
+    def _spelling(self, index: int, path: KeyPath, number: float) -> str | None:
+        return self._document.spelling(("cases", index, *path), number)
+
+    def _locate(self, index: int, problem: Problem) -> Problem:
+        return self._document.locate(problem.under("cases", index))
+
+    def _locate_repeat(self, index: int, earlier: int, problem: Problem) -> Problem:
+        line = self._document.line(("cases", earlier, "id"))
+        place = f"cases[{earlier}], on line {line}," if line else f"cases[{earlier}]"
+        return self._locate(index, replace(problem, message=f"{place} {problem.message}"))

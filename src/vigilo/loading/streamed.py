@@ -1,0 +1,82 @@
+"""What JSON Lines and tables share: a record at a time, with ids and task types filled in."""
+
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+from vigilo.loading.base import Dataset
+from vigilo.loading.case_ids import IdTable, derived_uuid, id_and_name
+from vigilo.loading.cases import StreamedCase, checked_case
+from vigilo.loading.checking import Spelling
+from vigilo.loading.fields import FieldMap
+from vigilo.loading.text import TextFile
+from vigilo.model.case import Case
+from vigilo.model.errors import InputError, Locate, Problem, Problems
+from vigilo.model.jsonvalue import JsonObject, well_formed
+from vigilo.model.validation import quote
+from vigilo.policy.identity import case_hash
+
+Record: TypeAlias = tuple[int, JsonObject, Spelling]
+"""A case's line, its fields, and how its numbers were written."""
+
+
+class StreamedDataset(Dataset):
+    def __init__(self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
+        self.name = file.name
+        self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(file.path.stem)))
+        self.dataset_version = None
+        self._file = file
+        self._problems = problems
+        self._task_types = sorted(set(task_types))
+        self._maps = maps
+
+    @abstractmethod
+    def _records(self) -> Iterator[Record]:
+        """Reports and skips a bad record; raises InputError if the rest of the file cannot be read."""
+
+    def cases(self) -> Iterator[tuple[Case, Locate]]:
+        lines, copies = IdTable(), IdTable()
+        try:
+            for line, record, spelling in self._records():
+                try:
+                    case = self._case(record, spelling, line, lines, copies)
+                except InputError as error:
+                    self._problems.extend(error.problems, self._at(line))
+                else:
+                    yield case, self._at(line)
+        except InputError as error:
+            self._problems.extend(error.problems)
+
+    def _case(self, record: JsonObject, spelling: Spelling, line: int, lines: IdTable, copies: IdTable) -> Case:
+        if type(record.get("id")) is int:  # Too common for the slow way round, through a failed validation.
+            record["id"] = str(record["id"])
+        fields = checked_case(StreamedCase, record, spelling, {})
+        case = fields.to_case("", fields.task_type or self._default_task_type())
+        if fields.id:
+            case.id, case.name = id_and_name(fields.id)
+            earlier = lines.swap(case.id, line)
+        else:
+            case.id = derived_uuid("content", content := case_hash(case))
+            if earlier := lines.swap(case.id, line):
+                case.id = derived_uuid("content", f"{content}:{copies.count(case.id) + 1}")
+                earlier = lines.swap(case.id, line)
+        if earlier:
+            message = f"the case on line {earlier} has the id {quote(fields.id or case.id)} too"
+            raise InputError(Problem(message, "Give each case an id of its own.", ("id",)))
+        return case
+
+    def _default_task_type(self) -> str:
+        if len(self._task_types) > 1:
+            raise InputError(self._task_type_needed())
+        # With none, the fault is the profile's and is reported there.
+        return self._task_types[0] if self._task_types else ""
+
+    def _task_type_needed(self) -> Problem:
+        remedy = f"Give each case one of: {', '.join(self._task_types)}."
+        return Problem("`task_type` is required, since the profile has several", remedy, ("task_type",))
+
+    def _at(self, line: int) -> Locate:
+        return partial(replace, file=self.name, line=line)
