@@ -1,0 +1,29 @@
+"""An evaluator with its config, checked and ready for a host to run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vigilo.evaluators.builtins.builtin import Builtin
+from vigilo.evaluators.isolation.child import Recipe
+from vigilo.model.agent import Agent
+from vigilo.model.case import Case
+from vigilo.model.errors import Problem
+from vigilo.model.profile import Binding
+
+
+@dataclass(eq=False, slots=True)
+class BoundEvaluator:
+    binding: Binding
+    program: Builtin | Recipe
+    """A built-in runs in Vigilo's own process, and a recipe in a child."""
+    fingerprint: str | None = None
+    """Identifies a user's code. A built-in has none, since its ref is its version."""
+    judge: Agent | None = None
+
+    @property
+    def required(self) -> bool:
+        return self.judge is not None if self.binding.required is None else self.binding.required
+
+    def check_case(self, case: Case) -> Iterable[Problem]:
+        """What this case lacks for the evaluator, with paths relative to the case."""
+        return () if callable(self.program) else self.program.check_case(case)

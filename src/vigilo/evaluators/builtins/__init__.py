@@ -1,0 +1,1 @@
+"""The `core/` evaluators. A run imports only the modules that it uses."""

@@ -1,0 +1,64 @@
+"""Evidence as reports show it: `expected` against `actual`, and a `detail` line where those two don't say it all."""
+
+import re
+
+from vigilo.agent.jsonpath import MISSING
+from vigilo.evaluators.builtins.selector import Selector
+from vigilo.model.finding import Finding
+from vigilo.model.jsonvalue import Json, JsonObject, dump, parse, shorten
+from vigilo.model.output import AgentOutput
+
+MAX_VALUE_CHARS = 4000
+MAX_DETAIL_CHARS = 600
+_MAX_LISTED = 5
+
+_FENCED = re.compile(r"\s*```[\w-]*(.*)```\s*", re.DOTALL)
+
+
+def clip(value: Json) -> Json:
+    """The value itself if it is small, and otherwise its two ends as text. The whole of it is stored with the case."""
+    if type(value) is str:
+        return value if len(value) <= MAX_VALUE_CHARS else shorten(value, MAX_VALUE_CHARS)
+    if isinstance(value, dict | list) and len(text := dump(value)) > MAX_VALUE_CHARS:
+        return shorten(text, MAX_VALUE_CHARS)
+    return value
+
+
+def compared(expected: Json, actual: Json, detail: str | None = None) -> JsonObject:
+    """Either value may be MISSING, and is then left out."""
+    evidence = {}
+    if expected is not MISSING:
+        evidence["expected"] = clip(expected)
+    if actual is not MISSING:
+        evidence["actual"] = clip(actual)
+    if detail:
+        evidence["detail"] = shorten(detail, MAX_DETAIL_CHARS)
+    return evidence
+
+
+def listed(items: list[str], separator: str = "; ") -> str:
+    more = [f"and {len(items) - _MAX_LISTED} more"] if len(items) > _MAX_LISTED else []
+    return separator.join([*items[:_MAX_LISTED], *more])
+
+
+def absent(selector: Selector, actual: AgentOutput, expected: Json = MISSING) -> Finding:
+    """The failure for a reply that has nothing at a path. It shows what the reply had instead."""
+    reason, detail = f"the reply has no value at {selector.expression}", None
+    instead = actual.text if actual.structured is None else actual.structured
+    if selector.field == "structured" and actual.structured is None and actual.text:
+        reason = "the reply is not JSON"
+        if _holds_fenced_json(actual.text):
+            reason = "the reply's JSON is inside a Markdown fence; `agent.response.unwrap_fences: true` removes it"
+    elif selector.field == "text" and actual.structured is not None:
+        detail = "The reply is JSON, not text: point `actual_path` into `$.actual.structured`."
+    elif instead is None and actual.tool_calls:
+        detail = f"It only calls tools: {listed([call['name'] for call in actual.tool_calls], ', ')}."
+    return Finding.check(False, reason=reason, evidence=compared(expected, instead, detail))
+
+
+def _holds_fenced_json(text: str) -> bool:
+    fenced = _FENCED.fullmatch(text)
+    try:
+        return fenced is not None and parse(fenced[1]) is not None
+    except ValueError:
+        return False

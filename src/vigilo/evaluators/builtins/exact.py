@@ -1,0 +1,89 @@
+"""Equality with the expected value."""
+
+from os.path import commonprefix
+from typing import ClassVar
+
+from pydantic import Field
+
+from vigilo.agent.jsonpath import MISSING
+from vigilo.evaluators.builtins.builtin import Comparison, actual_at, expected_at
+from vigilo.evaluators.builtins.evidence import compared
+from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.values import Difference, composed, differences, folded
+from vigilo.model.finding import Finding
+from vigilo.model.jsonvalue import Json, parse
+from vigilo.model.validation import quote
+
+_SEEN_AT_A_GLANCE = 60
+
+
+class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
+    """The reply equals the expected value.
+
+    Text is trimmed and its Unicode is normalised (NFC). Where only one side is text, it is read as JSON, so `4`
+    matches the reply `4`. `true` never matches `1`.
+    """
+
+    expected_path: ExpectedPath = expected_at("$.expected")
+    ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
+
+    mismatch: ClassVar[str] = "the reply is not the expected value"
+    example = """
+        config: {ignore_case: true}
+        expected: Paris
+        passes: {text: " paris"}
+        fails: {text: It is Paris.}
+    """
+
+    def compare(self, expected: Json, found: Json) -> Finding:
+        if type(expected) is str and expected == found:
+            return Finding(status="passed", score=1.0, evidence=compared(expected, found))
+        wanted, got = expected, found
+        if isinstance(expected, str) != isinstance(found, str):
+            wanted, got = self._as_value(expected), self._as_value(found)
+        difference = next(differences(wanted, got, normal=self._normal), None)
+        if difference is None:
+            return Finding.check(True, evidence=compared(expected, found))
+        return Finding.check(False, reason=self.mismatch, evidence=compared(expected, found, self._locate(difference)))
+
+    def _normal(self, text: str) -> str:
+        return (folded(text) if self.ignore_case else composed(text)).strip()
+
+    def _as_value(self, value: Json) -> Json:
+        if not isinstance(value, str):
+            return value
+        try:
+            return parse(self._normal(value))
+        except ValueError:
+            return MISSING
+
+    def _locate(self, difference: Difference) -> str | None:
+        if difference.path:
+            return f"{difference}."
+        if not isinstance(difference.expected, str) or not isinstance(difference.actual, str):
+            return None
+        expected, found = self._normal(difference.expected), self._normal(difference.actual)
+        if folded(expected) == folded(found):
+            return "They differ only in case, which `ignore_case: true` allows."
+        same = len(commonprefix([expected, found]))
+        if same < _SEEN_AT_A_GLANCE:
+            return None
+        got, wanted = (quote(text[same : same + 30]) for text in (found, expected))
+        return f"From character {same + 1} it reads {got}, not {wanted}."
+
+
+class ExactLabelMatch(ExactMatch, ref="core/exact-label-match:1.0.0"):
+    """The `label` of a JSON reply equals the expected label.
+
+    This is `exact-match` with other default paths.
+    """
+
+    expected_path: ExpectedPath = expected_at("$.expected.label")
+    actual_path: ActualPath = actual_at("$.actual.structured.label")
+
+    mismatch = "the label is not the expected one"
+    example = """
+        expected: {label: positive}
+        passes: {structured: {label: positive, confidence: 0.9}}
+        fails: {structured: {label: neutral}}
+    """

@@ -1,0 +1,50 @@
+"""Where each built-in lives."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from vigilo.agent.secrets import Secrets
+from vigilo.evaluators.base import DECLARED
+from vigilo.evaluators.bound import BoundEvaluator
+from vigilo.evaluators.builtins.builtin import Builtin
+from vigilo.evaluators.classes import Description, configure, describe
+from vigilo.model.agent import Agent
+from vigilo.model.profile import Binding
+
+_MODULES = {
+    "json-schema": "json_schema",
+    "exact-match": "exact",
+    "exact-label-match": "exact",
+    "contains": "contains",
+    "regex": "matches",
+    "within-tolerance": "numeric",
+    "absolute-error": "numeric",
+    "json-match": "json_match",
+    "similarity": "similarity",
+    "retrieval": "retrieval",
+    "tool-call-schema": "tool_schema",
+    "tool-call-match": "tool_match",
+    "refusal-policy": "refusal",
+    "budget": "budget",
+    "llm-judge": "llm_judge",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltinEntry:
+    ref: str
+    module: str
+
+    def load(self) -> type[Builtin]:
+        import_module(f"{__package__}.{self.module}")
+        return next(found for found, ref in list(DECLARED.items()) if ref == self.ref and issubclass(found, Builtin))
+
+    def describe(self) -> Description:
+        return describe(self.load(), self.ref, "built-in")
+
+    def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
+        builtin = configure(self.load(), binding.config).for_run(agent, secrets)
+        return BoundEvaluator(binding, builtin, judge=builtin.judge_agent)
+
+
+BUILTINS = {(ref := f"core/{name}:1.0.0"): BuiltinEntry(ref, module) for name, module in _MODULES.items()}

@@ -1,0 +1,65 @@
+"""The shape of a JSON reply."""
+
+from functools import cached_property
+
+from pydantic import Field, field_validator
+
+from vigilo.agent.jsonpath import MISSING
+from vigilo.evaluators.builtins.builtin import Builtin, actual_at
+from vigilo.evaluators.builtins.evidence import absent, compared
+from vigilo.evaluators.builtins.schemas import Schema
+from vigilo.evaluators.builtins.selector import ActualPath, Selector
+from vigilo.model.case import Case
+from vigilo.model.finding import Finding
+from vigilo.model.jsonvalue import Json
+from vigilo.model.output import AgentOutput
+from vigilo.model.validation import invalid
+
+
+class JsonSchema(Builtin, ref="core/json-schema:1.0.0"):
+    """The reply is JSON that fits a schema.
+
+    `$schema` picks the draft, by default 2020-12. `format` is checked. Remote references are never fetched. A reply
+    that is not JSON fails under any schema.
+    """
+
+    definition: Json = Field(alias="schema", description="A JSON Schema; `false` is one too.")
+    actual_path: ActualPath = actual_at("$.actual.structured")
+
+    example = """
+        config:
+          schema:
+            type: object
+            required: [label]
+            properties:
+              label: {enum: [positive, negative]}
+        passes: {structured: {label: positive}}
+        fails: {structured: {label: great}}
+    """
+
+    @field_validator("definition")
+    @classmethod
+    def _check_schema(cls, definition: Json) -> Json:
+        try:
+            Schema(definition)
+        except ValueError as error:
+            raise invalid(f"this is not a usable JSON Schema: {error}", "Correct the schema.") from None
+        return definition
+
+    def evaluate(self, case: Case, actual: AgentOutput) -> Finding:
+        found = self._actual.find(case, actual)
+        if found is MISSING:
+            return absent(self._actual, actual)
+        violation = self._schema.violation(found)
+        if violation is None:
+            return Finding(status="passed", score=1.0)
+        reason = f"the reply does not fit the schema ({violation.keyword})"
+        return Finding.check(False, reason=reason, evidence=compared(MISSING, found, violation.detail))
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return Schema(self.definition)
+
+    @cached_property
+    def _actual(self) -> Selector:
+        return Selector(self.actual_path)

@@ -1,0 +1,55 @@
+"""JSON Schemas: compiled without touching the network or the disk, with errors that say where."""
+
+from typing import NamedTuple, NoReturn
+
+import jsonschema_rs
+
+from vigilo.evaluators.builtins.evidence import listed
+from vigilo.evaluators.builtins.values import spell
+from vigilo.model.jsonvalue import Json, dump, shorten
+
+_MAX_CHARS_FOR_EVERY_ERROR = 100_000
+
+
+class Violation(NamedTuple):
+    keyword: str
+    """The first keyword that failed."""
+    detail: str
+
+
+class Schema:
+    """Raises ValueError if `schema` is not one."""
+
+    def __init__(self, schema: Json) -> None:
+        if not isinstance(schema, dict | bool):
+            raise ValueError("it should be a mapping, `true` or `false`")
+        try:
+            self._validator = jsonschema_rs.validator_for(schema, retriever=_refuse, validate_formats=True)
+        except jsonschema_rs.ValidationError as error:
+            raise ValueError(_sentence(error)) from None
+        except jsonschema_rs.ReferencingError as error:
+            raise ValueError(error.message) from None
+
+    def violation(self, value: Json) -> Violation | None:
+        if self._validator.is_valid(value):
+            return None
+        errors = self._errors(value)
+        return Violation(errors[0].kind.name, listed([_sentence(error) for error in errors]))
+
+    def _errors(self, value: Json) -> list[jsonschema_rs.ValidationError]:
+        # A huge reply could hold millions of errors, so only its first is looked for.
+        if len(dump(value)) > _MAX_CHARS_FOR_EVERY_ERROR:
+            try:
+                self._validator.validate(value)
+            except jsonschema_rs.ValidationError as error:
+                return [error]
+        return list(self._validator.iter_errors(value))
+
+
+def _refuse(uri: str) -> NoReturn:
+    raise LookupError("remote references are never fetched; copy the definition into `$defs`")
+
+
+def _sentence(error: jsonschema_rs.ValidationError) -> str:
+    message = shorten(" ".join(error.message.split()), 240)
+    return f"{spell(tuple(error.instance_path))}: {message}" if error.instance_path else message

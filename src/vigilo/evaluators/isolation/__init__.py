@@ -1,0 +1,1 @@
+"""Child processes for code that Vigilo did not write."""

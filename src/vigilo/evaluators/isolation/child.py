@@ -1,0 +1,84 @@
+"""The child's side: it calls each function that Vigilo sends, one at a time, and sends back the result."""
+
+import os
+import pickle
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeAlias
+
+from vigilo.evaluators.findings import raised
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.finding import Evaluation
+from vigilo.model.output import AgentOutput
+
+Evaluate: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Evaluation]
+"""Returns well-formed findings, as `findings.checked` makes them. Whatever it raises becomes an error finding."""
+
+Recipe: TypeAlias = Callable[[], Evaluate]
+"""Builds an evaluator, once in each child. It must pickle, as a `functools.partial` of a module's function does."""
+
+_installed: dict[int, Evaluate] = {}
+
+
+def main(lifeline: int) -> None:
+    _die_with_parent(lifeline)
+    # Vigilo alone ends this process, so a signal sent to the whole job is never taken for an evaluator's crash.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: None)
+    # An evaluator's prints go to stderr and its reads find nothing, so neither can touch the conversation.
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        while requests.peek(1):
+            function, arguments = pickle.load(requests)
+            replies.write(pickle.dumps(function(*arguments)))
+            replies.flush()
+
+
+def install(key: int, recipe: Recipe) -> Evaluation | None:
+    """Returns the error, if the evaluator could not be built."""
+    try:
+        _installed[key] = recipe()
+    except BaseException as error:
+        return raised(error)
+    return None
+
+
+def evaluate(key: int, question: bytes) -> tuple[Evaluation, float]:
+    """Returns the findings and the seconds they took. Each evaluator unpickles its own copy of the question."""
+    arguments = pickle.loads(question)
+    started = time.perf_counter()
+    try:
+        evaluation = _installed[key](*arguments)
+    except BaseException as error:
+        evaluation = raised(error)
+    return evaluation, time.perf_counter() - started
+
+
+def _die_with_parent(lifeline: int) -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel kills this process group when the pipe's other end closes, even if native code holds the GIL.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        closed_already = select.poll()
+        closed_already.register(lifeline)
+        if closed_already.poll(0):
+            os._exit(1)
+    else:
+        threading.Thread(target=_outlive_parent_briefly, daemon=True).start()
+
+
+def _outlive_parent_briefly() -> None:
+    import psutil
+
+    try:
+        psutil.Process(os.getppid()).wait()
+    finally:
+        os._exit(1)
