@@ -1,0 +1,1 @@
+"""Evaluators that are WebAssembly components, run in a sandbox."""
