@@ -10,6 +10,7 @@ from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.index import BUILTINS
 from vigilo.evaluators.classes import Description
+from vigilo.evaluators.wasm.entry import ComponentEntry
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
@@ -56,14 +57,16 @@ class Catalog:
         return self.find(binding.ref).bind(binding, agent, secrets)
 
     def find(self, ref: str) -> Entry:
-        entry = BUILTINS.get(ref) or self._files.get(ref) or self._plugins.entries.get(ref)
+        entry = (
+            BUILTINS.get(ref) or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
+        )
         if entry is None:
             # A plugin that failed to load may be the very one that is wanted.
             raise InputError(self._unknown(ref), *self.plugin_problems)
         return entry
 
     def entries(self) -> dict[str, Entry]:
-        return {**self._plugins.entries, **self._files, **BUILTINS}
+        return {**self._published(), **self._plugins.entries, **self._files, **BUILTINS}
 
     @property
     def plugin_problems(self) -> list[Problem]:
@@ -78,6 +81,12 @@ class Catalog:
         found = self._new_discovery()
         found.add_plugins()
         return found
+
+    def _published(self) -> dict[str, Entry]:
+        """Read each time, since a worker outlives publications."""
+        if (store := self._components) is None:
+            return {}
+        return {ref: ComponentEntry(ref, content_hash, store.content) for ref, content_hash in store.hashes().items()}
 
     def _new_discovery(self) -> "Discovery":
         from vigilo.evaluators.python.discovery import Discovery
@@ -94,7 +103,10 @@ class Catalog:
         if nearest:
             remedy = f"Did you mean {' or '.join(f'`{other}`' for other in sorted(nearest))}?"
         else:
-            remedy = "`vigilo evaluators list` shows what there is. Name your own files in `evaluator_paths`."
+            remedy = (
+                "`vigilo evaluators list` shows what there is. Name your own files in `evaluator_paths`, "
+                "or add WebAssembly to this store with `vigilo evaluators publish`."
+            )
         return Problem(f"unknown evaluator `{ref}`", remedy, ("ref",))
 
 
