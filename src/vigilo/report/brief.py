@@ -1,0 +1,132 @@
+"""One execution in a few lines: what went in, what was due, and what came out."""
+
+from typing import NamedTuple
+
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.policy.redaction import is_redacted
+from vigilo.policy.wording import binding_name, counted
+from vigilo.report.text import one_line
+
+_SAME_START = 40
+
+
+class Field(NamedTuple):
+    label: str
+    text: str
+    """Whole and raw: each format shortens and escapes it."""
+    is_note: bool = False
+    """Vigilo's words about a value that is redacted or absent, not the value."""
+
+
+def brief(execution: Execution) -> list[Field]:
+    """Always `input`; then, as they apply, `expected`, `actual`, `reply`, `detail`, `attempts` and `response`."""
+    fields = [field("input", gist(execution.input_payload))]
+    if execution.actual is None:
+        return fields + _no_reply(execution)
+    finding = deciding_finding(execution)
+    evidence = finding.evidence if finding else None
+    known = evidence if isinstance(evidence, dict) and not is_redacted(evidence) else {}
+    reply = reply_field("actual", execution.actual)
+
+    if "expected" in known:
+        fields.append(field("expected", known["expected"]))
+    elif "actual" not in known and execution.expected_output is not None:
+        fields.append(field("expected", execution.expected_output))
+    if known.get("actual") is None:
+        fields.append(reply)
+    else:
+        fields.append(field("actual", known["actual"]))
+        if "expected" in known and fields[-1].text == fields[-2].text:
+            # Only their types tell them apart.
+            fields[-2:] = [Field(label, dump(known[label])) for label in ("expected", "actual")]
+        if not reply.is_note and _says_more(execution.actual, known["actual"]):
+            fields.append(reply._replace(label="reply"))
+
+    others = {key: value for key, value in known.items() if key not in ("expected", "actual", "detail")}
+    if known.get("detail") is not None:
+        fields.append(field("detail", known["detail"]))
+    elif others or (evidence and not known):
+        fields.append(field("evidence", others or evidence))
+    return fields
+
+
+def aligned(fields: list[Field], limit: int) -> list[str]:
+    """A line of plain text for each, with no value longer than `limit`."""
+    return [f"{label:<8}  {one_line(text, limit)}" for label, text, _ in fields]
+
+
+def case_title(execution: Execution, trials: int) -> str:
+    return execution.title if trials == 1 else f"{execution.title} (trial {execution.trial})"
+
+
+def deciding_finding(execution: Execution) -> EvaluatorResult | None:
+    """The finding that the execution's cause names. If it passed, its first finding that errored."""
+    if execution.cause is None:
+        return next((each for each in execution.evaluator_results if each.status == "error"), None)
+    cause, status = execution.cause, "error" if execution.verdict == "error" else "failed"
+
+    def fit(result: EvaluatorResult) -> tuple[bool, bool, float]:
+        reason = " ".join((result.reason or "").split())[:_SAME_START]
+        lost = 0.0 if result.score is None else 1 - result.score
+        return result.status == status, cause.startswith(f"{binding_name(result.binding_id)}: {reason}"), lost
+
+    named = (each for each in execution.evaluator_results if cause.startswith(f"{binding_name(each.binding_id)}: "))
+    return max(named, key=fit, default=None)
+
+
+def field(label: str, value: Json) -> Field:
+    if is_redacted(value):
+        return Field(label, f"(redacted by {value['reason']})", is_note=True)
+    if isinstance(value, str) and not value.strip():
+        return Field(label, dump(value))
+    return Field(label, as_text(value))
+
+
+def gist(payload: Json) -> Json:
+    """An input without its wrapping: `{"user_message": "Hi"}` is `Hi`, and a chat is its last message."""
+    if not isinstance(payload, dict):
+        return payload
+    match [item for item in payload.items() if item[0] != "tools"]:
+        case [(_, str(text))] | [("messages", [*_, {"role": "user", "content": str(text)}])]:
+            return text
+        case [("turns", [*turns])]:
+            return turns
+    return payload
+
+
+def reply_field(label: str, actual: Json) -> Field:
+    """The heart of a stored reply: its text, or else its JSON, or else its tool calls."""
+    if is_redacted(actual):
+        return field(label, actual)
+    if actual.get("text"):
+        return field(label, actual["text"])
+    if actual.get("structured") is not None:
+        return field(label, actual["structured"])
+    if actual.get("tool_calls"):
+        return Field(label, ", ".join(map(spell_call, actual["tool_calls"])))
+    return Field(label, "(no text)", is_note=True)
+
+
+def spell_call(call: Json) -> str:
+    arguments = call.get("arguments")
+    return f"{call.get('name')}({'' if arguments is None else as_text(arguments)})"
+
+
+def _says_more(actual: Json, checked: Json) -> bool:
+    """Whether the reply holds anything but the value that was checked."""
+    text, structured = actual.get("text"), actual.get("structured")
+    if structured is not None:
+        return checked not in (text, structured) and not (
+            isinstance(structured, dict) and list(structured.values()) == [checked]
+        )
+    return bool(text) and text.strip() != as_text(checked).strip()
+
+
+def _no_reply(execution: Execution) -> list[Field]:
+    if not execution.attempts:
+        return [Field("actual", "(no reply)", is_note=True)]
+    fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", is_note=True)]
+    if body := execution.attempts[-1].error_body:
+        fields.append(field("response", body))
+    return fields

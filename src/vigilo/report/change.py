@@ -1,0 +1,78 @@
+"""A comparison with the baseline, worded once for every format."""
+
+from typing import NamedTuple
+
+from vigilo.model.comparison import ChangedCase, Comparison, Difference
+from vigilo.model.execution import Execution
+from vigilo.model.run import RunDocument
+from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
+from vigilo.report.brief import Field, brief, field
+
+UNPAIRED_CAUSES = {
+    "removed": "missing from this run",
+    "case_changed": "edited since",
+    "plan_changed": "scored under another plan",
+    "baseline_error": "errored in the baseline",
+    "added": "not in the baseline",
+}
+
+
+class Shift(NamedTuple):
+    name: str
+    before: str
+    after: str
+    change: str
+
+
+def is_drop(comparison: Comparison) -> bool:
+    """Significant or not, a drop is shown prominently."""
+    return (comparison.pass_rate_difference or 0) < 0
+
+
+def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]]:
+    """Labels and values. They follow `comparison.statement`, and never stand without it."""
+    if comparison.pass_rate_difference is None or comparison.interval is None:
+        return []
+    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
+    low, high = map(points, comparison.interval)
+    rates = format_interval([comparison.baseline_pass_rate or 0, comparison.pass_rate or 0])
+    return [
+        ("pass rate", f"from {rates}"),
+        ("change", f"{points(comparison.pass_rate_difference)} points (interval {low} to {high})"),
+        ("test", f"{format_p(comparison.p_value, alpha)} ({comparison.method})"),
+    ]
+
+
+def tag_shifts(comparison: Comparison) -> list[Shift]:
+    """Pass rates that moved, the largest drop first."""
+    return [
+        Shift(tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points")
+        for tag, each in _moved(comparison.by_tag)
+    ]
+
+
+def dimension_shifts(comparison: Comparison) -> list[Shift]:
+    """Mean scores that moved, the largest drop first."""
+    return [
+        Shift(name, format_score(each.baseline), format_score(each.run), _signed(each.difference))
+        for name, each in _moved(comparison.by_dimension)
+    ]
+
+
+def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
+    """What was asked, if the execution is at hand, and then both runs' replies."""
+    asked = [each for each in brief(execution) if each.label in ("input", "expected")] if execution else []
+    replies = [
+        Field(label, "(reply redacted, or none came)", is_note=True) if reply is None else field(label, reply)
+        for label, reply in (("before", case.baseline_reply), ("now", case.reply))
+    ]
+    return [*asked, *replies, Field("cause", case.cause or "")]
+
+
+def _moved(differences: dict[str, Difference]) -> list[tuple[str, Difference]]:
+    moved = [item for item in differences.items() if round(item[1].difference, 9)]
+    return sorted(moved, key=lambda item: item[1].difference)
+
+
+def _signed(difference: float) -> str:
+    return f"{'+' if difference > 0 else '-'}{format_score(abs(difference))}"

@@ -1,0 +1,179 @@
+"""What every format says of a run, in the same words: its verdict, its caveats and what to do next.
+
+`brief.py` does the same for one execution and `change.py` for a comparison. All three return raw text, which each
+format passes through `text.py` and then escapes in its own way.
+"""
+
+import re
+from typing import Literal, NamedTuple, TypeAlias
+
+from vigilo.model.execution import Execution
+from vigilo.model.run import CaseFilter, ExitCode, RunDocument
+from vigilo.policy.wording import binding_name, counted
+from vigilo.report.view import ExportedExecutions, RunView
+
+Tone: TypeAlias = Literal["pass", "fail", "error", "pending"]
+
+_MAX_RULES_NAMED = 3
+_TYPABLE = re.compile(r"\w[\w.:/@+-]{0,39}", re.ASCII)
+
+
+class Headline(NamedTuple):
+    tone: Tone
+    word: str
+    sentence: str
+
+
+class Notice(NamedTuple):
+    """Something that changes how the verdict should be read."""
+
+    text: str
+    values: tuple[str, ...] = ()
+    """What the user typed, to be shown literally after the text."""
+    is_warning: bool = False
+
+
+class Step(NamedTuple):
+    purpose: str
+    command: str
+
+
+def standing(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
+    """A run's state in a word. Only a completed run can pass, whatever else its document says."""
+    if not run.finished:
+        if interrupted:
+            return "error", "INTERRUPTED"
+        return "pending", "QUEUED" if run.status == "pending" else "RUNNING"
+    if run.status != "completed":
+        return "error", "CANCELLED" if run.status == "cancelled" else "STOPPED"
+    if run.passed and run.exit_code == ExitCode.PASSED:
+        return "pass", "PASSED"
+    return ("fail", "FAILED") if run.exit_code == ExitCode.GATE_FAILED else ("error", "NOT FULLY CHECKED")
+
+
+def headline(view: RunView) -> Headline:
+    run = view.document
+    tone, word = standing(run, view.interrupted)
+    if view.comparison_only and run.comparison and run.status == "completed":
+        word = {"pass": "NO REGRESSION FOUND", "fail": "REGRESSION"}.get(tone, "NOT COMPARABLE")
+        return Headline(tone, word, run.comparison.statement)
+    return Headline(tone, word, f"{tally(run)} {_because(run, tone)}".rstrip())
+
+
+def unit(run: RunDocument) -> str:
+    """What the run's counts are of."""
+    return "case" if run.trials == 1 else "execution"
+
+
+def undecided_count(run: RunDocument) -> int:
+    decided = run.passed_execution_count + run.failed_execution_count + run.errored_execution_count
+    return run.expected_execution_count - decided
+
+
+def tally(run: RunDocument) -> str:
+    """`28 of 40 cases passed, 11 failed, 1 errored.`"""
+    whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
+    rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
+    rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
+    parts = [f"{count:,} {what}" for what, count in rest.items() if count]
+    return ", ".join([f"{run.passed_execution_count:,} of {whole} passed", *parts]) + "."
+
+
+def _because(run: RunDocument, tone: Tone) -> str:
+    if not run.finished:
+        return "The gate is undecided." if tone == "pending" else "Finished results are kept; the gate is undecided."
+    if run.status != "completed":
+        reason = (run.stop_reason or "").rstrip(".")
+        return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}."
+    if tone == "pass":
+        return "" if run.passed_execution_count == run.expected_execution_count else "The gate allows that."
+    broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
+    more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
+    return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
+
+
+def identity(run: RunDocument) -> list[tuple[str, str]]:
+    """What was tested against what, as labels and values."""
+    agent, dataset = run.agent, run.dataset
+    model = f"({agent.model})" if agent.model and agent.model != agent.name else None
+    prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
+    size = counted(dataset.case_count, "case") + (f", {run.trials} trials each" if run.trials > 1 else "")
+    return [
+        ("Run", f"{run.short_id} ({run.label})" if run.label else run.short_id),
+        ("Agent", " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()),
+        ("Profile", f"{run.profile.profile_id} {run.profile.profile_version}"),
+        ("Dataset", f"{size}, version {dataset.dataset_version}" if dataset.dataset_version else size),
+    ]
+
+
+def notices(view: RunView) -> list[Notice]:
+    run = view.document
+    found = selection_notices(
+        run.filter, run.overrides, run.expected_execution_count // run.trials, run.dataset.case_count
+    )
+    if run.source_run_id and run.kind == "rescore":
+        found.append(Notice(f"Rescored from the replies of run {run.source_run_id[:8]}. The agent was not called."))
+    elif run.source_run_id:
+        found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
+    return found + _evaluator_notices(run)
+
+
+def selection_notices(case_filter: CaseFilter | None, overrides: list[str], selected: int, whole: int) -> list[Notice]:
+    found = []
+    if case_filter:
+        options = [*(f"--tag {tag}" for tag in case_filter.tags), *(f"--case {case}" for case in case_filter.cases)]
+        options += [] if case_filter.sample is None else [f"--sample {case_filter.sample}"]
+        text = f"Filtered to {selected:,} of the dataset's {counted(whole, 'case')} by"
+        found.append(Notice(text, tuple(options), is_warning=True))
+    if overrides:
+        found.append(Notice("The profile was changed by", tuple(f"--set {override}" for override in overrides)))
+    return found
+
+
+def _evaluator_notices(run: RunDocument) -> list[Notice]:
+    found = [
+        Notice(
+            f"Evaluator {binding_name(each.binding_id)} errored on {counted(each.errored, unit(run))}: "
+            f"{each.scored:,} of {each.evaluated:,} scored.",
+            is_warning=True,
+        )
+        for each in run.summary.evaluators
+        if each.errored
+    ]
+    if any(each.errored and not _always_errors(run, each.binding_id) for each in run.summary.evaluators):
+        text = f"An evaluator's error drops out of the score, so the {unit(run)} can still pass. To prevent that, set"
+        found.append(Notice(f"{text} `required: true` on its binding.", is_warning=True))
+    return found
+
+
+def _always_errors(run: RunDocument, binding_id: str) -> bool:
+    """Whether the profile already makes this binding's error the execution's."""
+    return all(
+        binding["required"] or binding["blocking"]
+        for group in run.profile_snapshot["case_groups"]
+        for binding in group["evaluators"]
+        if (binding["id"] or binding["ref"]) == binding_id
+    )
+
+
+def next_steps(view: RunView, example: Execution | None = None) -> list[Step]:
+    """The most useful first. `example` is a failure to suggest opening."""
+    run, spell, name = view.document, view.commands.spell, view.document.short_id
+    if isinstance(view.executions, ExportedExecutions):
+        return []
+    if not run.finished:
+        if view.interrupted:
+            return [Step("Finish the run", spell("run", "resume", name, calls_agent=True))]
+        return [Step("Follow the run", spell("run", "watch", name))]
+    steps = []
+    if run.errored_execution_count or undecided_count(run):
+        purpose = "Run what is left" if undecided_count(run) else "Try the errors again"
+        steps.append(Step(purpose, spell("run", "retry", name, calls_agent=True)))
+    if example:
+        case = example.title if _TYPABLE.fullmatch(example.title) else example.case_id
+        steps.append(Step("See one case in full", spell("run", "results", name, "--case", case)))
+    if run.failed_execution_count or run.errored_execution_count:
+        steps.append(Step("List every failure", spell("run", "results", name)))
+    elif run.summary.evaluator_error_count:
+        steps.append(Step("List the evaluator errors", spell("run", "results", name)))
+    return steps

@@ -1,0 +1,146 @@
+"""JUnit XML: a test case for each gate rule and each execution. Memory does not grow with the run."""
+
+import html
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, TextIO
+
+from vigilo.model.execution import Execution
+from vigilo.model.run import RunDocument
+from vigilo.policy.wording import binding_name
+from vigilo.report.brief import aligned, brief, case_title
+from vigilo.report.change import newly_failing
+from vigilo.report.digest import headline, identity, notices
+from vigilo.report.text import one_line, visible
+from vigilo.report.view import RunView
+
+MAX_VALUE = 1_000
+MAX_NAME = 200
+MAX_FINDINGS = 10
+
+
+class _Case(NamedTuple):
+    classname: str
+    name: str
+    outcome: Literal["failure", "error", "skipped"] | None = None
+    message: str = ""
+    body: str = ""
+    seconds: float = 0.0
+
+
+def write_junit(view: RunView, out: TextIO) -> None:
+    run = view.document
+    scope = " (filtered)" if run.filter else ""
+    if view.comparison_only:
+        suites = {"gate": _gate_cases(view), "newly failing": _newly_failing(run)}
+    else:
+        suites = {"gate": _gate_cases(view), "cases": (_case_of(each, run) for each in view.executions.scan())}
+    started = datetime.fromisoformat(run.created_at).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S")
+
+    # Counts come first in the file, and are those of what was written even if the run is still going.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as body:
+        totals: Counter[str] = Counter()
+        for title, cases in suites.items():
+            name = _attribute(f"{run.profile.profile_id} {title}{scope}")
+            with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
+                counts = _write_cases(cases, spool)
+                body.write(f'  <testsuite name="{name}" {_counts(counts)} timestamp="{started}">\n')
+                body.writelines(_properties(view))
+                spool.seek(0)
+                shutil.copyfileobj(spool, body)
+            body.write("  </testsuite>\n")
+            totals.update(counts)
+        out.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="vigilo" {_counts(totals)}>\n')
+        body.seek(0)
+        shutil.copyfileobj(body, out)
+        out.write("</testsuites>\n")
+
+
+def _gate_cases(view: RunView) -> Iterator[_Case]:
+    run = view.document
+    classname = f"{run.profile.profile_id}.gate"
+    tone, word, sentence = headline(view)
+    if run.status != "completed" or (tone != "pass" and all(rule.passed for rule in run.gate)):
+        yield _Case(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
+    for rule in run.gate:
+        if rule.passed:
+            yield _Case(classname, rule.id)
+            continue
+        story = [run.comparison.statement] if run.comparison and rule.id == "baseline" else []
+        outcome: Literal["error", "failure"] = "error" if rule.undermines_trust else "failure"
+        yield _Case(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
+
+
+def _case_of(execution: Execution, run: RunDocument) -> _Case:
+    classname = f"{run.profile.profile_id}.cases.{execution.task_type}"
+    name = _unique(case_title(execution, run.trials), execution.case_id)
+    seconds = sum(attempt.latency_ms for attempt in execution.attempts) / 1000
+    if execution.verdict == "passed":
+        return _Case(classname, name, seconds=seconds)
+    if execution.verdict is None:
+        return _Case(classname, name, "skipped", "not checked: the run did not get to it")
+    cause = execution.cause or execution.verdict
+    faults = [each for each in execution.evaluator_results if each.status in ("failed", "error")]
+    # GitLab shows the element's text and not its message, so the text starts with the cause.
+    lines = [cause, "", *aligned(brief(execution), MAX_VALUE)]
+    if len(faults) > 1:
+        lines += [
+            "",
+            *(f"{each.status}: {binding_name(each.binding_id)}: {each.reason or ''}" for each in faults[:MAX_FINDINGS]),
+        ]
+    return _Case(
+        classname, name, "error" if execution.verdict == "error" else "failure", cause, "\n".join(lines), seconds
+    )
+
+
+def _newly_failing(run: RunDocument) -> Iterator[_Case]:
+    for case in run.comparison.newly_failing if run.comparison else ():
+        cause = case.cause or "newly failing"
+        body = "\n".join(aligned(newly_failing(case), MAX_VALUE))
+        name = _unique(case.case_name or case.case_id, case.case_id)
+        yield _Case(f"{run.profile.profile_id}.baseline", name, "failure", cause, body)
+
+
+def _unique(title: str, case_id: str) -> str:
+    """GitLab drops a test whose name it has seen, and shortening can make two names one."""
+    name = one_line(title, MAX_NAME)
+    return name if name == title else f"{name} [{case_id}]"
+
+
+def _write_cases(cases: Iterable[_Case], out: TextIO) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for classname, name, outcome, message, body, seconds in cases:
+        counts["tests"] += 1
+        counts["milliseconds"] += round(seconds * 1000)
+        start = f'    <testcase classname="{_attribute(classname)}" name="{_attribute(name)}" time="{seconds:.3f}"'
+        if outcome is None:
+            out.write(f"{start}/>\n")
+            continue
+        counts[outcome] += 1
+        text = html.escape(visible(body), quote=False)
+        out.write(f'{start}>\n      <{outcome} message="{_attribute(message)}">{text}</{outcome}>\n    </testcase>\n')
+    return counts
+
+
+def _counts(counts: Counter[str]) -> str:
+    outcomes = f'failures="{counts["failure"]}" errors="{counts["error"]}" skipped="{counts["skipped"]}"'
+    return f'tests="{counts["tests"]}" {outcomes} time="{counts["milliseconds"] / 1000:.3f}"'
+
+
+def _properties(view: RunView) -> Iterator[str]:
+    _, word, sentence = headline(view)
+    properties = [("run_id", view.document.run_id), ("verdict", f"{word}: {sentence}")]
+    properties += [(label.lower(), value) for label, value in identity(view.document)]
+    properties += [
+        (f"notice.{number}", " ".join([text, *values])) for number, (text, values, _) in enumerate(notices(view), 1)
+    ]
+    yield "    <properties>\n"
+    yield from (f'      <property name="{name}" value="{_attribute(value)}"/>\n' for name, value in properties)
+    yield "    </properties>\n"
+
+
+def _attribute(text: str) -> str:
+    return html.escape(one_line(text))

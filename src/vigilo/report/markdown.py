@@ -1,0 +1,150 @@
+"""Markdown for a pull request or a job summary. It fits in one comment, and says what it left out."""
+
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from vigilo.model.comparison import Comparison
+from vigilo.policy.wording import counted
+from vigilo.report import change
+from vigilo.report.brief import aligned, brief, case_title
+from vigilo.report.digest import Notice, headline, identity, next_steps, notices, unit
+from vigilo.report.figures import dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
+from vigilo.report.markup import block, code, header, prose, row
+from vigilo.report.text import one_line
+from vigilo.report.view import RunView
+
+# In UTF-8 bytes, so that the limit of 65,536 holds however a forge counts characters. The rest is for headings,
+# the verdict and the note of what was left out, whose lengths are bounded.
+BUDGET = 52_000
+NAME, SENTENCE, VALUE = 80, 600, 300
+CASES, ROWS, CAUSES, EXAMPLES = 10, 10, 10, 3
+
+_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "pending": "⏳"}
+
+
+def write_markdown(view: RunView, out: TextIO) -> None:
+    out.write("\n\n".join(_Report(view).paragraphs()) + "\n")
+
+
+class _Report:
+    def __init__(self, view: RunView) -> None:
+        self._view, self._run = view, view.document
+        self._room = BUDGET
+        self._left_out: list[str] = []
+
+    def paragraphs(self) -> Iterator[str]:
+        """In order of importance, which is also the order in which they use up the room."""
+        tone, word, sentence = headline(self._view)
+        yield f"## {_ICONS[tone]} Vigilo: {word}"
+        yield f"**{prose(sentence, SENTENCE)}**"
+        yield " · ".join(f"{label} {code(value, NAME)}" for label, value in identity(self._run))
+        warnings = [Notice("Warning:", (warning,)) for warning in self._run.warnings]
+        yield from self._fit([_notice(each) for each in (*notices(self._view), *warnings)], "note")
+        yield from self._gate()
+        if self._run.comparison:
+            yield from self._comparison(self._run.comparison)
+        if not self._view.comparison_only:
+            yield from self._failures()
+            yield from self._figures()
+        if steps := [f"# {purpose}\n{one_line(command)}" for purpose, command in next_steps(self._view)]:
+            yield from self._fit([f"With this run's store:\n\n{block(steps)}"], "command list")
+        if self._left_out:
+            yield f"_Left out: {', '.join(self._left_out)}. `vigilo run export` has the whole run._"
+
+    def _gate(self) -> Iterator[str]:
+        rules = sorted(self._run.gate, key=lambda rule: rule.passed)
+        marks = {True: "✅ ok", False: "❌ **fail**"}
+        rows = [row(marks[rule.passed], code(rule.id, NAME), prose(rule.detail, SENTENCE)) for rule in rules]
+        yield from self._table("### Gate", ("Result", "Rule", "Observed and required"), rows, "gate rule")
+
+    def _comparison(self, comparison: Comparison) -> Iterator[str]:
+        yield f"### Against baseline {code(comparison.baseline_run_id[:8], NAME)}"
+        if not self._view.comparison_only:
+            statement = prose(comparison.statement, SENTENCE)
+            yield f"⚠️ **{statement}**" if comparison.regression or change.is_drop(comparison) else statement
+        if statistics := change.statistics(self._run, comparison):
+            yield "\n".join(f"- {label.capitalize()}: {prose(value, NAME * 2)}" for label, value in statistics)
+
+        cases = comparison.newly_failing[:CASES]
+        executions = {each.position: each for each in self._view.executions.at([case.position for case in cases])}
+        blocks = []
+        for case in cases:
+            lines = aligned(change.newly_failing(case, executions.get(case.position)), VALUE)
+            blocks.append(f"{code(case.case_name or case.case_id, NAME)}\n\n{block(lines)}")
+        if shown := self._fit(blocks, "newly failing case", comparison.newly_failing_count):
+            yield from ("#### Newly failing", *shown)
+
+        for noun, shifts in (
+            ("tag", change.tag_shifts(comparison)),
+            ("dimension", change.dimension_shifts(comparison)),
+        ):
+            rows = [row(code(name, NAME), *values) for name, *values in shifts[:ROWS]]
+            titles = (noun.capitalize(), "Baseline", "This run", "Change")
+            yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(shifts))
+        unpaired = [
+            (case.case_name or case.case_id, change.UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired
+        ]
+        total = sum(comparison.unpaired_counts.values())
+        yield from self._listing("#### Not compared", ("Case", "Why"), unpaired, "unpaired case", total)
+
+    def _failures(self) -> Iterator[str]:
+        run, shown = self._run, 0
+        for index, group in enumerate(failure_groups(self._view, run.summary.causes[:CAUSES], EXAMPLES)):
+            lines: list[str] = []
+            for execution in group.examples:
+                lines += ["", one_line(case_title(execution, run.trials), NAME)]
+                lines += [f"  {line}" for line in aligned(brief(execution), VALUE)]
+            text = f"**{group.label}** {code(group.cause.cause, VALUE)}" + (f"\n\n{block(lines[1:])}" if lines else "")
+            if not self._take(text):
+                break
+            yield from (text,) if index else ("### Failures by cause", text)
+            shown += len(group.examples)
+        if rest := run.failed_execution_count + run.errored_execution_count - shown:
+            self._left_out.append(counted(rest, f"failed or errored {unit(run)}"))
+
+    def _figures(self) -> Iterator[str]:
+        run = self._run
+        flaky = flaky_cases(run)
+        flaky_count = (run.summary.flaky_case_count or 0) if flaky else 0
+        yield from self._listing("### Flaky cases", ("Case", "Result"), flaky, "flaky case", flaky_count)
+        rows = [row(label.capitalize(), prose(value, VALUE)) for label, value in figures(run)]
+        rows += [row(f"Dimension {code(name, NAME)}", score) for name, score in dimension_scores(run)]
+        yield from self._table("### Figures", ("Figure", "Value"), rows, "figure")
+        tags = weakest_tags(run)
+        yield from self._listing(
+            "### Tags with the lowest pass rate", ("Tag", "Pass rate"), tags, "weak tag", len(tags)
+        )
+
+    def _listing(
+        self, heading: str, titles: Sequence[str], items: Sequence[tuple[str, str]], noun: str, total: int
+    ) -> Iterator[str]:
+        rows = [row(code(name, NAME), value) for name, value in items[:ROWS]]
+        return self._table(heading, titles, rows, noun, total)
+
+    def _table(self, heading: str, titles: Sequence[str], rows: list[str], noun: str, total: int = 0) -> Iterator[str]:
+        if shown := self._fit(rows, noun, total):
+            yield heading
+            yield "\n".join([header(*titles), *shown])
+
+    def _fit(self, items: Sequence[str], noun: str, total: int = 0) -> list[str]:
+        """The first items, up to half the room that is left, so that no one list crowds out those after it."""
+        floor, shown = self._room // 2, []
+        for item in items:
+            if not self._take(item, floor):
+                break
+            shown.append(item)
+        if rest := max(total, len(items)) - len(shown):
+            self._left_out.append(counted(rest, noun))
+        return shown
+
+    def _take(self, text: str, floor: int = 0) -> bool:
+        left = self._room - len(text.encode()) - len("\n\n")
+        if left >= floor:
+            self._room = left
+        return left >= floor
+
+
+def _notice(notice: Notice) -> str:
+    values = [code(value, VALUE) for value in notice.values[:ROWS]]
+    values += [f"and {len(notice.values) - ROWS:,} more"] if len(notice.values) > ROWS else []
+    return " ".join([">", *(["⚠️"] if notice.is_warning else []), prose(notice.text, SENTENCE), *values])

@@ -1,0 +1,153 @@
+"""`run results`: every failure in brief, or one case in full."""
+
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from vigilo.model.attempt import Attempt
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.policy.arithmetic import explain
+from vigilo.policy.redaction import is_redacted
+from vigilo.policy.wording import binding_name, counted, format_duration, format_score
+from vigilo.report.brief import brief, case_title, deciding_finding, field, spell_call
+from vigilo.report.digest import next_steps
+from vigilo.report.terminal.page import Page, Styled
+from vigilo.report.terminal.parts import print_fields, print_identity, print_steps, print_verdict
+from vigilo.report.text import one_line
+from vigilo.report.view import RunView
+
+_MARKS = {
+    "passed": Styled("passed", "pass"),
+    "failed": Styled("FAILED", "fail"),
+    "error": Styled("ERROR", "error"),
+    "skipped": Styled("skipped", "faint"),
+    None: Styled("not checked", "pending"),
+}
+_COMPACT_JSON = 60
+
+
+def print_results(view: RunView, out: TextIO) -> None:
+    page, first = Page(out), None
+    print_identity(page, view)
+    for execution in _worth_a_look(view):
+        first = first or execution
+        page.gap()
+        title = one_line(case_title(execution, view.document.trials))
+        page.text(Styled(title, "strong"), lead=[_MARKS[execution.verdict], "  "])
+        page.text(one_line(execution.cause or _evaluator_error(execution)), indent=2)
+        print_fields(page, brief(execution), indent=2, lines=4)
+    print_verdict(page, view)
+    this_command = view.commands.spell("run", "results", view.document.short_id)
+    print_steps(page, [step for step in next_steps(view, first) if step.command != this_command])
+
+
+def _worth_a_look(view: RunView) -> Iterator[Execution]:
+    yield from view.executions.scan("failed")
+    yield from view.executions.scan("error")
+    if view.document.summary.evaluator_error_count:
+        yield from (execution for execution in view.executions.scan("passed") if execution.evaluator_error_count)
+
+
+def _evaluator_error(execution: Execution) -> str:
+    finding = deciding_finding(execution)
+    return f"Not scored by {binding_name(finding.binding_id)}: {finding.reason or 'it errored'}" if finding else ""
+
+
+def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> None:
+    """Nothing is shortened. A case's trials share one copy of its input."""
+    page, case_id = Page(out), None
+    print_identity(page, view)
+    for execution in executions:
+        if execution.case_id != case_id:
+            case_id = execution.case_id
+            _print_case_itself(page, execution)
+        if view.document.trials > 1:
+            page.gap()
+            page.line(Styled(f"--- Trial {execution.trial}: ", "strong"), _MARKS[execution.verdict])
+        _print_reply(page, execution.actual)
+        _print_attempts(page, execution.attempts)
+        _print_findings(page, execution.evaluator_results)
+        defaults = view.document.profile_snapshot["defaults"]
+        page.heading("Scoring")
+        for step in explain(execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"]):
+            page.text(one_line(step), indent=2)
+
+
+def _print_case_itself(page: Page, execution: Execution) -> None:
+    page.heading(f"Case {one_line(execution.title)}")
+    tags = execution.tags if is_redacted(execution.tags) else ", ".join(execution.tags) or None
+    rows = {"id": execution.case_name and execution.case_id, "task": execution.task_type}
+    rows |= {"groups": execution.profile_group_id, "tags": tags, "input": execution.input_payload}
+    rows |= {"expected": execution.expected_output, "context": execution.case_context or None}
+    _print_values(page, rows | {"metadata": execution.case_metadata or None})
+
+
+def _print_reply(page: Page, actual: Json) -> None:
+    if actual is None:
+        return
+    if is_redacted(actual):
+        page.heading("Reply")
+        page.text(_value(actual), indent=2)
+        return
+    if actual["trace"]:
+        page.heading("Transcript")
+        page.table(map(_event, actual["trace"]))
+    page.heading("Reply")
+    metadata = dict(actual["metadata"])
+    rows = [("reasoning", metadata.pop("reasoning", None)), ("text", actual["text"])]
+    rows.append(("structured", actual["structured"]))
+    for call in actual["tool_calls"]:
+        rows += [("tool call", spell_call(call)), ("  result", call.get("result"))]
+    rows += [("retrieved", item) for item in actual["retrieved"]]
+    if all(value is None for _, value in rows):
+        rows.append(("raw", actual["raw"]))
+    rows.append(("metadata", dump(metadata) if metadata else None))
+    page.table([(Styled(label, "faint"), _value(value)) for label, value in rows if value is not None])
+
+
+def _event(event: Json) -> tuple[Styled, Styled]:
+    """An agent may report a trace of any shape."""
+    match event:
+        case {"kind": "tool_call", "name": name, "payload": payload}:
+            return Styled("tool call", "faint"), Styled(spell_call({"name": name, "arguments": payload}))
+        case {"kind": str(kind), "payload": payload}:
+            source = f"{event['name']}: " if event.get("name") else ""
+            return Styled(one_line(kind.replace("_", " "), 16), "faint"), Styled(source + as_text(payload))
+    return Styled("event", "faint"), Styled(as_text(event))
+
+
+def _print_attempts(page: Page, attempts: list[Attempt]) -> None:
+    if attempts:
+        page.heading("Attempts")
+    for attempt in attempts:
+        parts = [attempt.error or "replied", format_duration(attempt.latency_ms)]
+        parts += [f"throttled {counted(attempt.throttled_count, 'time')}"] if attempt.throttled_count else []
+        page.text(one_line(", ".join(parts)), indent=2, lead=[f"{attempt.number}. "])
+        _print_values(page, {"response": attempt.error_body}, indent=5)
+
+
+def _print_findings(page: Page, results: list[EvaluatorResult]) -> None:
+    if results:
+        page.heading("Findings")
+    for result in results:
+        traits = [result.dimension, *(["blocking"] if result.blocking else [])]
+        traits += [] if result.score is None else [f"score {format_score(result.score)}"]
+        traits += [trait for trait in (result.severity, result.failure_category) if trait]
+        mark = _MARKS[result.status]
+        title = f"{binding_name(result.binding_id)} ({', '.join(traits)})"
+        page.text(one_line(title), indent=2, lead=[mark, " " * (9 - len(mark.text))])
+        evidence = result.evidence
+        spread = isinstance(evidence, dict) and not is_redacted(evidence) and "reason" not in evidence
+        _print_values(page, {"reason": result.reason, **(evidence if spread else {"evidence": evidence})}, indent=11)
+
+
+def _print_values(page: Page, values: dict[str, Json], indent: int = 2) -> None:
+    rows = [(Styled(one_line(key, 24), "faint"), _value(value)) for key, value in values.items() if value is not None]
+    page.table(rows, indent=indent)
+
+
+def _value(value: Json) -> Styled:
+    _, text, is_note = field("", value)
+    if isinstance(value, dict | list) and not is_note and len(text) > _COMPACT_JSON:
+        text = dump(value, indent=2)
+    return Styled(text, "faint" if is_note else None)

@@ -1,0 +1,29 @@
+"""Users' text made fit to show: nothing in it moves a cursor, reorders a line or breaks an XML parser."""
+
+import re
+
+from vigilo.model.jsonvalue import shorten
+
+# Controls but for tab and line feed; line separators and direction overrides; what XML cannot hold.
+_UNSHOWABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CONTROL_PICTURES = 0x2400
+
+
+def _stand_in(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(_CONTROL_PICTURES + code) if code < 0x20 else f"\\u{code:04x}"
+
+
+def visible(text: str) -> str:
+    """Control characters become symbols, such as `␛`. Line breaks and tabs stay."""
+    return text if text.isprintable() else _UNSHOWABLE.sub(_stand_in, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """Visible, with `↵` for each line break, and its middle cut out if it is longer than `limit`."""
+    if limit is not None:
+        text = shorten(text, limit)
+    if text.isprintable():
+        return text
+    line = visible(text).replace("\n", "↵").replace("\t", "␉")
+    return line if limit is None else shorten(line, limit)
