@@ -50,6 +50,11 @@ class JsonPath:
             document = document[step]  # type: ignore[index]
         return document
 
+    def places(self, document: Json) -> list[tuple[str | int, ...]]:
+        """The keys and indexes that lead to each selected value."""
+        self._query = self._query or _compile(self.expression)
+        return [node.location for node in self._query.finditer(document)]
+
     def _find_all(self, document: Json) -> list[Json]:
         assert self._query is not None
         return [node.value for node in self._query.finditer(document)]
