@@ -63,7 +63,7 @@ def _figure(score: float, threshold: float | None = None) -> str:
 
 def _verdict_step(execution: Execution, threshold: float) -> str:
     aggregate = execution.aggregate_score
-    if execution.failed_by_blocking:
+    if execution.failed_by_blocking and execution.verdict == "failed":
         return f"Verdict: failed by a blocking finding, whatever the aggregate ({execution.cause})."
     if execution.verdict == "error" or aggregate is None:
         return f"Verdict: error, since the reply was not fully checked ({execution.cause})."

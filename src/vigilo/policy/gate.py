@@ -35,7 +35,7 @@ def decide(
     """Reads `facts` once, in position order. Without a gate, every execution must pass."""
     limits = gate or Gate()
     run = RunTally(trials)
-    slices = {rule.id: Tally(trials) for rule in limits.rules}
+    slices = {rule.id: Tally(trials, keeps_latencies=rule.max_p95_latency_ms is not None) for rule in limits.rules}
     for case in by_case(facts):
         passes, score = passes_and_score(case)
         run.add(case, passes, score)

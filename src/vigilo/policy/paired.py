@@ -74,14 +74,14 @@ def sign_flip_p(cases_by_change: Mapping[int, int]) -> float:
 def paired_t_interval(cases_by_change: Mapping[int, int], trials: int, alpha: float) -> tuple[float, float]:
     """The interval for the mean change in a case's pass rate."""
     pairs = sum(cases_by_change.values())
+    if pairs == 1:
+        return -1.0, 1.0
     total = sum(change * cases for change, cases in cases_by_change.items())
     spread = pairs * sum(change**2 * cases for change, cases in cases_by_change.items()) - total**2
     mean = total / (pairs * trials)
-    if not spread:
-        # With no variance a t interval is a point, and two unchanged cases would prove a run no worse. Allow instead
-        # for the share of cases that a sample of this size could have missed, each changing as far as it can.
-        _, unseen = wilson_interval(0, pairs, alpha)
-        return mean - unseen * (1 + mean), mean + unseen * (1 - mean)
+    # With no variance the interval would be a point, and two unchanged cases would prove a run no worse. The least
+    # variance that can be seen stands in: that of one case differing from the rest by one trial.
+    spread = spread or pairs - 1
     reach = t_critical_value(alpha, pairs - 1) * math.sqrt(spread / (pairs - 1)) / (pairs * trials)
     return _clamped(mean - reach, mean + reach)
 

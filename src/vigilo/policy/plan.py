@@ -9,6 +9,8 @@ from vigilo.model.jsonvalue import JsonObject, canonical
 from vigilo.model.profile import AppliesTo, Binding, DimensionPolicy, Profile
 from vigilo.model.validation import quote
 from vigilo.policy.identity import value_hash
+from vigilo.policy.rules import gate_warnings
+from vigilo.policy.selection import has_tags
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +23,6 @@ class Plan:
     """One for every dimension that a binding uses."""
     min_execution_score: float
     fail_on_any_blocking_failure: bool
-
-
-def has_tags(tags: list[str], any_of: list[str], all_of: list[str]) -> bool:
-    """An empty list asks for nothing."""
-    if any_of and set(any_of).isdisjoint(tags):
-        return False
-    return not all_of or set(all_of).issubset(tags)
 
 
 def select_groups(profile: Profile, case: Case) -> tuple[int, ...]:
@@ -174,6 +169,7 @@ def profile_warnings(profile: Profile) -> Iterator[Problem]:
             "Set `persist_evaluator_evidence: false` to drop it too.",
             ("persistence", "mode"),
         )
+    yield from gate_warnings(profile.gate)
 
 
 def manifest(plan: Plan, required: Sequence[bool], fingerprints: Sequence[str | None]) -> list[JsonObject]:

@@ -6,7 +6,7 @@ from vigilo.model.case import Case
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.gate import Gate, Rule
 from vigilo.model.profile import Profile
-from vigilo.policy.plan import has_tags
+from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
 METRICS = ("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k", "max_p95_latency_ms", "max_cost")
@@ -37,6 +37,22 @@ def check_gate(profile: Profile) -> Iterator[Problem]:
         problems = [*_id_problems(rule, seen), *_threshold_problems(rule, profile), *_k_problems(rule, profile)]
         yield from (problem.under("gate", "rules", index) for problem in problems)
         seen.add(rule.id)
+
+
+def gate_warnings(gate: Gate | None) -> Iterator[Problem]:
+    """Baseline settings that are valid, and unlikely to do what was meant."""
+    if gate is None:
+        return
+    if gate.baseline is None:
+        if "baseline" in gate.model_fields_set:
+            remedy = "Write `baseline: {}` to require one with the default settings, or remove the key."
+            yield Problem("`baseline` is empty, so this gate does not require a baseline", remedy, ("gate", "baseline"))
+    elif gate.baseline.require == "non_inferior" and not gate.baseline.max_drop:
+        yield Problem(
+            "`non_inferior` with a `max_drop` of 0 passes only a clear improvement, so an unchanged agent fails",
+            "Set `max_drop` to the largest drop that you can accept, such as 0.03.",
+            ("gate", "baseline", "require"),
+        )
 
 
 def _id_problems(rule: Rule, seen: set[str]) -> Iterator[Problem]:

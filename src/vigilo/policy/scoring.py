@@ -25,6 +25,7 @@ class Score:
     dimension_scores: dict[str, float]
     blocking_failures: list[JsonObject]
     failed_by_blocking: bool
+    """A blocking finding failed, and the profile lets that decide. True even if an error took the verdict."""
     evaluator_error_count: int
     results: list[EvaluatorResult]
 
@@ -57,7 +58,8 @@ class Scorer:
         dimension_scores = self._dimension_scores(results)
         aggregate = _weighted_mean([(score, self._dimension_weights[name]) for name, score in dimension_scores.items()])
         faults = [result for result in results if result.status in ("failed", "error")]
-        verdict, cause, failed_by_blocking = self._judge(results, faults, aggregate)
+        blocker = _first_blocker(faults) if faults and self._plan.fail_on_any_blocking_failure else None
+        verdict, cause = self._judge(results, faults, blocker, aggregate)
         if truncated:
             cause = cause and f"{cause} ({CUT_OFF})"
             for fault in faults:
@@ -65,7 +67,7 @@ class Scorer:
         blocking_failures = [_blocking_failure(fault) for fault in faults if fault.blocking] if faults else []
         error_count = sum(fault.status == "error" for fault in faults) if faults else 0
         return Score(
-            verdict, cause, aggregate, dimension_scores, blocking_failures, failed_by_blocking, error_count, results
+            verdict, cause, aggregate, dimension_scores, blocking_failures, blocker is not None, error_count, results
         )
 
     def _results(self, evaluations: Sequence[Evaluation]) -> list[EvaluatorResult]:
@@ -107,26 +109,28 @@ class Scorer:
         return scores
 
     def _judge(
-        self, results: list[EvaluatorResult], faults: list[EvaluatorResult], aggregate: float | None
-    ) -> tuple[Verdict, str | None, bool]:
-        """The verdict, its cause, and whether a blocking finding gave it. The first rule that applies wins."""
+        self,
+        results: list[EvaluatorResult],
+        faults: list[EvaluatorResult],
+        blocker: EvaluatorResult | None,
+        aggregate: float | None,
+    ) -> tuple[Verdict, str | None]:
+        """The verdict and its cause. The first rule that applies wins."""
         for fault in faults:
             if fault.status == "error" and (fault.blocking or fault.binding_id in self._required):
-                return "error", _cause(fault), False
+                return "error", _cause(fault)
         for key in self._required:
             if not any(result.binding_id == key and result.score is not None for result in results):
-                return "error", f"{binding_name(key)}: it is required, and gave no score", False
+                return "error", f"{binding_name(key)}: it is required, and gave no score"
         if aggregate is None and all(result.score is None for result in results):
-            return "error", _first_error(faults) or "no evaluator gave a score", False
-        if self._plan.fail_on_any_blocking_failure:
-            for fault in faults:
-                if fault.blocking:
-                    return "failed", _cause(fault), True
+            return "error", _first_error(faults) or "no evaluator gave a score"
+        if blocker:
+            return "failed", _cause(blocker)
         if aggregate is None:
-            return "error", _first_error(faults) or "no aggregate score: all that was scored weighs 0", False
+            return "error", _first_error(faults) or "no aggregate score: all that was scored weighs 0"
         if not reaches(aggregate, self._plan.min_execution_score):
-            return "failed", _cause(self._costliest(results)), False
-        return "passed", None, False
+            return "failed", _cause(self._costliest(results))
+        return "passed", None
 
     def _costliest(self, results: list[EvaluatorResult]) -> EvaluatorResult:
         """The finding that took most off the aggregate. One that failed explains more than one that passed."""
@@ -168,6 +172,10 @@ def _cause(result: EvaluatorResult) -> str:
         return f"{binding_name(result.binding_id)}: it passed, with too low a score for `min_execution_score`"
     reason = " ".join((result.reason or "").split()) or _DEFAULT_REASONS[result.status]
     return f"{binding_name(result.binding_id)}: {shorten(reason, MAX_CAUSE_LENGTH)}"
+
+
+def _first_blocker(faults: list[EvaluatorResult]) -> EvaluatorResult | None:
+    return next((fault for fault in faults if fault.blocking and fault.status == "failed"), None)
 
 
 def _first_error(faults: list[EvaluatorResult]) -> str | None:

@@ -1,10 +1,17 @@
-"""`--tag`, `--case` and `--sample`: which cases a run covers."""
+"""Picking cases: by tags for a group or a rule, and by `--tag`, `--case` and `--sample` for a run."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 
 from vigilo.model.run import CaseFilter
 from vigilo.policy.identity import digest
+
+
+def has_tags(tags: list[str], any_of: list[str], all_of: list[str]) -> bool:
+    """An empty list asks for nothing."""
+    if any_of and set(any_of).isdisjoint(tags):
+        return False
+    return not all_of or set(all_of).issubset(tags)
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""A whole run in figures, gathered in one pass. Every list has a cap, so memory does not grow with the run."""
+"""A whole run in figures, gathered in one pass. Every list has a cap, so memory barely grows with the run."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -30,7 +30,7 @@ class RunTally(Tally):
     """The tally of a whole run, with what only the whole run reports."""
 
     def __init__(self, trials: int) -> None:
-        super().__init__(trials)
+        super().__init__(trials, keeps_latencies=True)
         self.verdicts: Counter[str | None] = Counter()
         self.blocked_count = 0
         self.partly_checked_count = 0

@@ -35,13 +35,15 @@ def passes_and_score(case: list[ExecutionFacts]) -> tuple[int, float]:
 
 
 class Tally:
-    def __init__(self, trials: int) -> None:
+    def __init__(self, trials: int, *, keeps_latencies: bool) -> None:
         self.trials = trials
+        self.reply_count = 0
         self.cases_by_passes: defaultdict[int, int] = defaultdict(int)
         self.dimension_counts: defaultdict[str, int] = defaultdict(int)
         self.latencies = array("d")
-        """One for each reply."""
+        """One for each reply, if asked for: they are all that grows with the run."""
         self.unpriced_count = 0
+        self._keeps_latencies = keeps_latencies
         self._dimension_totals: defaultdict[str, float] = defaultdict(float)
         self._score = 0.0
         self._cost = 0.0
@@ -54,7 +56,9 @@ class Tally:
                 self._dimension_totals[name] += dimension_score
                 self.dimension_counts[name] += 1
             if fact.latency_ms is not None:
-                self.latencies.append(fact.latency_ms)
+                self.reply_count += 1
+                if self._keeps_latencies:
+                    self.latencies.append(fact.latency_ms)
             cost, judge_cost = fact.usage.cost, fact.judge_usage.cost
             if cost is not None and judge_cost is not None:
                 self._cost += cost + judge_cost
@@ -97,4 +101,4 @@ class Tally:
 
     @property
     def cost(self) -> float | None:
-        return self._cost if self.latencies and not self.unpriced_count else None
+        return self._cost if self.reply_count and not self.unpriced_count else None

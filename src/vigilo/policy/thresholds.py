@@ -84,7 +84,7 @@ def _mean_score(tally: Tally, dimension: str | None) -> Figure:
 
 
 def _p95_latency(tally: Tally) -> Figure:
-    replied, executions = len(tally.latencies), counted(tally.execution_count, "execution")
+    replied, executions = tally.reply_count, counted(tally.execution_count, "execution")
     basis = executions if replied == tally.execution_count else f"{replied:,} of {executions} had a reply"
     return Figure("p95 latency", nearest_rank(sorted(tally.latencies), 95) if replied else None, basis, format_duration)
 
@@ -93,5 +93,5 @@ def _cost(tally: Tally) -> Figure:
     if tally.unpriced_count:
         basis = f"the agent or a judge lacks `pricing` or token usage in {counted(tally.unpriced_count, 'execution')}"
     else:
-        basis = counted(tally.execution_count, "execution") if tally.latencies else "no execution had a reply"
+        basis = counted(tally.execution_count, "execution") if tally.reply_count else "no execution had a reply"
     return Figure("cost", tally.cost, basis, format_cost)

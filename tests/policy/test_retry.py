@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vigilo.model.attempt import Attempt
+from vigilo.policy.retry import backoff_secs, is_hopeless
+
+
+def test_backoff_starts_at_half_a_second_and_doubles():
+    assert [backoff_secs(failures, 0) for failures in range(1, 7)] == [0.5, 1, 2, 4, 8, 16]
+
+
+@given(st.integers(1, 2**32))
+def test_backoff_keeps_its_jitter_and_never_passes_thirty_seconds(failures):
+    assert 0.5 <= backoff_secs(failures, 0) < backoff_secs(failures, 1) <= 30
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "hopeless"),
+    [
+        ("unreachable", None, True),
+        ("throttled", 429, True),
+        *(("http_status", status, True) for status in (401, 403, 404)),
+        *(("http_status", status, False) for status in (400, 500, 503)),
+        ("timeout", None, False),
+        ("connection", None, False),
+        ("bad_reply", 200, False),
+    ],
+)
+def test_only_failures_that_every_case_would_meet_are_hopeless(kind, status, hopeless):
+    attempt = Attempt(attempt_id="a", status="failed", latency_ms=1, error_kind=kind, http_status=status)
+    assert is_hopeless(attempt) == hopeless
