@@ -3,24 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vigilo.agent.jsonpath import MISSING
-from vigilo.evaluators.base import Evaluator
+from vigilo.evaluators.base import DECLARED, Evaluator
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath, Selector
+from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, parse
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import quote
-
-if TYPE_CHECKING:
-    from vigilo.agent.secrets import Secrets
-    from vigilo.model.agent import Agent
+from vigilo.model.validation import invalid, quote
 
 
 class Builtin(Evaluator):
@@ -29,13 +26,8 @@ class Builtin(Evaluator):
     example: ClassVar[str]
     """YAML with a `config`, a case's `expected`, and a reply that `passes` and one that `fails`."""
 
-    def for_run(self, agent: "Agent", secrets: "Secrets | None") -> Self:
+    def meet(self, agent: Agent) -> None:
         """Take what is needed from the agent under test. Raises InputError, with paths relative to the binding."""
-        return self
-
-    @property
-    def judge_agent(self) -> "Agent | None":
-        return None
 
     def check_case(self, case: Case) -> Iterable[Problem]:
         return ()
@@ -52,19 +44,55 @@ class UnusableError(Exception):
         self.remedy = remedy
 
 
+def refuse_json_in_text(value: Json) -> None:
+    """A table's cell that was meant as a list or a mapping must not be taken for one long text."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return
+    try:
+        parse(value)
+    except ValueError:
+        return
+    remedy = "Write it without the outer quotes. In a table, end the column's header in `:json`."
+    raise UnusableError("is JSON inside a text", remedy)
+
+
+def one_or_many(value: Json) -> list[Json]:
+    refuse_json_in_text(value)
+    return value if isinstance(value, list) else [value]
+
+
 def expected_at(default: str | None, description: str = "Where the expected value is.") -> Any:
     return Field(default, description=description)
+
+
+def passing_score() -> Any:
+    return Field(1, description="The lowest score that passes.")
 
 
 def actual_at(default: str) -> Any:
     return Field(default, description="The part of the reply to check.")
 
 
-class Comparison(Builtin):
+class Inspection(Builtin):
+    """Looks at one part of the reply, which fails if it lacks that part."""
+
+    actual_path: ActualPath = actual_at("$.actual.text")
+
+    @cached_property
+    def _actual(self) -> Selector:
+        return Selector(self.actual_path)
+
+
+class Comparison(Inspection):
     """Holds one part of the reply against an expected value, which is in the case or else in the config."""
 
     expected_path: ExpectedPath | None = expected_at("$.expected")
-    actual_path: ActualPath = actual_at("$.actual.text")
+
+    @model_validator(mode="after")
+    def _check_paths_differ(self) -> Self:
+        if self.expected_path == self.actual_path:
+            raise invalid("`expected_path` is the same as `actual_path`, so no reply could fail", "Change one of them.")
+        return self
 
     def read_expected(self, value: Json) -> Any:
         """The expected value in the form that `compare` takes. Raises UnusableError."""
@@ -83,7 +111,7 @@ class Comparison(Builtin):
             return ()
         value = selector.find(case)
         if value is MISSING:
-            return [selector.lacking(case, type(self))]
+            return [selector.lacking(DECLARED[type(self)])]
         try:
             self.read_expected(value)
         except UnusableError as error:
@@ -109,7 +137,3 @@ class Comparison(Builtin):
     @cached_property
     def _expected(self) -> Selector | None:
         return Selector(self.expected_path) if self.expected_path else None
-
-    @cached_property
-    def _actual(self) -> Selector:
-        return Selector(self.actual_path)

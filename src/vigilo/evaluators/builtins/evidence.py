@@ -1,6 +1,7 @@
 """Evidence as reports show it: `expected` against `actual`, and a `detail` line where those two don't say it all."""
 
 import re
+from collections.abc import Sequence
 
 from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.selector import Selector
@@ -36,9 +37,9 @@ def compared(expected: Json, actual: Json, detail: str | None = None) -> JsonObj
     return evidence
 
 
-def listed(items: list[str], separator: str = "; ") -> str:
+def listed(items: Sequence[object], separator: str = "; ") -> str:
     more = [f"and {len(items) - _MAX_LISTED} more"] if len(items) > _MAX_LISTED else []
-    return separator.join([*items[:_MAX_LISTED], *more])
+    return separator.join([*map(str, items[:_MAX_LISTED]), *more])
 
 
 def absent(selector: Selector, actual: AgentOutput, expected: Json = MISSING) -> Finding:

@@ -1,6 +1,5 @@
 """Equality with the expected value."""
 
-from os.path import commonprefix
 from typing import ClassVar
 
 from pydantic import Field
@@ -65,7 +64,9 @@ class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
         expected, found = self._normal(difference.expected), self._normal(difference.actual)
         if folded(expected) == folded(found):
             return "They differ only in case, which `ignore_case: true` allows."
-        same = len(commonprefix([expected, found]))
+        from rapidfuzz.distance import Prefix
+
+        same = Prefix.similarity(expected, found)
         if same < _SEEN_AT_A_GLANCE:
             return None
         got, wanted = (quote(text[same : same + 30]) for text in (found, expected))

@@ -26,7 +26,6 @@ _MODULES = {
     "tool-call-match": "tool_match",
     "refusal-policy": "refusal",
     "budget": "budget",
-    "llm-judge": "llm_judge",
 }
 
 
@@ -43,8 +42,9 @@ class BuiltinEntry:
         return describe(self.load(), self.ref, "built-in")
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
-        builtin = configure(self.load(), binding.config).for_run(agent, secrets)
-        return BoundEvaluator(binding, builtin, judge=builtin.judge_agent)
+        builtin = configure(self.load(), binding.config)
+        builtin.meet(agent)
+        return BoundEvaluator(binding, builtin)
 
 
 BUILTINS = {(ref := f"core/{name}:1.0.0"): BuiltinEntry(ref, module) for name, module in _MODULES.items()}

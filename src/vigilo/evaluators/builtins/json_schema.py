@@ -5,10 +5,10 @@ from functools import cached_property
 from pydantic import Field, field_validator
 
 from vigilo.agent.jsonpath import MISSING
-from vigilo.evaluators.builtins.builtin import Builtin, actual_at
+from vigilo.evaluators.builtins.builtin import Inspection, actual_at
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.schemas import Schema
-from vigilo.evaluators.builtins.selector import ActualPath, Selector
+from vigilo.evaluators.builtins.selector import ActualPath
 from vigilo.model.case import Case
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
@@ -16,7 +16,7 @@ from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid
 
 
-class JsonSchema(Builtin, ref="core/json-schema:1.0.0"):
+class JsonSchema(Inspection, ref="core/json-schema:1.0.0"):
     """The reply is JSON that fits a schema.
 
     `$schema` picks the draft, by default 2020-12. `format` is checked. Remote references are never fetched. A reply
@@ -59,7 +59,3 @@ class JsonSchema(Builtin, ref="core/json-schema:1.0.0"):
     @cached_property
     def _schema(self) -> Schema:
         return Schema(self.definition)
-
-    @cached_property
-    def _actual(self) -> Selector:
-        return Selector(self.actual_path)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import deque
+from collections.abc import Iterator
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
 from vigilo.model.jsonvalue import Json, shorten
@@ -35,6 +36,10 @@ def number_in(value: Json) -> Decimal | None:
     return Decimal(repr(value))
 
 
+def numbers_in(text: str) -> Iterator[Decimal]:
+    return map(_value, _NUMBER.finditer(text))
+
+
 def as_json(number: Decimal) -> Json:
     if number.adjusted() < 18 and number == number.to_integral_value():
         return int(number)
@@ -49,4 +54,8 @@ def _last_number(text: str) -> Decimal | None:
     end = prefix.end()
     word_start = max(text.rfind(" ", 0, end), text.rfind("\n", 0, end), 0)
     [last] = deque(_NUMBER.finditer(text, word_start, end), maxlen=1)
-    return Decimal(f"{'-' if last['minus'] else ''}{_GROUPING.sub('', last['digits'])}{last['exponent'] or ''}")
+    return _value(last)
+
+
+def _value(found: re.Match[str]) -> Decimal:
+    return Decimal(f"{'-' if found['minus'] else ''}{_GROUPING.sub('', found['digits'])}{found['exponent'] or ''}")

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at
+from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
 from vigilo.evaluators.builtins.evidence import compared
 from vigilo.evaluators.builtins.numbers import ARITHMETIC, as_json, number_in
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
@@ -98,7 +98,7 @@ class AbsoluteError(_NumberComparison, ref="core/absolute-error:1.0.0"):
     """
 
     max_error: Positive = Field(description="The error at which the score reaches 0.")
-    threshold: Fraction = Field(1, description="The lowest score that passes.")
+    threshold: Fraction = passing_score()
 
     example = """
         config: {max_error: 10, threshold: 0.8}

@@ -7,7 +7,6 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from vigilo.agent.jsonpath import MISSING, JsonPath
-from vigilo.evaluators.base import DECLARED, Evaluator
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -19,6 +18,7 @@ REPLY_FIELDS = tuple(field.name for field in fields(AgentOutput))
 
 _NAME = r"""(?:\.(\w+)|\[\s*['"](\w+)['"]\s*\])"""
 _HEAD = re.compile(rf"\${_NAME}{_NAME}?")
+_STEM = re.compile(rf"\$(?:{_NAME}|\[-?\d+\])+")
 
 
 def reply_document(actual: AgentOutput) -> JsonObject:
@@ -37,25 +37,35 @@ class Selector:
         heads = _heads(expression)
         self.root, self.field = heads[0]
         self.reads_reply = any(root == "actual" for root, _ in heads)
-        self.place: KeyPath = self._path.steps or (self.root,)
+        stem = _STEM.match(expression)
+        assert stem is not None
+        self._stem = self._path if self._path.singular else JsonPath(stem[0])
+        self.place: KeyPath = self._stem.steps or ()
 
     def find(self, case: Case, actual: AgentOutput | None = None) -> Json:
-        """The value of a singular path, or MISSING; the list of values of any other."""
-        # This runs for every case, so a singular path is given only the part of the document that it can reach.
-        if not self._path.singular:
-            document = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
-            return self._path.find(document | {"actual": reply_document(actual)} if actual else document)
-        if not self.reads_reply:
+        """The value of a singular path, and the list of values of any other.
+
+        MISSING if there is no value, or nothing to select from: `$.a.b[*]` finds an empty list only if `$.a.b` exists.
+        """
+        value = self._stem.find(self._reachable(case, actual))
+        if self._path.singular or value is MISSING:
+            return value
+        document = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
+        return self._path.find(document | {"actual": reply_document(actual)} if actual else document)
+
+    def _reachable(self, case: Case, actual: AgentOutput | None) -> JsonObject:
+        """This runs for every case, so it builds only the part of the document that the stem can reach."""
+        if self.root != "actual":
             value = getattr(case, self.root)
-            return MISSING if value is None else self._path.find({self.root: value})
+            return {} if value is None else {self.root: value}
         assert actual is not None
         if self.field is None:
-            return self._path.find({"actual": reply_document(actual)})
+            return {"actual": reply_document(actual)}
         value = getattr(actual, self.field)
-        return MISSING if value is None else self._path.find({"actual": {self.field: value}})
+        return {} if value is None else {"actual": {self.field: value}}
 
-    def lacking(self, case: Case, evaluator: type[Evaluator], key: str = "expected_path") -> Problem:
-        message = f"the case has no value at `{self.expression}`, which {DECLARED[evaluator]} needs"
+    def lacking(self, ref: str, key: str = "expected_path") -> Problem:
+        message = f"the case has no value at `{self.expression}`, which {ref} needs"
         return Problem(message, f"Add it to the case, or set the binding's `config.{key}`.", self.place)
 
 

@@ -19,6 +19,10 @@ def folded(text: str) -> str:
     return composed(composed(text).casefold())
 
 
+def is_text_or_number(value: Json) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
+
+
 def text_of(value: Json) -> str:
     """A value as text to search. A list has an item a line, so that its texts are not escaped."""
     return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)

@@ -1,0 +1,131 @@
+"""Whether the agent made the calls that it should have."""
+
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Literal
+
+from pydantic import Field
+
+from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, one_or_many
+from vigilo.evaluators.builtins.evidence import compared, listed
+from vigilo.evaluators.builtins.pairing import in_any_order, most_in_order
+from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.tools import Call, parameter_schemas, read_call, unwrapped
+from vigilo.evaluators.builtins.values import Difference, differences
+from vigilo.model.agent import Agent
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.finding import Finding
+from vigilo.model.jsonvalue import Json, shorten
+from vigilo.model.validation import Name
+
+_CALL_KEYS = {"name", "arguments", "result", "id", "type"}
+_HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
+
+
+class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
+    """The agent's tool calls are the expected ones.
+
+    An expected call is `{name, arguments}`, a call in OpenAI's shape, or a name alone, which stands for no arguments.
+    A call that is expected twice must be made twice, and an empty list means that none may be made. The score is the
+    calls that match over the longer of the two lists, or with `allow_extra` over the expected one. Anything under 1
+    fails.
+    """
+
+    expected_path: ExpectedPath = expected_at("$.expected.tool_calls", "Where the expected calls are.")
+    actual_path: ActualPath = actual_at("$.actual.tool_calls")
+    match_mode: Literal["exact_arguments", "partial_arguments", "names_only"] = Field(
+        "exact_arguments", description="With `partial_arguments`, a call may have further arguments, at any depth."
+    )
+    order: Literal["any", "strict"] = Field("any", description="With `strict`, the calls must come in that order.")
+    allow_extra: bool = Field(False, description="Let the agent make other calls too.")
+    tools: list[Name] | None = Field(None, min_length=1, description="Look only at calls to these, on both sides.")
+
+    example = """
+        config: {match_mode: partial_arguments}
+        expected: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 2}}]}
+        passes: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 2, breakfast: true}}]}
+        fails: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 3}}]}
+    """
+
+    def meet(self, agent: Agent) -> None:
+        """A misspelt name in `tools` would hide every call to that tool."""
+        with suppress(UnusableError):
+            declared = parameter_schemas(agent.config.get("tools"))
+            unwatched = declared.keys() - set(self.tools or ())
+            for index, name in enumerate(self.tools or ()):
+                if name not in declared and (near := get_close_matches(name, unwatched, n=1, cutoff=0.8)):
+                    message = f"`{name}` is not in `agent.config.tools`"
+                    raise InputError(Problem(message, f"Did you mean `{near[0]}`?", ("config", "tools", index)))
+
+    def read_expected(self, value: Json) -> list[Call]:
+        calls = self._watched([_expected_call(item) for item in one_or_many(value)])
+        if self.allow_extra and not calls:
+            remedy = "Expect a call, or check this case without `allow_extra`."
+            raise UnusableError("expects no call while `allow_extra` allows any, so no reply could fail", remedy)
+        return calls
+
+    def compare(self, expected: list[Call], found: Json) -> Finding:
+        made = self._watched([read_call(item) for item in (found if isinstance(found, list) else [found])])
+        candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
+        pairs = in_any_order(candidates)
+        matched = most_in_order(candidates) if self.order == "strict" else len(pairs)
+        total = len(expected) if self.allow_extra else max(len(expected), len(made))
+        if matched == total:
+            return Finding(status="passed", score=1.0)
+        satisfied = set(pairs.values())
+        missing = [call for place, call in enumerate(expected) if place not in satisfied]
+        faults = self._faults(missing, [call for place, call in enumerate(made) if place not in pairs])
+        if matched < len(pairs):
+            order = listed([made[place].name for place in sorted(pairs)], ", ")
+            faults.append(("the tool calls are out of order", f"the calls came in the order {order}"))
+        detail = listed([what for _, what in faults])
+        evidence = compared(list(map(self._shown, expected)), list(map(self._shown, made)), f"{detail}.")
+        return Finding.scored(matched / total, reason=faults[0][0], evidence=evidence)
+
+    def _watched(self, calls: list[Call]) -> list[Call]:
+        return calls if self.tools is None else [call for call in calls if call.name in self.tools]
+
+    def _fits(self, wanted: Call, call: Call) -> bool:
+        return wanted.name == call.name and (self.match_mode == "names_only" or not self._differences(wanted, call))
+
+    def _differences(self, wanted: Call, call: Call) -> list[Difference]:
+        return list(differences(wanted.arguments, call.arguments, subset=self.match_mode == "partial_arguments"))
+
+    def _faults(self, missing: list[Call], spare: list[Call]) -> list[tuple[str, str]]:
+        """Reasons, each with its detail. A spare call to the tool of a missing one is taken as a try at it."""
+        faults = []
+        for wanted in missing:
+            tries = [call for call in spare if call.name == wanted.name]
+            if not tries:
+                faults.append(("an expected tool call was not made", f"{self._brief(wanted)} is missing"))
+                continue
+            nearest = min(tries, key=lambda call: len(self._differences(wanted, call)))
+            spare.remove(nearest)
+            if isinstance(nearest.arguments, dict):
+                what = listed(self._differences(wanted, nearest), ", ")
+            else:
+                what = "the arguments are not a JSON object"
+            faults.append(("a tool call has the wrong arguments", f"{wanted.name}: {what}"))
+        if not self.allow_extra:
+            faults += [("a tool call was not expected", f"{self._brief(call)} was not expected") for call in spare]
+        return faults
+
+    def _shown(self, call: Call) -> Json:
+        return call.name if self.match_mode == "names_only" else call._asdict()
+
+    def _brief(self, call: Call) -> str:
+        return call.name if self.match_mode == "names_only" else shorten(str(call), 120)
+
+
+def _expected_call(item: Json) -> Call:
+    written = unwrapped(item)
+    name = written.get("name") if isinstance(written, dict) else written
+    if not isinstance(name, str) or not name:
+        raise UnusableError("has a call without a `name`", _HOW_TO_EXPECT)
+    # Under a misspelt `arguments`, nothing would be compared.
+    if isinstance(written, dict) and (unknown := sorted(written.keys() - _CALL_KEYS)):
+        raise UnusableError(f"has a call with the unknown key `{unknown[0]}`", _HOW_TO_EXPECT)
+    call = read_call(written)
+    if not isinstance(call.arguments, dict):
+        raise UnusableError("has a call whose `arguments` are not an object", _HOW_TO_EXPECT)
+    return call
