@@ -1,0 +1,92 @@
+"""`anthropic_messages`: Anthropic's Messages API."""
+
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from typing import ClassVar
+
+from vigilo.agent.failures import CallError
+from vigilo.agent.formats.chat import ChatFormat, ToolAnswer
+from vigilo.agent.reply import Reply, joined, read_tool_call, read_usage, token_count
+from vigilo.model.agent import Agent
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.output import AgentOutput
+
+_CACHED_INPUT = ("cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class AnthropicFormat(ChatFormat):
+    headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
+
+    @classmethod
+    def warnings(cls, agent: Agent) -> Iterator[Problem]:
+        yield from super().warnings(agent)
+        if "max_tokens" not in agent.config:
+            remedy = "Add `max_tokens: 1024`, or as many as a reply needs."
+            yield Problem("Anthropic's API refuses a request without `max_tokens`", remedy, ("config",))
+
+    def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
+        # This API keeps the system prompt beside the messages, so one dataset can serve both chat formats.
+        leading = list(takewhile(lambda message: message["role"] in ("system", "developer"), messages))
+        prompts = [self.system_prompt, body.get("system"), *(message.get("content") for message in leading)]
+        if prompts := [prompt for prompt in prompts if prompt]:
+            body["system"] = prompts[0] if len(prompts) == 1 else [block for p in prompts for block in _blocks(p)]
+        body["messages"] = messages[len(leading) :]
+        if isinstance(body.get("tools"), list):
+            body["tools"] = [_tool(tool) for tool in body["tools"]]
+
+    def assistant_messages(self, reply: Reply) -> list[Json]:
+        # Blocks go back as they came, since thinking is signed. The API refuses empty text, and an empty message.
+        output = reply.output
+        sent = reply.message if isinstance(reply.message, list) else _blocks(output.text or "")
+        blocks = [block for block in sent if block.get("type") != "tool_use" and block.get("text") != ""]
+        blocks += [
+            {"type": "tool_use", "id": call_id, "name": call["name"], "input": call["arguments"]}
+            for call_id, call in zip(reply.call_ids, output.tool_calls, strict=True)
+        ]
+        return [{"role": "assistant", "content": blocks}] if blocks else []
+
+    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
+        results = [
+            {"type": "tool_result", "tool_use_id": answer.call_id, "content": answer.content}
+            | ({"is_error": True} if answer.is_error else {})
+            for answer in answers
+        ]
+        return [{"role": "user", "content": results}]
+
+
+def _blocks(content: Json) -> list[Json]:
+    return content if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
+def _tool(tool: Json) -> Json:
+    """A tool written in OpenAI's shape is put in this API's. Any other is sent as written."""
+    if not (isinstance(tool, dict) and isinstance(function := tool.get("function"), dict)):
+        return tool
+    fields = {key: value for key, value in function.items() if key != "parameters"}
+    return fields | {"input_schema": function.get("parameters") or {"type": "object"}}
+
+
+def is_reply(body: JsonObject, *, expected: bool) -> bool:
+    """Unless a chat reply is `expected`, an answer of the agent's own with a list named `content` is none."""
+    is_marked = body.get("type") == "message" and body.get("role") == "assistant"
+    return isinstance(body.get("content"), list) and (expected or is_marked)
+
+
+def read_reply(body: JsonObject) -> Reply:
+    blocks = body["content"]
+    if not all(isinstance(block, dict) for block in blocks):
+        raise CallError("bad_reply", "the message's `content` is not a list of blocks")
+    calls = [block for block in blocks if block.get("type") == "tool_use"]
+    output = AgentOutput(
+        text=joined(blocks, "text"),
+        tool_calls=[read_tool_call(call) for call in calls],
+        metadata={"finish_reason": body.get("stop_reason")},
+    )
+    if reasoning := joined(blocks, "thinking"):
+        output.metadata["reasoning"] = reasoning
+    input_tokens, output_tokens = read_usage(body.get("usage"))
+    if input_tokens is not None:
+        # Here `input_tokens` leaves out what went to or came from the cache. OpenAI's count includes it.
+        input_tokens = token_count(input_tokens + sum(token_count(body["usage"].get(k)) or 0 for k in _CACHED_INPUT))
+    return Reply(output, input_tokens, output_tokens, blocks, [call.get("id") for call in calls])
