@@ -61,6 +61,16 @@ _REMEDIES = {
     "model_type": "Write `key: value` pairs, or check the indentation.",
     "bool_type": "Write `true` or `false`.",
     "bool_parsing": "Write `true` or `false`.",
+    "float_parsing": "Write a plain number, such as `0.85` or `60`: a point for decimals, and no unit or %.",
+    "float_type": "Write a number.",
+    "int_parsing": "Write a whole number, in digits alone.",
+    "int_from_float": "Write a whole number.",
+    "int_type": "Write a whole number.",
+    "greater_than": "Write a larger number.",
+    "greater_than_equal": "Write a larger number.",
+    "less_than": "Write a smaller number.",
+    "less_than_equal": "Write a smaller number.",
+    "literal_error": "Write one of those, spelt exactly so.",
 }
 
 
@@ -82,18 +92,29 @@ def _problem(detail: ErrorDetails, model: type[BaseModel]) -> Problem:
     if kind == "extra_forbidden":
         return Problem(f"unknown key `{path[-1]}`", _remedy_for_unknown_key(model, path), path)
     wanted = "Input should be a mapping" if kind in ("model_type", "dict_type") else detail["msg"]
-    wanted = wanted.removeprefix("Value error, ").replace("Input should", "it should", 1)
+    wanted = wanted.removeprefix("Value error, ").replace("Input should", "it should", 1).partition(", unable to")[0]
+    remedy = _REMEDIES.get(kind, "Correct the value.")
+    if context.get("le") == 1:
+        remedy = "Write it as a fraction: 85% is `0.85`."
+    elif detail["input"] is None:
+        remedy = "Give it a value, or remove the key."
     # A misplaced header may hold a credential.
-    value = "this value" if "headers" in path else quote(detail["input"])
-    return Problem(f"{value} is not valid: {wanted}", _REMEDIES.get(kind, "Correct the value."), path)
+    value = "this value" if "headers" in path or '"headers":' in dump(detail["input"]) else quote(detail["input"])
+    return Problem(f"{value} is not valid: {wanted}", remedy, path)
 
 
 def _remedy_for_unknown_key(model: type[BaseModel], path: KeyPath) -> str:
     key = str(path[-1])
-    *outer, own = (_keys_of(block) for block in _blocks_along(model, path[:-1]))
-    if any(key in keys for keys in outer):
+    *outer, own = _blocks_along(model, path[:-1])
+    if any(key in _keys_of(block) for block in outer):
         return f"`{key}` belongs to an outer block: indent it less."
-    return suggest(key, own)
+    for name, field in own.model_fields.items():
+        if any(key in _keys_of(inner) for inner in _models_in(field.annotation)):
+            return f"`{key}` belongs under `{name}`: move it there."
+    remedy = suggest(key, _keys_of(own))
+    return (
+        f"{remedy} Other settings go under `config`." if "config" in own.model_fields and "?" not in remedy else remedy
+    )
 
 
 def _keys_of(model: type[BaseModel]) -> list[str]:
