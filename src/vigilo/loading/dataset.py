@@ -14,7 +14,12 @@ from vigilo.model.errors import InputError, Problem, Problems
 __all__ = ["Dataset", "open_dataset"]
 
 _LISTED = (".yaml", ".yml", ".json")
-_STREAMED: dict[str, type[StreamedDataset]] = {".jsonl": JsonLinesDataset, ".csv": TableDataset, ".tsv": TableDataset}
+_STREAMED: dict[str, type[StreamedDataset]] = {
+    ".jsonl": JsonLinesDataset,
+    ".ndjson": JsonLinesDataset,
+    ".csv": TableDataset,
+    ".tsv": TableDataset,
+}
 
 
 def open_dataset(
@@ -29,7 +34,7 @@ def open_dataset(
     try:
         if not isinstance(source, Mapping):
             file = file_of(source, "dataset", encoding)
-            file.size()
+            file.size()  # A missing file is reported as that, whatever its name ends in.
             suffix = file.path.suffix.lower()
             if suffix in _STREAMED:
                 return _STREAMED[suffix](file, problems, task_types, parse_mappings(mappings))

@@ -15,6 +15,8 @@ TOO_DEEP = Problem(f"the value is {NestingError()}, or holds itself", "Flatten i
 
 # Python refuses to write out an integer of more than 4,300 digits.
 _MAX_INTEGER_BITS = 14_000
+_SEQUENCES = (list, tuple)
+_COLLECTIONS = (dict, *_SEQUENCES, Mapping)
 
 
 @dataclass(slots=True)
@@ -55,10 +57,10 @@ class Document:
     def _copy(self, value: Any, path: KeyPath) -> Json:
         if isinstance(value, str):
             return well_formed(str.__str__(value))
-        if isinstance(value, dict | list | tuple | Mapping):
+        if isinstance(value, _COLLECTIONS):
             if len(path) >= MAX_NESTING:
                 raise InputError(self.locate(replace(TOO_DEEP, path=path[:4])))
-            if isinstance(value, list | tuple):
+            if isinstance(value, _SEQUENCES):
                 return [self._copy(item, (*path, index)) for index, item in enumerate(value)]
             return self._copy_mapping(value, path)
         return self._copy_scalar(value, path)
@@ -66,7 +68,9 @@ class Document:
     def _copy_mapping(self, mapping: Mapping[Any, Any], path: KeyPath) -> JsonObject:
         copy = {}
         for key, item in mapping.items():
-            if isinstance(key, str):
+            if type(item) is str and type(key) is str and item.isascii() and key.isascii():  # Most of any document.
+                copy[key] = item
+            elif isinstance(key, str):
                 key = well_formed(str.__str__(key))
                 copy[key] = self._copy(item, (*path, key))
             elif key is None or isinstance(key, int | float):

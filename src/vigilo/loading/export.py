@@ -76,4 +76,5 @@ def _record(kind: type, file: TextFile, line: str, number: int | None) -> Any:
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
     # pydantic takes no configuration for a dataclass itself, but hands down that of a tuple around it.
-    return TypeAdapter(tuple.__class_getitem__(kind), config=ConfigDict(allow_inf_nan=False))
+    wrapped: Any = tuple.__class_getitem__(kind)
+    return TypeAdapter(wrapped, config=ConfigDict(allow_inf_nan=False))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from vigilo.loading.document import TOO_DEEP, Document, from_pairs, value_at
-from vigilo.loading.text import line_at
+from vigilo.loading.text import NAME_THE_ENCODING, line_at
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, parse, strict_decoder
 
@@ -86,7 +86,11 @@ def parse_fragment(text: str) -> Json:
 
 def _syntax_problem(error: json.JSONDecodeError) -> Problem:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if rest.startswith(("//", "/*", "#")):
+    if rest.startswith("\0"):
+        remedy = NAME_THE_ENCODING
+    elif rest.startswith("```"):
+        remedy = "Remove the Markdown fence: the ``` lines at the start and the end."
+    elif rest.startswith(("//", "/*", "#")):
         remedy = "JSON has no comments: remove it."
     elif re.match(r",\s*([\]}]|\Z)", rest) or (before.endswith(",") and rest.startswith(("]", "}"))):
         remedy = "Remove the comma after the last item."

@@ -19,6 +19,10 @@ _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")
 _ABSENT = object()
 
 
+class _NoInputError(InputError):
+    """The record is in a shape other than the one expected."""
+
+
 class JsonLinesDataset(StreamedDataset):
     def _records(self) -> Iterator[Record]:
         unseen = {each.source for each in self._maps}
@@ -40,6 +44,8 @@ class JsonLinesDataset(StreamedDataset):
                     _refuse_foreign(record)
             except InputError as error:
                 self._problems.extend(error.problems, self._at(number))
+                if isinstance(error, _NoInputError) and record is first:
+                    return  # Every line would say the same.
                 continue
             yield number, record, partial(_spelling, line, self._maps)
         for each in self._maps if first is not None else ():
@@ -66,7 +72,7 @@ def _refuse_foreign(record: JsonObject) -> None:
     foreign = [key for key in record if key not in CASE_FIELDS and not is_ignored_key(key)]
     if foreign and all(Target.named(key).nearest_known != "input" and key.lower() != "input" for key in foreign):
         message = f"the record has no `input`; its keys are {shorten(', '.join(record), 200)}"
-        raise InputError(Problem(message, f"Say which key is which, as in `--map input={foreign[0]}`."))
+        raise _NoInputError(Problem(message, f"Say which key is which, as in `--map input={foreign[0]}`."))
 
 
 def _mapped(record: JsonObject, maps: Sequence[FieldMap], unseen: set[str]) -> JsonObject:
@@ -79,7 +85,7 @@ def _mapped(record: JsonObject, maps: Sequence[FieldMap], unseen: set[str]) -> J
         elif each.target.path[0] == "input":
             lacking = each.source
     if lacking and "input" not in mapped:
-        raise InputError(_no_source(record, lacking, "the record has no"))
+        raise _NoInputError(_no_source(record, lacking, "the record has no"))
     return mapped
 
 

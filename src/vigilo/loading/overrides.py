@@ -11,10 +11,12 @@ from vigilo.model.limits import MAX_NESTING
 
 _FLAG = "--set"
 _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")
+# A word, a list, a mapping or quoted text. The rest stays as typed, or YAML would cut `Be brief: see #1` to pieces.
+_YAML_VALUE = re.compile(r"""\s*(?:[+-]?[\w.~][\w.+-]*\s*\Z|[\["']|\{(?![{%]))""")
 
 
 class Overridden:
-    """Tells which places came from the file and which from an override. Messages never quote a value, which may be secret."""
+    """Tells the file's places from an override's. Its messages quote no value, which may be a secret."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -33,7 +35,7 @@ class Overridden:
         if len(keys) > MAX_NESTING // 2:
             raise InputError(replace(TOO_DEEP, file=_FLAG))
         try:
-            given = YamlDocument(text, _FLAG)
+            given = (YamlDocument if _YAML_VALUE.match(text) else Document)(text, _FLAG)
         except InputError as error:
             remedy = f"The value is read as YAML. For plain text, put it in quotes: --set '{name}=\"text\"'"
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None

@@ -46,7 +46,7 @@ class Salvage:
             self._mend(path[:-1], missing=False)
         elif missing:
             written = self.as_written(path)
-            # The model tells which kind it wants by refusing the others. Texts differ, lest they look like repeated ids.
+            # The model refuses all but the kind that it wants. Texts differ, so as not to look like repeated ids.
             stand_ins = ["http://missing.invalid/" if key == "url" else f"(missing {len(self._tries)})", {}, 0]
             parent[key] = stand_ins[self._tries[written] % len(stand_ins)]
             self._tries[written] += 1

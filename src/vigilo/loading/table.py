@@ -101,7 +101,8 @@ class TableDataset(StreamedDataset):
             message = f"the row has {count} {'cell' if count == 1 else 'cells'} and the header has {self._width}"
             raise InputError(Problem(message, f"Give it one for each column. {_QUOTING}"))
         for index in self._unnamed:
-            if index < count and cells[index].strip():
+            # pandas and R number the rows in a first column that has no name.
+            if index < count and cells[index].strip() and not (index == 0 and cells[0].isdigit()):
                 message = f"column {index + 1} holds {quote(cells[index])} but has no name"
                 raise InputError(Problem(message, "Name it in the header; a name that starts with `x-` is ignored."))
         record: JsonObject = {}

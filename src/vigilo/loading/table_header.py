@@ -9,7 +9,7 @@ from itertools import islice
 
 from vigilo.loading.cases import CASE_FIELDS
 from vigilo.loading.fields import FieldMap, Target, overlaps
-from vigilo.loading.text import TextFile
+from vigilo.loading.text import NAME_THE_ENCODING, TextFile
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.jsonvalue import shorten
 from vigilo.model.validation import is_ignored_key
@@ -34,6 +34,10 @@ class Header:
 def find_header(file: TextFile, maps: Sequence[FieldMap]) -> Header:
     """Of the first rows, under each likely separator, the one that names the most columns that we want."""
     lines = list(islice(file.lines(), _LINES_SEARCHED))
+    if lines and "\0" in lines[0]:
+        raise file.error("a column's name or a title cannot hold a NUL", NAME_THE_ENCODING, 1)
+    if lines and lines[0].startswith("```"):
+        raise file.error("the file starts with a Markdown fence", "Remove the ``` lines at its start and end.", 1)
     separators = "\t,;|" if file.path.suffix.lower() == ".tsv" else ",;\t|"
     if lines and (hint := _SEPARATOR_HINT.fullmatch(lines[0])) and hint[1] in separators:
         separators, lines[0] = hint[1], ""

@@ -1,10 +1,10 @@
 """A file as text, whole or line by line. Every kind of line end becomes a line feed."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import webencodings
 
@@ -13,7 +13,7 @@ from vigilo.model.jsonvalue import well_formed
 from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 
 _CHUNK_BYTES = 256 * 1024
-_NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in `--encoding windows-1252` or `--encoding utf-16le`."
+NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in `--encoding windows-1252` or `--encoding utf-16le`."
 
 CASE_TOO_LARGE = Problem(
     f"the case is larger than {MAX_CASE_BYTES // MIB} MiB", "Shorten it, or give the agent a reference to the content."
@@ -26,19 +26,16 @@ class TextFile:
     def __init__(self, name: str, encoding: str | None = None) -> None:
         self.name = name
         self.path = Path(name)
-        self._encoding = encoding or "utf-8"
+        self._encoding = well_formed(encoding or "utf-8")
 
     def error(self, message: str, remedy: str, line: int | None = None) -> InputError:
         return InputError(Problem(message, remedy, file=self.name, line=line))
 
     def size(self) -> int:
         try:
-            size = self.path.stat().st_size
+            return self.path.stat().st_size
         except (OSError, ValueError) as error:
             raise self._unreadable(error) from None
-        if self.path.is_dir():
-            raise self.error("this is a folder", "Name a file.")
-        return size
 
     def read(self) -> str:
         message = f"the file is larger than {MAX_DOCUMENT_BYTES // MIB} MiB"
@@ -72,48 +69,31 @@ class TextFile:
 
     def _chunks(self) -> Iterator[str]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        encoding, line = self._codec(), 1
-        self.size()
+        line = 1
         try:
             with self.path.open("rb") as file:
+                blocks = iter(partial(file.read, _CHUNK_BYTES), b"")
                 # `surrogatepass` is as strict as `strict`, but for the lone surrogates that are to become U+FFFD.
-                chunks, _ = webencodings.iter_decode(
-                    iter(partial(file.read, _CHUNK_BYTES), b""), encoding, "surrogatepass"
-                )
-                for index, chunk in enumerate(chunks):
-                    if index == 0:
-                        self._check_opening(chunk)
+                chunks, _ = webencodings.iter_decode(blocks, self._encoding, "surrogatepass")
+                for chunk in cast(Iterator[str], chunks):
                     text = well_formed(line_ends.decode(chunk))
                     line += text.count("\n")
                     yield text
         except UnicodeDecodeError as error:
             message = f"byte 0x{error.object[error.start]:02X} is not {self._encoding} text"
-            raise self.error(message, _NAME_THE_ENCODING, line + error.object.count(b"\n", 0, error.start)) from None
-        except (OSError, UnicodeError) as error:
+            raise self.error(message, NAME_THE_ENCODING, line + error.object.count(b"\n", 0, error.start)) from None
+        except LookupError:
+            remedy = "Name one as browsers do, such as utf-8, utf-16le, windows-1252, latin1 or shift_jis."
+            raise InputError(Problem(f"unknown encoding `{self._encoding}`", remedy, file="--encoding")) from None
+        except (OSError, ValueError) as error:
             raise self._unreadable(error) from None
         yield line_ends.decode("", final=True)
-
-    def _check_opening(self, text: str) -> None:
-        if "\0" in text[:2]:
-            raise self.error(f"the file starts with a NUL, so it is not {self._encoding} text", _NAME_THE_ENCODING, 1)
-        if text.startswith("```"):
-            raise self.error("the file starts with a Markdown fence", "Remove the ``` lines at its start and end.", 1)
-
-    def _codec(self) -> webencodings.Encoding:
-        try:
-            "a".encode(self._encoding)
-        except (LookupError, ValueError):
-            if known := webencodings.lookup(well_formed(self._encoding)):
-                return known
-            remedy = "Name one such as utf-8, utf-16le, windows-1252 or shift_jis."
-            raise InputError(Problem(f"unknown encoding `{self._encoding}`", remedy, file="--encoding")) from None
-        return webencodings.lookup(self._encoding) or webencodings.Encoding(
-            self._encoding, codecs.lookup(self._encoding)
-        )
 
     def _unreadable(self, error: OSError | ValueError) -> InputError:
         if isinstance(error, FileNotFoundError):
             return self.error("there is no such file", "Check the path. A relative one starts at the current folder.")
+        if isinstance(error, IsADirectoryError):
+            return self.error("this is a folder", "Name a file.")
         reason = error.strerror if isinstance(error, OSError) else error
         return self.error(f"the file cannot be read: {reason}", "Check its path and its permissions.")
 

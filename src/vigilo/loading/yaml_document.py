@@ -10,7 +10,7 @@ import yaml_rs
 
 from vigilo.loading import yaml_marks as marks
 from vigilo.loading.document import TOO_DEEP, Document, from_pairs
-from vigilo.loading.text import line_at
+from vigilo.loading.text import NAME_THE_ENCODING, line_at
 from vigilo.loading.yaml_aliases import RUNAWAY_ALIASES, alias_problem
 from vigilo.model.errors import InputError, KeyPath, Problem
 
@@ -24,6 +24,7 @@ _REMEDIES = {
     "tab": "Indent with spaces, not tabs.",
     "mapping values": "Check the indentation, and put text that holds `: ` in quotes.",
     "anchor": "Define the `&anchor` above its first use, or put text that starts with `*` or `&` in quotes.",
+    "`'": "Remove the Markdown fence, or put text that starts with a backtick in quotes.",
     "escape": "Double each backslash, or use single quotes.",
     "quote": "Close the quote, and indent every line of the text.",
 }
@@ -34,18 +35,15 @@ class YamlDocument(Document):
         self.name = name
         self._text = marks.guarded(text)
         if "\0" in text:  # The parser would take it for the end of the file.
-            remedy = 'Remove it, or write it as "\\0" in double quotes.'
+            remedy = f'{NAME_THE_ENCODING} A NUL that is meant is written "\\0", in double quotes.'
             raise self._error(Problem("YAML cannot hold a NUL", remedy, line=line_at(text, text.index("\0"))))
         if problem := alias_problem(text):
             raise self._error(problem)
-        parsed, marked = self._parse()
+        parsed = self._parse()
         if isinstance(parsed, list) and (first := _FIRST_DOCUMENT.match(text)):
             remedy = "A file holds one: remove the `---` or `...` line, or split the file."
             raise self._error(Problem("a second YAML document starts here", remedy, line=line_at(text, first.end())))
-        try:
-            super().__init__(self._resolved(parsed, ()) if marked or "<<" in text else parsed, name)
-        except RecursionError:
-            raise self._error(TOO_DEEP) from None
+        super().__init__(parsed, name)
 
     def line(self, path: KeyPath) -> int | None:
         offsets = [_offset(None, self._with_offsets), *(_offset(*step) for step in _steps(self._with_offsets, path))]
@@ -70,18 +68,20 @@ class YamlDocument(Document):
         except ValueError:
             return None
 
-    def _parse(self) -> tuple[Any, bool]:
-        """The values, and whether they hold marks."""
+    def _parse(self) -> Any:
         try:
             try:
-                return _load(self._text), marks.has_marks(self._text)
+                parsed = _load(self._text)
+                return self._resolved(parsed, ()) if marks.has_marks(self._text) or "<<" in self._text else parsed
             except ValueError as error:
                 if not str(error).startswith("duplicate"):
                     raise
                 # With its offset each key is unique, and the repeats are reported with the other problems.
-                return _load(marks.with_key_offsets(self._text)), True
+                return self._resolved(_load(marks.with_key_offsets(self._text)), ())
         except ValueError as error:
             raise self._error(_syntax_problem(str(error), self._text)) from None
+        except RecursionError:
+            raise self._error(TOO_DEEP) from None
 
     def _resolved(self, value: Any, path: KeyPath) -> Any:
         """Without marks, and with each `<<` merged."""

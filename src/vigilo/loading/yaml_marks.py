@@ -19,16 +19,22 @@ _OFFSET = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
 
 _VALUE_START = r"(?<![^\s\[{,:])"
 _NUMBER = re.compile(rf"{_VALUE_START}(?=[-+]?\.?\d)(?<!%YAML )(?<!!!int )(?<!!!float )")
-# YAML 1.2 has no `1_000`, `0b11` or `-0x1F`, and a `<<` in quotes is a key like any other.
+# The patterns that every file meets start with a character, not an assertion, which makes the search far quicker.
+# YAML 1.2 has no `1_000`, `0b11` or `-0x1F`; and a key is text even if it looks like a number, true or null.
 _TEXT_IN_DISGUISE = re.compile(
-    rf"{_VALUE_START}(?=[-+]?(?:(?:[\d.][\d.eE+-]{{0,99}})?_|0[bBXO])|[-+]0[xo]|0[xo]\w*_)|(?<=['\"])(?=<<['\"])"
+    r"[\s\[{,:](?=[-+\d._~tTfFnN])"
+    r"(?=[-+]?(?:(?:[\d.][\d.eE+-]{0,99})?_|0[bBXO])|[-+]0[xo]|0[xo]\w*_"
+    r"|(?:[-+]?\.?\d[\w.+-]{0,99}+|~|(?i:true|false|null)) *:\s)"
 )
+_QUOTED_MERGE_KEY = re.compile(r"""<<(?<=['"]<<)(?=['"])""")
 _SURROGATE_ESCAPES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u([dD][89a-fA-F][0-9a-fA-F]{2})")
 _KEY_END = re.compile(r"""(?<=[^\s\\'"\[\]{},:?-])(?=['"] *:| *:(?:\s|\Z))""")
 _ITEM_START = re.compile(r"""^ *- +['"]?(?=\w)""", re.MULTILINE)
 
 
 class _Hazard(NamedTuple):
+    sign: str
+    """The text holds this if it holds the hazard."""
     before: re.Pattern[str]
     problem: Problem
 
@@ -36,13 +42,19 @@ class _Hazard(NamedTuple):
 # An `@` cannot start a value, so the parser stops at one of these just when it is syntax and not part of some text.
 _HAZARDS = (
     _Hazard(
-        re.compile(r"(?<![^\s\[{,])(?=!(?!!(?:str|int|float|bool|null|map|seq)\s))"),
+        "!",
+        re.compile(r"[\s\[{,](?=!(?!!(?:str|int|float|bool|null|map|seq)\s))"),
         Problem("`!` starts a YAML tag here, and JSON has no tags", "Remove the tag, or put the text in quotes."),
     ),
     # The parser recurses, and would overflow the stack.
-    _Hazard(re.compile(rf"(?m)^(?:(?:[ \t]*+[-?:](?=[ \t])){{{MAX_NESTING + 1}}}[ \t]*| {{1000,}}+(?=\S))"), TOO_DEEP),
     _Hazard(
-        re.compile(r"(?m)^ *+(?:- +)?(?=-?\xa0|[\w-]+:\xa0)"),
+        "",
+        re.compile(rf"\n(?:(?:[ \t]*+[-?:](?=[ \t])){{{MAX_NESTING + 1}}}[ \t]*| {{1000,}}+(?=\S))"),
+        TOO_DEEP,
+    ),
+    _Hazard(
+        "\xa0",
+        re.compile(r"\n *+(?:- +)?(?=-?\xa0|[\w-]+:\xa0)"),
         Problem("a no-break space (U+00A0) stands where YAML needs a space", "Type an ordinary space in its place."),
     ),
 )
@@ -50,10 +62,13 @@ _HAZARDS = (
 
 def guarded(text: str) -> str:
     """`text`, marked so that the parser reads it as YAML 1.2 and stops at what JSON lacks."""
+    text = f"\n{text}"
     for index, hazard in enumerate(_HAZARDS):
-        text = hazard.before.sub(rf"\g<0>@{_OPEN}!{index}{_CLOSE}", text)
+        if hazard.sign in text:
+            text = hazard.before.sub(rf"\g<0>@{_OPEN}!{index}{_CLOSE}", text)
     text = _SURROGATE_ESCAPES.sub(lambda match: f"\\uFFFD{_OPEN}u{match[1]}" if match[1] else match[0], text)
-    return _TEXT_IN_DISGUISE.sub(_AS_TEXT, text)
+    text = _QUOTED_MERGE_KEY.sub(f"{_AS_TEXT}<<", text)
+    return _TEXT_IN_DISGUISE.sub(rf"\g<0>{_AS_TEXT}", text)[1:]
 
 
 def hazard_at(rest_of_line: str) -> Problem | None:
