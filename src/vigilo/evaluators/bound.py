@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from vigilo.evaluators.builtins.builtin import Builtin
 from vigilo.evaluators.isolation.child import Recipe
@@ -10,12 +11,15 @@ from vigilo.model.case import Case
 from vigilo.model.errors import Problem
 from vigilo.model.profile import Binding
 
+if TYPE_CHECKING:
+    from vigilo.evaluators.judge.judge import Judge
+
 
 @dataclass(eq=False, slots=True)
 class BoundEvaluator:
     binding: Binding
-    program: Builtin | Recipe
-    """A built-in runs in Vigilo's own process, and a recipe in a child."""
+    program: "Builtin | Judge | Recipe"
+    """A built-in runs in Vigilo's own process, a judge over HTTP, and a recipe in a child."""
     fingerprint: str | None = None
     """Identifies a user's code. A built-in has none, since its ref is its version."""
     judge: Agent | None = None

@@ -4,14 +4,13 @@ import inspect
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from vigilo.evaluators.base import Evaluator
 from vigilo.model.errors import InputError
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.validation import explain
 
-_E = TypeVar("_E", bound=Evaluator)
+_E = TypeVar("_E", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +22,20 @@ class Description:
     """`built-in`, a file, a distribution or a component."""
     doc: str
     config_schema: JsonObject
+    example: str | None = None
+    """A built-in's, in YAML."""
 
     @property
     def summary(self) -> str:
         return " ".join(self.doc.split("\n\n")[0].split())
 
 
-def describe(evaluator: type[Evaluator], ref: str, origin: str) -> Description:
+def describe(evaluator: type[BaseModel], ref: str, origin: str, example: str | None = None) -> Description:
     schema = evaluator.model_json_schema()
     schema.pop("description", None)
-    return Description(ref, origin, inspect.cleandoc(evaluator.__doc__ or ""), schema)
+    return Description(
+        ref, origin, inspect.cleandoc(evaluator.__doc__ or ""), schema, example and inspect.cleandoc(example)
+    )
 
 
 def configure(evaluator: type[_E], config: JsonObject) -> _E:

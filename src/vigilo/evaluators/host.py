@@ -20,6 +20,7 @@ from vigilo.model.profile import Defaults
 
 if TYPE_CHECKING:
     from vigilo.evaluators.isolation.pool import ChildPool
+    from vigilo.evaluators.judge.calling import Judges
 
 _Remote: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Awaitable[Evaluation]]
 
@@ -70,7 +71,15 @@ class EvaluatorHost:
         program = evaluator.program
         if callable(program):
             return partial(self._run_in_child, program)
-        return program
+        if isinstance(program, Builtin):
+            return program
+        return partial(self._judges.ask, program)
+
+    @cached_property
+    def _judges(self) -> "Judges":
+        from vigilo.evaluators.judge.calling import Judges
+
+        return Judges(self._defaults, self._secrets, self._concurrency, self._opened)
 
     @cached_property
     def _children(self) -> "ChildPool":

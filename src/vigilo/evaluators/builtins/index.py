@@ -39,7 +39,8 @@ class BuiltinEntry:
         return next(found for found, ref in list(DECLARED.items()) if ref == self.ref and issubclass(found, Builtin))
 
     def describe(self) -> Description:
-        return describe(self.load(), self.ref, "built-in")
+        builtin = self.load()
+        return describe(builtin, self.ref, "built-in", builtin.example)
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         builtin = configure(self.load(), binding.config)
@@ -47,4 +48,19 @@ class BuiltinEntry:
         return BoundEvaluator(binding, builtin)
 
 
-BUILTINS = {(ref := f"core/{name}:1.0.0"): BuiltinEntry(ref, module) for name, module in _MODULES.items()}
+class JudgeEntry:
+    def describe(self) -> Description:
+        from vigilo.evaluators.judge.entry import describe_judge
+
+        return describe_judge()
+
+    def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
+        from vigilo.evaluators.judge.entry import bind_judge
+
+        return bind_judge(binding, secrets)
+
+
+BUILTINS: dict[str, BuiltinEntry | JudgeEntry] = {
+    **{(ref := f"core/{name}:1.0.0"): BuiltinEntry(ref, module) for name, module in _MODULES.items()},
+    "core/llm-judge:1.0.0": JudgeEntry(),
+}

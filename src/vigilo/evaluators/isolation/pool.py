@@ -17,6 +17,8 @@ _TICK_SECS = 0.05
 _QUICK_SECS = 0.001
 """While evaluations average less than this, another process would cost more than it saves."""
 _SLOW_TICKS_TO_GROW = 2
+_MAX_CHILDREN = 64
+"""Each is a whole interpreter, so a high concurrency must not be taken for leave to fill the memory."""
 
 
 @dataclass(slots=True)
@@ -30,7 +32,7 @@ class ChildPool:
     """Starts with one child, and adds more, up to `limit`, while slow evaluations keep others waiting."""
 
     def __init__(self, limit: int, timeout: float, spare: Callable[[], Child | None]) -> None:
-        self._limit = limit
+        self._limit = min(limit, _MAX_CHILDREN)
         self._timeout = timeout
         self._spare = spare
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -80,11 +82,18 @@ class ChildPool:
             slow_ticks = slow_ticks + 1 if self._is_held_up() else 0
             self._recent_secs.clear()
             if slow_ticks >= _SLOW_TICKS_TO_GROW:
-                # In steps, because processes that all start at once all start late.
-                step = max(len(self._workers), os.cpu_count() or 1)
-                for _ in range(min(step, self._jobs.qsize(), self._limit - len(self._workers))):
+                for _ in range(min(self._useful_step(), self._jobs.qsize(), self._limit - len(self._workers))):
                     self._add_worker()
                 slow_ticks = 0
+
+    def _useful_step(self) -> int:
+        cores = os.cpu_count() or 1
+        computing = sum(child.is_computing for worker in self._workers if (child := worker.child))
+        if computing * 2 > len(self._workers):
+            # More busy processes than cores would only push each other past the timeout.
+            return cores - len(self._workers)
+        # In steps, because processes that all start at once all start late.
+        return max(len(self._workers), cores)
 
     def _is_held_up(self) -> bool:
         if self._jobs.empty() or any(worker.state == "loading" for worker in self._workers):

@@ -59,6 +59,16 @@ class Child:
     def is_alive(self) -> bool:
         return self.close.alive and not self._timed_out and self._process.poll() is None
 
+    @property
+    def is_computing(self) -> bool:
+        """Whether it wants a core right now, rather than waiting on something."""
+        import psutil
+
+        try:
+            return psutil.Process(self._process.pid).status() == psutil.STATUS_RUNNING
+        except psutil.Error:
+            return False
+
     def call(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
         """Run `function(*arguments)` in the child, and wait. The function must not raise."""
         requests, replies = self._process.stdin, self._process.stdout

@@ -1,0 +1,1 @@
+"""`core/llm-judge`: a model grades the reply against a rubric."""

@@ -1,0 +1,142 @@
+"""The judge's config, and the two pure halves of its work: the question to put, and what the answer means."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import ClassVar, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from vigilo.agent.jsonpath import MISSING
+from vigilo.agent.templates import TemplateError
+from vigilo.evaluators.builtins.builtin import passing_score
+from vigilo.evaluators.builtins.evidence import absent, clip, compared
+from vigilo.evaluators.builtins.retrieval import NOTHING_RETRIEVED
+from vigilo.evaluators.builtins.selector import ExpectedPath, Selector
+from vigilo.evaluators.judge.answer import UnreadableError, read_answer
+from vigilo.evaluators.judge.presets import RUBRICS, Preset
+from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, prompt, reply_in
+from vigilo.evaluators.judge.rubric import Rubric, is_absence
+from vigilo.model.agent import Agent
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.errors import Problem
+from vigilo.model.finding import Finding, reaches
+from vigilo.model.jsonvalue import JsonObject, as_text
+from vigilo.model.output import AgentOutput
+from vigilo.model.validation import Fraction, Name, Written, invalid
+
+REF = "core/llm-judge:1.0.0"
+
+
+class Judge(Written):
+    """A model grades the reply against a rubric.
+
+    Give `rubric` or `preset`. The judge sees the case's input and the reply as quoted data, and answers with a reason
+    and one of the choices. Any other answer, or none, is an error and never a score. The binding is `required` unless
+    it says otherwise.
+    """
+
+    judge: Agent = Field(description="The model that grades, written like the profile's `agent` block.")
+    rubric: str | None = Field(None, description="What a good reply is. A template that sees `expected` and `actual`.")
+    preset: Preset | None = Field(None, description="A ready-made rubric.")
+    source_path: ExpectedPath | None = Field(
+        None, description="For `faithfulness`: where the sources are, if not in `actual.retrieved`."
+    )
+    choices: dict[Name, Fraction] = Field(PASS_OR_FAIL, description="The labels on offer, each with its score.")
+    threshold: Fraction = passing_score()
+
+    example: ClassVar[str] = """
+        config:
+          preset: correctness
+          judge:
+            provider: llama.cpp
+            name: judge
+            http: {url: "http://127.0.0.1:8080/v1/chat/completions"}
+            config: {request_format: openai_compatible_chat_completions, temperature: 0}
+        expected: Canberra
+        passes: {text: "It is Canberra, not Sydney."}
+        fails: {text: It is Sydney.}
+    """
+
+    @field_validator("rubric")
+    @classmethod
+    def _check_rubric(cls, rubric: str | None) -> str | None:
+        if rubric is not None:
+            if not rubric.strip():
+                raise invalid("the rubric is empty", "Say what a good reply is.")
+            Rubric(rubric)
+        return rubric
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if (self.rubric is None) == (self.preset is None):
+            raise invalid("exactly one of `rubric` and `preset` is needed", f"The presets are {', '.join(RUBRICS)}.")
+        if self.source_path and self.preset != "faithfulness":
+            raise invalid("`source_path` is read only by `preset: faithfulness`", "In a rubric, write `{{ context }}`.")
+        if len(set(self.choices.values())) < 2:
+            raise invalid("the choices cannot tell a good reply from a bad one", "Offer two with different scores.")
+        if not reaches(max(self.choices.values()), self.threshold):
+            raise invalid(f"no choice reaches the threshold of {self.threshold:g}", "Lower `threshold`.")
+        return self
+
+    def check_case(self, case: Case) -> Iterable[Problem]:
+        if self.preset == "correctness" and case.expected is None:
+            return [Problem("the case has no `expected`, which `preset: correctness` needs", "Add it.", ("expected",))]
+        sources = self._sources
+        if sources and not sources.reads_reply and sources.find(case) in (MISSING, None, "", [], {}):
+            return [sources.lacking(REF, "source_path")]
+        return self._rubric.check_case(case)
+
+    def question(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str | Finding:
+        """The prompt, or the finding if there is nothing to ask."""
+        reply = reply_in(actual)
+        if reply is None:
+            return Finding.check(False, reason="the reply is empty")
+        data = self._material(case, actual)
+        if isinstance(data, Finding):
+            return data
+        try:
+            rubric = self._rubric.render(case, actual, ids)
+        except TemplateError as error:
+            evidence = compared(MISSING, reply, f"{error}.")
+            if is_absence(error) and not self.check_case(case):
+                return Finding.check(False, reason="the reply lacks a value that the rubric uses", evidence=evidence)
+            return Finding(status="error", reason="the rubric could not be filled in", evidence=evidence)
+        return prompt(rubric, {**data, "reply": reply}, self.choices)
+
+    def finding(self, case: Case, actual: AgentOutput, answer: AgentOutput) -> Finding:
+        try:
+            choice, rationale = read_answer(answer, self.choices, actual)
+        except UnreadableError as error:
+            said = answer.text or answer.structured
+            detail = "The judge said nothing." if said is None else f"The judge said: {as_text(said)}"
+            return Finding(status="error", reason=str(error), evidence=compared(MISSING, MISSING, detail))
+        evidence = compared(case.expected if self.preset == "correctness" else MISSING, reply_in(actual))
+        evidence |= {"choice": choice, "detail": clip(rationale)}
+        return Finding.scored(self.choices[choice], self.threshold, reason=self._reason(choice), evidence=evidence)
+
+    def _reason(self, choice: str) -> str:
+        return f"the judge chose `{choice}`" + (f" for {self.preset}" if self.preset else "")
+
+    def _material(self, case: Case, actual: AgentOutput) -> JsonObject | Finding:
+        data = {"input": case.input}
+        if isinstance(case.input, dict) and "turns" in case.input:
+            data["transcript"] = actual.trace
+        if self.preset == "correctness":
+            data["reference"] = case.expected
+        elif self._sources:
+            data["sources"] = self._sources.find(case, actual)
+            if data["sources"] is MISSING:
+                return absent(self._sources, actual)
+        elif self.preset == "faithfulness":
+            if not any(document.get("text") for document in actual.retrieved):
+                return Finding.check(False, reason=NOTHING_RETRIEVED, evidence=compared(MISSING, reply_in(actual)))
+            data["sources"] = actual.retrieved
+        return data
+
+    @cached_property
+    def _rubric(self) -> Rubric:
+        return Rubric(RUBRICS[self.preset] if self.preset else self.rubric or "")
+
+    @cached_property
+    def _sources(self) -> Selector | None:
+        return Selector(self.source_path) if self.source_path else None

@@ -1,0 +1,61 @@
+"""A user's rubric: a template over the case and the reply."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from vigilo.agent.templates import Template, TemplateError
+from vigilo.evaluators.builtins.selector import CASE_FIELDS, reply_document
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.errors import Problem, suggest
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.output import AgentOutput
+from vigilo.model.validation import invalid
+
+SAMPLE_IDS = AttemptIds("run", "execution", "attempt", 1)
+
+_NAMES = frozenset({*CASE_FIELDS, *AttemptIds.__slots__, "id", "actual"})
+
+
+class _AnyReply(dict[str, Json]):
+    """Has every key, so that a rubric can be tried on a case before there is a reply."""
+
+    def __contains__(self, key: object) -> bool:
+        return True
+
+    def __missing__(self, key: object) -> Self:
+        return self
+
+
+class Rubric:
+    def __init__(self, source: str) -> None:
+        try:
+            self._template = Template(source)
+        except TemplateError as error:
+            raise invalid(f"the rubric is not a valid template: {error}", "Correct the template.") from None
+        if unknown := sorted(self._template.names - _NAMES):
+            raise invalid(f"the rubric uses `{unknown[0]}`, which is undefined", suggest(unknown[0], _NAMES))
+
+    def check_case(self, case: Case) -> Iterable[Problem]:
+        if self._template.is_constant:
+            return ()
+        try:
+            self._template.render(_variables(case, _AnyReply(), SAMPLE_IDS))
+        except TemplateError as error:
+            # Any other fault may be the stand-in's, which is no text and no number.
+            if "actual" not in self._template.names or is_absence(error):
+                remedy = "Add the value to the case, or give it a `| default(…)` in the rubric."
+                return [Problem(f"the judge's rubric cannot be filled in from this case: {error}", remedy)]
+        return ()
+
+    def render(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str:
+        """Raises TemplateError."""
+        return self._template.render(_variables(case, reply_document(actual), ids))
+
+
+def is_absence(error: TemplateError) -> bool:
+    return any(sign in str(error) for sign in ("is undefined", "has no element"))
+
+
+def _variables(case: Case, actual: JsonObject, ids: AttemptIds) -> JsonObject:
+    present = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
+    return present | {name: getattr(ids, name) for name in AttemptIds.__slots__} | {"id": case.id, "actual": actual}
