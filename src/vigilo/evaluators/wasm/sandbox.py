@@ -1,4 +1,4 @@
-"""Calls a component with no files, network or environment. This runs in a child, which is killed if it takes too long."""
+"""Calls a component with no files, network or environment, in a child that is killed if it takes too long."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -11,7 +11,7 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import shorten
 from vigilo.model.limits import MIB
 
-_OUT_OF_MEMORY = re.compile(r"^MemoryError|^memory allocation of \d+ bytes failed", re.MULTILINE)
+_OUT_OF_MEMORY = re.compile(r"^(?:object type name: )?MemoryError|^memory allocation of \d+ bytes failed", re.MULTILINE)
 # A guest's runtime may write more after the error itself, so the last line of stderr is seldom the cause.
 _PYTHON_EXCEPTION = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.+)", re.MULTILINE)
 _RUST_PANIC = re.compile(r"panicked at .*\n(.+)")
@@ -24,11 +24,12 @@ def trapped(trap: WasmtimeError, stderr: str) -> Evaluation:
     cause = cause_of(trap)
     if "fuel allocated for hostcalls" in cause:
         return errored(TOO_MUCH_OUTPUT, detail=cause)
-    reason = "the evaluator crashed"
+    traceback = stderr or shorten(str(trap), 4000)
     if _OUT_OF_MEMORY.search(stderr):
-        reason = f"the evaluator ran out of memory (it has {MAX_MEMORY_BYTES // MIB} MiB)"
+        detail = f"A component has {MAX_MEMORY_BYTES // MIB} MiB."
+        return errored("the evaluator ran out of memory", detail=detail, traceback=traceback)
     explanations = _PYTHON_EXCEPTION.findall(stderr) or _RUST_PANIC.findall(stderr) or [cause]
-    return errored(reason, detail=shorten(explanations[-1], 500), traceback=stderr or shorten(str(trap), 4000))
+    return errored("the evaluator crashed", detail=shorten(explanations[-1], 500), traceback=traceback)
 
 
 def cause_of(error: WasmtimeError) -> str:
