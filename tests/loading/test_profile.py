@@ -65,15 +65,6 @@ def test_an_empty_block_has_its_defaults(read, empty):
     assert read.profile(PROFILE + empty).profile == read.profile(PROFILE).profile
 
 
-def test_an_empty_baseline_does_not_disarm_the_gate_in_silence(read):
-    outcome = read.profile(PROFILE + "gate:\n  baseline:\n    # max_drop: 0.1\n")
-    [warning] = outcome.problems.warnings
-    assert (warning.line, warning.key_path) == (16, "gate.baseline")
-    armed = read.profile(PROFILE + "gate:\n  baseline: {}\n")
-    assert armed.profile.gate.baseline.require == "no_detected_drop"
-    assert not armed.problems.warnings
-
-
 @pytest.mark.parametrize("score", [0, 1])
 def test_the_ends_of_the_score_range_are_honoured(read, score):
     profile = read.profile(PROFILE + f"defaults: {{min_execution_score: {score}}}").profile

@@ -1,12 +1,15 @@
 """Encodings, and files that cannot be read."""
 
-import pytest
+import json
 
-from tests.loading.reading import DATASET_ID, PROFILE, case_id, listed, read_dataset, read_profile
+import pytest
+import yaml_rs
+
+from tests.loading.reading import PROFILE, listed, read_dataset, read_profile
 
 FILES = {
     "d.yaml": listed("input: Café €"),
-    "d.json": f'{{"dataset_id": "{DATASET_ID}",\n"cases": [{{"id": "{case_id(0)}", "task_type": "qa", "input": "Café €"}}]}}',
+    "d.json": json.dumps(yaml_rs.loads(listed("input: Café €")), ensure_ascii=False, indent=1),
     "d.jsonl": '{"input": "Café €"}\n',
     "d.csv": "id,input\na,Café €\n",
     "d.tsv": "id\tinput\na\tCafé €\n",

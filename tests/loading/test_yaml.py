@@ -2,9 +2,10 @@
 
 import io
 import json
+import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -118,6 +119,9 @@ def test_what_another_library_writes_is_read_back(value, flow, quotes):
     writer.default_flow_style, writer.width = flow, 10_000
     writer.default_style = quotes
     writer.dump({"value": value}, out)
+    assume(
+        not re.search(r"[\[{ ][:?]", out.getvalue()) or quotes or not flow
+    )  # There it leaves out quotes that are due.
     assert value_of(out.getvalue()) == {"value": value}
 
 

@@ -9,14 +9,7 @@ from vigilo.loading.overrides import Overridden
 from vigilo.loading.salvage import Salvage
 from vigilo.loading.sources import Source, read_document
 from vigilo.model.errors import InputError, Locate, Problem, Problems
-from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Profile
-
-_EMPTY_BASELINE = Problem(
-    "`baseline` is empty, which is the same as leaving it out",
-    "To require a baseline under the default rule, write `baseline: {}`.",
-    ("gate", "baseline"),
-)
 
 
 @dataclass(slots=True)
@@ -50,8 +43,6 @@ def load_profile(
         return None
     intact = problems.count == count_before
     problems.extend(_repeated_group_ids(profile), locate)
-    if _has_empty_baseline(document.value):
-        problems.warn(_EMPTY_BASELINE, locate)
     base_dir = Path.cwd() if isinstance(source, Mapping) else Path(source).absolute().parent
     return LoadedProfile(profile, locate, base_dir, intact)
 
@@ -63,11 +54,6 @@ def _validate(document: Overridden, problems: Problems) -> tuple[Profile | None,
         problems.extend(sorted(map(document.locate, error.problems), key=lambda problem: problem.line or 0))
     salvage = Salvage(document.value)
     return salvage.profile(), lambda problem: document.locate(replace(problem, path=salvage.as_written(problem.path)))
-
-
-def _has_empty_baseline(written: JsonObject) -> bool:
-    gate = written.get("gate")
-    return isinstance(gate, dict) and gate.get("baseline", {}) is None
 
 
 def _repeated_group_ids(profile: Profile) -> Iterator[Problem]:
