@@ -1,9 +1,11 @@
 """Starting a retry from the rows of the run that it repeats."""
 
+from typing import Any
+
 from sqlalchemy import ColumnElement, Connection, Table, Text, cast, func, literal, select, true
 
 from vigilo.store.creation import CHUNK_SIZE, execution_id_prefix
-from vigilo.store.tables import attempts, baseline_cases, evaluator_results, executions, plans
+from vigilo.store.tables import attempts, baseline_cases, evaluator_results, executions
 
 _JUDGEMENT = {
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
@@ -19,7 +21,6 @@ def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_s
     # A redacted reply cannot be evaluated again, and asking for another would re-roll the answer.
     stands = decided if replies_are_stored else replied
 
-    _copy(db, plans, source_id, run_id)
     _copy(db, executions, source_id, run_id, stands)
     _copy(db, executions, source_id, run_id, replied & ~stands, reset=_JUDGEMENT)
     _copy(db, executions, source_id, run_id, ~replied, reset=_JUDGEMENT | _CALLS)
@@ -41,7 +42,7 @@ def _copy(
     reset: set[str] | None = None,
 ) -> None:
     """Columns in `reset` are left out, so they take their defaults."""
-    values: dict[str, ColumnElement[object]] = {c.name: c for c in table.c if c.name not in (reset or ())}
+    values: dict[str, ColumnElement[Any]] = {c.name: c for c in table.c if c.name not in (reset or ())}
     values["run_id"] = literal(run_id)
     if table is executions:
         padded_position = func.substr(cast(table.c.position + 10**12, Text), 2, type_=Text)

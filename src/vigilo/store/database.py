@@ -33,6 +33,8 @@ class Store:
         self.url = locate_store(database_url)
         self.name = without_password(self.url)
         self.file = Path(self.name) if self.url.drivername == "sqlite" else None
+        self.options = ("--database-url", f"sqlite:///{self.name}" if self.file else self.name) if database_url else ()
+        """What a later command must be given to find this store, without its password."""
         self.engine = engines.connect(self.url)
         self._opened = False
         self._opening = threading.Lock()

@@ -1,9 +1,10 @@
 """The executions that a run has still to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, bindparam, select
 
+from vigilo.model.attempt import Attempt
 from vigilo.model.case import Case
 from vigilo.model.jsonvalue import load
 from vigilo.model.output import AgentOutput
@@ -50,6 +51,7 @@ class Job:
     usage: Usage
     latency_ms: float | None
     reply: AgentOutput | None
+    unsaved: list[Attempt] = field(default_factory=list)
 
 
 def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:

@@ -52,7 +52,7 @@ def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
     if not runs.is_unfinished(db, run_id):
         return [False] * len(steps)
     found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [step.position for step in steps]}).all()
-    attempt_counts: dict[int, int] = dict(found)  # type: ignore[arg-type]
+    attempt_counts: dict[int, int] = dict(found)
 
     taken, execution_rows, attempt_rows, result_rows = [], [], [], []
     for step in steps:

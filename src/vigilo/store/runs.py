@@ -27,6 +27,8 @@ class RunSetup:
     origins: dict[str, str] = field(default_factory=dict)
     """For the agent's and each judge's URL as written, the hash of the origin that it resolved to."""
     baseline_run_id: str | None = None
+    replies_from: str | None = None
+    """For a rescore, the id or the export of the run whose replies it evaluates."""
     queued: bool = False
     """Workers execute it, and no single process owns it."""
 
@@ -68,7 +70,9 @@ def is_unfinished(db: Connection, run_id: str) -> bool:
 def verdict_counts(db: Connection, run_id: str) -> dict[Verdict, int]:
     query = select(executions.c.verdict, func.count()).group_by(executions.c.verdict)
     ended = query.where(executions.c.run_id == run_id, executions.c.verdict.is_not(None))
-    return {"passed": 0, "failed": 0, "error": 0, **{verdict: count for verdict, count in db.execute(ended)}}
+    counts: dict[Verdict, int] = {"passed": 0, "failed": 0, "error": 0}
+    counts.update(db.execute(ended).all())
+    return counts
 
 
 def mark_running(db: Connection, run_id: str) -> None:
@@ -98,7 +102,7 @@ def save_outcome(db: Connection, run: RunDocument) -> None:
     db.execute(update(runs).where(runs.c.id == run.run_id).values(outcome))
 
 
-def _document(db: Connection, row: Row[Any]) -> RunDocument:
+def _document(db: Connection, row: Row[Any, Any]) -> RunDocument:
     run = _reader().validate_json(row.document)
     if run.finished:
         return run

@@ -53,7 +53,8 @@ def upgrade() -> None:
             "gate_status = 'unknown' OR gate_status = 'pass' OR gate_status = 'fail'", name="runs_gate_status"
         ),
         sa.CheckConstraint(
-            "status = 'pending' OR status = 'running' OR status = 'completed' OR status = 'failed' OR status = 'cancelled'",
+            "status = 'pending' OR status = 'running' OR status = 'completed' "
+            "OR status = 'failed' OR status = 'cancelled'",
             name="runs_status",
         ),
         sa.PrimaryKeyConstraint("id"),

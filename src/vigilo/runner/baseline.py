@@ -1,0 +1,40 @@
+"""The run that a new one will be compared with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from vigilo.model.comparison import CaseOutcome
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.profile import Profile
+from vigilo.policy.wording import counted
+from vigilo.runner.past import NO_BASELINE, PastRun, find_run
+from vigilo.runner.spool import Spool
+from vigilo.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    run_id: str
+    all_outcomes: Spool[CaseOutcome]
+
+    def outcomes(self, *, redact: bool) -> Iterator[CaseOutcome]:
+        """A run in summary mode keeps no more of its baseline than of itself."""
+        return (each._replace(tags=[], reply_preview=None) if redact else each for each in self.all_outcomes)
+
+
+def resolve_baseline(store: Store, name: str | None, profile: Profile) -> Baseline | None:
+    if name is None and profile.gate and profile.gate.baseline:
+        remedy = "Give `--baseline` a run or an exported file. For a first run, give `--baseline none`."
+        raise InputError(Problem("the profile has `gate.baseline`, and no baseline was given", remedy))
+    if name is None or name == NO_BASELINE:
+        return None
+    return as_baseline(find_run(store, name), profile.defaults.trials)
+
+
+def as_baseline(past: PastRun, trials: int) -> Baseline:
+    past.require_completed()
+    theirs = past.document.trials
+    if theirs != trials:
+        message = f"the baseline {past.document.short_id} has {counted(theirs, 'trial')} a case, and the run {trials}"
+        raise InputError(Problem(message, f"Run with `--trials {theirs}`, or choose a baseline with {trials}."))
+    return Baseline(past.document.run_id, past.outcomes())

@@ -1,0 +1,124 @@
+"""Stores a new run, whole or not at all."""
+
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
+from vigilo.model.validation import quote
+from vigilo.runner.baseline import Baseline, resolve_baseline
+from vigilo.runner.origins import origins_of
+from vigilo.runner.request import Observer, Request
+from vigilo.runner.standards import Standards
+from vigilo.runner.validation import Validated, validate
+from vigilo.store import baselines, cases, creation, plans
+from vigilo.store.database import Store
+from vigilo.store.runs import RunSetup
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True, slots=True)
+class NewRun:
+    """A run that has passed every check, and is not stored yet."""
+
+    document: RunDocument
+    validated: Validated
+    baseline: Baseline | None
+
+    def save(self, store: Store, observer: Observer, *, queued: bool, chunk_size: int = creation.CHUNK_SIZE) -> None:
+        run, validated, standards = self.document, self.validated, self.validated.standards
+        setup = new_setup(standards, self.baseline)
+        setup.origins |= origins_of([standards.profile.agent], standards.secrets)
+        setup.queued, run.status = queued, "pending" if queued else "running"
+        with store.writing() as db:
+            creation.begin(db)
+            if cases.reuses_label(db, run.dataset):
+                warning = _reused_label(run.dataset)
+                run.warnings.append(str(warning))
+                observer.warned(warning)
+            cases.add_version(db, run.dataset, ((case.case_id, case.blob) for case in validated.all_cases))
+            add_run(db, run, setup, standards, self.baseline, chunk_size)
+            creation.add_executions(db, run, validated.cases(), redact=standards.redacts, chunk_size=chunk_size)
+
+
+def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
+    validated = validate(request, store)
+    for warning in validated.warnings:
+        observer.warned(warning)
+    if not validated.dataset.case_count:
+        raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
+    run = new_document(
+        validated.standards,
+        kind="test",
+        label=request.label,
+        dataset=validated.dataset,
+        case_filter=validated.filter,
+        case_count=validated.case_count(),
+    )
+    run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
+    return NewRun(run, validated, resolve_baseline(store, request.baseline, validated.standards.profile))
+
+
+def new_document(
+    standards: Standards,
+    *,
+    kind: RunKind,
+    label: str | None,
+    dataset: DatasetIdentity,
+    case_filter: CaseFilter | None,
+    case_count: int,
+) -> RunDocument:
+    agent, trials = standards.profile.agent, standards.profile.defaults.trials
+    return RunDocument(
+        run_id=str(uuid4()),
+        label=label,
+        kind=kind,
+        source_run_id=None,
+        filter=case_filter,
+        overrides=[],
+        trials=trials,
+        status="running",
+        created_at=now(),
+        expected_execution_count=case_count * trials,
+        agent=AgentIdentity(**{field.name: getattr(agent, field.name) for field in fields(AgentIdentity)}),
+        profile=standards.identity,
+        dataset=dataset,
+        profile_snapshot=standards.snapshot,
+    )
+
+
+def new_setup(standards: Standards, baseline: Baseline | None) -> RunSetup:
+    return RunSetup(
+        profile=standards.profile.model_dump(),
+        evaluator_paths=[str(path) for path in standards.evaluator_paths],
+        origins=origins_of(standards.judges(), standards.secrets),
+        baseline_run_id=baseline.run_id if baseline else None,
+    )
+
+
+def add_run(
+    db: Connection,
+    run: RunDocument,
+    setup: RunSetup,
+    standards: Standards,
+    baseline: Baseline | None,
+    chunk_size: int = creation.CHUNK_SIZE,
+) -> None:
+    """All of a run but its executions."""
+    creation.add_run(db, run, setup, chunk_size)
+    plans.add_plans(db, run.run_id, (plan.snapshot for plan in standards.plans))
+    if baseline:
+        baselines.add_baseline(db, run.run_id, baseline.outcomes(redact=standards.redacts))
+
+
+def _reused_label(dataset: DatasetIdentity) -> Problem:
+    return Problem(
+        f"dataset_version {quote(dataset.dataset_version)} already names other cases, so these are a new version",
+        "Change `dataset_version` when you change the cases.",
+    )

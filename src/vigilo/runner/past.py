@@ -1,0 +1,115 @@
+"""Earlier runs, in the store or exported, as a baseline, a comparison or a rescore reads them."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vigilo.loading.export import read_export
+from vigilo.model.comparison import CaseOutcome
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.execution import Execution, ExecutionFacts
+from vigilo.model.run import RunDocument
+from vigilo.policy.comparison import case_outcomes
+from vigilo.policy.redaction import is_redacted
+from vigilo.runner.spool import Spool
+from vigilo.runner.steps import preview
+from vigilo.store import figures, records, runs
+from vigilo.store.database import Store
+
+NO_BASELINE = "none"
+_EXPORT_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    document: RunDocument
+    store: Store
+    file: Path | None = None
+
+    @property
+    def address(self) -> str:
+        """What finds this same run again, from any folder."""
+        return str(self.file.absolute()) if self.file else self.document.run_id
+
+    def executions(self) -> Iterator[Execution]:
+        return read_export(self.file)[1] if self.file else records.scan(self.store, self.document.run_id)
+
+    def outcomes(self) -> Spool[CaseOutcome]:
+        """In order of case id. An export is read to its end here, so a truncated one is refused before any use."""
+        outcomes: Spool[CaseOutcome] = Spool()
+        for outcome in case_outcomes(self._facts(), self.document.trials):
+            outcomes[outcome.case_id] = outcome
+        return outcomes
+
+    def _facts(self) -> Iterator[ExecutionFacts]:
+        if self.file:
+            yield from map(_facts_of, self.executions())
+            return
+        with self.store.reading() as db:
+            yield from figures.facts(db, self.document.run_id)
+
+    def require_whole(self) -> None:
+        """An export's first line can say "pass" although the rest of it is missing."""
+        if self.file:
+            deque(self.executions(), maxlen=0)
+
+    def require_finished(self) -> None:
+        run = self.document
+        if not run.finished:
+            remedy = f"Finish it with `vigilo run resume {run.short_id}`{' and export it again' if self.file else ''}."
+            raise InputError(Problem(f"run {run.short_id} is not finished", remedy, file=self._file_name))
+
+    def require_completed(self) -> None:
+        self.require_finished()
+        run = self.document
+        if run.status != "completed":
+            message = f"run {run.short_id} was cut short ({run.status}), so it cannot be compared"
+            remedy = f"Complete it with `vigilo run retry {run.short_id}`, and use the new run."
+            raise InputError(Problem(message, remedy, file=self._file_name))
+
+    @property
+    def _file_name(self) -> str | None:
+        return str(self.file) if self.file else None
+
+
+def find_run(store: Store, name: str) -> PastRun:
+    """`name` is an export's path, or anything that names a stored run."""
+    path = Path(name)
+    looks_like_file = path.suffix.lower() in _EXPORT_SUFFIXES
+    if not (looks_like_file and path.is_file()):
+        try:
+            with store.reading() as db:
+                return PastRun(runs.document(db, name), store)
+        except InputError:
+            if not (looks_like_file or path.is_file()):
+                raise
+    return PastRun(read_export(path)[0], store, path)
+
+
+def _facts_of(execution: Execution) -> ExecutionFacts:
+    actual = execution.actual
+    shown = isinstance(actual, dict) and not is_redacted(actual)
+    return ExecutionFacts(
+        position=execution.position,
+        case_id=execution.case_id,
+        case_name=execution.case_name,
+        case_hash=execution.case_hash,
+        plan_hash=execution.plan_hash,
+        verdict=execution.verdict,
+        cause=execution.cause,
+        aggregate_score=execution.aggregate_score,
+        dimension_scores=execution.dimension_scores,
+        dimensions=tuple(execution.dimension_policies),
+        failed_by_blocking=execution.failed_by_blocking,
+        evaluator_error_count=execution.evaluator_error_count,
+        rule_ids=execution.rule_ids,
+        tags=execution.tags if isinstance(execution.tags, list) else [],
+        tag_digests=execution.tag_digests,
+        reply_preview=preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls"))
+        if shown
+        else None,
+        latency_ms=execution.latency_ms,
+        usage=execution.usage,
+        judge_usage=execution.judge_usage,
+    )

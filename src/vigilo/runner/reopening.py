@@ -1,0 +1,51 @@
+"""Rebuilds a stored run's standards, and refuses if they would not be the same."""
+
+from pathlib import Path
+
+from vigilo.agent.checks import check_agent
+from vigilo.agent.secrets import Secrets
+from vigilo.model.errors import InputError, Problem, Problems
+from vigilo.model.profile import Profile
+from vigilo.runner.origins import moved_origins
+from vigilo.runner.standards import Standards
+from vigilo.store import plans, runs
+from vigilo.store.database import Store
+
+
+def reopen(
+    store: Store, run_id: str, secrets: Secrets, *, calls_agent: bool, evaluator_paths: list[Path] | None = None
+) -> Standards:
+    """Raises InputError. `evaluator_paths` are by default those that the run began with."""
+    with store.reading() as db:
+        setup, stored_plans = runs.setup(db, run_id), plans.plans_of(db, run_id)
+    profile, problems = Profile.model_validate(setup.profile), Problems()
+    paths = [Path(path) for path in setup.evaluator_paths] if evaluator_paths is None else evaluator_paths
+    standards = Standards(profile, paths, store, secrets)
+    problems.extend(standards.catalog.problems)
+    if calls_agent:
+        problems.extend(problem.under("agent") for problem in check_agent(profile.agent, secrets))
+
+    found: list[Problem] = []
+    for _, stored in sorted(stored_plans.items()):
+        try:
+            evaluators = standards.add_plan(stored.group_indexes).evaluators
+        except InputError as error:
+            found += error.problems
+            continue
+        for evaluator, entry in zip(evaluators, stored.evaluator_manifest, strict=True):
+            if evaluator.fingerprint != entry["fingerprint"]:
+                found.append(_changed_code(entry["ref"]))
+    problems.extend(dict.fromkeys(found))
+    problems.raise_if_any()
+
+    called = [*standards.judges(), *([profile.agent] if calls_agent else [])]
+    problems.extend(moved_origins(called, secrets, setup.origins))
+    problems.raise_if_any()
+    return standards
+
+
+def _changed_code(ref: str) -> Problem:
+    return Problem(
+        f"the code of `{ref}` is not the code that the run began with",
+        "Restore it. To evaluate a finished run's replies with the new code, use `vigilo run rescore`.",
+    )

@@ -1,0 +1,152 @@
+"""`run rescore`: a new run that holds an earlier run's replies to another profile."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from vigilo.agent.secrets import Secrets, mask_override
+from vigilo.loading.profile import LoadedProfile, load_profile
+from vigilo.loading.sources import Source
+from vigilo.model.agent import Agent
+from vigilo.model.case import Case
+from vigilo.model.errors import InputError, Problem, Problems
+from vigilo.model.execution import Execution
+from vigilo.model.run import RunDocument
+from vigilo.policy.redaction import is_redacted
+from vigilo.runner.baseline import resolve_baseline
+from vigilo.runner.creating import add_run, new_document, new_setup
+from vigilo.runner.executing import execute, sole_owner
+from vigilo.runner.options import check_label
+from vigilo.runner.past import PastRun, find_run
+from vigilo.runner.planning import Planner
+from vigilo.runner.replies import StoredReplies, StoredReply
+from vigilo.runner.request import Controls
+from vigilo.runner.spool import Spool
+from vigilo.runner.validation import with_trials
+from vigilo.store import cases, creation, runs
+from vigilo.store.creation import PlannedCase
+from vigilo.store.database import Store
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rescore:
+    source: str
+    profile: Source
+    overrides: list[str]
+    encoding: str | None
+    label: str | None
+    baseline: str | None
+
+
+def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
+    past, problems = find_run(store, request.source), Problems()
+    source = past.document
+    _require_replies(past)
+    agent, origins = _original_agent(past)
+    problems.extend(check_label(request.label))
+    loaded = load_profile(request.profile, problems, overrides=request.overrides, encoding=request.encoding)
+    if loaded is None:
+        problems.raise_if_any()
+    assert loaded
+    planner = Planner(_keeping(loaded, agent, source.trials), store, Secrets(os.environ), problems)
+    standards = planner.standards
+
+    planned: Spool[PlannedCase] = Spool()
+    replies: Spool[StoredReply] = Spool()
+    for execution in _spooling_replies(past, replies):
+        if execution.trial == 1:
+            locate = partial(_in_run, source, execution)
+            if case := planner.plan(_case_of(execution), execution.case_hash, locate):
+                planned[execution.position] = case
+    problems.raise_if_any()
+    for warning in problems.warnings:
+        controls.observer.warned(warning)
+    baseline = resolve_baseline(store, request.baseline, standards.profile)
+    if baseline and baseline.run_id == source.run_id:
+        message = f"the rescore has the very replies of run {source.short_id}, so that run cannot be its baseline"
+        raise InputError(Problem(message, "Name another run.", file="--baseline"))
+
+    run = new_document(
+        standards,
+        kind="rescore",
+        label=request.label,
+        dataset=source.dataset,
+        case_filter=source.filter,
+        case_count=source.expected_execution_count // source.trials,
+    )
+    run.source_run_id, run.warnings = source.run_id, [str(warning) for warning in problems.warnings]
+    kept_overrides = [each for each in source.overrides if each.startswith("agent.")]
+    run.overrides = [*kept_overrides, *(mask_override(each) for each in request.overrides)]
+    setup = new_setup(standards, baseline)
+    setup.origins, setup.replies_from = origins | setup.origins, past.address
+    with sole_owner(store, run):
+        with store.writing() as db:
+            creation.begin(db)
+            cases.add_blobs(db, (case.blob for case in planned))
+            add_run(db, run, setup, standards, baseline)
+            creation.add_executions(db, run, planned, redact=standards.redacts)
+        return execute(store, run, standards, controls, StoredReplies(replies))
+
+
+def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies:
+    """For resuming a rescore."""
+    past = find_run(store, address)
+    if past.document.run_id != run.source_run_id:
+        message = f"this is no longer the export of run {run.source_run_id}, whose replies are being rescored"
+        raise InputError(Problem(message, "Put that export back, or start a new rescore.", file=address))
+    replies: Spool[StoredReply] = Spool()
+    for _ in _spooling_replies(past, replies):
+        pass
+    return StoredReplies(replies)
+
+
+def _require_replies(past: PastRun) -> None:
+    past.require_finished()
+    if past.document.profile_snapshot["persistence"]["mode"] == "summary":
+        raise _redacted(past.document)
+
+
+def _redacted(run: RunDocument) -> InputError:
+    message = f"run {run.short_id} has no replies to rescore: `persistence.mode: summary` redacted them"
+    return InputError(Problem(message, "Run it again with `persistence.mode: full`."))
+
+
+def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str]]:
+    """With its origin where that is known, for a later retry. An export has its credentials masked."""
+    if past.file:
+        return Agent.model_validate(past.document.profile_snapshot["agent"]), {}
+    with past.store.reading() as db:
+        setup = runs.setup(db, past.document.run_id)
+    return Agent.model_validate(setup.profile["agent"]), setup.origins
+
+
+def _keeping(loaded: LoadedProfile, agent: Agent, trials: int) -> LoadedProfile:
+    return with_trials(replace(loaded, profile=loaded.profile.model_copy(update={"agent": agent})), trials)
+
+
+def _spooling_replies(past: PastRun, into: Spool[StoredReply]) -> Iterator[Execution]:
+    for execution in past.executions():
+        if is_redacted(execution.actual):
+            raise _redacted(past.document)
+        reply = StoredReply(execution.actual, execution.attempts, execution.usage, execution.latency_ms)
+        into[execution.position] = reply
+        yield execution
+
+
+def _case_of(execution: Execution) -> Case:
+    return Case(
+        id=execution.case_id,
+        name=execution.case_name,
+        task_type=execution.task_type,
+        case_group=execution.case_group,
+        input=execution.input_payload,
+        expected=execution.expected_output,
+        context=execution.case_context,
+        tags=execution.tags,
+        metadata=execution.case_metadata,
+    )
+
+
+def _in_run(run: RunDocument, execution: Execution, problem: Problem) -> Problem:
+    return replace(problem, file=f"run {run.short_id}, case {execution.title}")
