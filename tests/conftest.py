@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.project import Project
 from tests.support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,3 +20,28 @@ def serve():
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty store of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'vigilo.db'}"
+    return request.getfixturevalue("postgres").new_store()
+
+
+@pytest.fixture
+def project(request, tmp_path):
+    """On SQLite, or on each store if the test also uses `database_url`."""
+    url = request.getfixturevalue("database_url") if "database_url" in request.fixturenames else None
+    folder = Project(tmp_path, url)
+    yield folder
+    folder.close()

@@ -1,1 +1,5 @@
-"""The command line."""
+"""The command line: parse, call, print. Heavy imports wait until a command needs them."""
+
+from vigilo.cli.app import main
+
+__all__ = ["main"]

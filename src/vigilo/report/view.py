@@ -21,6 +21,9 @@ class Executions(Protocol):
     def at(self, positions: Collection[int]) -> list[Execution]:
         """In dataset order."""
 
+    def of_case(self, name: str) -> list[Execution]:
+        """The trials of the case with this id or name, or else of the cases whose id starts or ends so."""
+
 
 @dataclass(frozen=True, slots=True)
 class StoredExecutions:
@@ -33,6 +36,10 @@ class StoredExecutions:
     def at(self, positions: Collection[int]) -> list[Execution]:
         with self.store.reading() as db:
             return records.at(db, self.run_id, positions)
+
+    def of_case(self, name: str) -> list[Execution]:
+        with self.store.reading() as db:
+            return records.of_case(db, self.run_id, name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +54,12 @@ class ExportedExecutions:
         wanted = set(positions)
         return list(islice((execution for execution in self.scan() if execution.position in wanted), len(wanted)))
 
+    def of_case(self, name: str) -> list[Execution]:
+        part = name.lower()
+        exact = [each for each in self.scan() if each.case_id == part or each.case_name == name]
+        partial = (each for each in self.scan() if each.case_id.startswith(part) or each.case_id.endswith(part))
+        return exact or list(islice(partial, records.PAGE_SIZE))
+
 
 class LostExecutions:
     """The store is out of reach, and a report must still say that the run did not pass."""
@@ -55,6 +68,9 @@ class LostExecutions:
         return iter(())
 
     def at(self, positions: Collection[int]) -> list[Execution]:
+        return []
+
+    def of_case(self, name: str) -> list[Execution]:
         return []
 
 
@@ -73,7 +89,7 @@ class Commands:
 class RunView:
     document: RunDocument
     executions: Executions
-    commands: Commands = Commands()  # noqa: RUF009 (frozen)
+    commands: Commands = Commands()
     comparison_only: bool = False
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
     interrupted: bool = False

@@ -1,6 +1,6 @@
 """`run results`: every failure in brief, or one case in full."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TextIO
 
 from vigilo.model.attempt import Attempt
@@ -11,6 +11,7 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
 from vigilo.report.brief import brief, case_title, deciding_finding, field, spell_call
 from vigilo.report.digest import next_steps
+from vigilo.report.results import worth_a_look
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.parts import print_fields, print_identity, print_steps, print_verdict
 from vigilo.report.text import one_line
@@ -29,7 +30,7 @@ _COMPACT_JSON = 60
 def print_results(view: RunView, out: TextIO) -> None:
     page, first = Page(out), None
     print_identity(page, view)
-    for execution in _worth_a_look(view):
+    for execution in worth_a_look(view):
         first = first or execution
         page.gap()
         title = one_line(case_title(execution, view.document.trials))
@@ -39,13 +40,6 @@ def print_results(view: RunView, out: TextIO) -> None:
     print_verdict(page, view)
     this_command = view.commands.spell("run", "results", view.document.short_id)
     print_steps(page, [step for step in next_steps(view, first) if step.command != this_command])
-
-
-def _worth_a_look(view: RunView) -> Iterator[Execution]:
-    yield from view.executions.scan("failed")
-    yield from view.executions.scan("error")
-    if view.document.summary.evaluator_error_count:
-        yield from (execution for execution in view.executions.scan("passed") if execution.evaluator_error_count)
 
 
 def _evaluator_error(execution: Execution) -> str:

@@ -1,0 +1,159 @@
+"""Vigilo from Python: in a test, a script or a notebook."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+from vigilo.loading.sources import Source
+from vigilo.model.errors import InputError, Problem, suggest
+from vigilo.model.execution import Execution, Verdict
+from vigilo.model.jsonvalue import dump
+from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.run import RunDocument
+from vigilo.report.digest import headline
+from vigilo.report.files import write_reports
+from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
+from vigilo.runner import testing
+from vigilo.runner.options import check_positive
+from vigilo.runner.past import find_run
+from vigilo.runner.request import Controls, Observer, Request
+from vigilo.store.database import Store
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Run(RunDocument):
+    """The run document's fields, with `passed` and `executions()`."""
+
+    _view: RunView = field(compare=False)
+
+    def executions(self) -> Iterator[Execution]:
+        """Streamed, in dataset order, with the fields that `vigilo run export` writes."""
+        source = self._view.executions
+        try:
+            yield from source.scan()
+        finally:
+            if isinstance(source, StoredExecutions):
+                source.store.close()
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert run_test(…)` would pass whatever the gate said.
+        return self.passed
+
+    def __repr__(self) -> str:
+        _, word, sentence = headline(self._view)
+        return f"<Run {self.short_id} {word}: {sentence}>"
+
+
+class Options(TypedDict, total=False):
+    """Those of `vigilo run test`, under the same names."""
+
+    label: str | None
+    trials: int | None
+    baseline: Run | FilePath | None
+    set: Mapping[str, Any] | Sequence[str] | None
+    tag: Sequence[str] | None
+    case: Sequence[str] | None
+    sample: int | None
+    map: Mapping[str, str] | Sequence[str] | None
+    encoding: str | None
+    concurrency: int
+    start_agent: str | None
+    junit: FilePath | None
+    markdown: FilePath | None
+    html: FilePath | None
+    database_url: str | None
+
+
+def run_test(profile: Source, dataset: Source, **options: Unpack[Options]) -> Run:
+    """Does what `vigilo run test` does. A failed gate raises nothing: look at `passed`."""
+    return _run_test(profile, dataset, options, Observer())
+
+
+async def run_test_async(profile: Source, dataset: Source, **options: Unpack[Options]) -> Run:
+    """`run_test`, without blocking the loop. Cancelled, it stores what has finished and leaves the run resumable."""
+    observer = _Cancellable()
+    running = asyncio.ensure_future(asyncio.to_thread(_run_test, profile, dataset, options, observer))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        observer.cancelled.set()
+        with suppress(Exception):
+            await running
+        raise
+
+
+def open_run(run: FilePath, *, database_url: str | None = None) -> Run:
+    """Reads a run back, by its id, the start of one, a label, `latest` or an export's path."""
+    with Store(database_url) as store:
+        past = find_run(store, os.fspath(run))
+        past.require_whole()
+        source: Executions = (
+            ExportedExecutions(past.file.absolute()) if past.file else StoredExecutions(store, past.document.run_id)
+        )
+        return _as_run(RunView(past.document, source))
+
+
+class _Cancellable(Observer):
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+
+    def progressed(self, verdicts: dict[Verdict, int]) -> None:
+        if self.cancelled.is_set():
+            raise InterruptedError
+
+
+def _run_test(profile: Source, dataset: Source, options: Options, observer: Observer) -> Run:
+    known, concurrency = Options.__annotations__, options.get("concurrency", DEFAULT_CONCURRENCY)
+    unknown = [Problem(f"unknown option `{name}`", suggest(name, known)) for name in options if name not in known]
+    if problems := [*unknown, *check_positive(concurrency=concurrency or 0)]:
+        raise InputError(*problems)
+    controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
+    with Store(options.get("database_url")) as store:
+        run = testing.run_test(store, _request(profile, dataset, options), controls)
+        view = RunView(run, StoredExecutions(store, run.run_id), Commands(store.options))
+        junit, markdown, html = options.get("junit"), options.get("markdown"), options.get("html")
+        write_reports(view, junit=_path(junit), markdown=_path(markdown), html=_path(html))
+    return _as_run(view)
+
+
+def _request(profile: Source, dataset: Source, options: Options) -> Request:
+    baseline, overrides, mappings = options.get("baseline"), options.get("set"), options.get("map")
+    if isinstance(baseline, Run):
+        source = baseline._view.executions
+        baseline = source.path if isinstance(source, ExportedExecutions) else baseline.run_id
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={dump(value)}" for key, value in overrides.items()]
+    if isinstance(mappings, Mapping):
+        mappings = [f"{key}={value}" for key, value in mappings.items()]
+    return Request(
+        profile=profile,
+        dataset=dataset,
+        label=options.get("label"),
+        trials=options.get("trials"),
+        baseline=None if baseline is None else os.fspath(baseline),
+        overrides=_listed(overrides),
+        tags=_listed(options.get("tag")),
+        cases=_listed(options.get("case")),
+        sample=options.get("sample"),
+        mappings=_listed(mappings),
+        encoding=options.get("encoding"),
+    )
+
+
+def _listed(values: Sequence[str] | None) -> list[str]:
+    return [values] if isinstance(values, str) else [str(value) for value in values or ()]
+
+
+def _path(file: FilePath | None) -> Path | None:
+    return None if file is None else Path(file)
+
+
+def _as_run(view: RunView) -> Run:
+    return Run(**{each.name: getattr(view.document, each.name) for each in fields(RunDocument)}, _view=view)

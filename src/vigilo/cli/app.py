@@ -1,0 +1,66 @@
+"""The tree of commands, and the one place where each is run."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from vigilo import __version__
+from vigilo.cli import run_control, run_reading, run_starting, schema, tools
+from vigilo.cli.common import group
+from vigilo.cli.signals import interruptible
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"vigilo {__version__}")
+        raise typer.Exit
+
+
+app = group("A release gate for AI agents. Start with `vigilo init`.")
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+run = group("Test an agent, and work with past runs.")
+for commands in (run_starting, run_reading, run_control):
+    run.add_typer(commands.app)
+
+app.add_typer(tools.app)
+app.add_typer(run, name="run")
+app.add_typer(schema.app, name="schema")
+
+
+def main(arguments: Sequence[str]) -> int:
+    """The exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        # Cases can hold any character, and a terminal that lacks one must not end the run.
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with interruptible():
+        try:
+            return _invoke(arguments)
+        except (Exception, KeyboardInterrupt) as error:
+            from vigilo.cli.failures import report_failure
+
+            return report_failure(error, as_json="--json" in arguments)
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("vigilo", list(arguments)) as context:
+            code: int | None = command.invoke(context)
+    except typer.Exit as early:
+        code = early.exit_code
+    sys.stdout.flush()
+    return code or 0

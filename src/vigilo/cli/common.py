@@ -1,0 +1,74 @@
+"""What commands share. A command returns its exit code, or None for 0, and simply raises InputError or RunError."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from vigilo.store.database import Store
+
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, a label or `latest`.")]
+RunOrExport = Annotated[str, Argument(metavar="RUN", help="A stored run (id, label or `latest`) or an exported file.")]
+
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
+DatabaseUrl = Annotated[
+    str | None,
+    Option(metavar="URL", help="The store. By default $VIGILO_DATABASE_URL, or else the file .vigilo/vigilo.db."),
+]
+
+ProfileFile = Annotated[str, Option(metavar="FILE", help="The run profile: YAML or JSON.")]
+DatasetFile = Annotated[str, Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the profile, as in agent.model=x. Repeatable.")
+]
+Mappings = Annotated[
+    list[str] | None,
+    Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")]
+Label = Annotated[str | None, Option(metavar="NAME", help="A name to find the run by.")]
+Trials = Annotated[int | None, Option(metavar="N", help="Run each case this many times.")]
+Baseline = Annotated[
+    str | None, Option(metavar="RUN", help="Compare with a stored run or an exported file, or `none`.")
+]
+Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Only cases with any such tag. Repeatable.")]
+Cases = Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case. Repeatable.")]
+Sample = Annotated[int | None, Option(metavar="N", help="Only N cases, the same ones each time.")]
+
+Concurrency = Annotated[int, Option(metavar="N", min=1, help="How many agent calls to make at once.")]
+StartAgent = Annotated[str | None, Option(metavar="COMMAND", help="Start the agent first, and stop it at the end.")]
+
+Junit = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a JUnit XML report.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a Markdown report.")]
+Html = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a self-contained HTML report.")]
+
+
+def group(summary: str | None = None) -> typer.Typer:
+    # Plain help is drawn in a fraction of the time that Rich takes to import.
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+
+
+def open_store(database_url: str | None) -> "Store":
+    from vigilo.store.database import Store
+
+    return Store(database_url)
+
+
+def print_json(value: object) -> None:
+    from vigilo.model.jsonvalue import dump
+
+    write_utf8(f"{dump(value, indent=2)}\n")
+
+
+def write_utf8(text: str) -> None:
+    """JSON is UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(text.encode())

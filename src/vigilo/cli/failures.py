@@ -1,0 +1,65 @@
+"""What a command prints, and exits with, when it cannot do its job."""
+
+import os
+import sys
+import traceback
+from dataclasses import asdict
+
+import typer
+
+from vigilo.cli.common import print_json
+from vigilo.cli.signals import Interrupted
+from vigilo.model.errors import InputError, Problem, RunError
+from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.run import ExitCode, RunDocument
+from vigilo.report.terminal.problems import print_error, print_problems
+
+
+def report_failure(error: BaseException, *, as_json: bool, run: RunDocument | None = None) -> int:
+    """The exit code. With `run`, the JSON is that run's document with an `error` added."""
+    if isinstance(error, BrokenPipeError):
+        # The reader left, as `head` does. Python would complain of it once more as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitCode.UNTRUSTWORTHY.value
+    code, message = _explain(error)
+    if run and code == ExitCode.BAD_INPUT:
+        code = ExitCode.UNTRUSTWORTHY.value
+    if as_json:
+        problems = [_problem_json(each) for each in error.problems] if isinstance(error, InputError) else []
+        print_json(
+            {**(asdict(run) if run else {}), "exit_code": code, "error": {"message": message, "problems": problems}}
+        )
+    return code
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    """Prints the error for people, and gives its exit code and message."""
+    if isinstance(error, InputError):
+        print_problems(error, sys.stderr)
+        return ExitCode.BAD_INPUT.value, str(error)
+    if isinstance(error, typer.TyperException):
+        error.show(sys.stderr)  # type: ignore[attr-defined]
+        return ExitCode.BAD_INPUT.value, error.format_message()
+    code = ExitCode.UNTRUSTWORTHY.value
+    if isinstance(error, KeyboardInterrupt):
+        code, message = (
+            error.exit_code if isinstance(error, Interrupted) else 130,
+            f"interrupted by {error or 'SIGINT'}",
+        )
+    elif isinstance(error, RunError | OSError):
+        message = str(error)
+    else:
+        traceback.print_exception(error)
+        message = f"an internal error, which is a fault in Vigilo: {error!r}"
+    print_error(message, sys.stderr)
+    return code, message
+
+
+def _problem_json(problem: Problem) -> JsonObject:
+    return {
+        "file": problem.file,
+        "line": problem.line,
+        "path": problem.key_path,
+        "message": problem.message,
+        "remedy": problem.remedy,
+    }

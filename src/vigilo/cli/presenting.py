@@ -1,0 +1,119 @@
+"""Shows a run as it goes and when it ends, however it ends."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from vigilo.cli.common import print_json
+from vigilo.cli.failures import report_failure
+from vigilo.model.errors import InputError, Problem, RunError
+from vigilo.model.execution import Verdict
+from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.run import RunDocument
+from vigilo.report.files import write_reports
+from vigilo.report.terminal.problems import print_error, print_warning
+from vigilo.report.terminal.progress import Progress
+from vigilo.report.terminal.summary import print_comparison, print_summary
+from vigilo.report.view import Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
+from vigilo.runner.past import PastRun
+from vigilo.runner.request import Controls, Observer
+from vigilo.runner.watching import is_interrupted
+from vigilo.store import runs
+from vigilo.store.database import Store
+
+
+class Terminal(Observer):
+    def __init__(self) -> None:
+        self.run: RunDocument | None = None
+        self.drawing = ExitStack()
+        self._progress: Progress | None = None
+
+    def warned(self, warning: Problem) -> None:
+        print_warning(warning, sys.stderr)
+
+    def noted(self, text: str) -> None:
+        (self._progress or Progress(0, sys.stderr)).note(text)
+
+    def started(self, run: RunDocument) -> None:
+        self.run = run
+        self._progress = self.drawing.enter_context(Progress(run.expected_execution_count, sys.stderr))
+
+    def progressed(self, verdicts: dict[Verdict, int]) -> None:
+        if self._progress:
+            self._progress.update(verdicts["passed"], verdicts["failed"], verdicts["error"])
+
+
+@dataclass(frozen=True, slots=True)
+class Presenter:
+    store: Store
+    as_json: bool
+    junit: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    start_agent: str | None = None
+    terminal: Terminal = field(default_factory=Terminal)
+
+    @property
+    def controls(self) -> Controls:
+        return Controls(concurrency=self.concurrency, start_agent=self.start_agent, observer=self.terminal)
+
+    @property
+    def commands(self) -> Commands:
+        agent_options: tuple[str, ...] = ("--start-agent", self.start_agent) if self.start_agent else ()
+        if self.concurrency != DEFAULT_CONCURRENCY:
+            agent_options += ("--concurrency", str(self.concurrency))
+        return Commands(self.store.options, agent_options)
+
+    def view(self, run: RunDocument) -> RunView:
+        interrupted = not run.finished and is_interrupted(self.store, run.run_id)
+        return RunView(run, StoredExecutions(self.store, run.run_id), self.commands, interrupted=interrupted)
+
+    def view_past(self, past: PastRun) -> RunView:
+        if past.file:
+            return RunView(past.document, ExportedExecutions(past.file), self.commands)
+        return self.view(past.document)
+
+    def exit_with_gate(self, work: Callable[[], RunDocument]) -> int:
+        """Once a run is stored, it is shown and its reports are written, whatever stops `work`."""
+        try:
+            with self.terminal.drawing:
+                run = work()
+        except (Exception, KeyboardInterrupt) as error:
+            if self.terminal.run is None:
+                raise
+            return self._show_cut_short(self.terminal.run, error)
+        return self.show(self.view(run), run.exit_code)
+
+    def show(self, view: RunView, exit_code: int = 0) -> int:
+        failure = self._write_reports(view)
+        if not self.as_json:
+            (print_comparison if view.comparison_only else print_summary)(view, sys.stdout)
+            sys.stdout.flush()
+        if failure:
+            return report_failure(failure, as_json=self.as_json, run=view.document)
+        if self.as_json:
+            print_json(view.document)
+        return exit_code
+
+    def _show_cut_short(self, run: RunDocument, error: BaseException) -> int:
+        view = RunView(run, LostExecutions(), self.commands, interrupted=True)
+        with suppress(RunError, InputError):
+            with self.store.reading() as db:
+                view = replace(view, document=runs.document(db, run.run_id))
+            view = self.view(view.document)
+        if failure := self._write_reports(view):
+            print_error(str(failure), sys.stderr)
+        with suppress(RunError):
+            print_summary(view, sys.stderr if self.as_json else sys.stdout)
+        sys.stdout.flush()
+        return report_failure(error, as_json=self.as_json, run=view.document)
+
+    def _write_reports(self, view: RunView) -> RunError | None:
+        try:
+            write_reports(view, junit=self.junit, markdown=self.markdown, html=self.html)
+        except RunError as error:
+            return error
+        return None

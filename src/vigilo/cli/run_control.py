@@ -1,0 +1,129 @@
+"""The commands that go on from a stored run."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from vigilo.cli import common as c
+from vigilo.model.options import DEFAULT_CONCURRENCY
+
+if TYPE_CHECKING:
+    from vigilo.model.run import RunDocument
+    from vigilo.store.database import Store
+
+app = c.group()
+
+
+def stored_run(store: "Store", name: str) -> "RunDocument":
+    from vigilo.store import runs
+
+    with store.reading() as db:
+        return runs.document(db, name)
+
+
+@app.command()
+def resume(
+    run: c.RunName,
+    concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
+    start_agent: c.StartAgent = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Finish an interrupted run, and exit with its gate."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner import resuming
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        found = stored_run(store, run)
+        return presenter.exit_with_gate(
+            lambda: found if found.finished else resuming.resume(store, found, presenter.controls)
+        )
+
+
+@app.command()
+def retry(
+    run: c.RunName,
+    label: c.Label = None,
+    baseline: c.Baseline = None,
+    concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
+    start_agent: c.StartAgent = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Make a new run that repeats only what errored. A bad answer is never asked for again."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner import retrying
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        return presenter.exit_with_gate(
+            lambda: retrying.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
+        )
+
+
+@app.command()
+def rescore(
+    run: c.RunOrExport,
+    profile_file: c.ProfileFile,
+    overrides: c.Overrides = None,
+    encoding: c.Encoding = None,
+    label: c.Label = None,
+    baseline: c.Baseline = None,
+    concurrency: Annotated[
+        int, Option(metavar="N", min=1, help="How many judge calls and evaluators to run at once.")
+    ] = DEFAULT_CONCURRENCY,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Make a new run that holds a run's replies to another profile. Calls no agent."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner import rescoring
+
+    request = rescoring.Rescore(
+        source=run, profile=profile_file, overrides=overrides or [], encoding=encoding, label=label, baseline=baseline
+    )
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency)
+        return presenter.exit_with_gate(lambda: rescoring.rescore(store, request, presenter.controls))
+
+
+@app.command()
+def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Stop a run, wherever it is executing. Its finished results are kept."""
+    from vigilo.runner import finishing
+
+    with c.open_store(database_url) as store:
+        before = stored_run(store, run)
+        after = finishing.cancel(store, before.run_id)
+    if as_json:
+        c.print_json(after)
+    if before.finished or after.status != "cancelled":
+        print(f"Run {after.short_id} had ended already ({after.status}).", file=sys.stderr)
+    elif not as_json:
+        print(f"Cancelled run {after.short_id}.")
+
+
+@app.command()
+def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Remove a finished run, and whatever only it used."""
+    from vigilo.store.deletion import delete_run
+
+    with c.open_store(database_url) as store:
+        found = stored_run(store, run)
+        with store.writing() as db:
+            delete_run(db, found)
+    if as_json:
+        c.print_json({"deleted_run_id": found.run_id})
+    else:
+        print(f"Deleted run {found.short_id}.")
