@@ -8,7 +8,7 @@ from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
 from vigilo.model.gate import BaselinePolicy
 from vigilo.model.run import CaseFilter
-from vigilo.policy.paired import SIGN_FLIP_DRAWS, mcnemar_p, newcombe_interval, paired_t_interval, sign_flip_p
+from vigilo.policy.paired import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
 from vigilo.policy.pairing import Pairing
 from vigilo.policy.tally import by_case, counted_dimensions
 from vigilo.policy.wording import counted, percent
@@ -101,12 +101,11 @@ def compare(
 
 def _conclude(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy) -> None:
     rates, changes = pairing.passes.difference(pairing.trials), pairing.cases_by_change
+    p_value = paired_p(changes, pairing.trials)
     if pairing.trials == 1:
         both = pairing.both_pass_count
-        p_value = mcnemar_p(changes[1], changes[-1])
         low, high = newcombe_interval(both, changes[1], changes[-1], changes[0] - both, policy.alpha)
     else:
-        p_value = sign_flip_p(changes)
         low, high = paired_t_interval(changes, pairing.trials, policy.alpha)
     verdict: Literal["better", "worse"] = "better" if rates.difference > 0 else "worse"
     comparison.baseline_pass_rate, comparison.pass_rate = rates.baseline, rates.run
@@ -140,7 +139,7 @@ def _too_few_to_test(pairing: Pairing, policy: BaselinePolicy) -> str | None:
     if pairing.trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
         return f"The sign-flip test's {SIGN_FLIP_DRAWS:,} draws cannot give p below {policy.alpha:g}. Raise `alpha`."
     pairs = min(pairing.passes.cases, _AMPLE_PAIRS)
-    if (mcnemar_p(0, pairs) if pairing.trials == 1 else sign_flip_p({-1: pairs})) < policy.alpha:
+    if paired_p({-1: pairs}, pairing.trials) < policy.alpha:
         return None
     return (
         f"With {counted(pairs, 'paired case')}, no drop could ever give p below {policy.alpha:g}. "

@@ -13,6 +13,13 @@ SIGN_FLIP_DRAWS = 9_999
 _EXACT_UP_TO = 1_000
 
 
+def paired_p(cases_by_change: Mapping[int, int], trials: int) -> float:
+    """The two-sided p for no difference, given how many cases gained each number of passes. A loss is negative."""
+    if trials == 1:
+        return mcnemar_p(cases_by_change.get(1, 0), cases_by_change.get(-1, 0))
+    return sign_flip_p(cases_by_change)
+
+
 def mcnemar_p(gained: int, lost: int) -> float:
     """The exact two-sided test: could a fair coin have split the changed cases this unevenly?"""
     changed, fewer = gained + lost, min(gained, lost)
