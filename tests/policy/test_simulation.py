@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from benchmarks.power import chances_of_change, detection_rate, false_alarm_row, power_row
+from benchmarks.power import POWER, chances_of_change, detection_rate, false_alarm_row, power_row
 from tests.policy.builders import compared
 from tests.support.data import ROOT
 
@@ -31,7 +31,7 @@ def test_the_simulated_drop_is_the_size_that_it_claims(trials):
 
 def test_trials_find_a_drop_that_one_trial_of_a_flaky_agent_misses():
     one, four = (detection_rate(200, 0.5, trials, 0.1, comparisons=60) for trials in (1, 4))
-    assert one < 0.6 < 0.8 < four
+    assert one < POWER <= four
 
 
 def test_the_manual_s_tables_come_from_the_simulation():
