@@ -82,6 +82,7 @@ def test_lone_surrogates_are_replaced_and_pairs_joined():
         ("b: !include other.yaml", "JSON has no tags"),
         ("b: {[1]: 2}", "not text"),
         ("b: {{ input }}", "needs quotes"),
+        ('b: {{"labels": [1]}}', "needs quotes"),
         ("b: Note: this", "in quotes"),
         ("b: *nowhere", "`&anchor`"),
         ("b: &b [*b]", "inside the value"),

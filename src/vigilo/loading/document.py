@@ -12,6 +12,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, NestingError, dump, shorten
 from vigilo.model.limits import MAX_NESTING
 
 TOO_DEEP = Problem(f"the value is {NestingError()}, or holds itself", "Flatten it.")
+KEY_NOT_TEXT = Problem("a key here is not text", "A value that starts with `{{` needs quotes around it.")
 
 # Python refuses to write out an integer of more than 4,300 digits.
 _MAX_INTEGER_BITS = 14_000
@@ -76,8 +77,7 @@ class Document:
             elif key is None or isinstance(key, int | float):
                 self._flaw((*path, dump(key)), f"the key {dump(key)} is not text", "Put it in quotes.")
             else:
-                remedy = "Write keys as text. A value that starts with `{{` needs quotes around it."
-                self._flaw(path, "a key here is not text", remedy)
+                self.flaws[path] = KEY_NOT_TEXT.under(*path)
         return copy
 
     def _copy_scalar(self, value: Any, path: KeyPath) -> Json:

@@ -9,13 +9,14 @@ from typing import Any
 import yaml_rs
 
 from vigilo.loading import yaml_marks as marks
-from vigilo.loading.document import TOO_DEEP, Document, from_pairs
+from vigilo.loading.document import KEY_NOT_TEXT, TOO_DEEP, Document, from_pairs
 from vigilo.loading.text import NAME_THE_ENCODING, line_at
 from vigilo.loading.yaml_aliases import RUNAWAY_ALIASES, alias_problem
 from vigilo.model.errors import InputError, KeyPath, Problem
 
 _MIN_ALIASED_VALUES = 1_000_000
 _POSITION = re.compile(r"YAML parse error at line (\d+), column (\d+)")
+_COLLECTION_AS_KEY = re.compile(r"[:-] +\{ *[{\[]|^ *\? ", re.MULTILINE)
 _NO_CONTENT = r"(?:[ \t]*(?:#.*)?\n|%.*\n)*+"
 _FIRST_DOCUMENT = re.compile(
     rf"{_NO_CONTENT}(?:---\s)?(?s:.*?)^(?:(?=---(?!\S))|\.\.\.\s{_NO_CONTENT}(?=\s*[^\s#]))", re.M
@@ -80,6 +81,10 @@ class YamlDocument(Document):
                 return self._resolved(_load(marks.with_key_offsets(self._text)), ())
         except ValueError as error:
             raise self._error(_syntax_problem(str(error), self._text)) from None
+        except TypeError:  # The parser cannot hash a key that has a list or a mapping inside it.
+            likely = _COLLECTION_AS_KEY.search(self._text)
+            line = line_at(self._text, likely.start()) if likely else None
+            raise self._error(replace(KEY_NOT_TEXT, line=line)) from None
         except RecursionError:
             raise self._error(TOO_DEEP) from None
 
