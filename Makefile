@@ -1,22 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LLAMA_SERVER ?= llama-server
+LLAMA_MODEL ?= -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q4_K_M
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint lock
+.PHONY: demo demo-llama test lint bench lock
 
 demo: $(INSTALLED)
-	vigilo run test --profile-file example/profile.yaml --dataset-file example/dataset.yaml \
+	$(BIN)/vigilo run test --profile-file example/profile.yaml --dataset-file example/dataset.yaml \
 		--start-agent "python example/agent.py"
 
+demo-llama: $(INSTALLED)
+	$(BIN)/vigilo run test --profile-file example/profile.llama-cpp.yaml --dataset-file example/reviews.csv \
+		--start-agent "$(LLAMA_SERVER) $(LLAMA_MODEL) --host 127.0.0.1 --port 8080 -c 2048"
+
 test: lint
-	pytest -n auto
+	$(BIN)/python -m tests.support.programs
+	$(BIN)/pytest -n auto
 
 lint: $(INSTALLED)
-	ruff check .
-	ruff format --check .
-	mypy
-	lint-imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Needs uv.
 lock:
