@@ -48,7 +48,8 @@ class Sieve:
             yield Problem("none of those cases has one of those tags", "Drop `--tag` or `--case`.", file="--case")
 
     def result(self) -> CaseFilter:
-        if self._lowest_ranks:
+        # A sample with room to spare has no cutoff: it would have drawn any case that has since been deleted.
+        if len(self._lowest_ranks) == self._filter.sample:
             self._filter.sample_cutoff = f"{-self._lowest_ranks[0]:016x}"
         return self._filter
 
