@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, Text, cast, func, literal, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, cast, func, literal, select, true
 
 from vigilo.store.creation import CHUNK_SIZE, execution_id_prefix
 from vigilo.store.tables import attempts, baseline_cases, evaluator_results, executions
@@ -45,7 +45,7 @@ def _copy(
     values: dict[str, ColumnElement[Any]] = {c.name: c for c in table.c if c.name not in (reset or ())}
     values["run_id"] = literal(run_id)
     if table is executions:
-        padded_position = func.substr(cast(table.c.position + 10**12, Text), 2, type_=Text)
+        padded_position = func.substr(cast(literal(10**12, BigInteger) + table.c.position, Text), 2, type_=Text)
         values["id"] = literal(execution_id_prefix()).concat(padded_position)
         values["chunk_number"] = table.c.position // CHUNK_SIZE
     rows = select(*values.values()).where(table.c.run_id == source_id, true() if which is None else which)
