@@ -1,0 +1,32 @@
+"""The examples of the pages on scoring and gates."""
+
+import json
+import shlex
+
+import yaml_rs
+
+from tests.acceptance.decisions import words
+from tests.support.docs import blocks
+from tests.support.project import case, case_id, cases, dataset, echo, profile
+
+
+def test_the_scoring_example_prints_the_working_that_is_shown(project, serve):
+    [written], [working] = blocks("docs/scoring.md", "yaml"), blocks("docs/scoring.md", "text")
+    server = serve(lambda _: {"label": "refund", "urgent": False})
+    ticket = case(0, task_type="ticket", expected={"label": "refund", "urgent": True})
+    project.write(profile(server.url, **yaml_rs.loads(written)), [ticket])
+    assert project.test().code == 0
+    assert words(working) in words(project.vigilo("run", "results", "latest", "--case", case_id(0)).out)
+
+
+def test_the_gate_example_passes_the_baseline_commands(project, serve):
+    [written], [commands] = blocks("docs/gates.md", "yaml"), blocks("docs/gates.md", "sh")
+    project.save("profile.yaml", json.dumps(profile(serve(echo).url, **yaml_rs.loads(written))))
+    project.save("dataset.yaml", json.dumps(dataset(cases(6, tags=["safety"]))))
+    for line in commands.splitlines():
+        command, _, target = line.partition(" > ")
+        outcome = project.vigilo(*shlex.split(command)[1:])
+        assert outcome.code == 0, outcome.out + outcome.err
+        if target:
+            project.save(target, outcome.out)
+    assert project.status()["comparison"]["paired_case_count"] == 6
