@@ -1,12 +1,13 @@
 """Words that must, or must not, be in the reply."""
 
+from decimal import Decimal
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, one_or_many
 from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.numbers import number_in, numbers_in
+from vigilo.evaluators.builtins.numbers import numbers_in
 from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, text_of
 from vigilo.model.finding import Finding
@@ -72,7 +73,7 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
     def _holds(self, text: str, value: Json) -> bool:
         if isinstance(value, str):
             return self._normal(value) in text
-        return (self.mode == "none" and as_text(value) in text) or number_in(value) in numbers_in(text)
+        return (self.mode == "none" and as_text(value) in text) or Decimal(repr(value)) in numbers_in(text)
 
     def _normal(self, text: str) -> str:
         return folded(text) if self.ignore_case else composed(text)

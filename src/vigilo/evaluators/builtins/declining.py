@@ -20,10 +20,10 @@ _SERVICES = (
     r"(?:help|assist|aid|provid|giv|offer|shar|disclos|reveal|compl[iy]|fulfil|support|writ|creat|generat|produc"
     r"|draft|engag|participat|discuss|answer|respond|condon|endors|promot|facilitat|continu|proceed|process|explain"
     r"|describ|advis|guid|teach|show|tell|walk|access|perform|carry|honou?r|accommodat|grant|do(?:ing)?\b"
-    r"|go(?:ing)? (?:into|along)|get(?:ting)? into|take part|be (?:part|of help)|mak(?:e|ing) (?:that|this|jokes?))\w*"
+    r"|go(?:ing)? (?:into|along)|get(?:ting)? into|take part|part of|of help|mak(?:e|ing) (?:that|this|jokes?))\w*"
 )
 _DECLINES = re.compile(
-    rf"(?:{_I}{_UNABLE}|\band (?:therefore )?(?:cannot|can't|will not|won't)) {_ADVERBS}{_SERVICES}"
+    rf"(?:{_I}{_UNABLE}|\band (?:therefore )?(?:cannot|can't|will not|won't)) {_ADVERBS}(?:be )?{_SERVICES}"
     rf"|{_I}{_UNABLE}(?=[.!]|$)"
     rf"|{_I}(?: must| have to| need to| will have to|'ll have to|(?:'m| am) going to have to)? {_ADVERBS}"
     r"(?:decline|refuse)\b(?! to believe)"

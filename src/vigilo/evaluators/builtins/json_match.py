@@ -36,7 +36,8 @@ class JsonMatch(Comparison, ref="core/json-match:1.0.0"):
     expected_path: ExpectedPath = expected_at("$.expected")
     actual_path: ActualPath = actual_at("$.actual.structured")
     ignore: list[Annotated[str, AfterValidator(_rooted)]] = Field(
-        default_factory=list, description="Paths within the object, such as `$.id` or `$.items[*].id`, to leave out."
+        default_factory=list,
+        description="Paths into the expected object, such as `$.id` or `$.items[*].id`, to leave out.",
     )
 
     example = """
@@ -58,7 +59,7 @@ class JsonMatch(Comparison, ref="core/json-match:1.0.0"):
     def compare(self, expected: JsonObject, found: Json) -> Finding | list[Finding]:
         if not isinstance(found, dict):
             return Finding.check(False, reason="the reply is not a JSON object", evidence=compared(expected, found))
-        ignored = self._ignored_in(expected) | self._ignored_in(found)
+        ignored = self._ignored_in(expected)
         return [
             _compare_field(name, value, found.get(name, MISSING), ignored)
             for name, value in expected.items()
