@@ -164,6 +164,8 @@ def _header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]
             )
         elif name.lower() in ("content-length", "transfer-encoding"):
             yield Problem(f"`{name}` is worked out for each request", "Remove it.", place)
+        elif name.lower() == "authorization" and re.search(r"://[^/?#]*@", agent.http.url):
+            yield Problem("the URL's user and password are sent as this header too", "Keep one of the two.", place)
         elif name.lower() in seen:
             yield Problem(f"`{name}` is given twice: case does not matter in a header's name", "Keep one.", place)
         elif CONTROL_CHARACTER.search(value.strip()):

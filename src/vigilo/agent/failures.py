@@ -17,7 +17,7 @@ _HINTS = {
     404: "check the path in `http.url`, and the model's name",
     405: "check `http.method` and the path in `http.url`",
 }
-_QUOTA_CODES = ("insufficient_quota", "billing_error")
+_QUOTA_CODES = ("insufficient_quota", "credit_balance_exhausted", "billing_error", "enforced_spend_limit_reached")
 
 
 class CallError(Exception):
@@ -41,8 +41,10 @@ def status_error(status: int, body: Json) -> CallError:
 
 def raise_if_out_of_quota(body: Json) -> None:
     error = _error_in(body)
+    details = error.get("details")
+    given = (error.get("type"), error.get("code"), details.get("error_code") if isinstance(details, dict) else None)
     for code in _QUOTA_CODES:
-        if code in (error.get("type"), error.get("code")):
+        if code in given:
             raise CallError("quota", f"the account is out of quota ({code}): check its plan and billing", body)
 
 
@@ -74,6 +76,15 @@ def _duration(text: str) -> float | None:
     return number if 0 <= number < math.inf else None
 
 
-def _error_in(body: Json) -> Mapping[str, Json]:
+def reported_error(body: Json) -> Json:
+    """What the body says went wrong, or None."""
+    if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and len(body[0]) == 1:
+        body = body[0]  # Gemini puts its error in a list
     error = body.get("error") if isinstance(body, dict) else None
+    # A number is no report: `{"estimate": 5, "error": 0.1}` is an answer.
+    return error if error and type(error) not in (int, float) else None
+
+
+def _error_in(body: Json) -> Mapping[str, Json]:
+    error = reported_error(body)
     return error if isinstance(error, dict) else {"code": error}

@@ -47,7 +47,7 @@ class JsonPath:
                     return MISSING
             elif not isinstance(document, list) or not -len(document) <= step < len(document):
                 return MISSING
-            document = document[step]  # type: ignore[index]
+            document = document[step]
         return document
 
     def places(self, document: Json) -> list[tuple[str | int, ...]]:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from vigilo.agent.failures import CallError, raise_if_out_of_quota
+from vigilo.agent.failures import CallError, raise_if_out_of_quota, reported_error
 from vigilo.agent.formats import anthropic, openai
 from vigilo.agent.mapping import ReplyMapping
 from vigilo.agent.reply import Reply, listed, read_tool_call, read_usage
@@ -15,6 +15,8 @@ _FIELDS = frozenset({"text", "structured", "tool_calls", "trace"})
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 _FENCED = re.compile(r"(```+|~~~+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?(.*)\1", re.DOTALL)
+# Nothing at all, a web page (a wrong path, or a gateway's sign-in), or a stream of events.
+_NO_COMPLETION = re.compile(r"\s*(\Z|null\Z|<!doctype html|<html|data: \{|event: \w+\s+data:)", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:[-{\["\d]|true|false)')
 
 
@@ -31,10 +33,10 @@ class Reader:
         output.raw = body
         if self._mapping.is_used:
             self._mapping.apply(body, reply)
-        if _reports_error(body) and (is_plain_data or not _has_answer(output)):
+        if reported_error(body) and (is_plain_data or not _has_answer(output)):
             raise_if_out_of_quota(body)
             raise CallError("bad_reply", "the reply holds an `error` and no answer")
-        if self._expects_chat and (is_plain_data or text == ""):
+        if self._expects_chat and (is_plain_data or (text is not None and _NO_COMPLETION.match(text))):
             raise CallError("bad_reply", "the reply is not a chat completion: it has no `choices` or `content`")
         if output.text:
             self._read_text(output.text, output)
@@ -106,10 +108,7 @@ def _read_retrieved(item: Json) -> Retrieved:
     return {"id": item.get("id"), "text": None if item.get("text") is None else as_text(item["text"])}
 
 
-def _reports_error(body: Json) -> bool:
-    # A number is no report: `{"estimate": 5, "error": 0.1}` is an answer.
-    return isinstance(body, dict) and bool(error := body.get("error")) and type(error) not in (int, float)
-
-
 def _has_answer(output: AgentOutput) -> bool:
-    return bool(output.text or output.tool_calls) or output.structured not in (None, {}, [])
+    # `structured: $` finds something in every body, so it takes more than the `error` itself.
+    is_only_the_error = output.structured is output.raw and len(output.raw) == 1
+    return bool(output.text or output.tool_calls) or not (is_only_the_error or output.structured in (None, {}, []))

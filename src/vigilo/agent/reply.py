@@ -64,5 +64,8 @@ def _parsed_arguments(arguments: Json) -> Json:
 
 def joined(blocks: list[Json], kind: str) -> str | None:
     """The text of the content blocks of one kind, which each hold it under the kind's name."""
-    texts = [block[kind] for block in blocks if isinstance(block, dict) and isinstance(block.get(kind), str)]
+    of_kind = [
+        block for block in blocks if isinstance(block, dict) and block.get("type", kind) in (kind, f"output_{kind}")
+    ]
+    texts = [block[kind] for block in of_kind if isinstance(block.get(kind), str)]
     return "".join(texts) if texts else None

@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import filters, meta, nodes
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from vigilo.model.jsonvalue import Json, as_text, dump, shorten, well_formed
@@ -37,7 +38,7 @@ class _DataEnvironment(ImmutableSandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         return self.getattr(obj, argument) if isinstance(argument, str) else super().getitem(obj, argument)
 
-    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(callee, _Absent):
             callee = callee._method or callee._fail_with_undefined_error()
         return super().call(context, callee, *args, **kwargs)

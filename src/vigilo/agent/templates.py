@@ -12,7 +12,7 @@ class TemplateError(ValueError):
 
 
 class Template:
-    """Sandboxed Jinja. Values are data: they are never rendered in turn, and any that is not text is written as JSON."""
+    """Sandboxed Jinja. Values are data: none is rendered in turn, and any that is not text is written as JSON."""
 
     def __init__(self, source: str) -> None:
         self.source = source

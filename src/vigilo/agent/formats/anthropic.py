@@ -37,13 +37,8 @@ class AnthropicFormat(ChatFormat):
 
     def assistant_messages(self, reply: Reply) -> list[Json]:
         # Blocks go back as they came, since thinking is signed. The API refuses empty text, and an empty message.
-        output = reply.output
-        sent = reply.message if isinstance(reply.message, list) else _blocks(output.text or "")
-        blocks = [block for block in sent if block.get("type") != "tool_use" and block.get("text") != ""]
-        blocks += [
-            {"type": "tool_use", "id": call_id, "name": call["name"], "input": call["arguments"]}
-            for call_id, call in zip(reply.call_ids, output.tool_calls, strict=True)
-        ]
+        sent = reply.message if isinstance(reply.message, list) else _blocks(reply.output.text or "")
+        blocks = [block for block in sent if block.get("text") != ""]
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
     def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
