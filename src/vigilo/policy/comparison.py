@@ -9,7 +9,7 @@ from vigilo.model.finding import reaches
 from vigilo.model.gate import BaselinePolicy
 from vigilo.model.run import CaseFilter
 from vigilo.policy.paired import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
-from vigilo.policy.pairing import Pairing
+from vigilo.policy.pairing import OnPair, Pairing
 from vigilo.policy.tally import by_case, counted_dimensions
 from vigilo.policy.wording import counted, percent
 
@@ -66,9 +66,10 @@ def compare(
     trials: int,
     policy: BaselinePolicy,
     case_filter: CaseFilter | None,
+    on_pair: OnPair | None = None,
 ) -> Comparison:
     """Both sides must be sorted by case id, in code-point order. `case_filter` is the run's."""
-    pairing = Pairing(baseline, run, trials, case_filter)
+    pairing = Pairing(baseline, run, trials, case_filter, on_pair)
     unpaired = {cause: pairing.unpaired[cause] for cause in _UNPAIRED if cause in pairing.unpaired}
     test = "exact McNemar test, {} Newcombe interval" if trials == 1 else "sign-flip test, {} paired t interval"
     comparison = Comparison(

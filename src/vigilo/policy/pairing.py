@@ -1,9 +1,9 @@
 """Two runs' cases matched up, and the totals over the pairs. Memory does not grow with the runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from vigilo.model.comparison import CaseOutcome, ChangedCase, Difference, UnpairedCase, UnpairedCause
 from vigilo.model.run import CaseFilter
@@ -13,6 +13,8 @@ from vigilo.policy.summary import MAX_TAGS
 MAX_LISTED = 200
 
 Item = TypeVar("Item")
+OnPair: TypeAlias = Callable[[CaseOutcome, CaseOutcome], None]
+"""Is told of every pair, the baseline's side first."""
 
 
 class Earliest(Generic[Item]):
@@ -57,9 +59,15 @@ class Pairing:
     """Both runs' outcomes must be sorted by case id."""
 
     def __init__(
-        self, baseline: Iterable[CaseOutcome], run: Iterable[CaseOutcome], trials: int, case_filter: CaseFilter | None
+        self,
+        baseline: Iterable[CaseOutcome],
+        run: Iterable[CaseOutcome],
+        trials: int,
+        case_filter: CaseFilter | None,
+        on_pair: OnPair | None = None,
     ) -> None:
         self.trials = trials
+        self._on_pair = on_pair
         self.passes = Sums()
         self.cases_by_change: Counter[int] = Counter()
         """How many pairs gained each number of passes. A loss is negative."""
@@ -102,6 +110,8 @@ class Pairing:
         self.unpaired[cause].add(case.position, unpaired)
 
     def _pair(self, before: CaseOutcome, after: CaseOutcome) -> None:
+        if self._on_pair:
+            self._on_pair(before, after)
         change = after.passes - before.passes
         self.passes.add(before.passes, after.passes)
         self.cases_by_change[change] += 1

@@ -6,6 +6,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import ExitCode, RunDocument
 from vigilo.policy.comparison import compare
 from vigilo.policy.gate import baseline_rule, exit_code
+from vigilo.policy.pairing import OnPair
 from vigilo.runner.baseline import as_baseline
 from vigilo.runner.finishing import baseline_policy
 from vigilo.runner.past import PastRun, find_run
@@ -17,7 +18,7 @@ def compare_runs(store: Store, base: str, run: str) -> RunDocument:
     return compare_past_runs(find_run(store, base), find_run(store, run))
 
 
-def compare_past_runs(base: PastRun, past: PastRun) -> RunDocument:
+def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = None) -> RunDocument:
     """The later run's document, with a gate that judges the change. Nothing stored is altered."""
     run = past.document
     if base.document.run_id == run.run_id:
@@ -31,6 +32,7 @@ def compare_past_runs(base: PastRun, past: PastRun) -> RunDocument:
         trials=run.trials,
         policy=policy,
         case_filter=run.filter,
+        on_pair=on_pair,
     )
     # A run that was not fully checked is no more trustworthy for being compared.
     doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]
