@@ -97,6 +97,7 @@ class EvaluatorHost:
         scrub = self._secrets.scrub
         for finding in evaluation.findings:
             finding.reason, finding.evidence = scrub(finding.reason), scrub(finding.evidence)
+            finding.dimension, finding.failure_category = scrub(finding.dimension), scrub(finding.failure_category)
         evaluation.extra = scrub(evaluation.extra)
         return evaluation
 

@@ -89,7 +89,7 @@ class ChildPool:
     def _useful_step(self) -> int:
         cores = os.cpu_count() or 1
         computing = sum(child.is_computing for worker in self._workers if (child := worker.child))
-        if computing * 2 > len(self._workers):
+        if computing * 2 >= len(self._workers):
             # More busy processes than cores would only push each other past the timeout.
             return cores - len(self._workers)
         # In steps, because processes that all start at once all start late.

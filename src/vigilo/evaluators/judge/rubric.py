@@ -17,12 +17,15 @@ _NAMES = frozenset({*CASE_FIELDS, *AttemptIds.__slots__, "id", "actual"})
 
 
 class _AnyReply(dict[str, Json]):
-    """Has every key, so that a rubric can be tried on a case before there is a reply."""
+    """Has every key and method, so that a rubric can be tried on a case before there is a reply."""
 
     def __contains__(self, key: object) -> bool:
         return True
 
     def __missing__(self, key: object) -> Self:
+        return self
+
+    def __call__(self, *_: object, **__: object) -> Self:
         return self
 
 
