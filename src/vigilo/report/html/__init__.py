@@ -1,0 +1,1 @@
+"""The pages that the HTML report and the viewer share."""

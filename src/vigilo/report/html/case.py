@@ -1,0 +1,71 @@
+"""What the page of one execution shows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.run import RunDocument
+from vigilo.policy.arithmetic import explain
+from vigilo.policy.redaction import is_redacted
+from vigilo.report.html.diff import Line
+from vigilo.report.html.rows import compares, telling_finding
+from vigilo.report.html.values import Room, Shown
+
+
+class Evidence(NamedTuple):
+    diff: list[Line]
+    detail: Shown | None
+    rest: Shown | None
+
+
+@dataclass(frozen=True, slots=True)
+class CasePage:
+    execution: Execution
+    run: RunDocument
+    room: Room
+
+    @property
+    def reply(self) -> JsonObject:
+        """Empty if none came, or it is redacted."""
+        actual = self.execution.actual
+        return {} if actual is None or is_redacted(actual) else actual
+
+    @property
+    def lead(self) -> EvaluatorResult | None:
+        """The finding whose expected and actual head the page."""
+        finding = telling_finding(self.execution)
+        return finding if finding and compares(finding) else None
+
+    def overall_diff(self) -> list[Line]:
+        """For a failure whose finding names no two values: the case's expected value beside the whole reply."""
+        expected, text, structured = (
+            self.execution.expected_output,
+            self.reply.get("text"),
+            self.reply.get("structured"),
+        )
+        actual = text if structured is None or (isinstance(expected, str) and text is not None) else structured
+        if self.execution.verdict != "failed" or expected is None or actual is None:
+            return []
+        return self.room.diff(expected, actual)
+
+    def evidence(self, finding: EvaluatorResult) -> Evidence:
+        evidence: Json = finding.evidence
+        if not isinstance(evidence, dict) or is_redacted(evidence):
+            return Evidence([], None, None if evidence is None else self.room.show(evidence))
+        rest = dict(evidence)
+        diff = self.room.diff(rest.pop("expected"), rest.pop("actual")) if compares(finding) else []
+        if finding.status != "failed":
+            # A difference that the evaluator allows is no fault.
+            diff = [line._replace(changed=False) for line in diff]
+        detail = rest.pop("detail", None)
+        return Evidence(diff, self.room.verbatim(detail) if detail else None, self.room.show(rest) if rest else None)
+
+    def findings(self) -> list[EvaluatorResult]:
+        """Errors and failures first."""
+        order = {"error": 0, "failed": 1}
+        return sorted(self.execution.evaluator_results, key=lambda finding: order.get(finding.status, len(order)))
+
+    def arithmetic(self) -> list[str]:
+        defaults = self.run.profile_snapshot["defaults"]
+        return explain(self.execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"])

@@ -1,0 +1,75 @@
+"""A case in two runs, as a row of the side-by-side table."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from vigilo.model.comparison import Comparison
+from vigilo.model.execution import Execution
+from vigilo.report.brief import Field, reply_field
+from vigilo.report.change import newly_failing
+from vigilo.report.html.links import Links
+from vigilo.report.html.rows import Row, row_of, short_title
+
+
+class Change(NamedTuple):
+    label: str
+    tone: str
+
+
+CHANGES = {
+    "newly-failing": Change("Newly failing", "failed"),
+    "fewer-trials": Change("Passes less", "failed"),
+    "newly-passing": Change("Newly passing", "passed"),
+    "more-trials": Change("Passes more", "passed"),
+    "still-failing": Change("Still failing", "neutral"),
+    "still-passing": Change("Still passing", "neutral"),
+}
+"""In the order of the table."""
+
+
+class Side(NamedTuple):
+    passes: int
+    actual: Field
+    reply: Field | None = None
+    link: str | None = None
+
+
+class PairRow(NamedTuple):
+    change: Change
+    title: str
+    asked: Row | None
+    baseline: Side
+    run: Side
+
+
+def change_of(baseline_passes: int, passes: int, trials: int) -> str:
+    if passes == baseline_passes:
+        return "still-passing" if passes == trials else "still-failing"
+    if abs(passes - baseline_passes) == trials:
+        return "newly-passing" if passes else "newly-failing"
+    return "more-trials" if passes > baseline_passes else "fewer-trials"
+
+
+def side_of(execution: Execution, passes: int, links: Links) -> Side:
+    actual = row_of(execution).actual
+    reply = execution.actual and reply_field("reply", execution.actual)
+    return Side(passes, actual, reply if reply and reply.text != actual.text else None, links.case(execution.position))
+
+
+def recorded_pairs(comparison: Comparison, executions: Mapping[int, Execution], links: Links) -> Iterator[PairRow]:
+    """From what the run kept of its baseline. `executions` are those of the run that have a page."""
+    for change, cases in (("newly-failing", comparison.newly_failing), ("newly-passing", comparison.newly_passing)):
+        for case in cases:
+            before, now, _cause = newly_failing(case)
+            execution = executions.get(case.position)
+            yield PairRow(
+                CHANGES[change],
+                short_title(case.case_name, case.case_id),
+                row_of(execution) if execution else None,
+                Side(case.baseline_passes, before),
+                Side(case.passes, now, link=links.case(case.position) if execution else None),
+            )
+
+
+def changed_positions(comparison: Comparison | None) -> list[int]:
+    return [case.position for case in (*comparison.newly_failing, *comparison.newly_passing)] if comparison else []

@@ -1,0 +1,81 @@
+"""Templates to text. Every value is escaped, and a page may run and load nothing but its own style and script."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from vigilo.policy import wording
+from vigilo.policy.redaction import is_redacted
+from vigilo.policy.summary import OTHER_CAUSES
+from vigilo.report import change, digest, figures
+from vigilo.report.html import rows
+from vigilo.report.text import one_line, visible
+
+HERE = Path(__file__).parent
+_TONES = {"pass": "passed", "fail": "failed", "error": "error", "pending": "unfinished"}
+
+
+@dataclass(frozen=True, slots=True)
+class Assets:
+    """They are written into each page, which then needs no other file."""
+
+    style: Markup
+    script: Markup
+
+    @classmethod
+    def shared_and(cls, style: Path, script: Path) -> Self:
+        def joined(*paths: Path) -> Markup:
+            return Markup("".join(path.read_text(encoding="utf-8") for path in paths))
+
+        styles = (HERE / "assets" / name for name in ("base.css", "run.css", "case.css"))
+        return cls(joined(*styles, style), joined(HERE / "assets" / "keys.js", script))
+
+    def policy(self, *further: str) -> str:
+        own = (f"style-src {_digest(self.style)}", f"script-src {_digest(self.script)}", "img-src data:")
+        return "; ".join(("default-src 'none'", "base-uri 'none'", *own, *further))
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+
+
+def environment(*more_templates: Path) -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader([*more_templates, HERE / "templates"]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(digest=digest, change=change, figures=figures, wording=wording)
+    templates.globals.update(short_title=rows.short_title, other_causes=OTHER_CAUSES)
+    templates.tests["redacted"] = is_redacted
+    templates.filters.update(
+        count="{:,}".format,
+        score=wording.format_score,
+        percent=wording.percent,
+        duration=wording.format_duration,
+        cost=wording.format_cost,
+        line=one_line,
+        moment=_moment,
+        tone=_TONES.__getitem__,
+        outcome=rows.outcome,
+        column_width=rows.column_width,
+    )
+    return templates
+
+
+def _shown(value: object) -> object:
+    return visible(value) if type(value) is str else value
+
+
+def _moment(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,83 @@
+"""An execution as a row of a table."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from rapidfuzz.distance import Prefix
+
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.policy.redaction import is_redacted
+from vigilo.report.brief import Field, brief, deciding_finding, field, reply_field
+from vigilo.store.browsing import UNFINISHED
+
+_SEEN_IN_A_CELL = 40
+_LEAD_IN = 18
+_SHORT_VALUE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    execution: Execution
+    input: Field
+    expected: Field | None
+    actual: Field
+    aside: Field | None
+    """What says most about the verdict, after the cause."""
+
+    @property
+    def facets(self) -> str:
+        """What the file's filters test, as JSON that is all ASCII and so reaches its script unchanged."""
+        run = self.execution
+        tags = [] if is_redacted(run.tags) else run.tags
+        return json.dumps({"verdict": [outcome(run)], "cause": [run.cause], "tag": tags, "rule": run.rule_ids})
+
+
+def outcome(execution: Execution) -> str:
+    return execution.verdict or UNFINISHED
+
+
+def short_title(case_name: str | None, case_id: str) -> str:
+    """Ids that people write differ at the end."""
+    return case_name or f"…{case_id[-8:]}"
+
+
+def compares(finding: EvaluatorResult) -> bool:
+    return isinstance(finding.evidence, dict) and {"expected", "actual"} <= finding.evidence.keys()
+
+
+def telling_finding(execution: Execution) -> EvaluatorResult | None:
+    """The finding behind the verdict. For a pass, the first that compared two values."""
+    return deciding_finding(execution) or next(filter(compares, execution.evaluator_results), None)
+
+
+def row_of(execution: Execution) -> Row:
+    fields = {each.label: each for each in brief(execution)}
+    finding = telling_finding(execution)
+    if finding and finding.status == "passed" and compares(finding):
+        fields |= {label: field(label, finding.evidence[label]) for label in ("expected", "actual")}
+        if (reply := reply_field("reply", execution.actual)).text != fields["actual"].text:
+            fields["reply"] = reply
+    elif execution.actual is None and execution.expected_output is not None:
+        fields["expected"] = field("expected", execution.expected_output)
+    expected, actual = fields.get("expected"), fields["actual"]
+    if expected and expected.text != actual.text:
+        expected, actual = _from_first_difference(expected, actual)
+    aside = next((fields[label] for label in ("detail", "response", "evidence", "reply") if label in fields), None)
+    return Row(execution, fields["input"], expected, actual, aside)
+
+
+def _from_first_difference(expected: Field, actual: Field) -> tuple[Field, Field]:
+    """Or two long values would fill their cells with the same start."""
+    same = Prefix.similarity(expected.text, actual.text)
+    if same < _SEEN_IN_A_CELL:
+        return expected, actual
+    cut = same - _LEAD_IN
+    return expected._replace(text=f"…{expected.text[cut:]}"), actual._replace(text=f"…{actual.text[cut:]}")
+
+
+def column_width(cells: Sequence[Field | None]) -> str:
+    """A column of labels or numbers leaves its room to the others."""
+    typical = median([len(cell.text) if cell else 0 for cell in cells] or [0])
+    return "slim" if typical <= _SHORT_VALUE else "wide"

@@ -1,0 +1,70 @@
+"""The viewer's addresses, written and read. All that a page shows follows from its address."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, fields
+from typing import TypeAlias
+
+from vigilo.model.errors import InputError, Problem, suggest
+from vigilo.model.run import RunDocument
+from vigilo.model.validation import quote
+from vigilo.report.html.links import Links, query
+from vigilo.store.browsing import SECTIONS, Place, Selection
+
+Query: TypeAlias = Mapping[str, str]
+
+MAX_SEARCH_CHARS = 200
+
+_NUMBER = re.compile("[0-9]{1,9}")
+
+
+def address(path: str, **fields: object) -> str:
+    return f"{path}?{query(**fields)}".removesuffix("?")
+
+
+def run_links(run: RunDocument, selection: Selection | None = None) -> Links:
+    """A case's address keeps the filter, so that its neighbours are those of the list it was opened from."""
+    path = f"/runs/{run.run_id}"
+    case = address(f"{path}/cases/{{}}", **asdict(selection or Selection()))
+    baseline = run.comparison.baseline_run_id if run.comparison else None
+    return Links(path, case, address("/compare", base=baseline, run=run.run_id))
+
+
+def listing_after(run: RunDocument, selection: Selection, place: Place | None) -> str:
+    after = place and f"{place.section}-{place.position}"
+    return address(f"/runs/{run.run_id}", **asdict(selection), after=after)
+
+
+def read_selection(given: Query) -> Selection:
+    values = {field.name: given.get(field.name, "") for field in fields(Selection)}
+    values["verdict"] = read_choice(given, "verdict", SECTIONS)
+    values["search"] = values["search"].strip()
+    if len(values["search"]) > MAX_SEARCH_CHARS:
+        raise _bad("search", values["search"], f"Search for at most {MAX_SEARCH_CHARS} characters.")
+    return Selection(**values)
+
+
+def read_choice(given: Query, name: str, choices: Collection[str]) -> str:
+    if (value := given.get(name, "")) and value not in choices:
+        raise _bad(name, value, suggest(value, choices))
+    return value
+
+
+def read_place(given: Query) -> Place | None:
+    if not (after := given.get("after")):
+        return None
+    section, _, position = after.partition("-")
+    if section not in SECTIONS or not _NUMBER.fullmatch(position):
+        raise _bad("after", after, "Remove it to start from the first case.")
+    return Place(section, int(position))
+
+
+def read_page(given: Query) -> int:
+    page = given.get("page") or "1"
+    if not _NUMBER.fullmatch(page) or not int(page):
+        raise _bad("page", page, "Give a whole number, 1 or more.")
+    return int(page)
+
+
+def _bad(name: str, value: str, remedy: str) -> InputError:
+    return InputError(Problem(f"the address has {quote(value)} for `{name}`", remedy))

@@ -1,0 +1,55 @@
+const REFRESH_MS = 1500;
+const PAGE_SIZE = Number(document.querySelector("[data-page-size]")?.dataset.pageSize);
+
+async function load(address) {
+  const response = await fetch(address);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw new Error(page.querySelector("h1").textContent);
+  return page;
+}
+
+// The server searches for a moment and says where it got to. Keep asking until the page is full.
+async function finishSearch(page) {
+  const body = page.querySelector("#cases tbody");
+  for (let more; (more = page.querySelector("#onward[data-searching]")); ) {
+    if (body.rows.length >= PAGE_SIZE) return more.replaceWith(more.querySelector("template").content);
+    const next = await load(more.dataset.searching);
+    body.append(...next.querySelectorAll("#cases tbody tr"));
+    more.replaceWith(next.querySelector("#onward"));
+  }
+}
+
+function replaceChangedParts(fresh) {
+  const focused = document.activeElement.getAttribute("href");
+  for (const part of document.querySelectorAll("[data-part]")) {
+    const replacement = fresh.querySelector(`[data-part="${part.dataset.part}"]`);
+    if (replacement && !part.isEqualNode(replacement)) part.replaceWith(replacement);
+  }
+  document.title = fresh.title;
+  document.body.toggleAttribute("data-live", fresh.body.hasAttribute("data-live"));
+  if (focused && document.activeElement === document.body) {
+    shown("a").find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  }
+}
+
+const isBusy = () => document.hidden || String(getSelection());
+
+async function follow() {
+  const trouble = document.querySelector("#trouble");
+  for (let fresh = document; ; fresh = null) {
+    try {
+      fresh ??= await load(location.href);
+      await finishSearch(fresh);
+      if (fresh !== document) replaceChangedParts(fresh);
+      trouble.hidden = true;
+    } catch (error) {
+      trouble.hidden = false;
+      trouble.querySelector("span").textContent = error instanceof TypeError ? "the viewer has stopped" : error.message;
+    }
+    if (!document.body.hasAttribute("data-live")) return;
+    do await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    while (isBusy());
+  }
+}
+
+follow();

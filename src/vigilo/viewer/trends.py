@@ -1,0 +1,96 @@
+"""Pass rate, latency and cost over a profile's runs, as points for a chart."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vigilo.model.run import RunDocument
+from vigilo.policy.wording import format_cost, format_duration, format_interval, percent
+
+
+class Reading(NamedTuple):
+    """A run's figure, and the range that is drawn through it."""
+
+    value: float
+    low: float
+    high: float
+    text: str
+
+
+class Point(NamedTuple):
+    """Coordinates are percentages of the plot, from its top left."""
+
+    run: RunDocument
+    x: float
+    y: float
+    low: float
+    high: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trend:
+    title: str
+    note: str
+    points: list[Point]
+    ticks: list[tuple[float, str]]
+
+
+def trends(runs: Sequence[RunDocument]) -> list[Trend]:
+    """`runs` are oldest first. A run that was cut short has no figures worth a point."""
+    completed = [run for run in runs if run.status == "completed"]
+    return [
+        _trend("Pass rate", "with its 95% interval", completed, _pass_rate, percent, ceiling=1.0),
+        _trend("Latency", "median, up to p95", completed, _latency, format_duration),
+        _trend("Cost", "of a whole run", completed, _cost, format_cost),
+    ]
+
+
+def _pass_rate(run: RunDocument) -> Reading | None:
+    rate, interval = run.summary.pass_rate, run.summary.pass_rate_interval
+    if rate is None or interval is None:
+        return None
+    return Reading(rate, interval[0], interval[1], f"{percent(rate)} ({format_interval(interval)})")
+
+
+def _latency(run: RunDocument) -> Reading | None:
+    if (latency := run.summary.latency_ms) is None:
+        return None
+    text = f"{format_duration(latency.p50)} (p95 {format_duration(latency.p95)})"
+    return Reading(latency.p50, latency.p50, latency.p95, text)
+
+
+def _cost(run: RunDocument) -> Reading | None:
+    cost = run.summary.cost
+    return None if cost is None else Reading(cost, cost, cost, format_cost(cost))
+
+
+def _trend(
+    title: str,
+    note: str,
+    runs: list[RunDocument],
+    read: Callable[[RunDocument], Reading | None],
+    spell: Callable[[float], str],
+    ceiling: float | None = None,
+) -> Trend:
+    # Runs are evenly spaced and keep their place in every chart, whether or not they have this figure.
+    readings = [(index, run, reading) for index, run in enumerate(runs) if (reading := read(run))]
+    top = ceiling or _round_up(max((reading.high for _, _, reading in readings), default=0))
+
+    def height(value: float) -> float:
+        return round(100 - 100 * value / top, 2)
+
+    points = [
+        Point(run, round(100 * (index + 0.5) / len(runs), 2), height(value), height(low), height(high), text)
+        for index, run, (value, low, high, text) in readings
+    ]
+    return Trend(title, note, points, [(height(value), spell(value)) for value in (0, top / 2, top)])
+
+
+def _round_up(value: float) -> float:
+    """The next round figure whose half is round too."""
+    if value <= 0:
+        return 1.0
+    unit = 10.0 ** math.floor(math.log10(value))
+    return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * unit >= value)
