@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
-from vigilo.policy.wording import binding_name, counted
+from vigilo.policy.wording import binding_name, counted, format_score
 from vigilo.report.text import one_line
 
 _SAME_START = 40
+_MAX_TITLE = 100
 
 
 class Field(NamedTuple):
@@ -20,7 +22,7 @@ class Field(NamedTuple):
 
 
 def brief(execution: Execution) -> list[Field]:
-    """Always `input`; then, as they apply, `expected`, `actual`, `reply`, `detail`, `attempts` and `response`."""
+    """Always `input`; then, as they apply, `expected`, `actual`, `detail`, `evidence`, `reply` and `response`."""
     fields = [field("input", gist(execution.input_payload))]
     if execution.actual is None:
         return fields + _no_reply(execution)
@@ -28,27 +30,24 @@ def brief(execution: Execution) -> list[Field]:
     evidence = finding.evidence if finding else None
     known = evidence if isinstance(evidence, dict) and not is_redacted(evidence) else {}
     reply = reply_field("actual", execution.actual)
+    checked = known.get("actual")
+    is_a_part = checked is not None and not reply.is_note and _says_more(execution.actual, checked)
 
     if "expected" in known:
         fields.append(field("expected", known["expected"]))
-    elif "actual" not in known and execution.expected_output is not None:
+    elif execution.expected_output is not None and not is_a_part:
         fields.append(field("expected", execution.expected_output))
-    if known.get("actual") is None:
-        fields.append(reply)
-    else:
-        fields.append(field("actual", known["actual"]))
-        if "expected" in known and fields[-1].text == fields[-2].text:
-            # Only their types tell them apart.
-            fields[-2:] = [Field(label, dump(known[label])) for label in ("expected", "actual")]
-        if not reply.is_note and _says_more(execution.actual, known["actual"]):
-            fields.append(reply._replace(label="reply"))
+    fields.append(reply if checked is None else field("actual", checked))
+    if "expected" in known and checked is not None and fields[-1].text == fields[-2].text:
+        # Only their types tell them apart.
+        fields[-2:] = [Field(label, dump(known[label])) for label in ("expected", "actual")]
 
     others = {key: value for key, value in known.items() if key not in ("expected", "actual", "detail")}
     if known.get("detail") is not None:
         fields.append(field("detail", known["detail"]))
     elif others or (evidence and not known):
         fields.append(field("evidence", others or evidence))
-    return fields
+    return [*fields, reply._replace(label="reply")] if is_a_part else fields
 
 
 def aligned(fields: list[Field], limit: int) -> list[str]:
@@ -58,6 +57,22 @@ def aligned(fields: list[Field], limit: int) -> list[str]:
 
 def case_title(execution: Execution, trials: int) -> str:
     return execution.title if trials == 1 else f"{execution.title} (trial {execution.trial})"
+
+
+def caption(execution: Execution, run: RunDocument) -> str:
+    """`irony  (score 0.50, needs 0.85)`, visible and short."""
+    title, why = one_line(case_title(execution, run.trials), _MAX_TITLE), shortfall(execution, run)
+    return f"{title}  ({why})" if why else title
+
+
+def shortfall(execution: Execution, run: RunDocument) -> str:
+    """Which rule of scoring failed it. Empty for any other verdict."""
+    if execution.verdict != "failed":
+        return ""
+    if execution.failed_by_blocking:
+        return "a blocking check failed"
+    required = run.profile_snapshot["defaults"]["min_execution_score"]
+    return f"score {format_score(execution.aggregate_score, required)}, needs {format_score(required, required)}"
 
 
 def deciding_finding(execution: Execution) -> EvaluatorResult | None:

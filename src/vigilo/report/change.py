@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vigilo.model.comparison import ChangedCase, Comparison, Difference
 from vigilo.model.execution import Execution
+from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
 from vigilo.report.brief import Field, brief, field
@@ -26,7 +27,7 @@ class Shift(NamedTuple):
 
 def is_drop(comparison: Comparison) -> bool:
     """Significant or not, a drop is shown prominently."""
-    return (comparison.pass_rate_difference or 0) < 0
+    return not reaches(comparison.pass_rate_difference or 0, 0)
 
 
 def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]]:

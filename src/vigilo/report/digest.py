@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
-from vigilo.policy.wording import binding_name, counted
+from vigilo.policy.wording import binding_name, counted, points
+from vigilo.report.change import is_drop
 from vigilo.report.view import ExportedExecutions, RunView
 
 Tone: TypeAlias = Literal["pass", "fail", "error", "pending"]
@@ -54,10 +55,20 @@ def standing(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 def headline(view: RunView) -> Headline:
     run = view.document
     tone, word = standing(run, view.interrupted)
-    if view.comparison_only and run.comparison and run.status == "completed":
-        word = {"pass": "NO REGRESSION FOUND", "fail": "REGRESSION"}.get(tone, "NOT COMPARABLE")
-        return Headline(tone, word, run.comparison.statement)
-    return Headline(tone, word, f"{tally(run)} {_because(run, tone)}".rstrip())
+    comparison = run.comparison if run.status == "completed" else None
+    if view.comparison_only and comparison:
+        word = {"pass": "NO REGRESSION FOUND", "fail": "REGRESSION"}.get(tone, word)
+        changed = f"{comparison.newly_failing_count:,} newly failing, {comparison.newly_passing_count:,} newly passing"
+        sentences = [f"{counted(comparison.paired_case_count, 'case')} compared: {changed}."]
+    else:
+        sentences = [tally(run)]
+    if comparison and is_drop(comparison):
+        sentences.append(f"The pass rate is {points(comparison.pass_rate_difference)[1:]} points below the baseline's.")
+    if tone != "pass":
+        sentences.append(_why_not(run, tone))
+    elif not view.comparison_only and run.passed_execution_count < run.expected_execution_count:
+        sentences.append("The gate allows that.")
+    return Headline(tone, word, " ".join(sentences).rstrip())
 
 
 def unit(run: RunDocument) -> str:
@@ -79,14 +90,12 @@ def tally(run: RunDocument) -> str:
     return ", ".join([f"{run.passed_execution_count:,} of {whole} passed", *parts]) + "."
 
 
-def _because(run: RunDocument, tone: Tone) -> str:
+def _why_not(run: RunDocument, tone: Tone) -> str:
     if not run.finished:
         return "The gate is undecided." if tone == "pending" else "Finished results are kept; the gate is undecided."
     if run.status != "completed":
         reason = (run.stop_reason or "").rstrip(".")
         return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}."
-    if tone == "pass":
-        return "" if run.passed_execution_count == run.expected_execution_count else "The gate allows that."
     broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
     more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
     return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
@@ -97,12 +106,14 @@ def identity(run: RunDocument) -> list[tuple[str, str]]:
     agent, dataset = run.agent, run.dataset
     model = f"({agent.model})" if agent.model and agent.model != agent.name else None
     prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
-    size = counted(dataset.case_count, "case") + (f", {run.trials} trials each" if run.trials > 1 else "")
+    size = counted(dataset.case_count, "case")
+    size += f", filtered to {run.expected_execution_count // run.trials:,}" if run.filter else ""
+    size += f", {run.trials} trials each" if run.trials > 1 else ""
     return [
         ("Run", f"{run.short_id} ({run.label})" if run.label else run.short_id),
         ("Agent", " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()),
         ("Profile", f"{run.profile.profile_id} {run.profile.profile_version}"),
-        ("Dataset", f"{size}, version {dataset.dataset_version}" if dataset.dataset_version else size),
+        ("Dataset", f"version {dataset.dataset_version}, {size}" if dataset.dataset_version else size),
     ]
 
 
@@ -140,40 +151,39 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
         for each in run.summary.evaluators
         if each.errored
     ]
-    if any(each.errored and not _always_errors(run, each.binding_id) for each in run.summary.evaluators):
-        text = f"An evaluator's error drops out of the score, so the {unit(run)} can still pass. To prevent that, set"
-        found.append(Notice(f"{text} `required: true` on its binding.", is_warning=True))
+    if found and run.passed_execution_count + run.failed_execution_count:
+        text = "Unless its binding is blocking or has `required: true`, an evaluator's error drops out of the score"
+        found.append(Notice(f"{text}, and the {unit(run)} can still pass."))
     return found
-
-
-def _always_errors(run: RunDocument, binding_id: str) -> bool:
-    """Whether the profile already makes this binding's error the execution's."""
-    return all(
-        binding["required"] or binding["blocking"]
-        for group in run.profile_snapshot["case_groups"]
-        for binding in group["evaluators"]
-        if (binding["id"] or binding["ref"]) == binding_id
-    )
 
 
 def next_steps(view: RunView, example: Execution | None = None) -> list[Step]:
     """The most useful first. `example` is a failure to suggest opening."""
-    run, spell, name = view.document, view.commands.spell, view.document.short_id
-    if isinstance(view.executions, ExportedExecutions):
-        return []
-    if not run.finished:
-        if view.interrupted:
-            return [Step("Finish the run", spell("run", "resume", name, calls_agent=True))]
-        return [Step("Follow the run", spell("run", "watch", name))]
-    steps = []
-    if run.errored_execution_count or undecided_count(run):
-        purpose = "Run what is left" if undecided_count(run) else "Try the errors again"
-        steps.append(Step(purpose, spell("run", "retry", name, calls_agent=True)))
+    steps = [] if isinstance(view.executions, ExportedExecutions) else _remedies(view)
+    run = view.document
     if example:
         case = example.title if _TYPABLE.fullmatch(example.title) else example.case_id
-        steps.append(Step("See one case in full", spell("run", "results", name, "--case", case)))
+        steps.append(Step("See one case in full", results_command(view, "--case", case)))
     if run.failed_execution_count or run.errored_execution_count:
-        steps.append(Step("List every failure", spell("run", "results", name)))
+        steps.append(Step("List every failure", results_command(view)))
     elif run.summary.evaluator_error_count:
-        steps.append(Step("List the evaluator errors", spell("run", "results", name)))
+        steps.append(Step("List the evaluator errors", results_command(view)))
     return steps
+
+
+def results_command(view: RunView, *options: str) -> str:
+    source = view.executions
+    name = str(source.path) if isinstance(source, ExportedExecutions) else view.document.short_id
+    return view.commands.spell("run", "results", name, *options)
+
+
+def _remedies(view: RunView) -> list[Step]:
+    run, spell = view.document, view.commands.spell
+    if not run.finished and view.interrupted:
+        return [Step("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
+    if not run.finished:
+        return [Step("Follow the run", spell("run", "watch", run.short_id))]
+    if run.errored_execution_count or run.status != "completed":
+        purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
+        return [Step(purpose, spell("run", "retry", run.short_id, calls_agent=True))]
+    return []

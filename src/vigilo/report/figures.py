@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vigilo.model.comparison import ChangedCase
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.model.summary import Cause
@@ -14,18 +15,17 @@ class FailureGroup(NamedTuple):
     cause: Cause
     examples: list[Execution]
 
-    @property
-    def label(self) -> str:
-        return count_label(self.cause)
-
 
 def count_label(cause: Cause) -> str:
     return f"{cause.count:,} {'errored' if cause.verdict == 'error' else 'failed'}"
 
 
-def failure_groups(view: RunView, causes: Sequence[Cause], examples_each: int) -> list[FailureGroup]:
+def failure_groups(
+    view: RunView, causes: Sequence[Cause], examples_each: int, shown_elsewhere: Sequence[ChangedCase]
+) -> list[FailureGroup]:
     """One small read, however large the run."""
-    wanted = [cause.positions[:examples_each] for cause in causes]
+    seen = {case.position for case in shown_elsewhere}
+    wanted = [[each for each in cause.positions if each not in seen][:examples_each] for cause in causes]
     positions = [position for each in wanted for position in each]
     found = {execution.position: execution for execution in view.executions.at(positions)} if positions else {}
     return [
@@ -47,7 +47,7 @@ def figures(run: RunDocument) -> list[tuple[str, str]]:
         rows.append((f"pass@{k}", f"{percent(summary.pass_at_k[k])} of cases passed at least one trial"))
         rows.append((f"pass^{k}", f"{percent(summary.pass_all_k[k])} of cases passed every trial"))
     if summary.mean_score is not None:
-        rows.append(("mean score", format_score(summary.mean_score)))
+        rows.append(("mean score", _score(summary.mean_score, run)))
     if latency := summary.latency_ms:
         marks = {"median": latency.p50, "p95": latency.p95, "slowest": latency.max}
         rows.append(("latency", ", ".join(f"{name} {format_duration(value)}" for name, value in marks.items())))
@@ -65,7 +65,7 @@ def figures(run: RunDocument) -> list[tuple[str, str]]:
 
 def dimension_scores(run: RunDocument) -> list[tuple[str, str]]:
     scores = run.summary.dimension_scores if run.status == "completed" else {}
-    return [(name, format_score(score)) for name, score in scores.items()]
+    return [(name, _score(score, run)) for name, score in scores.items()]
 
 
 def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
@@ -85,3 +85,7 @@ def flaky_cases(run: RunDocument) -> list[tuple[str, str]]:
     """Only the first of them: `summary.flaky_case_count` has the whole count."""
     cases = run.summary.flaky_cases if run.status == "completed" else []
     return [(case.case_name or case.case_id, f"passed {case.passes} of {run.trials} trials") for case in cases]
+
+
+def _score(value: float, run: RunDocument) -> str:
+    return format_score(value, run.profile_snapshot["defaults"]["min_execution_score"])

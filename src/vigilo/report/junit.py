@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TextIO
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import binding_name
-from vigilo.report.brief import aligned, brief, case_title
+from vigilo.report.brief import aligned, brief, case_title, shortfall
 from vigilo.report.change import newly_failing
 from vigilo.report.digest import headline, identity, notices
 from vigilo.report.text import one_line, visible
@@ -33,7 +33,6 @@ class _Case(NamedTuple):
 
 def write_junit(view: RunView, out: TextIO) -> None:
     run = view.document
-    scope = " (filtered)" if run.filter else ""
     if view.comparison_only:
         suites = {"gate": _gate_cases(view), "newly failing": _newly_failing(run)}
     else:
@@ -44,7 +43,7 @@ def write_junit(view: RunView, out: TextIO) -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as body:
         totals: Counter[str] = Counter()
         for title, cases in suites.items():
-            name = _attribute(f"{run.profile.profile_id} {title}{scope}")
+            name = _attribute(f"{run.profile.profile_id} {title}{_scope(run)}")
             with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
                 counts = _write_cases(cases, spool)
                 body.write(f'  <testsuite name="{name}" {_counts(counts)} timestamp="{started}">\n')
@@ -59,9 +58,14 @@ def write_junit(view: RunView, out: TextIO) -> None:
         out.write("</testsuites>\n")
 
 
+def _scope(run: RunDocument) -> str:
+    return " (filtered)" if run.filter else ""
+
+
 def _gate_cases(view: RunView) -> Iterator[_Case]:
     run = view.document
-    classname = f"{run.profile.profile_id}.gate"
+    # GitLab shows neither a suite's name nor its properties.
+    classname = f"{run.profile.profile_id}.gate{_scope(run)}"
     tone, word, sentence = headline(view)
     if run.status != "completed" or (tone != "pass" and all(rule.passed for rule in run.gate)):
         yield _Case(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
@@ -85,7 +89,8 @@ def _case_of(execution: Execution, run: RunDocument) -> _Case:
     cause = execution.cause or execution.verdict
     faults = [each for each in execution.evaluator_results if each.status in ("failed", "error")]
     # GitLab shows the element's text and not its message, so the text starts with the cause.
-    lines = [cause, "", *aligned(brief(execution), MAX_VALUE)]
+    why = shortfall(execution, run)
+    lines = [f"{cause} ({why})" if why else cause, "", *aligned(brief(execution), MAX_VALUE)]
     if len(faults) > 1:
         lines += [
             "",

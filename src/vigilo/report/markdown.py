@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from vigilo.model.comparison import Comparison
+from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.policy.wording import counted
 from vigilo.report import change
-from vigilo.report.brief import aligned, brief, case_title
+from vigilo.report.brief import aligned, brief, caption
 from vigilo.report.digest import Notice, headline, identity, next_steps, notices, unit
-from vigilo.report.figures import dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
+from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
 from vigilo.report.markup import block, code, header, prose, row
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
@@ -31,6 +31,7 @@ class _Report:
         self._view, self._run = view, view.document
         self._room = BUDGET
         self._left_out: list[str] = []
+        self._newly_failing: list[ChangedCase] = []
 
     def paragraphs(self) -> Iterator[str]:
         """In order of importance, which is also the order in which they use up the room."""
@@ -59,9 +60,8 @@ class _Report:
 
     def _comparison(self, comparison: Comparison) -> Iterator[str]:
         yield f"### Against baseline {code(comparison.baseline_run_id[:8], NAME)}"
-        if not self._view.comparison_only:
-            statement = prose(comparison.statement, SENTENCE)
-            yield f"⚠️ **{statement}**" if comparison.regression or change.is_drop(comparison) else statement
+        statement = prose(comparison.statement, SENTENCE)
+        yield f"⚠️ **{statement}**" if comparison.regression or change.is_drop(comparison) else statement
         if statistics := change.statistics(self._run, comparison):
             yield "\n".join(f"- {label.capitalize()}: {prose(value, NAME * 2)}" for label, value in statistics)
 
@@ -72,6 +72,7 @@ class _Report:
             lines = aligned(change.newly_failing(case, executions.get(case.position)), VALUE)
             blocks.append(f"{code(case.case_name or case.case_id, NAME)}\n\n{block(lines)}")
         if shown := self._fit(blocks, "newly failing case", comparison.newly_failing_count):
+            self._newly_failing = cases[: len(shown)]
             yield from ("#### Newly failing", *shown)
 
         for noun, shifts in (
@@ -88,13 +89,16 @@ class _Report:
         yield from self._listing("#### Not compared", ("Case", "Why"), unpaired, "unpaired case", total)
 
     def _failures(self) -> Iterator[str]:
-        run, shown = self._run, 0
-        for index, group in enumerate(failure_groups(self._view, run.summary.causes[:CAUSES], EXAMPLES)):
+        run, shown = self._run, len(self._newly_failing)
+        groups = failure_groups(self._view, run.summary.causes[:CAUSES], EXAMPLES, self._newly_failing)
+        for index, group in enumerate(groups):
             lines: list[str] = []
             for execution in group.examples:
-                lines += ["", one_line(case_title(execution, run.trials), NAME)]
+                lines += ["", caption(execution, run)]
                 lines += [f"  {line}" for line in aligned(brief(execution), VALUE)]
-            text = f"**{group.label}** {code(group.cause.cause, VALUE)}" + (f"\n\n{block(lines[1:])}" if lines else "")
+            text = f"**{count_label(group.cause)}** {code(group.cause.cause, VALUE)}" + (
+                f"\n\n{block(lines[1:])}" if lines else ""
+            )
             if not self._take(text):
                 break
             yield from (text,) if index else ("### Failures by cause", text)

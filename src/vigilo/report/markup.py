@@ -7,7 +7,7 @@ from vigilo.report.text import one_line
 
 _BACKTICKS = re.compile("`+")
 _OWN_CODE = re.compile(r"`([^`]+)`")
-_ACTIVE = re.compile(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-]")
+_ACTIVE = re.compile(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])|^[#/]|^[-+](?![0-9])")
 # Forges turn these into mentions, references, links and emoji after rendering, so a backslash would not stop them.
 _LINKED = re.compile(r"(?<!\w)[@:](?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
 

@@ -7,6 +7,7 @@ from vigilo.model.jsonvalue import shorten
 # Controls but for tab and line feed; line separators and direction overrides; what XML cannot hold.
 _UNSHOWABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CONTROL_PICTURES = 0x2400
+_SPLIT_WORDS = re.compile(r"(?<=.{24}) \S{0,12}…\S{0,12} (?=.{12})")
 
 
 def _stand_in(match: re.Match[str]) -> str:
@@ -21,9 +22,13 @@ def visible(text: str) -> str:
 
 def one_line(text: str, limit: int | None = None) -> str:
     """Visible, with `↵` for each line break, and its middle cut out if it is longer than `limit`."""
-    if limit is not None:
-        text = shorten(text, limit)
-    if text.isprintable():
+    # Cut first, so that a huge text costs nothing, and again, since a stand-in can be longer than what it replaces.
+    text = _cut(text, limit)
+    return text if text.isprintable() else _cut(visible(text).replace("\n", "↵").replace("\t", "␉"), limit)
+
+
+def _cut(text: str, limit: int | None) -> str:
+    """Between words, where that loses little."""
+    if limit is None or len(text) <= limit:
         return text
-    line = visible(text).replace("\n", "↵").replace("\t", "␉")
-    return line if limit is None else shorten(line, limit)
+    return _SPLIT_WORDS.sub(" … ", shorten(text, limit), count=1)

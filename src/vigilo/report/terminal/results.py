@@ -9,8 +9,8 @@ from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.brief import brief, case_title, deciding_finding, field, spell_call
-from vigilo.report.digest import next_steps
+from vigilo.report.brief import brief, caption, deciding_finding, field, spell_call
+from vigilo.report.digest import next_steps, results_command
 from vigilo.report.results import worth_a_look
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.parts import print_fields, print_identity, print_steps, print_verdict
@@ -33,13 +33,11 @@ def print_results(view: RunView, out: TextIO) -> None:
     for execution in worth_a_look(view):
         first = first or execution
         page.gap()
-        title = one_line(case_title(execution, view.document.trials))
-        page.text(Styled(title, "strong"), lead=[_MARKS[execution.verdict], "  "])
+        page.text(Styled(caption(execution, view.document), "strong"), lead=[_MARKS[execution.verdict], "  "])
         page.text(one_line(execution.cause or _evaluator_error(execution)), indent=2)
         print_fields(page, brief(execution), indent=2, lines=4)
     print_verdict(page, view)
-    this_command = view.commands.spell("run", "results", view.document.short_id)
-    print_steps(page, [step for step in next_steps(view, first) if step.command != this_command])
+    print_steps(page, [step for step in next_steps(view, first) if step.command != results_command(view)])
 
 
 def _evaluator_error(execution: Execution) -> str:
@@ -95,7 +93,9 @@ def _print_reply(page: Page, actual: Json) -> None:
     rows += [("retrieved", item) for item in actual["retrieved"]]
     if all(value is None for _, value in rows):
         rows.append(("raw", actual["raw"]))
-    rows.append(("metadata", dump(metadata) if metadata else None))
+    if isinstance(usage := metadata.get("usage"), dict):
+        metadata["usage"] = ", ".join(f"{key} {count}" for key, count in usage.items() if count is not None) or None
+    rows += [(one_line(key, 24), value) for key, value in metadata.items()]
     page.table([(Styled(label, "faint"), _value(value)) for label, value in rows if value is not None])
 
 

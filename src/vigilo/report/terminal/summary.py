@@ -4,17 +4,19 @@ from typing import TextIO
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.report.brief import brief, case_title
+from vigilo.report.brief import brief, caption
 from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
 from vigilo.report.terminal.baseline import print_change
-from vigilo.report.terminal.page import Page, Styled
+from vigilo.report.terminal.page import Page, Styled, width_of
 from vigilo.report.terminal.parts import name, print_ending, print_fields, print_identity
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
-CAUSES_WITH_EXAMPLES = 4
+EXAMPLES_PER_CAUSE = (3, 2, 2, 1)
+"""When there are one, two, three, and four or more causes."""
+CAUSES_WITH_EXAMPLES = len(EXAMPLES_PER_CAUSE)
 CAUSES_LISTED = 10
-EXAMPLES = 4
+NEWLY_FAILING = 3
 ROWS_LISTED = 5
 
 
@@ -24,7 +26,7 @@ def print_summary(view: RunView, out: TextIO) -> None:
     example = _print_failures(page, view)
     _print_listing(page, "Flaky cases", flaky_cases(run), run.summary.flaky_case_count or 0)
     _print_scores(page, run)
-    example = print_change(page, view, cases=3, rows=ROWS_LISTED) or example
+    example = print_change(page, view, cases=NEWLY_FAILING, rows=ROWS_LISTED) or example
     _print_gate(page, run)
     print_ending(page, view, example)
 
@@ -44,7 +46,9 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
     if not causes:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
-    groups = failure_groups(view, shown, min(3, EXAMPLES // len(shown)))
+    newly_failing = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
+    is_the_story = not (run.passed or newly_failing)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, newly_failing)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -54,7 +58,7 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
         # Where no reply came, a second example would say nothing new.
         examples = examples[:1] if examples and examples[0].actual is None else examples
         for execution in examples:
-            page.text(Styled(one_line(case_title(execution, run.trials), 72), "strong"), indent=4)
+            page.text(Styled(caption(execution, run), "strong"), indent=4)
             print_fields(page, brief(execution), indent=6, lines=2)
         if examples:
             page.more(cause.count - len(examples), indent=4)
@@ -89,4 +93,11 @@ def _print_gate(page: Page, run: RunDocument) -> None:
         return
     page.heading("Gate")
     marks = {True: Styled("ok", "pass"), False: Styled("FAIL", "fail")}
-    page.table([(marks[rule.passed], name(rule.id), one_line(rule.detail)) for rule in run.gate])
+    room = page.width - len("  FAIL    ") - max(width_of(name(rule.id)) for rule in run.gate)
+    page.table([(marks[rule.passed], name(rule.id), _in_clauses(one_line(rule.detail), room)) for rule in run.gate])
+
+
+def _in_clauses(detail: str, room: int) -> str:
+    """A line for each threshold, and where that is too long, a break between observed and required."""
+    clauses = detail.split("; ")
+    return "\n".join(each if width_of(each) <= room else each.replace(", needs ", ",\nneeds ") for each in clauses)
