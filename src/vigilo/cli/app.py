@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vigilo import __version__
-from vigilo.cli import run_control, run_reading, run_starting, schema, tools
+from vigilo.cli import evaluators, run_control, run_reading, run_starting, schema, tools
 from vigilo.cli.common import group
 from vigilo.cli.signals import interruptible
 
@@ -37,6 +37,7 @@ for commands in (run_starting, run_reading, run_control):
 
 app.add_typer(tools.app)
 app.add_typer(run, name="run")
+app.add_typer(evaluators.app, name="evaluators")
 app.add_typer(schema.app, name="schema")
 
 

@@ -15,6 +15,11 @@ _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")
 _YAML_VALUE = re.compile(r"""\s*(?:[+-]?[\w.~][\w.+-]*\s*\Z|[\["']|\{(?![{%]))""")
 
 
+def typed_value(text: str, option: str) -> Document:
+    """A value given on the command line. Raises InputError."""
+    return (YamlDocument if _YAML_VALUE.match(text) else Document)(text, option)
+
+
 class Overridden:
     """Tells the file's places from an override's. Its messages quote no value, which may be a secret."""
 
@@ -35,7 +40,7 @@ class Overridden:
         if len(keys) > MAX_NESTING // 2:
             raise InputError(replace(TOO_DEEP, file=_FLAG))
         try:
-            given = (YamlDocument if _YAML_VALUE.match(text) else Document)(text, _FLAG)
+            given = typed_value(text, _FLAG)
         except InputError as error:
             remedy = f"The value is read as YAML. For plain text, put it in quotes: --set '{name}=\"text\"'"
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None

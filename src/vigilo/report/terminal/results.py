@@ -17,7 +17,7 @@ from vigilo.report.terminal.parts import print_fields, print_identity, print_ste
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
-_MARKS = {
+MARKS = {
     "passed": Styled("passed", "pass"),
     "failed": Styled("FAILED", "fail"),
     "error": Styled("ERROR", "error"),
@@ -33,7 +33,7 @@ def print_results(view: RunView, out: TextIO) -> None:
     for execution in worth_a_look(view):
         first = first or execution
         page.gap()
-        page.text(Styled(caption(execution, view.document), "strong"), lead=[_MARKS[execution.verdict], "  "])
+        page.text(Styled(caption(execution, view.document), "strong"), lead=[MARKS[execution.verdict], "  "])
         page.text(one_line(execution.cause or _evaluator_error(execution)), indent=2)
         print_fields(page, brief(execution), indent=2, lines=4)
     print_verdict(page, view)
@@ -55,7 +55,7 @@ def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> N
             _print_case_itself(page, execution)
         if view.document.trials > 1:
             page.gap()
-            page.line(Styled(f"--- Trial {execution.trial}: ", "strong"), _MARKS[execution.verdict])
+            page.line(Styled(f"--- Trial {execution.trial}: ", "strong"), MARKS[execution.verdict])
         _print_reply(page, execution.actual)
         _print_attempts(page, execution.attempts)
         _print_findings(page, execution.evaluator_results)
@@ -127,12 +127,15 @@ def _print_findings(page: Page, results: list[EvaluatorResult]) -> None:
         traits = [result.dimension, *(["blocking"] if result.blocking else [])]
         traits += [] if result.score is None else [f"score {format_score(result.score)}"]
         traits += [trait for trait in (result.severity, result.failure_category) if trait]
-        mark = _MARKS[result.status]
+        mark = MARKS[result.status]
         title = f"{binding_name(result.binding_id)} ({', '.join(traits)})"
         page.text(one_line(title), indent=2, lead=[mark, " " * (9 - len(mark.text))])
-        evidence = result.evidence
-        spread = isinstance(evidence, dict) and not is_redacted(evidence) and "reason" not in evidence
-        _print_values(page, {"reason": result.reason, **(evidence if spread else {"evidence": evidence})}, indent=11)
+        print_grounds(page, result.reason, result.evidence, indent=11)
+
+
+def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int) -> None:
+    spread = isinstance(evidence, dict) and not is_redacted(evidence) and "reason" not in evidence
+    _print_values(page, {"reason": reason, **(evidence if spread else {"evidence": evidence})}, indent=indent)
 
 
 def _print_values(page: Page, values: dict[str, Json], indent: int = 2) -> None:

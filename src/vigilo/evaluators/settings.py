@@ -1,0 +1,42 @@
+"""An evaluator's config as a table for people, made from its JSON Schema."""
+
+from typing import NamedTuple
+
+from vigilo.model.jsonvalue import Json, JsonObject, dump
+
+_TYPES = {"string": "text", "boolean": "true or false", "array": "list", "object": "mapping"}
+
+
+class Setting(NamedTuple):
+    key: str
+    kind: str
+    required: bool
+    default: str | None
+    description: str
+
+
+def settings(schema: JsonObject) -> list[Setting]:
+    """Required ones first, then the evaluator's own, then the paths that most evaluators share."""
+    required = schema.get("required", ())
+    found = [
+        Setting(key, _kind(field), key in required, _default(field.get("default")), field.get("description", ""))
+        for key, field in schema.get("properties", {}).items()
+    ]
+    return sorted(found, key=lambda setting: (not setting.required, setting.key.endswith("_path")))
+
+
+def _kind(field: JsonObject) -> str:
+    if "anyOf" in field:
+        return " or ".join(_kind(option) for option in field["anyOf"] if option.get("type") != "null")
+    if "enum" in field:
+        return ", ".join(map(str, field["enum"]))
+    if "$ref" in field:
+        return "mapping"
+    if (field.get("minimum"), field.get("maximum")) == (0, 1):
+        return "0 to 1"
+    kind = str(field.get("type", "any JSON"))
+    return _TYPES.get(kind, kind)
+
+
+def _default(value: Json) -> str | None:
+    return None if value is None else value if value and isinstance(value, str) else dump(value)

@@ -1,0 +1,48 @@
+"""One evaluator on one reply, outside any run."""
+
+import asyncio
+import os
+from uuid import UUID
+
+from vigilo.agent.failures import CallError
+from vigilo.agent.reading import Reader
+from vigilo.agent.secrets import Secrets
+from vigilo.evaluators.catalog import Catalog
+from vigilo.evaluators.host import EvaluatorHost
+from vigilo.model.agent import Agent, Http, ResponseMapping
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.finding import Evaluation
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
+from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Binding, Defaults
+
+NIL = str(UUID(int=0))
+
+_NEVER_CALLED = Agent(provider="none", name="none", http=Http(url="none"))
+
+
+def read_reply(body: Json) -> AgentOutput:
+    """What a run would make of an agent that sent `body`."""
+    text = None if isinstance(body, dict | list) else as_text(body)
+    try:
+        return Reader(ResponseMapping(), expects_chat=False).read(body, text).output
+    except CallError as error:
+        raise InputError(
+            Problem(str(error), "A run would count it as a failed attempt, and not evaluate it.")
+        ) from None
+
+
+def try_evaluator(catalog: Catalog, ref: str, config: JsonObject, case: Case, actual: AgentOutput) -> Evaluation:
+    """Raises InputError for whatever validation would refuse."""
+    secrets = Secrets(os.environ)
+    binding = Binding.model_construct(ref=ref, dimension="trial", config=config)
+    evaluator = catalog.bind(binding, _NEVER_CALLED, secrets)
+    if problems := list(evaluator.check_case(case)):
+        raise InputError(*problems)
+
+    async def evaluate() -> list[Evaluation]:
+        async with EvaluatorHost(catalog, Defaults(), secrets, concurrency=1) as host:
+            return await host.panel([evaluator]).evaluate(case, actual, AttemptIds(NIL, NIL, NIL, 1))
+
+    return asyncio.run(evaluate())[0]
