@@ -60,7 +60,7 @@ def test_a_catalogue_sees_what_was_published_after_it_was_made(store):
     with pytest.raises(InputError, match="vigilo evaluators publish"):
         catalog.find("acme/tone:1")
     Registry(store).publish("acme/tone:1", CONTENT)
-    assert catalog.find("acme/tone:1").describe().origin == f"component {digest(CONTENT)[:12]}"
+    assert catalog.find("acme/tone:1").describe().summary == f"A WebAssembly component ({digest(CONTENT)[:12]})."
     with pytest.raises(InputError, match="Did you mean `acme/tone:1`"):
         catalog.find("acme/tone:2")
 

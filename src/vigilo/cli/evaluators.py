@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from vigilo.cli import common as c
+from vigilo.cli.publish import publish
 
 if TYPE_CHECKING:
     from vigilo.evaluators.catalog import Catalog
@@ -97,6 +98,9 @@ def test(
     else:
         print_evaluation(evaluation, sys.stdout)
     return ExitCode.UNTRUSTWORTHY.value if any(each.status == "error" for each in evaluation.findings) else None
+
+
+app.command()(publish)
 
 
 def _read(value: str | None, option: str) -> Any:

@@ -21,10 +21,10 @@ class ComponentEntry:
 
     def describe(self) -> Description:
         doc = (
-            "A published WebAssembly component.\n\n"
+            f"A WebAssembly component ({self.content_hash[:12]}).\n\n"
             f"Its BLAKE3 hash is {self.content_hash}. It is given the binding's `config` as written, unchecked."
         )
-        return Description(self.ref, f"component {self.content_hash[:12]}", doc, {"type": "object"})
+        return Description(self.ref, "published", doc, {"type": "object"})
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         """Compiles now, so that a component that cannot run here is known before any reply is paid for."""
