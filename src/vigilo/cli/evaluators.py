@@ -59,8 +59,8 @@ def show(ref: Ref, paths: Paths = None, database_url: c.DatabaseUrl = None, as_j
         print_description(description, sys.stdout)
 
 
-@app.command()
-def test(
+@app.command("test")
+def try_(
     ref: Ref,
     text: Annotated[str | None, Option("--text", metavar="TEXT", help="The reply's text.")] = None,
     reply: Annotated[str | None, _value("Instead of --text, the whole body that an agent would send.")] = None,

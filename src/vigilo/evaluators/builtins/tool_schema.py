@@ -70,7 +70,7 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
         if not faults:
             return Finding(status="passed", score=1.0)
         detail = listed([f"call {number}, {call.name}: {what}" for number, call, _, what in faults])
-        evidence = compared(MISSING, [str(call) for _, call, _, _ in faults], f"In {detail}.")
+        evidence = compared(MISSING, [call._asdict() for _, call, _, _ in faults], f"In {detail}.")
         return Finding.check(False, reason=faults[0][2], evidence=evidence)
 
     def _schemas(self, case: Case) -> dict[str, Schema]:
