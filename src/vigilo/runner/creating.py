@@ -36,6 +36,7 @@ class NewRun:
         setup = new_setup(standards, self.baseline)
         setup.origins |= origins_of([standards.profile.agent], standards.secrets)
         setup.queued, run.status = queued, "pending" if queued else "running"
+        setup.capped = any(called.http.is_capped for called in (standards.profile.agent, *standards.judges()))
         with store.writing() as db:
             creation.begin(db)
             if cases.reuses_label(db, run.dataset):

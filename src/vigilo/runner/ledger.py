@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
+from sqlalchemy import Connection
+
 from vigilo.store import runs
 from vigilo.store.database import Store, StoreError
 from vigilo.store.pending import Job, pending_jobs
@@ -63,6 +65,15 @@ class Ledger:
 
         return await self._persist(read)
 
+    async def transact(self, work: Callable[[Connection], Result]) -> Result:
+        """Does `work` in a transaction, again if an outage cuts that short."""
+
+        def write() -> Result:
+            with self._store.writing() as db:
+                return work(db)
+
+        return await self._persist(write)
+
     async def _write(self) -> None:
         while batch := self._waiting[:MAX_BATCH]:
             del self._waiting[:MAX_BATCH]
@@ -80,11 +91,7 @@ class Ledger:
         self._writer = None
 
     async def _record(self, steps: list[Step]) -> list[bool]:
-        def write() -> list[bool]:
-            with self._store.writing() as db:
-                return record(db, self.run_id, steps)
-
-        return await self._persist(write)
+        return await self.transact(lambda db: record(db, self.run_id, steps))
 
     async def _persist(self, work: Callable[[], Result]) -> Result:
         deadline = None

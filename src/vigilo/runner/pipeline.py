@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
@@ -38,6 +38,7 @@ class Pipeline:
     ) -> None:
         self.verdicts: Counter[Verdict] = Counter()
         """Those committed here, for showing progress. The gate reads the store."""
+        self.on_verdict: Callable[[int], None] = lambda _position: None
         self._ledger = ledger
         self._replies = replies
         self._capacity = capacity
@@ -170,6 +171,7 @@ class Pipeline:
     async def _conclude(self, job: Job, score: Score, judge_usage: Usage) -> None:
         if await self._ledger.commit(steps.step(job, score, judge_usage, redact=self._redact)):
             self.verdicts[score.verdict] += 1
+        self.on_verdict(job.position)
 
 
 @asynccontextmanager

@@ -43,7 +43,7 @@ def add_run(db: Connection, run: RunDocument, setup: RunSetup, chunk_size: int =
     total = run.expected_execution_count
     for firsts in batches(range(0, total, chunk_size)):
         rows = [(run.run_id, first // chunk_size, first, min(first + chunk_size, total), "pending") for first in firsts]
-        insert_rows(db, chunks, rows)
+        insert_rows(db, chunks, rows, columns=("run_id", "number", "first_position", "end_position", "status"))
 
 
 def add_executions(

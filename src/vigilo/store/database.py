@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import Connection, select
-from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.store import engines, schema, tables
@@ -94,7 +94,7 @@ class Store:
             yield
         except DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
-            may_pass = self.file is None and not isinstance(error, IntegrityError | ProgrammingError)
+            may_pass = self.file is None and not isinstance(error, DataError | IntegrityError | ProgrammingError)
             raise StoreError(f"the store {self.name} failed: {cause}", may_pass=may_pass) from error
         except OSError as error:
             raise StoreError(f"the store {self.name} failed: {error}") from error

@@ -8,7 +8,10 @@ from vigilo.store import locks, tables
 from vigilo.store.cases import CASES_LOCK
 from vigilo.store.tables import case_blobs, dataset_version_cases, dataset_versions, executions, runs
 
-_OWNED = (tables.evaluator_results, tables.attempts, executions, tables.chunks, tables.plans, tables.baseline_cases)
+_OWNED = (
+    *(tables.evaluator_results, tables.attempts, executions, tables.chunks),
+    *(tables.plans, tables.baseline_cases, tables.attendance),
+)
 
 
 def delete_run(db: Connection, run: RunDocument) -> None:

@@ -31,6 +31,8 @@ class RunSetup:
     """For a rescore, the id or the export of the run whose replies it evaluates."""
     queued: bool = False
     """Workers execute it, and no single process owns it."""
+    capped: bool = False
+    """Its agent or a judge has a rate cap, so workers take turns at it."""
 
 
 def resolve(db: Connection, name: str) -> str:
@@ -65,6 +67,11 @@ def setup(db: Connection, run_id: str) -> RunSetup:
 
 def is_unfinished(db: Connection, run_id: str) -> bool:
     return db.scalar(select(runs.c.status).where(runs.c.id == run_id)) in UNFINISHED
+
+
+def unfinished_ids(db: Connection) -> list[str]:
+    """Oldest first."""
+    return list(db.scalars(select(runs.c.id).where(runs.c.status.in_(UNFINISHED)).order_by(runs.c.created_at)))
 
 
 def verdict_counts(db: Connection, run_id: str) -> dict[Verdict, int]:

@@ -92,6 +92,7 @@ runs = Table(
     _one_of("runs", "gate_status", "unknown", "pass", "fail"),
     CheckConstraint("gate_status <> 'pass' OR status = 'completed'", name="runs_pass_only_when_completed"),
     Index("runs_by_age", "created_at"),
+    Index("runs_by_status", "status"),
 )
 
 plans = Table(
@@ -115,7 +116,19 @@ chunks = Table(
     Column("first_position", Integer, nullable=False),
     Column("end_position", Integer, nullable=False),
     Column("status", Text, nullable=False),
+    Column("strikes", Integer, nullable=False, server_default="0"),
+    Column("progress", Integer, nullable=False, server_default="0"),
     _one_of("chunks", "status", "pending", "completed", "failed", "cancelled"),
+)
+
+# What workers last said of the runs that they know of. Only `run watch` reads it, and no outcome depends on it.
+attendance = Table(
+    "attendance",
+    metadata,
+    Column("worker", Id, primary_key=True),
+    Column("run_id", Id, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("trouble", Text),
 )
 
 # Large columns come last, so that SQLite can scan the figures without reading past them.

@@ -60,6 +60,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("runs_by_age", "runs", ["created_at"], unique=False)
+    op.create_index("runs_by_status", "runs", ["status"], unique=False)
+    op.create_table(
+        "attendance",
+        sa.Column("worker", Id, nullable=False),
+        sa.Column("run_id", Id, nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("trouble", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("worker", "run_id"),
+    )
     op.create_table("store_identity", sa.Column("id", Id, nullable=False), sa.PrimaryKeyConstraint("id"))
     op.create_table(
         "baseline_cases",
@@ -79,6 +88,8 @@ def upgrade() -> None:
         sa.Column("first_position", sa.Integer(), nullable=False),
         sa.Column("end_position", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("strikes", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("progress", sa.Integer(), server_default="0", nullable=False),
         sa.CheckConstraint(
             "status = 'pending' OR status = 'completed' OR status = 'failed' OR status = 'cancelled'",
             name="chunks_status",

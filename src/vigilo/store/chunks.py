@@ -1,0 +1,78 @@
+"""Chunks, and the count that tells one that takes workers down from one that was merely there.
+
+A dead worker reports nothing. So taking a chunk costs it a strike in advance, and a worker that lives to let go of
+the chunk takes the strike back. Progress clears them all.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from vigilo.store import locks, runs
+from vigilo.store.tables import chunks, executions
+
+MAX_STRIKES = 3
+
+Taking: TypeAlias = Literal["taken", "suspect", "failed", "needless"]
+
+
+class Span(NamedTuple):
+    number: int
+    first_position: int
+    end_position: int
+
+
+def unfinished(db: Connection, run_id: str, limit: int) -> list[Span]:
+    query = select(*chunks.c[Span._fields]).where(chunks.c.run_id == run_id, chunks.c.status != "completed")
+    return [Span(*row) for row in db.execute(query.order_by(chunks.c.number).limit(limit))]
+
+
+def take(db: Connection, run_id: str, number: int, *, alone: bool) -> Taking:
+    """A chunk with a strike is `suspect`: only a worker that holds no other may take it, so it alone is to blame."""
+    if not _may_change(db, run_id):
+        return "needless"
+    chunk = db.execute(select(chunks).where(_is(run_id, number)).with_for_update()).one()
+    if chunk.status != "pending":
+        return "failed" if chunk.status == "failed" else "needless"
+    position = executions.c.position
+    progress, open_count = db.execute(
+        select(func.sum(executions.c.attempt_count), func.count() - func.count(executions.c.verdict))
+        .where(executions.c.run_id == run_id)
+        .where(position >= chunk.first_position, position < chunk.end_position)
+    ).one()
+    progress += chunk.end_position - chunk.first_position - open_count
+    strikes = chunk.strikes if progress == chunk.progress else 0
+    change = update(chunks).where(_is(run_id, number))
+    if strikes >= MAX_STRIKES:
+        db.execute(change.values(status="failed"))
+        return "failed"
+    if strikes and not alone:
+        return "suspect"
+    db.execute(change.values(strikes=strikes + 1, progress=progress))
+    runs.mark_running(db, run_id)
+    return "taken"
+
+
+def let_go(db: Connection, run_id: str, number: int, *, completed: bool) -> None:
+    if _may_change(db, run_id):
+        change = update(chunks).where(_is(run_id, number), chunks.c.status == "pending")
+        if completed:
+            db.execute(change.values(status="completed", strikes=0))
+        else:
+            db.execute(change.where(chunks.c.strikes > 0).values(strikes=chunks.c.strikes - 1))
+
+
+def first_open_case(db: Connection, run_id: str, positions: range) -> str | None:
+    """The id of the first case among these that has no verdict."""
+    position = executions.c.position
+    query = select(executions.c.case_id).where(executions.c.run_id == run_id, executions.c.verdict.is_(None))
+    return db.scalar(query.where(position >= positions.start, position < positions.stop).order_by(position).limit(1))
+
+
+def _may_change(db: Connection, run_id: str) -> bool:
+    locks.hold(db, run_id, shared=True)
+    return runs.is_unfinished(db, run_id)
+
+
+def _is(run_id: str, number: int) -> ColumnElement[bool]:
+    return (chunks.c.run_id == run_id) & (chunks.c.number == number)
