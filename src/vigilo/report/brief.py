@@ -56,7 +56,7 @@ def aligned(fields: list[Field], limit: int) -> list[str]:
 
 
 def case_title(execution: Execution, trials: int) -> str:
-    return execution.title if trials == 1 else f"{execution.title} (trial {execution.trial})"
+    return execution.title if trials == 1 else f"{execution.title}, trial {execution.trial}"
 
 
 def caption(execution: Execution, run: RunDocument) -> str:
@@ -112,6 +112,8 @@ def gist(payload: Json) -> Json:
 
 def reply_field(label: str, actual: Json) -> Field:
     """The heart of a stored reply: its text, or else its JSON, or else its tool calls."""
+    if actual is None:
+        return Field(label, "(no reply)", is_note=True)
     if is_redacted(actual):
         return field(label, actual)
     if actual.get("text"):
@@ -140,7 +142,7 @@ def _says_more(actual: Json, checked: Json) -> bool:
 
 def _no_reply(execution: Execution) -> list[Field]:
     if not execution.attempts:
-        return [Field("actual", "(no reply)", is_note=True)]
+        return [reply_field("actual", None)]
     fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", is_note=True)]
     if body := execution.attempts[-1].error_body:
         fields.append(field("response", body))

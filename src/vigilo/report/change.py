@@ -7,7 +7,7 @@ from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
-from vigilo.report.brief import Field, brief, field
+from vigilo.report.brief import Field, brief, field, reply_field
 
 UNPAIRED_CAUSES = {
     "removed": "missing from this run",
@@ -63,11 +63,17 @@ def dimension_shifts(comparison: Comparison) -> list[Shift]:
 def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
     """What was asked, if the execution is at hand, and then both runs' replies."""
     asked = [each for each in brief(execution) if each.label in ("input", "expected")] if execution else []
-    replies = [
-        Field(label, "(reply redacted, or none came)", is_note=True) if reply is None else field(label, reply)
-        for label, reply in (("before", case.baseline_reply), ("now", case.reply))
-    ]
-    return [*asked, *replies, Field("cause", case.cause or "")]
+    # The baseline passed, so it had a reply. This run may have had none.
+    before = (
+        Field("before", "(redacted)", is_note=True)
+        if case.baseline_reply is None
+        else field("before", case.baseline_reply)
+    )
+    if execution:
+        now = reply_field("now", execution.actual)
+    else:
+        now = Field("now", "(redacted, or no reply)", is_note=True) if case.reply is None else field("now", case.reply)
+    return [*asked, before, now, Field("cause", case.cause or "")]
 
 
 def _moved(differences: dict[str, Difference]) -> list[tuple[str, Difference]]:

@@ -68,6 +68,8 @@ def headline(view: RunView) -> Headline:
         sentences.append(_why_not(run, tone))
     elif not view.comparison_only and run.passed_execution_count < run.expected_execution_count:
         sentences.append("The gate allows that.")
+    if tone == "pass" and (errors := run.summary.evaluator_error_count):
+        sentences.append(f"{counted(errors, 'evaluator error')} left some checks undone.")
     return Headline(tone, word, " ".join(sentences).rstrip())
 
 
