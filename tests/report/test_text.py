@@ -42,3 +42,8 @@ def test_one_line_is_one_line_within_its_limit(text, limit):
 
 def test_a_long_line_keeps_both_ends():
     assert one_line("The start\n" + "x" * 500 + " is 42", 24) == "The start↵xxxxx…xx is 42"
+
+
+def test_prose_is_cut_between_words():
+    text = "Josh buys a house and spends a fortune on repairs, which takes years. How much profit did he make?"
+    assert one_line(text, 60) == "Josh buys a house and spends a fortune … profit did he make?"

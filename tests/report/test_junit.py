@@ -1,0 +1,59 @@
+from collections import Counter
+
+from junitparser import Error, Failure, JUnitXml
+
+from tests.report.scenario import CRASH, FOOLED, PROSE, REVIEWS, every_format
+
+
+def read(shop):
+    return JUnitXml.fromstring(every_format(shop.project)["junit"].encode())
+
+
+def outcomes(suite):
+    return {each.name: type(each.result[0]) if each.result else None for each in suite}
+
+
+def test_a_test_case_for_each_rule_and_execution_with_failures_apart_from_errors(shop):
+    shop.test(FOOLED | PROSE | CRASH)
+    gate, executions = report = read(shop)
+    assert outcomes(gate) == {"completeness": None, "min_pass_rate": Failure, "max_error_rate": Error}
+    faults = {"irony": Failure, "faint-praise": Failure, "japanese": Failure, "question": Error}
+    assert outcomes(executions) == dict.fromkeys(REVIEWS) | faults
+    assert [(each.tests, each.failures, each.errors, each.skipped) for each in (gate, executions, report)] == [
+        (3, 1, 1, 0),
+        (8, 3, 1, 0),
+        (11, 4, 2, 0),
+    ]
+
+
+def test_a_failure_explains_itself_in_its_text_as_well_as_its_message(shop):
+    shop.test(FOOLED, "--case", "faint-praise")
+    _, [failed] = read(shop)
+    assert failed.classname == "reviews.cases.qa"
+    assert failed.result[0].message == "exact-label-match: the label is not the expected one"
+    assert failed.result[0].text.splitlines() == [
+        "exact-label-match: the label is not the expected one (score 0.50, needs 0.85)",
+        "",
+        "input     Great, if you like cold tea.",
+        "expected  negative",
+        "actual    positive",
+        'reply     {"label":"positive","confidence":0.51}',
+    ]
+
+
+def test_names_are_unique_across_trials_and_after_shortening(shop):
+    row = '{"id": "%s", "input": {"user_message": "I love this kettle."}, "expected": {"label": "positive"}}\n'
+    shop.project.save("reviews.jsonl", "".join(row % f"{'a' * 300}{middle}{'z' * 300}" for middle in "12"))
+    shop.test({}, "--trials", 2)
+    names = Counter(each.name for each in list(read(shop))[1])
+    assert list(names.values()) == [1, 1, 1, 1]
+
+
+def test_a_filter_and_overrides_show_where_each_reader_looks(shop):
+    shop.test({}, "--tag", "plain", "--set", "agent.model=small")
+    gate, _ = read(shop)
+    assert gate.name == "reviews gate (filtered)"
+    assert {each.classname for each in gate} == {"reviews.gate (filtered)"}
+    properties = {each.name: each.value for each in gate.properties()}
+    assert properties["notice.1"] == "Filtered to 5 of the dataset's 8 cases by --tag plain"
+    assert properties["notice.2"] == "The profile was changed by --set agent.model=small"
