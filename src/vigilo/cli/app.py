@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vigilo import __version__
-from vigilo.cli import evaluators, run_control, run_reading, run_starting, schema, tools
+from vigilo.cli import cluster, evaluators, run_control, run_reading, run_starting, schema, tools
 from vigilo.cli.common import group
 from vigilo.cli.signals import interruptible
 
@@ -32,11 +32,12 @@ def _options(
 
 
 run = group("Test an agent, and work with past runs.")
-for commands in (run_starting, run_reading, run_control):
+for commands in (run_starting, run_reading, run_control, cluster):
     run.add_typer(commands.app)
 
 app.add_typer(tools.app)
 app.add_typer(run, name="run")
+app.add_typer(cluster.worker_app, name="worker")
 app.add_typer(evaluators.app, name="evaluators")
 app.add_typer(schema.app, name="schema")
 

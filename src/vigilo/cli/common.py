@@ -18,6 +18,9 @@ DatabaseUrl = Annotated[
     str | None,
     Option(metavar="URL", help="The store. By default $VIGILO_DATABASE_URL, or else the file .vigilo/vigilo.db."),
 ]
+TemporalAddress = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Temporal, for queued runs. By default $VIGILO_TEMPORAL_ADDRESS.")
+]
 
 ProfileFile = Annotated[str, Option(metavar="FILE", help="The run profile: YAML or JSON.")]
 DatasetFile = Annotated[str, Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV.")]

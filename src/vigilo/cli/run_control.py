@@ -31,15 +31,20 @@ def resume(
     markdown: c.Markdown = None,
     html: c.Html = None,
     database_url: c.DatabaseUrl = None,
+    temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
 ) -> int:
-    """Finish an interrupted run, and exit with its gate."""
+    """Finish an interrupted run, or hand a queued one back to the workers, and exit with its gate."""
+    from vigilo.cli.cluster import hand_back
     from vigilo.cli.presenting import Presenter
     from vigilo.runner import resuming
+    from vigilo.runner.watching import is_queued
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
         found = stored_run(store, run)
+        if not found.finished and is_queued(store, found.run_id):
+            return presenter.exit_with_gate(lambda: hand_back(presenter, found, temporal_address))
         return presenter.exit_with_gate(
             lambda: found if found.finished else resuming.resume(store, found, presenter.controls)
         )

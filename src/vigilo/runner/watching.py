@@ -41,6 +41,11 @@ def watch(
     return run
 
 
+def is_queued(store: Store, run_id: str) -> bool:
+    with store.reading() as db:
+        return runs.setup(db, run_id).queued
+
+
 def is_interrupted(store: Store, run_id: str) -> bool:
     """Unfinished, and nobody's job: not queued for workers, and its process is dead."""
     with store.reading() as db:

@@ -14,7 +14,7 @@ from vigilo.store import engines, schema, tables
 from vigilo.store.location import DEFAULT_FILE, locate_store, without_password
 
 # Below the workers' heartbeat timeout, so that a frozen worker has lost its locks by the time its chunks move.
-IDLE_WRITER_TIMEOUT = "10s"
+IDLE_WRITER_SECS = 10
 
 
 class NoStoreError(InputError):
@@ -65,7 +65,7 @@ class Store:
             if self.file:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                db.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_WRITER_TIMEOUT}'")
+                db.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_WRITER_SECS}s'")
             yield db
 
     def open(self, *, create: bool) -> None:

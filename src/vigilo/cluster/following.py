@@ -1,0 +1,95 @@
+"""`run watch` for a queued run: says why nothing is happening, and starts a workflow that is missing."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from vigilo.model.errors import RunError
+from vigilo.model.run import RunDocument
+from vigilo.runner.request import Observer
+from vigilo.runner.watching import OUTAGE_PATIENCE_SECS, watch
+from vigilo.store import attendance, runs
+from vigilo.store.database import Store
+
+# Time for a running worker to notice a new run.
+QUIET_SECS = 3.0
+WORKFLOW_CHECK_SECS = 5.0
+
+NO_WORKER = "No worker is polling for this run. Start one with `vigilo worker start`."
+
+
+def follow(
+    store: Store, run: RunDocument, address: str | None, observer: Observer, timeout_secs: float | None
+) -> RunDocument:
+    """The finished run. With no address, only the store is asked."""
+    roll_call = _RollCall(store, run.run_id, observer)
+    if address is None:
+        return watch(store, run, observer, timeout_secs, roll_call.take)
+    with _workflow_keeper(store, run.run_id, address, observer) as keep_workflow:
+
+        def look_after() -> None:
+            roll_call.take()
+            keep_workflow()
+
+        return watch(store, run, observer, timeout_secs, look_after)
+
+
+class _RollCall:
+    def __init__(self, store: Store, run_id: str, observer: Observer) -> None:
+        self._store, self._run_id, self._observer = store, run_id, observer
+        self._told: set[str] = set()
+        self._last_polled: float | None = None
+        self._is_deserted = False
+
+    def take(self) -> None:
+        with self._store.reading() as db:
+            if not runs.is_unfinished(db, self._run_id):
+                return
+            workers = attendance.present(db, self._run_id)
+        # A fleet of like workers has one trouble, which is told once.
+        for worker, trouble in workers.items():
+            if trouble and trouble not in self._told:
+                self._told.add(trouble)
+                self._observer.noted(f"Worker {worker} leaves this run to others: {trouble}")
+        now = time.monotonic()
+        if None in workers.values():
+            if self._is_deserted:
+                self._observer.noted("A worker is polling now.")
+            self._last_polled, self._is_deserted = now, False
+        elif self._last_polled is None:
+            self._last_polled = now
+        elif now - self._last_polled > QUIET_SECS and not self._is_deserted:
+            self._is_deserted = True
+            self._observer.noted(NO_WORKER)
+
+
+@contextmanager
+def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer) -> Iterator[Callable[[], None]]:
+    """Temporal must answer at first. After that, an outage is ridden out for as long as one of the store."""
+    from vigilo.cluster.temporal import Temporal
+    from vigilo.cluster.workflow import Order
+
+    with asyncio.Runner() as loop:
+        temporal = loop.run(Temporal.connect(address, store.identity()))
+        loop.run(temporal.ensure_workflow(Order(run_id)))
+        last_asked = last_answered = time.monotonic()
+
+        def keep_workflow() -> None:
+            nonlocal last_asked, last_answered
+            if time.monotonic() - last_asked < WORKFLOW_CHECK_SECS:
+                return
+            with store.reading() as db:
+                if not runs.is_unfinished(db, run_id):
+                    return
+            try:
+                loop.run(temporal.ensure_workflow(Order(run_id)))
+                last_asked = last_answered = time.monotonic()
+            except RunError as error:
+                if last_asked - last_answered > OUTAGE_PATIENCE_SECS:
+                    raise
+                if last_asked == last_answered:
+                    observer.noted(f"{error}. Waiting for it to come back.")
+                last_asked = time.monotonic()
+
+        yield keep_workflow

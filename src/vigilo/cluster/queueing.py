@@ -1,0 +1,30 @@
+"""`run create`: stores a run for workers to execute."""
+
+import asyncio
+from typing import Any
+
+from vigilo.cluster.temporal import Temporal, TemporalError
+from vigilo.cluster.workflow import Order
+from vigilo.model.run import RunDocument
+from vigilo.runner.creating import prepare
+from vigilo.runner.request import Observer, Request
+from vigilo.store.creation import CHUNK_SIZE
+from vigilo.store.database import Store
+
+
+def create(
+    store: Store, address: str, request: Request, observer: Observer, *, chunk_size: int = CHUNK_SIZE, **tuning: Any
+) -> RunDocument:
+    """`tuning` overrides the fields of the workflow's `Order`."""
+    new = prepare(store, request, observer)
+    with asyncio.Runner() as loop:
+        # First, so that a wrong address leaves no run behind.
+        temporal = loop.run(Temporal.connect(address, store.identity()))
+        new.save(store, observer, queued=True, chunk_size=chunk_size)
+        run = new.document
+        try:
+            loop.run(temporal.ensure_workflow(Order(run.run_id, **tuning)))
+        except TemporalError as error:
+            remedy = f"Run {run.short_id} is stored, and workers will start it once they reach Temporal."
+            raise TemporalError(f"{error}\n{remedy}") from error
+    return run

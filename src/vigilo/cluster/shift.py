@@ -1,0 +1,83 @@
+"""One worker's part in one run."""
+
+import asyncio
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
+
+from vigilo.agent.secrets import Secrets
+from vigilo.cluster.activities import Log
+from vigilo.cluster.chunk_work import ChunkWork
+from vigilo.cluster.polling import DRAIN_SECS, polling
+from vigilo.cluster.temporal import Temporal
+from vigilo.cluster.workflow import chunk_queue
+from vigilo.cluster.workload import Appetite, Workload
+from vigilo.runner.ledger import Ledger
+from vigilo.runner.pipeline import open_pipeline
+from vigilo.runner.reopening import reopen
+from vigilo.runner.standards import Standards
+from vigilo.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """What a worker may use. A profile cannot widen it."""
+
+    variables: Sequence[str]
+    evaluator_paths: list[Path]
+
+    def standards(self, store: Store, run_id: str) -> Standards:
+        """Raises InputError if this worker may not take the run."""
+        secrets = Secrets(os.environ, self.variables)
+        return reopen(store, run_id, secrets, calls_agent=True, evaluator_paths=self.evaluator_paths)
+
+
+class Shift:
+    def __init__(self, store: Store, temporal: Temporal, workload: Workload, run_id: str, log: Log) -> None:
+        self.is_polling = False
+        self.verdict_count = 0
+        self._store, self._temporal, self._workload, self._run_id, self._log = store, temporal, workload, run_id, log
+        self._grace_secs: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+
+    def end(self, grace_secs: float) -> None:
+        if not self._grace_secs.done():
+            self._grace_secs.set_result(grace_secs)
+
+    async def rest(self, secs: float) -> None:
+        """Returns early if the shift is ended."""
+        await asyncio.wait([self._grace_secs], timeout=secs)
+
+    async def work(self, standards: Standards) -> None:
+        """Executes the run's chunks until `end`, and returns once all that it has finished is stored."""
+        workload, run_id = self._workload, self._run_id
+        # An outage is waited out however long it lasts: the replies in hand were paid for, and nobody else has them.
+        ledger, appetite, unused = Ledger(self._store, run_id, math.inf), Appetite(workload), FixedSizeSlotSupplier(1)
+        async with open_pipeline(standards, ledger, workload.capacity) as pipeline:
+            pipeline.on_verdict = partial(workload.settle, run_id)
+            work = ChunkWork(self._store, standards, ledger, pipeline, workload, appetite, self._log)
+            async with polling(
+                self._temporal,
+                task_queue=chunk_queue(self._temporal.queue, run_id),
+                activities=[work.execute],
+                activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+                tuner=WorkerTuner.create_composite(
+                    activity_supplier=appetite,
+                    workflow_supplier=unused,
+                    local_activity_supplier=unused,
+                    nexus_supplier=unused,
+                ),
+            ) as poller:
+                self.is_polling = True
+                ends: list[asyncio.Future[Any]] = [self._grace_secs, poller.stopped]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+                self.is_polling = False
+                poller.stop()
+                work.halt(self._grace_secs.result() if self._grace_secs.done() else DRAIN_SECS)
+                await workload.until_rid_of(run_id)
+                self.verdict_count = pipeline.verdicts.total()

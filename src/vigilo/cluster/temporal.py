@@ -1,0 +1,93 @@
+"""The connection to Temporal."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from typing import Self
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from vigilo.cluster.workflow import Order, RunWorkflow
+from vigilo.model.errors import InputError, Problem, RunError
+
+PATIENCE_SECS = 10.0
+# A worker that dies while it steps a workflow holds the whole run up for this long.
+WORKFLOW_TASK_TIMEOUT = timedelta(seconds=10)
+
+
+class TemporalError(RunError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Temporal:
+    client: Client
+    address: str
+    queue: str
+    """Named after the store, so that two stores on one Temporal never take each other's work."""
+
+    @classmethod
+    async def connect(cls, address: str, store_id: str, identity: str | None = None) -> Self:
+        try:
+            config = ClientConfig.load_client_connect_config(disable_file=True)
+        except (RuntimeError, OSError) as error:
+            remedy = "Correct it, or unset it."
+            raise InputError(Problem(f"a TEMPORAL_… variable cannot be used: {error}", remedy)) from None
+        config["target_host"] = address
+        async with _explaining_errors(address):
+            client = await Client.connect(**config, identity=identity, runtime=_runtime())
+            try:
+                await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+                message = f"Temporal at {address} has no namespace `{client.namespace}`"
+                raise InputError(Problem(message, "Create it, or name another in TEMPORAL_NAMESPACE.")) from None
+        return cls(client, address, f"vigilo-{store_id}")
+
+    async def ensure_workflow(self, order: Order) -> None:
+        """Starts the run's workflow unless it is running. The store says what is left, so any may follow any."""
+        async with _explaining_errors(self.address):
+            await self.client.start_workflow(
+                RunWorkflow.run,
+                order,
+                id=order.run_id,
+                task_queue=self.queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                task_timeout=WORKFLOW_TASK_TIMEOUT,
+            )
+
+    async def await_workflow(self, run_id: str) -> None:
+        async with _explaining_errors(self.address):
+            with suppress(WorkflowFailureError):
+                await self.client.get_workflow_handle(run_id).result()
+
+
+@cache
+def _runtime() -> Runtime:
+    # The SDK logs every failed poll of an outage, and every chunk that is handed back. A worker says each thing once.
+    logging.getLogger("temporalio").setLevel(logging.ERROR)
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
+
+
+@asynccontextmanager
+async def _explaining_errors(address: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(PATIENCE_SECS):
+            yield
+    except TimeoutError:
+        raise TemporalError(f"Temporal at {address} did not answer in {PATIENCE_SECS:g} s") from None
+    except (RuntimeError, RPCError) as error:
+        # The SDK prints its whole chain of causes, and the innermost is the one to act on.
+        cause = (re.findall(r'message: "([^"]+)"', str(error)) or [str(error)])[-1]
+        raise TemporalError(f"Temporal at {address} failed: {cause}") from error

@@ -1,0 +1,100 @@
+"""A queued run as a Temporal workflow. All that passes through here is kept by Temporal, so it is ids and numbers.
+
+Workers replay the histories that older ones wrote. A change to the order of the steps needs `workflow.patched`.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import Priority, RetryPolicy
+from temporalio.exceptions import ActivityError, is_cancelled_exception
+
+NEXT_BATCH, EXECUTE_CHUNK, AWAIT_END, DECIDE_GATE = "next_batch", "execute_chunk", "await_end", "decide_gate"
+
+# An ordinary retry would wait behind the whole window.
+SECOND_OFFER = Priority(priority_key=1)
+
+# Heartbeats tell whether an activity is alive, but Temporal wants a limit on each as well.
+_NO_LIMIT = timedelta(days=365)
+_ONCE = RetryPolicy(maximum_attempts=1)
+_FOR_EVER = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=3))
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    run_id: str
+    heartbeat_timeout_secs: float = 15.0
+    batch_size: int = 1000
+    """Chunks in one history. Each adds up to six events, and Temporal warns at 10,240."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    number: int
+    first_position: int
+    end_position: int
+
+    @property
+    def positions(self) -> range:
+        return range(self.first_position, self.end_position)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    chunks: list[Chunk]
+    window: int
+    """How many may be offered to workers at once."""
+
+
+def chunk_queue(store_queue: str, run_id: str) -> str:
+    """Each run's chunks have a queue of their own, so a worker that may not take the run is never handed one."""
+    return f"{store_queue}-{run_id}"
+
+
+@workflow.defn(name="vigilo_run", sandboxed=False)
+class RunWorkflow:
+    @workflow.init
+    def __init__(self, order: Order) -> None:
+        self._order = order
+
+    @workflow.run
+    async def run(self, order: Order) -> None:
+        batch: Batch = await self._start(NEXT_BATCH, order, result_type=Batch)
+        if batch.chunks:
+            waiting = iter(batch.chunks)
+            lanes = asyncio.gather(*(self._offer(waiting) for _ in range(batch.window)))
+            # A run is cancelled or stopped in the store, and by then no worker may be there to take a chunk.
+            ended = self._start(AWAIT_END, order.run_id)
+            await workflow.wait([lanes, ended], return_when=asyncio.FIRST_COMPLETED)
+            if ended.done():
+                return
+            lanes.result()
+        if len(batch.chunks) == order.batch_size:
+            workflow.continue_as_new(order)
+        await self._start(DECIDE_GATE, order.run_id)
+
+    async def _offer(self, waiting: Iterator[Chunk]) -> None:
+        queue = chunk_queue(workflow.info().task_queue, self._order.run_id)
+        for chunk in waiting:
+            try:
+                await self._start(EXECUTE_CHUNK, chunk, _ONCE, task_queue=queue)
+            except ActivityError as error:
+                if is_cancelled_exception(error):
+                    raise
+                await self._start(EXECUTE_CHUNK, chunk, task_queue=queue, priority=SECOND_OFFER)
+
+    def _start(
+        self, name: str, argument: object, retries: RetryPolicy = _FOR_EVER, **options: Any
+    ) -> workflow.ActivityHandle[Any]:
+        return workflow.start_activity(
+            name,
+            argument,
+            start_to_close_timeout=_NO_LIMIT,
+            heartbeat_timeout=timedelta(seconds=self._order.heartbeat_timeout_secs),
+            retry_policy=retries,
+            **options,
+        )

@@ -1,0 +1,3 @@
+from tests.support.cluster import cluster, temporal
+
+__all__ = ["cluster", "temporal"]
