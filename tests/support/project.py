@@ -128,3 +128,14 @@ class Project:
 def ended(process):
     out, err = process.communicate(timeout=120)
     return Outcome(process.returncode, out, err)
+
+
+def python_evaluator(project, body, *, imports="", **binding):
+    """Saves an evaluator whose `evaluate` has this one-line body. The profile needs `evaluator_paths=["checks.py"]`."""
+    project.save(
+        "checks.py",
+        f"{imports}\nfrom vigilo import Evaluator, Finding\n"
+        'class Check(Evaluator, ref="tests/check:1"):\n'
+        f"    def evaluate(self, case, actual):\n        {body}\n",
+    )
+    return {"ref": "tests/check:1", "dimension": "correctness", **binding}

@@ -1,0 +1,59 @@
+"""`vigilo init`, from the source tree and from an installed package."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.data import ROOT
+
+
+def shell(command, folder, programs):
+    environment = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "VIGILO_DATABASE_URL": ""}
+    return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def test_the_printed_command_passes_and_fails_once_the_agent_is_broken(project):
+    command = project.vigilo("init", "my evals", "--json").json["command"]
+    programs = sysconfig.get_path("scripts")
+    assert shell(command, project.folder, programs).returncode == 0
+
+    agent = project.folder / "my evals" / "agent.py"
+    agent.write_text(agent.read_text().replace('"love", ', ""))
+    broken = shell(command, project.folder, programs)
+
+    assert broken.returncode == 1
+    assert "I love this product." in broken.stdout
+
+
+def test_nothing_is_overwritten_or_half_written(project):
+    project.save("agent.py", "mine")
+
+    assert project.vigilo("init").code == 2
+    assert [(path.name, path.read_text()) for path in project.folder.iterdir()] == [("agent.py", "mine")]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_works_outside_the_checkout(tmp_path, source):
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    subprocess.run(
+        [*pip, "wheel", *offline, "-w", tmp_path, f"git+{ROOT.as_uri()}" if source == "git" else ROOT], check=True
+    )
+    venv.create(tmp_path / "venv")
+    programs = tmp_path / "venv" / "bin"
+    subprocess.run([*pip, "--python", programs / "python", "install", *offline, *tmp_path.glob("*.whl")], check=True)
+    # The dependencies are borrowed. A folder added this way does not bring the checkout's editable install with it.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    command = shell("vigilo init", tmp_path, programs).stdout.splitlines()[-1]
+    outcome = shell(f"{command} --html report.html && vigilo schema wit", tmp_path, programs)
+
+    assert outcome.returncode == 0, outcome.stderr
+    assert str(tmp_path) in shell("python -c 'import vigilo; print(vigilo.__file__)'", tmp_path, programs).stdout
