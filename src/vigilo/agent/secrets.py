@@ -39,7 +39,7 @@ class Secrets:
         self._distinctive: list[_Secret] = []
 
     def problems(self, text: str) -> Iterator[Problem]:
-        """Why the references in `text` cannot be resolved."""
+        """Why the references in `text` cannot be resolved. Those that can are remembered from here on."""
         for name in dict.fromkeys(REFERENCE.findall(text)):
             if self._allowed is not None and name not in self._allowed:
                 yield Problem(f"this worker may not read `${{{name}}}`", f"Start it with `--allow-env {name}`.")
@@ -48,6 +48,8 @@ class Secrets:
                 yield Problem(f"the environment variable `{name}` is {state}", f"Set it: export {name}=…")
             elif CONTROL_CHARACTER.search(value) or not value.isprintable():
                 yield Problem(f"`{name}` holds a line break or a control character", "Set it to one line of text.")
+            else:
+                self.remember(value, f"${{{name}}}")
 
     def resolve(self, text: str) -> str:
         """`text` with its references filled in. Raises InputError."""
@@ -79,9 +81,7 @@ class Secrets:
 
     def _read(self, reference: re.Match[str]) -> str:
         # A key pasted into a CI setting often ends in a line break.
-        value = self._environ[reference[1]].strip()
-        self.remember(value, reference[0])
-        return value
+        return self._environ[reference[1]].strip()
 
 
 class _Secret:

@@ -88,7 +88,7 @@ def _wait_for_port(agent: subprocess.Popen[bytes], url: URL, observer: Observer)
 
 def _last_words(output: IO[str], secrets: Secrets) -> str:
     output.seek(0)
-    lines = str(secrets.scrub(output.read())).splitlines()[-SHOWN_OUTPUT_LINES:]
+    lines = str(secrets.scrub_error(output.read())).splitlines()[-SHOWN_OUTPUT_LINES:]
     return "".join([". Its output:", *(f"\n    {line}" for line in lines)]) if lines else ", and it printed nothing"
 
 
