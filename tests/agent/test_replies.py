@@ -92,6 +92,11 @@ async def test_a_fence_is_removed_only_on_request(serve, fenced):
     assert (kept.structured, unwrapped.structured, unwrapped.text) == (None, {"a": 1}, fenced)
 
 
+async def test_a_model_stuck_on_backticks_does_not_stall_the_run(serve):
+    _, output = await read(serve, "`" * 200_000 + "x", response={"unwrap_fences": True})
+    assert output.structured is None
+
+
 @pytest.mark.parametrize(
     ("reply", "words"),
     [

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Self
 
-import pydantic_core
-
 from vigilo.agent import failures
 from vigilo.agent.conversation import Conversation, max_steps
 from vigilo.agent.endpoint import Endpoint
@@ -23,7 +21,7 @@ from vigilo.agent.variables import RequestError, Scope
 from vigilo.model.agent import Agent
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.jsonvalue import Json, NestingError, as_text, parse, shorten
+from vigilo.model.jsonvalue import Json, NestingError, as_text, dump, parse, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
 from vigilo.model.usage import Usage
@@ -79,7 +77,7 @@ class AgentClient:
         usage, metadata = attempt.usage, output.metadata
         metadata.setdefault("finish_reason", None)
         metadata["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        if type(own := metadata.get("latency_ms")) not in (int, float) or own < 0:  # type: ignore[operator]
+        if type(metadata.get("latency_ms")) not in (int, float) or metadata["latency_ms"] < 0:
             metadata["latency_ms"] = attempt.latency_ms
         return attempt, output
 
@@ -89,7 +87,7 @@ class AgentClient:
         return conversation.output()
 
     async def _call(self, scope: Scope, progress: _Progress) -> Reply:
-        body, headers = pydantic_core.to_json(self._format.body(scope)), self._endpoint.case_headers(scope)
+        body, headers = dump(self._format.body(scope)).encode(), self._endpoint.case_headers(scope)
         attempt, pacer, resends = progress.attempt, self._pacer, 0
         while True:
             ticket = await pacer.enter(urgent=bool(resends or progress.answered_calls))
@@ -144,8 +142,8 @@ class AgentClient:
         if isinstance(error, RequestError):
             error = CallError("bad_request", str(error), error.detail)
         elif not isinstance(error, CallError):
-            kind, task = ("bad_reply", "read the reply") if attempt.http_status else ("bad_request", "send the request")
-            error = CallError(kind, f"could not {task} ({type(error).__name__})", str(error))  # type: ignore[arg-type]
+            message = f"the call went wrong in an unforeseen way ({type(error).__name__})"
+            error = CallError("bad_reply" if attempt.http_status else "bad_request", message, str(error))
         # Scrubbed before it is shortened, or the cut could leave half a secret.
         body = self._secrets.scrub_error(error.body)
         if len(text := as_text(body)) > MAX_ERROR_BODY_CHARS:

@@ -14,7 +14,7 @@ from vigilo.model.output import AgentOutput, Retrieved
 _FIELDS = frozenset({"text", "structured", "tool_calls", "trace"})
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
-_FENCED = re.compile(r"(```+|~~~+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?(.*)\1", re.DOTALL)
+_FENCED = re.compile(r"(`{3,9}+|~{3,9}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?(.*)\1", re.DOTALL)
 # Nothing at all, a web page (a wrong path, or a gateway's sign-in), or a stream of events.
 _NO_COMPLETION = re.compile(r"\s*(\Z|null\Z|<!doctype html|<html|data: \{|event: \w+\s+data:)", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:[-{\["\d]|true|false)')
