@@ -1,9 +1,12 @@
 """`--baseline` and `run compare`, through the command."""
 
+import asyncio
+
 import pytest
 
 from tests.acceptance.decisions import Scripted, document, failed_rules, words
-from tests.support.project import EXACT_MATCH, case, case_id, cases
+from tests.support.project import EXACT_MATCH, FILES, case, case_id, cases
+from tests.support.waiting import until
 from vigilo.policy.selection import sample_rank
 
 LENIENT = {"min_pass_rate": 0}
@@ -167,3 +170,20 @@ def test_comparing_changes_neither_run(agent, project):
     before = agent.run()
     assert compare(project)["exit_code"] == 1
     assert project.status() == before
+
+
+def test_a_run_that_is_unfinished_or_was_cancelled_is_no_baseline(agent, project, serve):
+    silent = serve(lambda _: asyncio.Event().wait())
+    process = project.start("run", "test", *FILES, "--label", "stuck", "--set", f"agent.http.url={silent.url}")
+    until(lambda: silent.received)
+    process.kill()
+    process.wait()
+    for remedy in ("vigilo run resume", "vigilo run retry"):
+        for refused in (
+            project.test("--baseline", "stuck"),
+            project.test("--baseline", project.export("stuck.jsonl", "stuck")),
+            project.vigilo("run", "compare", "base", "stuck"),
+        ):
+            assert (refused.code, agent.calls) == (2, {})
+            assert remedy in words(refused.err)
+        project.vigilo("run", "cancel", "stuck")

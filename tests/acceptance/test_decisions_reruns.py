@@ -1,5 +1,8 @@
 """`run rescore` and `run retry`, through the command."""
 
+import asyncio
+from collections import Counter
+
 import pytest
 
 from tests.acceptance.decisions import Scripted, document, failed_rules
@@ -121,3 +124,25 @@ def test_runs_derived_from_a_filtered_run_say_so(agent, project):
     agent.run("--tag", "smoke")
     for run in (retry(project), document(rescore(project, "latest"))):
         assert (run["filter"]["tags"], run["expected_execution_count"]) == (["smoke"], 1)
+
+
+def test_rescore_keeps_a_judge_within_the_concurrency(agent, project, serve):
+    calls = Counter()
+
+    async def judge(_):
+        calls["open"] += 1
+        calls["most"] = max(calls["most"], calls["open"])
+        await asyncio.sleep(0.01)
+        calls["open"] -= 1
+        return {"choices": [{"message": {"content": '{"reason": "fine", "choice": "pass"}'}}]}
+
+    agent.configure(30)
+    agent.run()
+    server = serve(judge)
+    block = {"provider": "local", "name": "judge", "http": {"url": server.url}}
+    block["config"] = {"request_format": "openai_compatible_chat_completions"}
+    config = {"judge": block, "rubric": "Is it polite?"}
+    agent.configure(evaluators=[{"ref": "core/llm-judge:1.0.0", "dimension": "tone", "config": config}])
+    assert document(rescore(project, "latest", "--concurrency", 2))["passed_execution_count"] == 30
+    assert len(server.received) == 30
+    assert calls["most"] <= 2

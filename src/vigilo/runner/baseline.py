@@ -1,6 +1,6 @@
 """The run that a new one will be compared with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from vigilo.model.comparison import CaseOutcome
@@ -8,14 +8,13 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Profile
 from vigilo.policy.wording import counted
 from vigilo.runner.past import NO_BASELINE, PastRun, find_run
-from vigilo.runner.spool import Spool
 from vigilo.store.database import Store
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
     run_id: str
-    all_outcomes: Spool[CaseOutcome]
+    all_outcomes: Iterable[CaseOutcome]
 
     def outcomes(self, *, redact: bool) -> Iterator[CaseOutcome]:
         """A run in summary mode keeps no more of its baseline than of itself."""
@@ -28,13 +27,14 @@ def resolve_baseline(store: Store, name: str | None, profile: Profile) -> Baseli
         raise InputError(Problem("the profile has `gate.baseline`, and no baseline was given", remedy))
     if name is None or name == NO_BASELINE:
         return None
-    return as_baseline(find_run(store, name), profile.defaults.trials)
+    past = find_run(store, name)
+    require_comparable(past, profile.defaults.trials)
+    return Baseline(past.document.run_id, past.copy_outcomes())
 
 
-def as_baseline(past: PastRun, trials: int) -> Baseline:
+def require_comparable(past: PastRun, trials: int) -> None:
     past.require_completed()
     theirs = past.document.trials
     if theirs != trials:
         message = f"the baseline {past.document.short_id} has {counted(theirs, 'trial')} a case, and the run {trials}"
         raise InputError(Problem(message, f"Run with `--trials {theirs}`, or choose a baseline with {trials}."))
-    return Baseline(past.document.run_id, past.outcomes())

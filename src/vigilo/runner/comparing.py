@@ -7,7 +7,7 @@ from vigilo.model.run import ExitCode, RunDocument
 from vigilo.policy.comparison import compare
 from vigilo.policy.gate import baseline_rule, exit_code
 from vigilo.policy.pairing import OnPair
-from vigilo.runner.baseline import as_baseline
+from vigilo.runner.baseline import Baseline, require_comparable
 from vigilo.runner.finishing import baseline_policy
 from vigilo.runner.past import PastRun, find_run
 from vigilo.store.database import Store
@@ -24,7 +24,8 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
     if base.document.run_id == run.run_id:
         raise InputError(Problem(f"both names mean run {run.short_id}", "Name two different runs."))
     past.require_completed()
-    baseline, policy = as_baseline(base, run.trials), baseline_policy(run)
+    require_comparable(base, run.trials)
+    baseline, policy = Baseline(base.document.run_id, base.outcomes()), baseline_policy(run)
     comparison = compare(
         baseline.outcomes(redact=run.profile_snapshot["persistence"]["mode"] == "summary"),
         past.outcomes(),

@@ -1,7 +1,7 @@
 """Earlier runs, in the store or exported, as a baseline, a comparison or a rescore reads them."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +35,11 @@ class PastRun:
     def executions(self) -> Iterator[Execution]:
         return read_export(self.file)[1] if self.file else records.scan(self.store, self.document.run_id)
 
-    def outcomes(self) -> Spool[CaseOutcome]:
+    def outcomes(self) -> Iterable[CaseOutcome]:
+        """In order of case id, to be read once."""
+        return self.copy_outcomes() if self.file else case_outcomes(self._facts(), self.document.trials)
+
+    def copy_outcomes(self) -> Spool[CaseOutcome]:
         """In order of case id. An export is read to its end here, so a truncated one is refused before any use."""
         outcomes: Spool[CaseOutcome] = Spool()
         for outcome in case_outcomes(self._facts(), self.document.trials):
@@ -47,7 +51,7 @@ class PastRun:
             yield from map(_facts_of, self.executions())
             return
         with self.store.reading() as db:
-            yield from figures.facts(db, self.document.run_id)
+            yield from figures.facts(db, self.document.run_id, by_case_id=True)
 
     def require_whole(self) -> None:
         """An export's first line can say "pass" although the rest of it is missing."""

@@ -99,7 +99,7 @@ class Pipeline:
                 while page and not self._halted.is_set():
                     next_page = tasks.create_task(self._ledger.pending(range(page[-1].position + 1, positions.stop)))
                     for job in page:
-                        ticket = await self._capacity.admit(has_reply=job.reply is not None)
+                        ticket = await self._capacity.admit(has_reply=job.reply is not None or self._replies.are_stored)
                         if self._halted.is_set():
                             ticket.leave()
                             break
@@ -116,7 +116,7 @@ class Pipeline:
         panel, scorer = self._judging[job.plan_number]
         ids = AttemptIds(self._ledger.run_id, job.execution_id, job.attempt_id, job.trial)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
-        if panel.inline or self._redact or not job.unsaved:
+        if panel.inline or self._redact or self._replies.are_stored or not job.unsaved:
             evaluations: list[Evaluation] | None = await panel.evaluate(job.case, job.reply, ids)
         else:
             evaluations = await self._evaluate_aside(job, job.reply, ticket, panel, ids)

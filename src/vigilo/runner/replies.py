@@ -17,12 +17,16 @@ from vigilo.store.pending import Job
 class Replies(Protocol):
     stop_reason: str | None
     """Why asking for more is useless."""
+    are_stored: bool
+    """Then a crash loses none of them, so they need not wait for a slot."""
 
     async def fetch(self, job: Job) -> bool:
         """Adds attempts, and any reply, to the job. False if no reply came and it should be asked for again."""
 
 
 class AgentReplies:
+    are_stored = False
+
     def __init__(self, client: AgentClient, run_id: str, max_attempts: int) -> None:
         self.stop_reason: str | None = None
         self._client = client
@@ -59,6 +63,7 @@ class StoredReply(NamedTuple):
 
 class StoredReplies:
     stop_reason: str | None = None
+    are_stored = True
 
     def __init__(self, by_position: Spool[StoredReply]) -> None:
         self._by_position = by_position
