@@ -35,7 +35,6 @@ def test_every_field_of_the_output_is_kept(bench):
         "namespace": "acme",
         "name": "fixed",
         "version": "9",
-        "content_hash": None,
         "interface_version": "0.1.0",
     }
     assert evaluation.extra == {

@@ -125,7 +125,7 @@ def test_an_exception_is_one_error_with_its_traceback_and_the_log_so_far(probe):
     assert finding.reason == "the evaluator crashed"
     assert finding.evidence["detail"] == "KeyError: 'private words'"
     assert "in crash" in finding.evidence["traceback"]
-    assert evaluation.extra["log"] == "warn: about to crash"
+    assert evaluation.extra == {"log": "warn: about to crash"}
 
 
 def test_a_raised_err_is_the_interfaces_error(probe):

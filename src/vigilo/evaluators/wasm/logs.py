@@ -15,8 +15,11 @@ class Tail:
         self._was_cut |= len(written) > MAX_LOG_BYTES
         self._kept = written[-MAX_LOG_BYTES:]
 
-    def __str__(self) -> str:
-        return "…" * self._was_cut + self._kept.decode(errors="replace").rstrip()
+    def take(self) -> str:
+        """What was written since it was last taken."""
+        text = "…" * self._was_cut + self._kept.decode(errors="replace").rstrip()
+        self._kept, self._was_cut = b"", False
+        return text
 
 
 class Logs:
@@ -25,5 +28,5 @@ class Logs:
         self.stdout = Tail()
         self.stderr = Tail()
 
-    def as_json(self) -> dict[str, str]:
-        return {name: text for name, tail in vars(self).items() if (text := str(tail))}
+    def take(self) -> dict[str, str]:
+        return {name: text for name, tail in vars(self).items() if (text := tail.take())}

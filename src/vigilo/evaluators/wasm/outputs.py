@@ -32,7 +32,7 @@ def evaluation_of(returned: Any) -> Evaluation:
         metadata = _json_field(vars(returned), "metadata-json")
     except _UnusableError as unusable:
         return unusable.evaluation
-    identity = {name.replace("-", "_"): value for name, value in vars(returned.evaluator).items()}
+    identity = {name.replace("-", "_"): value for name, value in vars(returned.evaluator).items() if value}
     evaluation.extra = {"evaluator": plain(identity), "metadata": plain(metadata)}
     if any(tags := [result.tags for result in returned.results]):
         evaluation.extra["tags_by_finding"] = plain(tags)

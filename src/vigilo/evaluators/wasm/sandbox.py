@@ -40,8 +40,8 @@ class Sandbox:
             with self.instance() as (store, function):
                 evaluation = evaluation_of(function(store, guest_input(case, actual, ids, config_json)))
         except WasmtimeError as trap:
-            evaluation = trapped(trap, str(self._logs.stderr))
-        evaluation.extra = {**(evaluation.extra or {}), **self._logs.as_json()}
+            evaluation = trapped(trap, self._logs.stderr.take())
+        evaluation.extra = {**(evaluation.extra or {}), **self._logs.take()}
         return evaluation
 
     @contextmanager

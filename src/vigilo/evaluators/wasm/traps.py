@@ -19,17 +19,20 @@ _RUST_PANIC = re.compile(r"panicked at .*\n(.+)")
 
 def trapped(trap: WasmtimeError, stderr: str) -> Evaluation:
     """What the guest wrote may quote the case or the reply, so it goes in the evidence."""
+    reason, detail = _diagnosis(trap, stderr)
+    return errored(reason, detail=shorten(detail, 500), traceback=stderr or shorten(str(trap), 4000))
+
+
+def _diagnosis(trap: WasmtimeError, stderr: str) -> tuple[str, str]:
     if isinstance(trap, ExitTrap):
-        return errored("the evaluator exited instead of returning", detail=f"Its exit code was {trap.code}.")
+        return "the evaluator exited instead of returning", f"Its exit code was {trap.code}."
     cause = cause_of(trap)
     if "fuel allocated for hostcalls" in cause:
-        return errored(TOO_MUCH_OUTPUT, detail=cause)
-    traceback = stderr or shorten(str(trap), 4000)
+        return TOO_MUCH_OUTPUT, cause
     if _OUT_OF_MEMORY.search(stderr):
-        detail = f"A component has {MAX_MEMORY_BYTES // MIB} MiB."
-        return errored("the evaluator ran out of memory", detail=detail, traceback=traceback)
+        return "the evaluator ran out of memory", f"A component has {MAX_MEMORY_BYTES // MIB} MiB."
     explanations = _PYTHON_EXCEPTION.findall(stderr) or _RUST_PANIC.findall(stderr) or [cause]
-    return errored("the evaluator crashed", detail=shorten(explanations[-1], 500), traceback=traceback)
+    return "the evaluator crashed", explanations[-1]
 
 
 def cause_of(error: WasmtimeError) -> str:
