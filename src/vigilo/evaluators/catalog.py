@@ -100,14 +100,14 @@ class Catalog:
         # Every ref shares its punctuation and most of its version, so names are compared alone.
         names = difflib.get_close_matches(_name(ref), map(_name, known), n=1)
         nearest = [other for other in known if _name(other) in names]
-        if nearest:
-            remedy = f"Did you mean {' or '.join(f'`{other}`' for other in sorted(nearest))}?"
-        else:
-            remedy = (
+        hints = [f"Did you mean {' or '.join(f'`{other}`' for other in sorted(nearest))}?"] if nearest else []
+        # In a namespace of the user's own, a missing file or publication is as likely as a slip of the pen.
+        if not nearest or ("/" in ref and not ref.startswith("core/")):
+            hints.append(
                 "`vigilo evaluators list` shows what there is. Name your own files in `evaluator_paths`, "
                 "or add WebAssembly to this store with `vigilo evaluators publish`."
             )
-        return Problem(f"unknown evaluator `{ref}`", remedy, ("ref",))
+        return Problem(f"unknown evaluator `{ref}`", " ".join(hints), ("ref",))
 
 
 def _name(ref: str) -> str:

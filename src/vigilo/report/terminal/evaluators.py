@@ -8,7 +8,7 @@ from vigilo.evaluators.settings import settings
 from vigilo.model.finding import Evaluation
 from vigilo.policy.wording import format_score
 from vigilo.report.terminal.page import Page, Styled
-from vigilo.report.terminal.results import MARKS, print_grounds
+from vigilo.report.terminal.results import MARKS, print_grounds, severity_trait
 
 
 def print_catalogue(descriptions: Sequence[Description], out: TextIO) -> None:
@@ -44,7 +44,8 @@ def print_evaluation(evaluation: Evaluation, out: TextIO) -> None:
     for finding in evaluation.findings:
         page.gap()
         traits = [] if finding.score is None else [f"score {format_score(finding.score)}"]
-        traits += filter(None, (finding.blocking and "blocking", finding.severity, finding.failure_category))
+        severity = severity_trait(finding.severity)
+        traits += filter(None, (finding.blocking and "blocking", severity, finding.failure_category))
         page.text(", ".join(traits), lead=[MARKS[finding.status], "  "])
         print_grounds(page, finding.reason, finding.evidence, indent=2)
     if evaluation.extra:

@@ -120,13 +120,17 @@ def _print_attempts(page: Page, attempts: list[Attempt]) -> None:
         _print_values(page, {"response": attempt.error_body}, indent=5)
 
 
+def severity_trait(severity: str | None) -> str | None:
+    return None if severity in (None, "none") else f"{severity} severity"
+
+
 def _print_findings(page: Page, results: list[EvaluatorResult]) -> None:
     if results:
         page.heading("Findings")
     for result in results:
         traits = [result.dimension, *(["blocking"] if result.blocking else [])]
         traits += [] if result.score is None else [f"score {format_score(result.score)}"]
-        traits += [trait for trait in (result.severity, result.failure_category) if trait]
+        traits += filter(None, (severity_trait(result.severity), result.failure_category))
         mark = MARKS[result.status]
         title = f"{binding_name(result.binding_id)} ({', '.join(traits)})"
         page.text(one_line(title), indent=2, lead=[mark, " " * (9 - len(mark.text))])
