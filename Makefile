@@ -5,11 +5,14 @@ LLAMA_SERVER ?= llama-server
 LLAMA_MODEL ?= -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q4_K_M
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo demo-llama test lint bench lock
+.PHONY: demo demo-cluster demo-llama test lint bench lock
 
 demo: $(INSTALLED)
 	$(BIN)/vigilo run test --profile-file example/profile.yaml --dataset-file example/dataset.yaml \
 		--start-agent "python example/agent.py"
+
+demo-cluster: $(INSTALLED)
+	$(BIN)/python -m example.cluster_demo
 
 demo-llama: $(INSTALLED)
 	$(BIN)/vigilo run test --profile-file example/profile.llama-cpp.yaml --dataset-file example/reviews.csv \

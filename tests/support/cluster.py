@@ -127,9 +127,8 @@ class Cluster(Project):
         with psycopg.connect(self.database_url) as db:
             return db.execute(sql, parameters).fetchall()
 
-    def close(self):
-        super().close()
-        # pytest shows this only when a test fails.
+    def print_logs(self):
+        """pytest shows them only when a test fails."""
         for worker in self._logs:
             print(self.log(worker))
 
@@ -148,3 +147,4 @@ def cluster(tmp_path, postgres, temporal, monkeypatch):
     folder = Cluster(tmp_path, postgres.new_store(), temporal)
     yield folder
     folder.close()
+    folder.print_logs()

@@ -20,6 +20,7 @@ class Postgres:
         self.port = free_port()
         self.bin = program("postgres").parent
         self._folder = Path(tempfile.mkdtemp(prefix="vigilo-postgres-"))
+        self.pid_file = self._folder / "data" / "postmaster.pid"
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -31,7 +32,7 @@ class Postgres:
         return self
 
     def __exit__(self, *_error):
-        if (self._folder / "data" / "postmaster.pid").exists():
+        if self.pid_file.exists():
             self.stop()
         shutil.rmtree(self._folder)
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from vigilo.cluster.activities import Log
@@ -48,10 +49,16 @@ class Rota:
                 await asyncio.sleep(LOOK_SECS)
             keeper.cancel()
 
-    async def leave(self, grace_secs: float) -> None:
+    def end_shifts(self, grace_secs: float) -> None:
         for shift, _ in self._shifts.values():
             shift.end(grace_secs)
-        await asyncio.gather(*(task for _, task in self._shifts.values()))
+
+    async def leave(self) -> None:
+        """Waits for the shifts that were ended."""
+        if self._shifts:
+            await asyncio.wait([task for _, task in self._shifts.values()])
+        with suppress(StoreError):
+            await asyncio.to_thread(self._report, {})
 
     async def _look(self) -> bool:
         try:

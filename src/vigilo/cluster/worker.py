@@ -46,7 +46,6 @@ class Worker:
                 pass
         except KeyboardInterrupt:
             self._stop.set_result(None)
-            self.log(f"Draining: calls under way have {DRAIN_SECS:g} s to finish.")
             if not wait([self._outcome], EXIT_SECS).done:
                 raise RunError("the worker stopped with results unstored. Others will repeat those calls.") from None
             if self.only_run_id:
@@ -82,7 +81,10 @@ class Worker:
             ends = [keeping, poller.stopped, asyncio.wrap_future(self._stop)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             run_has_ended = not keeping.cancel()
-            await rota.leave(DRAIN_SECS)
+            rota.end_shifts(0 if run_has_ended else DRAIN_SECS)
+            if not run_has_ended:
+                self.log(f"Draining: calls under way have {DRAIN_SECS:g} s to finish.")
+            await rota.leave()
             if run_has_ended:
                 keeping.result()
                 await self._see_workflow_out(temporal)
