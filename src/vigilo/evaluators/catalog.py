@@ -102,7 +102,7 @@ class Catalog:
         nearest = [other for other in known if _name(other) in names]
         hints = [f"Did you mean {' or '.join(f'`{other}`' for other in sorted(nearest))}?"] if nearest else []
         # In a namespace of the user's own, a missing file or publication is as likely as a slip of the pen.
-        if not nearest or ("/" in ref and not ref.startswith("core/")):
+        if not nearest or (names != [_name(ref)] and "/" in ref and not ref.startswith("core/")):
             hints.append(
                 "`vigilo evaluators list` shows what there is. Name your own files in `evaluator_paths`, "
                 "or add WebAssembly to this store with `vigilo evaluators publish`."
