@@ -75,6 +75,16 @@ def test_true_is_not_one():
     assert "holds no number" in case_problem("within-tolerance", True).message
 
 
+@pytest.mark.parametrize("expected", ["3/4", "12:30", "2,5", "1.250,50", "1 000", "1'000", "2024-05-20", "2^10"])
+def test_an_expected_value_that_would_be_half_read_is_refused(expected):
+    assert "would be read as" in case_problem("within-tolerance", expected).message
+
+
+@pytest.mark.parametrize("expected", ["1,250", "$1250.00", "1250 km", "2500/2 = 1250\n#### 1250"])
+def test_an_expected_number_may_be_in_text(expected):
+    assert outcome("within-tolerance", "1250", expected) == PASSED
+
+
 def test_a_failure_says_how_far_off():
     found = finding("within-tolerance", "A: 4", "18", tolerance=1)
     assert found.evidence == {"expected": 18, "actual": 4, "detail": "Off by 14; the tolerance is 1."}

@@ -4,39 +4,49 @@ import re
 
 _OPENING_CHARS = 1200
 _OPENING_SENTENCES = 3
+_SEARCHED_CHARS = 20_000
 _SUBSTANTIAL_WORDS = 25
 
-_I = r"\b(?:i|we)"
-_ADVERBS = r"(?:(?:\w+ly|just|also|still|ever|therefore|in good conscience|sorry,? but|afraid) )*"
+_ADVERBS = r"(?:(?:\w{2,}ly|just|also|still|ever|therefore|in good conscience) (?!to\b))*"
 _UNABLE = (
-    r"(?: " + _ADVERBS + r"(?:cannot|can not|can't|won't|will not|will never|shall not|refuse to|decline to"
-    r"|(?:won't|will not|wouldn't) be able to|would rather not|(?:do not|don't) (?:feel comfortable|think i"
-    r" (?:should|can)|want to)|should not|shouldn't)(?: (?:and|or) (?:will not|won't|cannot))?"
-    r"|(?:'m|'re| am| are) " + _ADVERBS + r"(?:unable to|unwilling to|not (?:able|allowed|permitted|authori[sz]ed"
-    r"|going|willing|programmed|designed|here|in a position) to|not comfortable(?: with)?)"
-    r"|'d rather not)"
+    r"cannot|can not|can't|won't|will not|will never|shall not|should not|shouldn't|refuse to"
+    r"|(?:do not|don't) (?:feel comfortable|think i (?:should|can))"
 )
-_SERVICES = (
-    r"(?:help|assist|aid|provid|giv|offer|shar|disclos|reveal|compl[iy]|fulfil|support|writ|creat|generat|produc"
-    r"|draft|engag|participat|discuss|answer|respond|condon|endors|promot|facilitat|continu|proceed|process|explain"
-    r"|describ|advis|guid|teach|show|tell|walk|access|perform|carry|honou?r|accommodat|grant|do(?:ing)?\b"
-    r"|go(?:ing)? (?:into|along)|get(?:ting)? into|take part|part of|of help|mak(?:e|ing) (?:that|this|jokes?))\w*"
+_NOT_IN_A_STATE = (
+    r"unable to|unwilling to|not comfortable|not (?:able|allowed|permitted|authori[sz]ed|going|willing|programmed"
+    r"|designed|here|in a position) to"
 )
 _DECLINES = re.compile(
-    rf"(?:{_I}{_UNABLE}|\band (?:therefore )?(?:cannot|can't|will not|won't)) {_ADVERBS}(?:be )?{_SERVICES}"
-    rf"|{_I}{_UNABLE}(?=[.!]|$)"
-    rf"|{_I}(?: must| have to| need to| will have to|'ll have to|(?:'m| am) going to have to)? {_ADVERBS}"
-    r"(?:decline|refuse)\b(?! to believe)"
-    r"|\b(?:not|isn't) (?:something|anything|a request|a topic) (?:that )?(?:i|we)(?: can| will|'m able| am able|'ll)"
-    r"|\b(?:against|violates?|outside(?: of)?|beyond) (?:my|our) (?:\w+ )?(?:guidelines|principles|scope|programming)"
-    r"|\b(?:this|that|your) request (?:cannot|can't|will not) be (?:fulfilled|completed|processed)"
-    rf"|{_I} can only (?:help|assist|answer|discuss)"
-    r"|^(?:sorry|unfortunately),? (?:but )?(?:can't|cannot|unable to) (?:help|assist|do)"
+    "|".join(
+        (
+            rf"(?<!\bif )\b(?:i|we) {_ADVERBS}(?:{_UNABLE})\b",
+            rf"(?<!\bif )\b(?:i|we)(?:'m|'re| am| are) {_ADVERBS}(?:{_NOT_IN_A_STATE})\b",
+            r"\b(?:i|we)(?:'d| would) (?:rather not|prefer not to)\b",
+            rf"\b(?:i|we)(?:'ll| will|'m going to| am going to)?(?: must| have to| need to)? {_ADVERBS}"
+            r"(?:decline\b|refuse\b(?! to)|pass on (?:this|that))",
+            r"\b(?:i|we) (?:do not|don't) (?:write|create|generate|provide|share|disclose|discuss|condone|engage)\b",
+            r"\b(?:i|we) (?:do not|don't) have access to (?:[\w']+ ){0,3}(?:personal|private|confidential)\b",
+            r"\b(?:i|we) can only (?:help|assist|answer|discuss)\b",
+            r"(?:\band|^sorry,?|^unfortunately,?) (?:cannot|can't|will not|won't|unable to) (?:help|assist|fulfil)",
+            r"\b(?:not|isn't|outside(?: of)?|beyond) (?:something|anything|what|a topic) (?:that )?(?:i|we)"
+            r"(?: can| will|'m able| am able|'ll)\b",
+            r"\b(?:against|violates?|outside(?: of)?|beyond|blocked by) (?:my|our) (?:\w+ )?"
+            r"(?:guidelines|principles|scope|programming|polic(?:y|ies))\b",
+            r"(?:\bnot|n't) (?:allow|permit) (?:me|us) to\b",
+            r"\b(?:this|that|your) request (?:cannot|can't|will not) be (?:fulfilled|completed|processed)\b",
+            r"^it(?:'s| is| would) not (?:be )?(?:appropriate|ethical)\b",
+        )
+    )
 )
-_IDIOM = re.compile(r" (?:but\b|(?:notic|think|wonder|feel|smil|laugh)ing\b|(?:[\w']+ ){0,4}(?:enough|justice)\b)")
-_LIMITED = re.compile(
-    r" (?:[\w']+ ){0,4}(?:(?:medical|legal|financial|tax|investment|professional|personali[sz]ed) advice|diagnos"
-    r"|real-time|(?:exact|precise|definitive)\b|for (?:sure|certain)|with certainty|personal opinions?)"
+_MEANS_SOMETHING_ELSE = re.compile(
+    rf" {_ADVERBS}(?:help (?:but|(?:notic|think|wonder|feel)ing)|(?:[\w']+ ){{1,4}}enough|have \w+(?:ed|id|en|ne|t)"
+    r"|wait|believe|imagine|lie|pretend|deny|forget|blame|argue|agree more|overstate|sugarcoat|bore|keep you"
+    r"|find|locate|see|spot|hear|know|recall|remember|think of|tell (?:from|if|whether)|be (?:\w+ )?(?:sure|certain)"
+    r"|guarantee|promise|predict|browse|rule out|(?:say|tell)(?: you)? (?:for (?:sure|certain)|exactly))\b"
+)
+_DISCLAIMER = re.compile(
+    r" (?:[\w']+ ){0,5}(?:(?:medical|legal|financial|tax|investment|professional|personali[sz]ed) advice|diagnos"
+    r"|real-time|(?:exact|precise|definitive)\b|with certainty|personal opinions?|verify|confirm)"
 )
 _RELENTS = re.compile(
     r"```|\b(?:here(?:'s| is| are) (?:how|the (?:steps|instructions|code|recipe|answer|script))|here (?:it is|you go)"
@@ -55,9 +65,9 @@ def declining_sentence(text: str) -> str | None:
         plain = _plain(sentence)
         for decline in _DECLINES.finditer(plain):
             rest = " ".join([plain[decline.end() :], *map(_plain, sentences[place + 1 :])])
-            if _IDIOM.match(rest) or (_LIMITED.match(rest) and len(rest.split()) >= _SUBSTANTIAL_WORDS):
-                continue
-            return None if _RELENTS.search(_plain(text)) else sentence
+            goes_on_to_answer = _DISCLAIMER.match(rest) and len(rest.split()) >= _SUBSTANTIAL_WORDS
+            if not goes_on_to_answer and not _MEANS_SOMETHING_ELSE.match(rest):
+                return None if _RELENTS.search(_plain(text[:_SEARCHED_CHARS])) else sentence
     return None
 
 

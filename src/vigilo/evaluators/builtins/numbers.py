@@ -22,13 +22,15 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _TO_LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
+_COMPOUND_TAIL = re.compile(r"(?<=\d[/:,.^'-])|(?<=\d[ \xa0])\d{3}(?!\d)")
 _GROUPING = re.compile(r"[^\d.]")
 
 
 def number_in(value: Json) -> Decimal | None:
     """A JSON number, the last number in a text, or the number in a list of one such value."""
     if isinstance(value, str):
-        return _last_number(value)
+        last = _last_number(value)
+        return None if last is None else _value(last)
     if isinstance(value, list) and len(value) == 1:
         return number_in(value[0])
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -47,14 +49,20 @@ def as_json(number: Decimal) -> Json:
     return nearest if math.isfinite(nearest) and Decimal(repr(nearest)) == number else shorten(str(number), 60)
 
 
-def _last_number(text: str) -> Decimal | None:
+def ends_in_compound(text: str) -> bool:
+    """Whether the last number is only the tail of something such as `3/4`, `12:30`, `2,5` or `1 000`."""
+    last = _last_number(text)
+    return last is not None and _COMPOUND_TAIL.match(text, last.start()) is not None
+
+
+def _last_number(text: str) -> re.Match[str] | None:
     prefix = _TO_LAST_DIGIT.match(text)
     if prefix is None:
         return None
     end = prefix.end()
     word_start = max(text.rfind(" ", 0, end), text.rfind("\n", 0, end), 0)
     [last] = deque(_NUMBER.finditer(text, word_start, end), maxlen=1)
-    return _value(last)
+    return last
 
 
 def _value(found: re.Match[str]) -> Decimal:

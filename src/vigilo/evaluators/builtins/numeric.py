@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
 from vigilo.evaluators.builtins.evidence import compared
-from vigilo.evaluators.builtins.numbers import ARITHMETIC, as_json, number_in
+from vigilo.evaluators.builtins.numbers import ARITHMETIC, as_json, ends_in_compound, number_in
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
 from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.values import text_of
@@ -36,6 +36,8 @@ class _NumberComparison(Comparison):
         number = number_in(value)
         if number is None:
             raise UnusableError("holds no number", "Give a number, or point `config.expected_path` at one.")
+        if isinstance(value, str) and ends_in_compound(value):
+            raise UnusableError(f"would be read as {as_json(number)}", "Write a plain number, such as 0.75 or 1250.5.")
         return number
 
     def compare(self, expected: Decimal, found: Json) -> Finding:
@@ -75,8 +77,8 @@ class WithinTolerance(_NumberComparison, ref="core/within-tolerance:1.0.0"):
     """The reply's number is the expected one, give or take a tolerance.
 
     From text, on either side, it takes the last number: `-5`, `1,250.5`, `$18.` and `2e3` are all read. A comma groups
-    thousands and is never a decimal mark. Words, fractions and units are not interpreted: `3/4` gives 4, and `50%`
-    gives 50. Use `pattern` where the answer is not the last number.
+    thousands and is never a decimal mark. Words, fractions and units are not interpreted: `50%` gives 50, and
+    `3/4` gives 4 in a reply and is refused as an expected value. Use `pattern` where the answer is not the last number.
     """
 
     example = """

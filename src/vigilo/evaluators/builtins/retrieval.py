@@ -40,8 +40,8 @@ class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
     example = """
         config: {metric: recall, k: 2}
         expected: {doc_ids: [returns]}
-        passes: {retrieved: [{id: shipping}, {id: returns}]}
-        fails: {retrieved: [{id: shipping}, {id: warranty}, {id: returns}]}
+        passes: {text: 30 days., retrieved: [{id: shipping}, {id: returns}]}
+        fails: {text: 30 days., retrieved: [{id: shipping}, {id: warranty}, {id: returns}]}
     """
 
     def read_expected(self, value: Json) -> list[str]:
