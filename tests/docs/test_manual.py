@@ -1,0 +1,112 @@
+"""The pages that cover the whole product: their examples run, their tables are whole, and their links lead somewhere."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from markdown_it import MarkdownIt
+from sqlalchemy import text
+
+from tests.docs import command_reference
+from tests.support.data import ROOT
+from tests.support.docs import blocks
+from tests.support.project import cases, profile
+from vigilo.api import Options
+from vigilo.store import tables
+from vigilo.store.database import Store
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("example/**/*.md")]
+
+
+def named_in(page):
+    return set(re.findall(r"`([^`\n]+)`", (ROOT / page).read_text(encoding="utf-8")))
+
+
+def run_in(project, *command):
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "VIGILO_DATABASE_URL": project.database_url}
+    done = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_readmes_commands_pass(project):
+    install, *commands = blocks("README.md", "sh")[0].splitlines()
+
+    assert install.startswith("pip install . ")
+    assert "PASSED" in run_in(project, "sh", "-ec", "\n".join(commands))
+
+
+def test_the_python_examples_run(project):
+    project.vigilo("init")
+    for name, source in zip(("test_release.py", "script.py"), blocks("docs/python.md", "python"), strict=True):
+        project.save(name, source)
+
+    assert "1 passed" in run_in(project, sys.executable, "-m", "pytest", "test_release.py")
+    assert "matches the baseline" in run_in(project, sys.executable, "script.py")
+    assert Options.__annotations__.keys() <= named_in("docs/python.md")
+
+
+def test_the_json_page_names_every_field_and_shows_a_real_error(project, serve):
+    project.write(profile(serve(lambda _: "wrong").url), cases(1))
+    run, [execution] = project.test("--json").json, project.executions()
+    del execution["type"]
+    records = (
+        run,
+        run["summary"],
+        run["gate"][0],
+        execution,
+        execution["attempts"][0],
+        *execution["evaluator_results"],
+    )
+    assert {name for record in records for name in record} <= named_in("docs/json.md")
+
+    lines = ["profile_id: a", "profile_verson: 1", *blocks("docs/profile.md", "yaml")[0].splitlines()[1:]]
+    project.save("profile.yaml", "\n".join(lines))
+    project.write(listed=[])
+    outcome = project.vigilo(
+        "run", "validate", "--profile-file", "profile.yaml", "--dataset-file", "dataset.json", "--json"
+    )
+    assert outcome.json == json.loads(blocks("docs/json.md", "json")[0])
+
+
+def test_the_storage_pages_query_runs_and_it_names_every_table(project, serve, database_url):
+    project.write(profile(serve(lambda _: "wrong").url), cases(3))
+    project.test("--label", "nightly")
+
+    with Store(database_url) as store, store.reading() as db:
+        assert [row.executions for row in db.execute(text(blocks("docs/storage.md", "sql")[0]))] == [3]
+    assert tables.metadata.tables.keys() <= named_in("docs/storage.md")
+
+
+def test_the_command_reference_is_current():
+    assert command_reference.PAGE.read_text(encoding="utf-8") == command_reference.page()
+
+
+def test_the_architecture_page_names_files_that_exist():
+    paths = [name for name in named_in("docs/architecture.md") if re.fullmatch(r"[\w/]+(/|\.py|\.txt)", name)]
+
+    assert len(paths) > 10
+    assert [name for name in paths if not any((base / name).exists() for base in (ROOT, ROOT / "src/vigilo"))] == []
+
+
+def anchors(page):
+    tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
+    headings = [tokens[index + 1].content for index, token in enumerate(tokens) if token.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    rendered = MarkdownIt().enable("table").render(page.read_text(encoding="utf-8"))
+    broken = []
+    for link in re.findall(r'<(?:a href|img src)="((?!https?:)[^"]+)"', rendered):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
