@@ -1,0 +1,84 @@
+"""Runs the workload through each harness. As a script, it installs the peers, which needs micromamba and a network."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import workload
+from measuring import Cost, measure
+
+PEERS = Path(__file__).with_name("peers")
+INSTALLED = Path(__file__).parents[1] / ".cache" / "peers"
+PROMPTFOO = [INSTALLED / "node/bin/node", INSTALLED / "node_modules/.bin/promptfoo"]
+PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
+
+
+def vigilo(folder: Path, url: str, count: int, concurrency: int, *, users_evaluator: bool = False) -> Cost:
+    """Into a new store, so that creating it is counted."""
+    shutil.rmtree(folder / ".vigilo", ignore_errors=True)
+    files = ["--profile-file", workload.profile(folder, url, users_evaluator=users_evaluator)]
+    files += ["--dataset-file", workload.jsonl_dataset(folder, count)]
+    command = [workload.VIGILO, "run", "test", *files, "--concurrency", concurrency]
+    return measure(command, folder, says=f"PASSED  {count:,} of")
+
+
+def bare_loop(folder: Path, url: str, count: int, concurrency: int) -> Cost:
+    command = [sys.executable, PEERS / "bare_loop.py", url, workload.jsonl_dataset(folder, count), concurrency]
+    return measure(command, folder, says=f"{count} passed")
+
+
+def pydantic_evals(folder: Path, url: str, count: int, concurrency: int) -> Cost:
+    arguments = [url, workload.jsonl_dataset(folder, count), concurrency, json.dumps(workload.SCHEMA)]
+    return measure([PYDANTIC_EVALS, PEERS / "with_pydantic_evals.py", *arguments], folder, says=f"{count} passed")
+
+
+def promptfoo(folder: Path, url: str, count: int, concurrency: int) -> Cost:
+    shutil.rmtree(folder / ".promptfoo", ignore_errors=True)
+    request = {"url": url, "method": "POST", "body": {"input": {"user_message": "{{prompt}}"}}}
+    config = {
+        "prompts": ["{{user_message}}"],
+        "providers": [{"id": "http", "config": {**request, "headers": {"Content-Type": "application/json"}}}],
+        "defaultTest": {"assert": [{"type": "is-json", "value": workload.SCHEMA}]},
+        "tests": [
+            {"vars": case["input"], "assert": [{"type": "equals", "value": case["expected"]}]}
+            for case in workload.cases(count)
+        ],
+    }
+    (folder / "promptfoo.json").write_text(json.dumps(config))
+    options = ["--no-cache", "--no-share", "--no-table", "--no-progress-bar", "--max-concurrency", concurrency]
+    return measure([*promptfoo_in(folder), "eval", "-c", "promptfoo.json", *options], folder, says=f"{count:,} passed")
+
+
+def promptfoo_in(folder: Path) -> list[object]:
+    quiet = ["PROMPTFOO_DISABLE_TELEMETRY=1", "PROMPTFOO_DISABLE_UPDATE=1", "NO_COLOR=1"]
+    return ["env", *quiet, f"PROMPTFOO_CONFIG_DIR={folder / '.promptfoo'}", *PROMPTFOO]
+
+
+def install() -> None:
+    if not PROMPTFOO[1].exists():
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", INSTALLED / "node", "-c", "conda-forge", "nodejs=24"], check=True
+        )
+        path = f"{INSTALLED / 'node/bin'}{os.pathsep}{os.environ['PATH']}"
+        npm = [
+            "npm",
+            "install",
+            "--prefix",
+            INSTALLED,
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            "promptfoo@0.126.0",
+        ]
+        subprocess.run(npm, check=True, env={**os.environ, "PATH": path})
+    if not PYDANTIC_EVALS.exists():
+        subprocess.run([sys.executable, "-m", "venv", INSTALLED / "venv"], check=True)
+        packages = ["pydantic-evals==2.82.0", "aiohttp", "jsonschema-rs"]
+        subprocess.run([PYDANTIC_EVALS, "-m", "pip", "install", "--quiet", *packages], check=True)
+
+
+if __name__ == "__main__":
+    install()

@@ -1,0 +1,45 @@
+"""Times whole processes, start-up and children included."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    wall_secs: float
+    cpu_secs: float
+    peak_mb: float
+
+
+def measure(command: Sequence[object], folder: Path, *, into: Path | None = None, says: str = "") -> Cost:
+    """A command that fails, or whose output lacks `says`, did not do the work, and ends the benchmark."""
+    with tempfile.TemporaryFile("w+") as log, open(into or os.devnull, "w") as file:
+        began = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=file if into else log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall_secs = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        printed = log.read()
+    if process.returncode or says not in printed:
+        raise SystemExit(f"{command} exited with {process.returncode}:\n{printed[-3000:]}")
+    return Cost(wall_secs, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def print_table(title: str, rows: dict[str, Cost]) -> None:
+    print(f"\n## {title}\n\n| | Wall, s | CPU, s | Peak, MB |\n|---|---|---|---|")
+    for name, cost in rows.items():
+        print(f"| {name} | {cost.wall_secs:.2f} | {cost.cpu_secs:.2f} | {cost.peak_mb:.0f} |", flush=True)
+
+
+def print_target(name: str, figure: float, at_most: float) -> None:
+    print(f"- {name}: {figure:.3g}, target at most {at_most:.3g}{'' if figure <= at_most else ': MISSED'}", flush=True)

@@ -1,0 +1,74 @@
+"""The work that every harness is given: one call a case, then a schema check and a label check."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+VIGILO = Path(sys.executable).with_name("vigilo")
+SCHEMA = {"type": "object", "required": ["label"], "properties": {"label": {"enum": ["positive", "negative"]}}}
+SCHEMA_CHECK = {"ref": "core/json-schema:1.0.0", "dimension": "format", "blocking": True, "config": {"schema": SCHEMA}}
+LABEL_CHECK = {"ref": "core/exact-label-match:1.0.0", "dimension": "correctness"}
+USERS_LABEL_CHECK = {"ref": "bench/label:1", "dimension": "correctness"}
+USERS_CODE = """
+from vigilo import Evaluator, Finding
+
+class Label(Evaluator, ref="bench/label:1"):
+    def evaluate(self, case, actual):
+        return Finding.check(actual.structured["label"] == case.expected["label"], reason="label")
+"""
+
+
+@contextmanager
+def mock_agent() -> Iterator[str]:
+    command = [sys.executable, Path(__file__).with_name("mock_agent.py")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as agent:
+        try:
+            yield f"http://127.0.0.1:{int(agent.stdout.readline())}"
+        finally:
+            agent.kill()
+
+
+def cases(count: int) -> Iterator[dict[str, Any]]:
+    for number in range(count):
+        feeling, label = ("love", "positive") if number % 2 else ("regret", "negative")
+        yield {
+            "id": str(UUID(int=number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)),
+            "task_type": "classification",
+            "input": {"user_message": f"I {feeling} order {number}, which came on Tuesday."},
+            "expected": {"label": label},
+        }
+
+
+def jsonl_dataset(folder: Path, count: int) -> Path:
+    path = folder / f"{count}.jsonl"
+    if not path.exists():
+        with path.open("w", encoding="utf-8") as out:
+            out.writelines(f"{json.dumps(case)}\n" for case in cases(count))
+    return path
+
+
+def yaml_dataset(folder: Path, count: int) -> Path:
+    entry = "  - id: {id}\n    task_type: {task_type}\n    input:\n      user_message: {input[user_message]}\n"
+    entry += "    expected:\n      label: {expected[label]}\n"
+    path = folder / f"{count}.yaml"
+    path.write_text(f"dataset_id: {UUID(int=1)}\ncases:\n" + "".join(entry.format(**case) for case in cases(count)))
+    return path
+
+
+def profile(folder: Path, url: str, *, users_evaluator: bool = False) -> Path:
+    checks = [SCHEMA_CHECK, USERS_LABEL_CHECK if users_evaluator else LABEL_CHECK]
+    written = {
+        "profile_id": "bench",
+        "profile_version": "1",
+        "agent": {"provider": "local", "name": "mock", "http": {"url": url}},
+        "evaluator_paths": ["label.py"] if users_evaluator else [],
+        "case_groups": [{"id": "all", "applies_to": {"task_type": "classification"}, "evaluators": checks}],
+    }
+    (folder / "label.py").write_text(USERS_CODE)
+    (path := folder / "profile.json").write_text(json.dumps(written))
+    return path
