@@ -11,7 +11,7 @@ from vigilo.store import browsing, runs
 from vigilo.store.database import Store
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
 from vigilo.viewer.comparisons import Compared, Comparisons, Pair
-from vigilo.viewer.pages import PAGE_SIZE, NotFoundError, Page, stored_run
+from vigilo.viewer.pages import PAGE_SIZE, NotFoundError, Page, stored_run, view_of
 
 RUNS_OFFERED = 40
 
@@ -33,7 +33,7 @@ def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
         if base is None and run.comparison:
             executions = browsing.by_position(db, run.run_id, changed_positions(run.comparison))
             values["recorded"] = list(recorded_pairs(run.comparison, executions, run_links(run)))
-            return Page("compare.html", values)
+            return Page("compare.html", values | {"view": view_of(store, run)})
 
     if base is None:
         problem = Problem(f"no earlier run has the dataset of run {run.short_id}", "Choose a baseline above.")
@@ -50,7 +50,9 @@ def _predecessor(run: RunDocument, newest_first: list[RunDocument]) -> str | Non
         return each.dataset.dataset_id, each.trials
 
     earlier = (each for each in newest_first if each.created_at < run.created_at and each.status == "completed")
-    return next((each.run_id for each in earlier if kind(each) == kind(run)), None)
+    return next(
+        (each.run_id for each in earlier if kind(each) == kind(run) and each.filter in (None, run.filter)), None
+    )
 
 
 def _with(offered: list[RunDocument], *chosen: RunDocument | None) -> list[RunDocument]:
@@ -62,7 +64,7 @@ def _results(store: Store, base: RunDocument, compared: Compared, change: str, n
     listed = compared.pairs[change] if change else chain(*compared.pairs.values())
     pairs = list(islice(listed, (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
     return {
-        "judged": compared.run,
+        "view": view_of(store, compared.run),
         "counts": {kind: len(some) for kind, some in compared.pairs.items() if some},
         "changes": CHANGES,
         "chosen": change,

@@ -41,9 +41,9 @@ def trends(runs: Sequence[RunDocument]) -> list[Trend]:
     """`runs` are oldest first. A run that was cut short has no figures worth a point."""
     completed = [run for run in runs if run.status == "completed"]
     return [
-        _trend("Pass rate", "with its 95% interval", completed, _pass_rate, percent, ceiling=1.0),
-        _trend("Latency", "median, up to p95", completed, _latency, format_duration),
-        _trend("Cost", "of a whole run", completed, _cost, format_cost),
+        _trend("Pass rate", "with its 95% interval", completed, _pass_rate, percent, _tenths_around),
+        _trend("Latency", "median, up to p95", completed, _latency, format_duration, _from_zero),
+        _trend("Cost", "of a whole run", completed, _cost, format_cost, _from_zero),
     ]
 
 
@@ -72,25 +72,30 @@ def _trend(
     runs: list[RunDocument],
     read: Callable[[RunDocument], Reading | None],
     spell: Callable[[float], str],
-    ceiling: float | None = None,
+    axis: Callable[[float, float], tuple[float, float]],
 ) -> Trend:
     # Runs are evenly spaced and keep their place in every chart, whether or not they have this figure.
     readings = [(index, run, reading) for index, run in enumerate(runs) if (reading := read(run))]
-    top = ceiling or _round_up(max((reading.high for _, _, reading in readings), default=0))
+    if not readings:
+        return Trend(title, note, [], [])
+    bottom, top = axis(min(each.low for _, _, each in readings), max(each.high for _, _, each in readings))
 
     def height(value: float) -> float:
-        return round(100 - 100 * value / top, 2)
+        return round(100 * (top - value) / (top - bottom), 2)
 
     points = [
         Point(run, round(100 * (index + 0.5) / len(runs), 2), height(value), height(low), height(high), text)
         for index, run, (value, low, high, text) in readings
     ]
-    return Trend(title, note, points, [(height(value), spell(value)) for value in (0, top / 2, top)])
+    return Trend(title, note, points, [(height(value), spell(value)) for value in (bottom, (bottom + top) / 2, top)])
 
 
-def _round_up(value: float) -> float:
-    """The next round figure whose half is round too."""
-    if value <= 0:
-        return 1.0
-    unit = 10.0 ** math.floor(math.log10(value))
-    return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * unit >= value)
+def _tenths_around(low: float, high: float) -> tuple[float, float]:
+    """On an axis from 0 to 100%, a large run's interval would be too small to see."""
+    return math.floor(low * 10) / 10, math.ceil(high * 10) / 10
+
+
+def _from_zero(_low: float, high: float) -> tuple[float, float]:
+    """Up to a round figure whose half is round too."""
+    unit = 10.0 ** math.floor(math.log10(high or 1))
+    return 0, next(step * unit for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * unit >= high)

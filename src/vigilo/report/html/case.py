@@ -14,7 +14,8 @@ from vigilo.report.html.values import Room, Shown
 
 
 class Evidence(NamedTuple):
-    diff: list[Line]
+    status: str
+    diff: list[Line | int]
     detail: Shown | None
     rest: Shown | None
 
@@ -37,13 +38,10 @@ class CasePage:
         finding = telling_finding(self.execution)
         return finding if finding and compares(finding) else None
 
-    def overall_diff(self) -> list[Line]:
+    def overall_diff(self) -> list[Line | int]:
         """For a failure whose finding names no two values: the case's expected value beside the whole reply."""
-        expected, text, structured = (
-            self.execution.expected_output,
-            self.reply.get("text"),
-            self.reply.get("structured"),
-        )
+        expected = self.execution.expected_output
+        text, structured = self.reply.get("text"), self.reply.get("structured")
         actual = text if structured is None or (isinstance(expected, str) and text is not None) else structured
         if self.execution.verdict != "failed" or expected is None or actual is None:
             return []
@@ -52,14 +50,11 @@ class CasePage:
     def evidence(self, finding: EvaluatorResult) -> Evidence:
         evidence: Json = finding.evidence
         if not isinstance(evidence, dict) or is_redacted(evidence):
-            return Evidence([], None, None if evidence is None else self.room.show(evidence))
+            return Evidence(finding.status, [], None, None if evidence is None else self.room.show(evidence))
         rest = dict(evidence)
         diff = self.room.diff(rest.pop("expected"), rest.pop("actual")) if compares(finding) else []
-        if finding.status != "failed":
-            # A difference that the evaluator allows is no fault.
-            diff = [line._replace(changed=False) for line in diff]
-        detail = rest.pop("detail", None)
-        return Evidence(diff, self.room.verbatim(detail) if detail else None, self.room.show(rest) if rest else None)
+        detail = self.room.verbatim(rest.pop("detail")) if rest.get("detail") else None
+        return Evidence(finding.status, diff, detail, self.room.show(rest) if rest else None)
 
     def findings(self) -> list[EvaluatorResult]:
         """Errors and failures first."""

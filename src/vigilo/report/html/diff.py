@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import groupby, zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, dump
 
 # A number is one word, so that 1,250.5 against 1,250.7 is marked whole.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
@@ -16,6 +17,8 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
 _ALIKE = 0.5
 # Matching takes quadratic time and memory.
 _MAX_ITEMS = 4000
+_FITS_A_LINE = 52
+_CONTEXT_LINES = 3
 
 
 class Span(NamedTuple):
@@ -32,15 +35,25 @@ class Line(NamedTuple):
 
 
 def spell_pair(expected: Json, actual: Json) -> tuple[str, str]:
-    """Keys are sorted, since their order is no difference. Text is quoted only where the type is all that differs."""
-    left, right = _spell(expected), _spell(actual)
+    """Text is quoted only where the type is all that differs."""
+    left, right = (value if isinstance(value, str) else _outline(value) for value in (expected, actual))
     if left == right and isinstance(expected, str) != isinstance(actual, str):
-        return json.dumps(expected, ensure_ascii=False), json.dumps(actual, ensure_ascii=False)
+        return dump(expected), dump(actual)
     return left, right
 
 
-def _spell(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
+def _outline(value: Json, indent: str = "") -> str:
+    """Like JSON, but the order of keys and a last item's lack of a comma, which are no difference, do not show."""
+    flat = json.dumps(value, sort_keys=True, ensure_ascii=False)
+    if not isinstance(value, dict | list) or len(flat) <= _FITS_A_LINE:
+        return flat
+    inner = f"{indent}  "
+    if isinstance(value, list):
+        items = [_outline(item, inner) for item in value]
+    else:
+        plain_first = sorted(value, key=lambda key: (isinstance(value[key], dict | list), key))
+        items = [f"{dump(key)}: {_outline(value[key], inner)}" for key in plain_first]
+    return "\n".join([flat[0], *(inner + item for item in items), indent + flat[-1]])
 
 
 def side_by_side(expected: str, actual: str) -> list[Line]:
@@ -51,6 +64,18 @@ def side_by_side(expected: str, actual: str) -> list[Line]:
         else:
             lines += [_changed_line(one, other) for one, other in zip_longest(left, right)]
     return lines
+
+
+def folded(lines: list[Line]) -> list[Line | int]:
+    """A long stretch that is the same on both sides keeps its ends, and the count of its other lines."""
+    shown: list[Line | int] = []
+    for changed, group in groupby(lines, attrgetter("changed")):
+        stretch = list(group)
+        if changed or (hidden := len(stretch) - 2 * _CONTEXT_LINES) < _CONTEXT_LINES:
+            shown += stretch
+        else:
+            shown += [*stretch[:_CONTEXT_LINES], hidden, *stretch[-_CONTEXT_LINES:]]
+    return shown
 
 
 def _changed_line(expected: str | None, actual: str | None) -> Line:

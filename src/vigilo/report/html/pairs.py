@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
-from vigilo.report.brief import Field, reply_field
+from vigilo.report.brief import Field
 from vigilo.report.change import newly_failing
 from vigilo.report.html.links import Links
 from vigilo.report.html.rows import Row, row_of, short_title
@@ -30,7 +30,7 @@ CHANGES = {
 class Side(NamedTuple):
     passes: int
     actual: Field
-    reply: Field | None = None
+    aside: Field | None
     link: str | None = None
 
 
@@ -51,23 +51,23 @@ def change_of(baseline_passes: int, passes: int, trials: int) -> str:
 
 
 def side_of(execution: Execution, passes: int, links: Links) -> Side:
-    actual = row_of(execution).actual
-    reply = execution.actual and reply_field("reply", execution.actual)
-    return Side(passes, actual, reply if reply and reply.text != actual.text else None, links.case(execution.position))
+    row = row_of(execution)
+    return Side(passes, row.actual, Field("cause", row.why) if row.why else row.aside, links.case(execution.position))
 
 
 def recorded_pairs(comparison: Comparison, executions: Mapping[int, Execution], links: Links) -> Iterator[PairRow]:
     """From what the run kept of its baseline. `executions` are those of the run that have a page."""
     for change, cases in (("newly-failing", comparison.newly_failing), ("newly-passing", comparison.newly_passing)):
         for case in cases:
-            before, now, _cause = newly_failing(case)
+            before, now, cause = newly_failing(case)
             execution = executions.get(case.position)
+            recorded = Side(case.passes, now, None if case.passes else cause)
             yield PairRow(
                 CHANGES[change],
                 short_title(case.case_name, case.case_id),
                 row_of(execution) if execution else None,
-                Side(case.baseline_passes, before),
-                Side(case.passes, now, link=links.case(case.position) if execution else None),
+                Side(case.baseline_passes, before, None if case.baseline_passes else cause),
+                side_of(execution, case.passes, links) if execution else recorded,
             )
 
 

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from rapidfuzz.distance import Prefix
-
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.policy.redaction import is_redacted
+from vigilo.policy.wording import binding_name
 from vigilo.report.brief import Field, brief, deciding_finding, field, reply_field
+from vigilo.report.html.narrowing import FITS_A_CELL, NOTHING, narrowed
 from vigilo.store.browsing import UNFINISHED
 
-_SEEN_IN_A_CELL = 40
-_LEAD_IN = 18
 _SHORT_VALUE = 10
 
 
@@ -27,11 +25,17 @@ class Row:
     """What says most about the verdict, after the cause."""
 
     @property
+    def why(self) -> str:
+        """The cause, without the binding's name where there is no other that it could be."""
+        cause, bindings = self.execution.cause or "", self.execution.evaluator_manifest
+        return cause.removeprefix(f"{binding_name(bindings[0]['id'])}: ") if len(bindings) == 1 else cause
+
+    @property
     def facets(self) -> str:
         """What the file's filters test, as JSON that is all ASCII and so reaches its script unchanged."""
-        run = self.execution
-        tags = [] if is_redacted(run.tags) else run.tags
-        return json.dumps({"verdict": [outcome(run)], "cause": [run.cause], "tag": tags, "rule": run.rule_ids})
+        this = self.execution
+        tags = [] if is_redacted(this.tags) else this.tags
+        return json.dumps({"verdict": [outcome(this)], "cause": [this.cause], "tag": tags, "rule": this.rule_ids})
 
 
 def outcome(execution: Execution) -> str:
@@ -62,19 +66,12 @@ def row_of(execution: Execution) -> Row:
     elif execution.actual is None and execution.expected_output is not None:
         fields["expected"] = field("expected", execution.expected_output)
     expected, actual = fields.get("expected"), fields["actual"]
-    if expected and expected.text != actual.text:
-        expected, actual = _from_first_difference(expected, actual)
+    is_long = expected and max(len(expected.text), len(actual.text)) > FITS_A_CELL
+    if is_long and finding and finding.status == "failed" and compares(finding):
+        texts = narrowed(finding.evidence["expected"], finding.evidence["actual"])
+        expected, actual = (Field("", text, is_note=text == NOTHING) for text in texts)
     aside = next((fields[label] for label in ("detail", "response", "evidence", "reply") if label in fields), None)
     return Row(execution, fields["input"], expected, actual, aside)
-
-
-def _from_first_difference(expected: Field, actual: Field) -> tuple[Field, Field]:
-    """Or two long values would fill their cells with the same start."""
-    same = Prefix.similarity(expected.text, actual.text)
-    if same < _SEEN_IN_A_CELL:
-        return expected, actual
-    cut = same - _LEAD_IN
-    return expected._replace(text=f"…{expected.text[cut:]}"), actual._replace(text=f"…{actual.text[cut:]}")
 
 
 def column_width(cells: Sequence[Field | None]) -> str:

@@ -78,9 +78,9 @@ def _what_fits(view: RunView, templates: Environment, room: int) -> list[_Kept]:
 
 
 def _most_telling_first(view: RunView) -> Iterator[Execution]:
-    """An example of every cause and each newly failing case come first, so that one common fault cannot hide them."""
+    """Examples of every cause and each newly failing case come first, so that one common fault cannot hide them."""
     run, executions = view.document, view.executions
-    examples = [position for cause in run.summary.causes for position in cause.positions[:1]]
+    examples = [position for cause in run.summary.causes for position in cause.positions]
     newly_failing = [case.position for case in run.comparison.newly_failing] if run.comparison else []
     for positions in filter(None, (examples, newly_failing)):
         yield from executions.at(positions)

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.html.diff import Line, side_by_side, spell_pair
+from vigilo.report.html.diff import Line, Span, folded, side_by_side, spell_pair
 
 _MAX_FIELDS = 30
 _FITS_A_LINE = 100
-_MAX_DIFF_LINES_PER_ITEM = 5
+_LINES_AN_ITEM = 5
 
 
 class Shown(NamedTuple):
@@ -54,19 +54,16 @@ class Room:
             parts.append(Part("", Shown("absent", f"{left_out:,} more left out")))
         return Shown("transcript", parts=tuple(parts))
 
-    def diff(self, expected: Json, actual: Json) -> list[Line]:
-        left, right = (self._clip_lines(self.clip(text)) for text in spell_pair(expected, actual))
-        return side_by_side(left, right)
+    def diff(self, expected: Json, actual: Json) -> list[Line | int]:
+        lines, limit = folded(side_by_side(*map(self.clip, spell_pair(expected, actual)))), self.items * _LINES_AN_ITEM
+        note = [Span(f"[{len(lines) - limit:,} lines left out]")]
+        return lines if len(lines) <= limit else [*lines[:limit], Line(note, note, changed=False)]
 
     def clip(self, text: str) -> str:
         if len(text) <= self.chars:
             return text
         tail = self.chars // 3
         return f"{text[: self.chars - tail]}\n[{len(text) - self.chars:,} characters left out]\n{text[-tail:]}"
-
-    def _clip_lines(self, text: str) -> str:
-        lines, limit = text.split("\n"), self.items * _MAX_DIFF_LINES_PER_ITEM
-        return text if len(lines) <= limit else "\n".join([*lines[:limit], f"[{len(lines) - limit:,} lines left out]"])
 
     def _field(self, value: Json) -> Shown:
         is_chat = value and isinstance(value, list) and all(_has_keys(each, "role", "content") for each in value)

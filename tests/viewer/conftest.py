@@ -1,0 +1,11 @@
+import pytest
+
+from tests.support.browser import address_of, page, viewer
+from tests.viewer.runs import scripted
+
+__all__ = ["address_of", "page", "viewer"]
+
+
+@pytest.fixture
+def agent(serve):
+    return serve(scripted).url

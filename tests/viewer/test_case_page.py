@@ -1,0 +1,102 @@
+"""A case's page, in the viewer and in the HTML report."""
+
+from aiohttp import web
+from playwright.async_api import expect
+
+from tests.support.browser import titles
+from tests.support.project import EXACT_MATCH
+from tests.viewer.runs import CAPITALS, run
+
+CHAT = {"request_format": "openai_compatible_chat_completions", "conversation": {"max_steps": 4}}
+
+
+async def test_the_difference_the_findings_and_the_arithmetic(project, serve, address_of, page):
+    answers = iter([web.Response(status=502, text="try again"), {"text": "It is Sydney"}])
+    polite = {"ref": "core/contains:1.0.0", "dimension": "tone", "config": {"values": ["It is"]}}
+    url = serve(lambda _: next(answers)).url
+    run(project, url, CAPITALS[1:2], evaluators=[polite, EXACT_MATCH], defaults={"max_attempts": 2})
+    await page.goto(address_of())
+    await page.click("#cases [data-label=Input]")
+    await expect(page.locator("h1:visible")).to_have_text("Failed australia")
+    await page.reload()
+
+    await expect(page.locator(".input")).to_contain_text("Capital of Australia?")
+    await expect(page.locator(".against .expected mark")).to_have_text("Canberra")
+    await expect(page.locator(".against .actual mark")).to_have_text("Sydney")
+    await expect(page.locator(".findings li")).to_contain_text(["exact-match", "contains"])
+    await expect(page.locator(".attempts li")).to_contain_text(["try again", "answered"])
+    await expect(page.locator(".steps li")).to_have_text(
+        [
+            "tone = 1.00",
+            "correctness = 0.00",
+            "aggregate = (1.00 × 1 + 0.00 × 1) / 2 = 0.50",
+            "Verdict: failed, since 0.50 is below the required 0.85.",
+        ]
+    )
+
+
+def booking(received):
+    last = received.body["messages"][-1]
+    call = {"id": "1", "type": "function", "function": {"name": "book", "arguments": '{"city": "Oslo", "nights": 2}'}}
+    if last["role"] == "tool":
+        message = {"content": "Booked."}
+    else:
+        message = {"content": None, "tool_calls": [call]} if "nights" in last["content"] else {"content": "How long?"}
+    return {"choices": [{"message": message}]}
+
+
+async def test_a_conversation_shows_its_transcript_and_calls(project, serve, address_of, page):
+    case = {
+        "id": "hotel",
+        "input": {"turns": ["A hotel in Oslo", "Three nights"]},
+        "context": {"tool_results": [{"name": "book", "result": {"reference": "B-17"}}]},
+        "expected": {"tool_calls": [{"name": "book", "arguments": {"city": "Oslo", "nights": 3}}]},
+    }
+    calls = {"ref": "core/tool-call-match:1.0.0", "dimension": "tools"}
+    run(project, serve(booking).url, [case], evaluators=[calls], agent={"config": CHAT})
+    await page.goto(address_of())
+    await expect(page.locator("#cases .mono")).to_have_text(["nights: 3", "nights: 2"])
+    await titles(page).click()
+
+    events = page.locator(".transcript li")
+    said = ["A hotel in Oslo", "How long?", "Three nights", '"nights":2', "B-17", "Booked."]
+    await expect(events).to_contain_text(said)
+    speakers = ["user", "assistant", "user", "tool call", "tool result", "assistant"]
+    await expect(events.locator("> span")).to_have_text(speakers)
+    await page.click(".calls summary")
+    await expect(page.locator(".calls li")).to_contain_text("B-17")
+    await expect(page.locator(".against mark")).to_have_text(["3", "2"])
+
+
+async def test_a_flaky_case_leads_to_its_trials(project, serve, address_of, page):
+    answers = iter(["Paris", "Nice", "Paris", "Tokyo", "Tokyo", "Tokyo"])
+    url = serve(lambda _: {"text": next(answers)}).url
+    run(project, url, [CAPITALS[0], CAPITALS[4]], "--trials", 3, "--concurrency", 1)
+    await page.goto(address_of())
+
+    await expect(page.locator("#flaky li")).to_have_text(["francepassed 2 of 3"])
+    await page.click("#flaky a")
+    await expect(page.locator("#cases tbody tr:visible")).to_contain_text(["trial 2", "trial 1", "trial 3"])
+    await titles(page).first.click()
+    await expect(page.locator("h1:visible")).to_have_text("Failed france trial 2")
+
+
+async def test_a_users_evaluator_that_names_no_values_still_gets_a_diff(project, agent, address_of, page):
+    project.save(
+        "own.py",
+        "from vigilo import Evaluator, Finding\n\n"
+        "class Picky(Evaluator, ref='acme/picky:1.0.0'):\n"
+        "    def evaluate(self, case, actual):\n"
+        "        return [Finding.check(False, reason='no', evidence=[1, 'two']), Finding.info('a note')]\n\n"
+        "class Broken(Evaluator, ref='acme/broken:1.0.0'):\n"
+        "    def evaluate(self, case, actual):\n"
+        "        raise ValueError('out of order')\n",
+    )
+    bindings = [{"ref": f"acme/{name}:1.0.0", "dimension": "quality"} for name in ("picky", "broken")]
+    run(project, agent, CAPITALS[1:2], evaluators=bindings, evaluator_paths=["own.py"])
+    await page.goto(address_of())
+    await expect(page.locator(".notice:visible")).to_contain_text(["0 of 1 scored", "required: true"])
+    await titles(page).click()
+
+    await expect(page.locator(".against mark")).to_have_text(["Canberra", "Sydney"])
+    await expect(page.locator(".findings li")).to_contain_text(["out of order", '[1,"two"]', "informational"])

@@ -1,0 +1,100 @@
+"""Two runs side by side."""
+
+import re
+
+from playwright.async_api import expect
+
+from tests.support.browser import PHONE, overflows, report_address, titles
+from tests.viewer.runs import CAPITALS, asks, run
+
+ANSWERED = [each for each in CAPITALS if each["id"] != "norway"]
+STRICT = {"min_pass_rate": 0, "baseline": {"require": "no_newly_failing"}}
+WORSE = ("--set", "agent.model=worse")
+
+
+async def test_newly_failing_cases_come_first_with_both_replies(project, agent, address_of, page):
+    run(project, agent, ANSWERED, "--label", "main")
+    run(project, agent, ANSWERED, "--baseline", "main", *WORSE, gate=STRICT)
+    await page.goto(address_of())
+    await page.keyboard.press("c")
+
+    await expect(page.locator("h1:visible")).to_have_text("Regression")
+    rows = page.locator("#pairs tbody tr")
+    await expect(rows).to_contain_text(["Newly failing", "Newly passing"])
+    await expect(rows.first.locator("td")).to_contain_text(["france", "Capital of France?", "Paris", "Paris", "Lyon"])
+    await page.set_viewport_size(PHONE)
+    assert not await overflows(page)
+    await titles(page).first.click()
+    await expect(page.locator("h1:visible")).to_have_text("Failed france")
+
+
+async def test_any_two_runs_can_be_chosen_and_every_pair_is_listed(project, database_url, agent, viewer, page):
+    many = [asks(f"case-{number}", f"Say {number}", "yes", "yes", worse="no") for number in range(230)]
+    first = run(project, agent, [*ANSWERED, *many, asks("dropped", "Hi", "yes", "no")])
+    second = run(project, agent, [*ANSWERED, *many], *WORSE)
+    await page.goto(viewer)
+    await page.click("#runs >> text=Compare")
+
+    kinds = ["All 234", "Newly failing 231", "Newly passing 1", "Still failing 1", "Still passing 1"]
+    await expect(page.locator(".toolbar a")).to_have_text(kinds)
+    await expect(page.locator("#unpaired")).to_contain_text(re.compile("1 missing from this run.*dropped", re.DOTALL))
+    for following in ("case-99", "case-199"):
+        await page.click("text=Next page")
+        await expect(titles(page).first).to_have_text(following)
+    await expect(titles(page).last).to_have_text("japan")
+
+    await page.select_option("[name=base]", second["run_id"])
+    await page.select_option("[name=run]", first["run_id"])
+    await page.click("button")
+    await expect(page.locator("#statement")).to_contain_text("better than the baseline")
+    await page.click(".toolbar >> text=Newly failing")
+    await expect(titles(page)).to_have_text(["turkey"])
+    await page.click("[data-label=Baseline] a")
+    await page.wait_for_url(f"**/runs/{second['run_id']}/cases/2")
+
+
+async def test_a_baseline_from_a_file_is_shown_from_what_the_run_kept(project, agent, viewer, page):
+    run(project, agent, ANSWERED, "--label", "main")
+    project.export("main.jsonl")
+    assert project.vigilo("run", "delete", "main").code == 0
+    run(project, agent, ANSWERED, "--baseline", "main.jsonl", *WORSE, gate=STRICT)
+    await page.goto(f"{viewer}/runs/latest")
+    await page.click("text=See the two side by side")
+
+    await expect(titles(page)).to_have_text(["france", "turkey"])
+    await expect(page.locator("[data-label=Baseline]")).to_contain_text(["Paris", "Istanbul"])
+
+
+async def test_runs_that_cannot_be_compared_say_why(project, agent, viewer, page):
+    run(project, agent, ANSWERED, "--label", "once")
+    run(project, agent, ANSWERED, "--label", "twice", "--trials", 2)
+    run(project, agent, ANSWERED, "--label", "few", "--tag", "asia")
+    for query, heading in {
+        "run=once": "No earlier run",
+        "base=once&run=once": "Both names mean",
+        "base=once&run=twice": "1 trial a case",
+        "base=once&run=few": "Not comparable",
+    }.items():
+        await page.goto(f"{viewer}/compare?{query}")
+        await expect(page.locator("h1")).to_contain_text(heading)
+    await expect(page.locator(".notice:visible")).to_contain_text("--tag asia")
+
+
+async def test_the_report_of_a_comparison_opens_on_it(project, agent, page):
+    run(project, agent, ANSWERED, "--label", "main")
+    run(project, agent, ANSWERED, "--baseline", "none", *WORSE, gate=STRICT)
+    assert project.vigilo("run", "compare", "main", "latest", "--html", "change.html").code == 1
+    await page.goto((project.folder / "change.html").as_uri())
+
+    await expect(page.locator("h1:visible")).to_have_text("Regression")
+    await expect(page.locator("#pairs .opens:visible")).to_have_text(["france", "turkey"])
+
+
+async def test_a_report_reads_without_scripts(project, agent, page):
+    run(project, agent)
+    plain = await page.context.browser.new_page(java_script_enabled=False)
+    await plain.goto(report_address(project))
+    await plain.click("#cases >> text=turkey")
+    await expect(plain.locator("h1:visible")).to_have_text("Failed turkey")
+    await plain.click("a:visible >> text=All cases")
+    await expect(titles(plain)).to_have_count(5)

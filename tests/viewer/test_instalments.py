@@ -1,0 +1,58 @@
+"""A search that takes more than one answer, as on a large run. Here the server is given no time at all."""
+
+from contextlib import closing
+
+import pytest
+from aiohttp.test_utils import TestServer as LoopbackServer
+from playwright.async_api import expect
+
+from tests.support.browser import titles
+from tests.viewer.runs import asks, run
+from vigilo.store import browsing
+from vigilo.store.database import Store
+from vigilo.viewer import comparisons, run_pages
+from vigilo.viewer.server import application
+
+
+@pytest.fixture
+async def hurried(project, monkeypatch):
+    monkeypatch.setattr(browsing, "WINDOW", 20)
+    monkeypatch.setattr(run_pages, "SEARCH_PATIENCE_SECS", 0)
+    monkeypatch.setattr(comparisons, "PATIENCE_SECS", 0)
+    with Store(project.database_url) as store, closing(comparisons.Comparisons(store)) as known:
+        async with LoopbackServer(application(store, known)) as server:
+            yield f"http://127.0.0.1:{server.port}"
+
+
+def make_run(project, agent):
+    run(project, agent, [asks(f"case-{n}", "rare" if n % 60 == 59 else "common", "yes", "yes") for n in range(150)])
+
+
+@pytest.fixture
+def runs(project, agent):
+    make_run(project, agent)
+    make_run(project, agent)
+
+
+async def test_the_page_goes_on_searching_until_it_is_full_or_the_run_ends(runs, hurried, page):
+    await page.goto(f"{hurried}/runs/latest?search=rare")
+    await expect(page.get_by_text("No more cases.")).to_be_visible()
+    await expect(titles(page)).to_have_text(["case-59", "case-119"])
+
+    await titles(page).first.click()
+    await page.click("text=Next")
+    await expect(titles(page)).to_have_text(["case-119"])
+
+    await page.goto(f"{hurried}/runs/latest?search=common")
+    await expect(page.get_by_role("link", name="Next page")).to_be_visible()
+    seen = await titles(page).all_text_contents()
+    await page.get_by_role("link", name="Next page").click()
+    await expect(page.get_by_text("No more cases.")).to_be_visible()
+    seen += await titles(page).all_text_contents()
+    assert seen == [f"case-{n}" for n in range(150) if n % 60 != 59]
+
+
+async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, page):
+    first = await page.goto(f"{hurried}/compare")
+    assert "Pairing 150 cases" in await first.text()
+    await expect(page.locator("h1")).to_have_text("No regression found")
