@@ -4,6 +4,8 @@ INSTALLED := .venv/installed
 LLAMA_SERVER ?= llama-server
 LLAMA_MODEL ?= -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q4_K_M
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Tests start Vigilo hundreds of times, and without cached bytecode each start would compile it afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo demo-cluster demo-llama test lint bench lock
 
@@ -27,6 +29,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs Linux and micromamba. The peers get loopback and no other network.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/harnesses.py
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python benchmarks/speed.py $(PARTS)'
 
 # Needs uv.
 lock:

@@ -45,7 +45,9 @@ def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(project, serv
         assert (
             len(server.received) - run["passed_execution_count"] - run["failed_execution_count"] <= kills * concurrency
         )
-        assert "PASS" not in project.vigilo("run", "status", "latest").out + project.vigilo("run", "list").out
+        assert "\nINTERRUPTED" in project.vigilo("run", "status", "latest").out
+        assert " interrupted " in project.vigilo("run", "list").out
+        assert project.vigilo("run", "watch", "latest").code == 3
         command = ("run", "resume", "latest")
     server.handler.release()
     outcome = project.vigilo(*command, "--json")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from unittest.mock import patch
 from uuid import UUID
 
 from vigilo.cli import main
@@ -79,12 +80,9 @@ class Project:
     def vigilo(self, *words):
         """Runs the command in this process, which is quicker than `start`."""
         out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
-        os.environ["VIGILO_DATABASE_URL"] = self.database_url
-        try:
-            with chdir(self.folder), redirect_stdout(out), redirect_stderr(err):
-                code = main([str(word) for word in words])
-        finally:
-            del os.environ["VIGILO_DATABASE_URL"]
+        store = patch.dict(os.environ, VIGILO_DATABASE_URL=self.database_url)
+        with store, chdir(self.folder), redirect_stdout(out), redirect_stderr(err):
+            code = main([str(word) for word in words])
         return Outcome(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
     def test(self, *options):
