@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from tests.support.cluster import cluster, temporal
 from tests.support.data import ROOT
 from tests.support.docs import blocks
 from tests.wasm.harness import Bench
 from vigilo.store.database import Store
 from vigilo.store.registry import Registry
+
+__all__ = ["cluster", "temporal"]
 
 
 @pytest.fixture(scope="session")

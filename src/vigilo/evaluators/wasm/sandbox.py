@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wasmtime import Store, WasiConfig, WasmtimeError
-from wasmtime.component import Component, Func, Linker
+from wasmtime.component import Component, Func, FuncType, Linker
 
 from vigilo.evaluators.isolation.child import Evaluate
 from vigilo.evaluators.wasm.cache import engine
@@ -16,6 +16,7 @@ from vigilo.evaluators.wasm.interface import EVALUATOR, EXECUTOR, LOG_LEVELS
 from vigilo.evaluators.wasm.limits import STORE_LIMITS
 from vigilo.evaluators.wasm.logs import Logs
 from vigilo.evaluators.wasm.outputs import evaluation_of
+from vigilo.evaluators.wasm.reflection import remember_members
 from vigilo.evaluators.wasm.traps import trapped
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation
@@ -25,6 +26,8 @@ from vigilo.model.output import AgentOutput
 
 class Sandbox:
     def __init__(self, compiled: Path) -> None:
+        remember_members()
+        self._signature: FuncType | None = None
         self._component = Component.deserialize_file(engine(), str(compiled))
         self._export = self._component.get_export_index("evaluate", self._component.get_export_index(EVALUATOR))
         self._logs = Logs()
@@ -58,6 +61,8 @@ class Sandbox:
             assert self._export is not None
             function = self._linker.instantiate(store, self._component).get_func(store, self._export)
             assert function is not None
+            signature = self._signature = self._signature or function.type(store)
+            vars(function)["type"] = lambda _store: signature
             yield store, function
 
     def _log(self, level: str, _store: object, message: str) -> None:
