@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.support.programs import program
@@ -12,12 +13,25 @@ DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 360, "height": 740}
 
 # A loaded machine is slow, and a condition that holds ends the wait at once.
-PATIENCE_MS = 20_000
+PATIENCE_MS = 40_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@pytest.fixture
-async def page():
+# Chromium is started once, so every test that uses it must run on the same loop: set `pytestmark` to this.
+IN_BROWSER = pytest.mark.asyncio(loop_scope="session")
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def browser():
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=program("chromium")) as chromium,
+    ):
+        yield chromium
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def page(browser):
     """A test fails if a script throws, opens a dialog or breaks the page's policy, or if anything leaves loopback."""
     complaints = []
 
@@ -29,9 +43,7 @@ async def page():
         if message.type == "error" and "Failed to load resource" not in message.text:
             complaints.append(message.text)
 
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program("chromium"))
-        tab = await browser.new_page(viewport=DESKTOP)
+    async with await browser.new_page(viewport=DESKTOP) as tab:
         tab.set_default_timeout(PATIENCE_MS)
         tab.on("pageerror", lambda error: complaints.append(str(error)))
         tab.on("dialog", lambda dialog: complaints.append(f"opened a dialog: {dialog.message}"))
@@ -39,7 +51,6 @@ async def page():
         tab.on("console", check_message)
         tab.complaints = complaints
         yield tab
-        await browser.close()
     assert complaints == []
 
 

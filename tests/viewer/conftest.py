@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.browser import address_of, page, viewer
+from tests.support.browser import address_of, browser, page, viewer
 from tests.viewer.runs import scripted
 
-__all__ = ["address_of", "page", "viewer"]
+__all__ = ["address_of", "browser", "page", "viewer"]
 
 
 @pytest.fixture

@@ -3,9 +3,11 @@
 from aiohttp import web
 from playwright.async_api import expect
 
-from tests.support.browser import titles
+from tests.support.browser import IN_BROWSER, titles
 from tests.support.project import EXACT_MATCH
 from tests.viewer.runs import CAPITALS, run
+
+pytestmark = IN_BROWSER
 
 CHAT = {"request_format": "openai_compatible_chat_completions", "conversation": {"max_steps": 4}}
 

@@ -4,8 +4,10 @@ import re
 
 from playwright.async_api import expect
 
-from tests.support.browser import PHONE, overflows, report_address, titles
+from tests.support.browser import IN_BROWSER, PHONE, overflows, titles
 from tests.viewer.runs import CAPITALS, asks, run
+
+pytestmark = IN_BROWSER
 
 ANSWERED = [each for each in CAPITALS if each["id"] != "norway"]
 STRICT = {"min_pass_rate": 0, "baseline": {"require": "no_newly_failing"}}
@@ -88,13 +90,3 @@ async def test_the_report_of_a_comparison_opens_on_it(project, agent, page):
 
     await expect(page.locator("h1:visible")).to_have_text("Regression")
     await expect(page.locator("#pairs .opens:visible")).to_have_text(["france", "turkey"])
-
-
-async def test_a_report_reads_without_scripts(project, agent, page):
-    run(project, agent)
-    plain = await page.context.browser.new_page(java_script_enabled=False)
-    await plain.goto(report_address(project))
-    await plain.click("#cases >> text=turkey")
-    await expect(plain.locator("h1:visible")).to_have_text("Failed turkey")
-    await plain.click("a:visible >> text=All cases")
-    await expect(titles(plain)).to_have_count(5)

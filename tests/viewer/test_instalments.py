@@ -3,18 +3,21 @@
 from contextlib import closing
 
 import pytest
+import pytest_asyncio
 from aiohttp.test_utils import TestServer as LoopbackServer
 from playwright.async_api import expect
 
-from tests.support.browser import titles
+from tests.support.browser import IN_BROWSER, titles
 from tests.viewer.runs import asks, run
 from vigilo.store import browsing
 from vigilo.store.database import Store
 from vigilo.viewer import comparisons, run_pages
 from vigilo.viewer.server import application
 
+pytestmark = IN_BROWSER
 
-@pytest.fixture
+
+@pytest_asyncio.fixture(loop_scope="session")
 async def hurried(project, monkeypatch):
     monkeypatch.setattr(browsing, "WINDOW", 20)
     monkeypatch.setattr(run_pages, "SEARCH_PATIENCE_SECS", 0)
@@ -24,14 +27,11 @@ async def hurried(project, monkeypatch):
             yield f"http://127.0.0.1:{server.port}"
 
 
-def make_run(project, agent):
-    run(project, agent, [asks(f"case-{n}", "rare" if n % 60 == 59 else "common", "yes", "yes") for n in range(150)])
-
-
 @pytest.fixture
 def runs(project, agent):
-    make_run(project, agent)
-    make_run(project, agent)
+    listed = [asks(f"case-{n}", "rare" if n % 60 == 59 else "common", "yes", "yes") for n in range(150)]
+    for _ in range(2):
+        run(project, agent, listed)
 
 
 async def test_the_page_goes_on_searching_until_it_is_full_or_the_run_ends(runs, hurried, page):

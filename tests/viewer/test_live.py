@@ -6,9 +6,11 @@ import threading
 
 from playwright.async_api import expect
 
-from tests.support.browser import PHONE, overflows, start_viewer, titles
+from tests.support.browser import IN_BROWSER, PHONE, overflows, start_viewer, titles
 from tests.support.project import profile
 from tests.viewer.runs import CAPITALS, FILES, asks, run, scripted
+
+pytestmark = IN_BROWSER
 
 
 def start_held_run(project, serve):

@@ -2,9 +2,11 @@
 
 from playwright.async_api import expect
 
-from tests.support.browser import titles
+from tests.support.browser import IN_BROWSER, titles
 from tests.support.data import data_records
 from tests.viewer.runs import asks, run
+
+pytestmark = IN_BROWSER
 
 
 async def test_gsm8k(project, agent, address_of, page):

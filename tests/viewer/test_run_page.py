@@ -2,8 +2,10 @@
 
 from playwright.async_api import expect
 
-from tests.support.browser import PHONE, overflows, titles
+from tests.support.browser import IN_BROWSER, PHONE, overflows, report_address, titles
 from tests.viewer.runs import CAPITALS, FAILURES_FIRST, asks, run
+
+pytestmark = IN_BROWSER
 
 GATE = {
     "min_pass_rate": 0.3,
@@ -120,3 +122,13 @@ async def test_a_stopped_run_never_reads_as_a_pass(project, agent, address_of, p
     await expect(titles(page).first).not_to_have_text("denied-0")
     await titles(page).last.click()
     await expect(page.locator("h1:visible")).to_have_text("Unfinished denied-39")
+
+
+async def test_a_report_reads_without_scripts(project, agent, browser):
+    run(project, agent)
+    async with await browser.new_page(java_script_enabled=False) as page:
+        await page.goto(report_address(project))
+        await page.click("#cases >> text=turkey")
+        await expect(page.locator("h1:visible")).to_have_text("Failed turkey")
+        await page.click("a:visible >> text=All cases")
+        await expect(titles(page)).to_have_count(5)

@@ -3,8 +3,10 @@
 from aiohttp import web
 from playwright.async_api import expect
 
-from tests.support.browser import titles
+from tests.support.browser import IN_BROWSER, titles
 from tests.viewer.runs import CAPITALS, asks, run
+
+pytestmark = IN_BROWSER
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)> ]]> [/x] | {{ 7*7 }} &amp; \"'><u>"
 CONTROLS, CONTROLS_SHOWN = "\x00\x01\x1b[31m\u202e", "␀␁␛[31m\\u202e"

@@ -14,7 +14,7 @@ from vigilo.model.jsonvalue import Json, dump
 # A number is one word, so that 1,250.5 against 1,250.7 is marked whole.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
 # Between lines less alike than this, the words in common are chance, and marking the rest is confetti.
-_ALIKE = 0.5
+_ALIKE = 0.4
 # Matching takes quadratic time and memory.
 _MAX_ITEMS = 4000
 _FITS_A_LINE = 52

@@ -2,7 +2,7 @@ const REFRESH_MS = 1500;
 const PAGE_SIZE = Number(document.querySelector("[data-page-size]")?.dataset.pageSize);
 
 async function load(address) {
-  const response = await fetch(address);
+  const response = await fetch(address).catch(() => Promise.reject(new Error("the viewer has stopped")));
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) throw new Error(page.querySelector("h1").textContent);
   return page;
@@ -19,11 +19,17 @@ async function finishSearch(page) {
   }
 }
 
+// Compared with what was last served, not with the page, in which the reader may have unfolded something.
+const parts = () => [...document.querySelectorAll("[data-part]")];
+const served = new Map(parts().map((part) => [part.dataset.part, part.outerHTML]));
+
 function replaceChangedParts(fresh) {
   const focused = document.activeElement.getAttribute("href");
-  for (const part of document.querySelectorAll("[data-part]")) {
+  for (const part of parts()) {
     const replacement = fresh.querySelector(`[data-part="${part.dataset.part}"]`);
-    if (replacement && !part.isEqualNode(replacement)) part.replaceWith(replacement);
+    if (replacement.outerHTML === served.get(part.dataset.part)) continue;
+    served.set(part.dataset.part, replacement.outerHTML);
+    part.replaceWith(replacement);
   }
   document.title = fresh.title;
   document.body.toggleAttribute("data-live", fresh.body.hasAttribute("data-live"));
@@ -44,7 +50,7 @@ async function follow() {
       trouble.hidden = true;
     } catch (error) {
       trouble.hidden = false;
-      trouble.querySelector("span").textContent = error instanceof TypeError ? "the viewer has stopped" : error.message;
+      trouble.querySelector("span").textContent = error.message;
     }
     if (!document.body.hasAttribute("data-live")) return;
     do await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
