@@ -8,7 +8,7 @@ from functools import partial
 from temporalio import activity
 
 from vigilo.cluster.activities import HEARTBEAT_SECS, Log, supervised, try_again
-from vigilo.cluster.workflow import EXECUTE_CHUNK, SECOND_OFFER, Chunk
+from vigilo.cluster.workflow import EXECUTE_CHUNK, Chunk
 from vigilo.cluster.workload import Appetite, Workload
 from vigilo.runner.finishing import finish
 from vigilo.runner.ledger import Ledger
@@ -28,9 +28,14 @@ class ChunkWork:
     ledger: Ledger
     pipeline: Pipeline
     workload: Workload
-    appetite: Appetite
     log: Log
+    orphans: bool
+    """It serves the queue of chunks that another worker held before."""
+    appetite: Appetite = field(init=False)
     _halted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self.appetite = Appetite(self.workload.until_able_to_adopt if self.orphans else self.workload.until_hungry)
 
     def halt(self, grace_secs: float) -> None:
         self._halted.set()
@@ -38,7 +43,7 @@ class ChunkWork:
 
     @activity.defn(name=EXECUTE_CHUNK)
     async def execute(self, chunk: Chunk) -> None:
-        with self.workload.holding(self.ledger.run_id, chunk.positions):
+        with self.workload.holding(self.ledger.run_id, chunk.positions, is_orphan=self.orphans):
             self.appetite.note_arrival()
             async with supervised(self.log):
                 await self._keep_caps(chunk)
@@ -86,7 +91,7 @@ class ChunkWork:
         if not any(each.http.is_capped for each in called):
             return
         pause = max(60 / (each.http.requests_per_minute or float("inf")) for each in called)
-        if activity.info().priority.priority_key == SECOND_OFFER.priority_key:
+        if self.orphans:
             pause += HANDOVER_SECS
         elif chunk.number == 0:
             return

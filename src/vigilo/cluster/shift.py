@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,10 @@ from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum
 from vigilo.agent.secrets import Secrets
 from vigilo.cluster.activities import Log
 from vigilo.cluster.chunk_work import ChunkWork
-from vigilo.cluster.polling import DRAIN_SECS, polling
+from vigilo.cluster.polling import DRAIN_SECS, Poller, polling
 from vigilo.cluster.temporal import Temporal
 from vigilo.cluster.workflow import chunk_queue
-from vigilo.cluster.workload import Appetite, Workload
+from vigilo.cluster.workload import Workload
 from vigilo.runner.ledger import Ledger
 from vigilo.runner.pipeline import open_pipeline
 from vigilo.runner.reopening import reopen
@@ -57,27 +58,33 @@ class Shift:
         """Executes the run's chunks until `end`, and returns once all that it has finished is stored."""
         workload, run_id = self._workload, self._run_id
         # An outage is waited out however long it lasts: the replies in hand were paid for, and nobody else has them.
-        ledger, appetite, unused = Ledger(self._store, run_id, math.inf), Appetite(workload), FixedSizeSlotSupplier(1)
-        async with open_pipeline(standards, ledger, workload.capacity) as pipeline:
+        ledger = Ledger(self._store, run_id, math.inf)
+        async with open_pipeline(standards, ledger, workload.capacity) as pipeline, AsyncExitStack() as opened:
             pipeline.on_verdict = partial(workload.settle, run_id)
-            work = ChunkWork(self._store, standards, ledger, pipeline, workload, appetite, self._log)
-            async with polling(
-                self._temporal,
-                task_queue=chunk_queue(self._temporal.queue, run_id),
-                activities=[work.execute],
-                activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
-                tuner=WorkerTuner.create_composite(
-                    activity_supplier=appetite,
-                    workflow_supplier=unused,
-                    local_activity_supplier=unused,
-                    nexus_supplier=unused,
-                ),
-            ) as poller:
-                self.is_polling = True
-                ends: list[asyncio.Future[Any]] = [self._grace_secs, poller.stopped]
-                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-                self.is_polling = False
+            shared = (self._store, standards, ledger, pipeline, workload, self._log)
+            works = [ChunkWork(*shared, orphans) for orphans in (False, True)]
+            pollers = [await opened.enter_async_context(self._polling(work)) for work in works]
+            self.is_polling = True
+            ends: list[asyncio.Future[Any]] = [self._grace_secs, *(poller.stopped for poller in pollers)]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            self.is_polling = False
+            for poller, work in zip(pollers, works, strict=True):
                 poller.stop()
                 work.halt(self._grace_secs.result() if self._grace_secs.done() else DRAIN_SECS)
-                await workload.until_rid_of(run_id)
-                self.verdict_count = pipeline.verdicts.total()
+            await workload.until_rid_of(run_id)
+            self.verdict_count = pipeline.verdicts.total()
+
+    def _polling(self, work: ChunkWork) -> AbstractAsyncContextManager[Poller]:
+        unused = FixedSizeSlotSupplier(1)
+        return polling(
+            self._temporal,
+            task_queue=chunk_queue(self._temporal.queue, self._run_id, orphans=work.orphans),
+            activities=[work.execute],
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            tuner=WorkerTuner.create_composite(
+                activity_supplier=work.appetite,
+                workflow_supplier=unused,
+                local_activity_supplier=unused,
+                nexus_supplier=unused,
+            ),
+        )

@@ -22,7 +22,7 @@ from vigilo.model.errors import RunError
 from vigilo.runner.executing import TICK_SECS, run_loop
 from vigilo.store.database import Store
 
-EXIT_SECS = DRAIN_SECS + 2 * GOODBYE_SECS
+EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1
 
 
 @dataclass(slots=True, kw_only=True)

@@ -7,16 +7,14 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import Priority, RetryPolicy
+from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 NEXT_BATCH, EXECUTE_CHUNK, AWAIT_END, DECIDE_GATE = "next_batch", "execute_chunk", "await_end", "decide_gate"
-
-# An ordinary retry would wait behind the whole window.
-SECOND_OFFER = Priority(priority_key=1)
 
 # Heartbeats tell whether an activity is alive, but Temporal wants a limit on each as well.
 _NO_LIMIT = timedelta(days=365)
@@ -50,9 +48,13 @@ class Batch:
     """How many may be offered to workers at once."""
 
 
-def chunk_queue(store_queue: str, run_id: str) -> str:
-    """Each run's chunks have a queue of their own, so a worker that may not take the run is never handed one."""
-    return f"{store_queue}-{run_id}"
+def chunk_queue(store_queue: str, run_id: str, *, orphans: bool) -> str:
+    """Each run has queues of its own, so a worker that may not take the run is never handed its chunks.
+
+    One is for chunks that lost their worker. In the other they would wait behind the whole window, and a priority
+    would not help, since it holds only within one of a queue's partitions.
+    """
+    return f"{store_queue}-{run_id}{'-orphans' if orphans else ''}"
 
 
 @workflow.defn(name="vigilo_run", sandboxed=False)
@@ -78,14 +80,14 @@ class RunWorkflow:
         await self._start(DECIDE_GATE, order.run_id)
 
     async def _offer(self, waiting: Iterator[Chunk]) -> None:
-        queue = chunk_queue(workflow.info().task_queue, self._order.run_id)
+        queue = partial(chunk_queue, workflow.info().task_queue, self._order.run_id)
         for chunk in waiting:
             try:
-                await self._start(EXECUTE_CHUNK, chunk, _ONCE, task_queue=queue)
+                await self._start(EXECUTE_CHUNK, chunk, _ONCE, task_queue=queue(orphans=False))
             except ActivityError as error:
                 if is_cancelled_exception(error):
                     raise
-                await self._start(EXECUTE_CHUNK, chunk, task_queue=queue, priority=SECOND_OFFER)
+                await self._start(EXECUTE_CHUNK, chunk, task_queue=queue(orphans=True))
 
     def _start(
         self, name: str, argument: object, retries: RetryPolicy = _FOR_EVER, **options: Any

@@ -1,8 +1,9 @@
 """The chunks that a worker holds, and when it should ask for another."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 
 from temporalio.worker import (
     CustomSlotSupplier,
@@ -20,12 +21,19 @@ ROUNDS_IN_HAND = 2
 TURN_SECS = 0.1
 
 
+@dataclass(eq=False, slots=True)
+class _Held:
+    run_id: str
+    open_positions: set[int]
+    is_orphan: bool
+
+
 class Workload:
     """Shared by all of a worker's runs."""
 
     def __init__(self, concurrency: int) -> None:
         self.capacity = Capacity(concurrency)
-        self._held: dict[object, tuple[str, set[int]]] = {}
+        self._held: set[_Held] = set()
         self._working = 0
         self._changed = asyncio.Event()
         self._door = asyncio.Lock()
@@ -33,24 +41,24 @@ class Workload:
         self._fed = asyncio.Event()
 
     @contextmanager
-    def holding(self, run_id: str, positions: range) -> Iterator[None]:
-        key = object()
-        self._held[key] = run_id, set(positions)
+    def holding(self, run_id: str, positions: range, *, is_orphan: bool) -> Iterator[None]:
+        chunk = _Held(run_id, set(positions), is_orphan)
+        self._held.add(chunk)
         self._fed.set()
         try:
             yield
         finally:
-            del self._held[key]
+            self._held.remove(chunk)
             self._announce()
 
     def settle(self, run_id: str, position: int) -> None:
-        for held_run_id, positions in self._held.values():
-            if held_run_id == run_id:
-                positions.discard(position)
+        for chunk in self._held:
+            if chunk.run_id == run_id:
+                chunk.open_positions.discard(position)
         self._announce()
 
     async def until_rid_of(self, run_id: str) -> None:
-        await self._until(lambda: all(held_run_id != run_id for held_run_id, _ in self._held.values()))
+        await self._until(lambda: all(chunk.run_id != run_id for chunk in self._held))
 
     async def until_hungry(self) -> None:
         """A worker that took chunks any sooner would sit on them while others were idle."""
@@ -59,6 +67,10 @@ class Workload:
                 await asyncio.wait_for(self._fed.wait(), TURN_SECS)
             await self._until(self._is_hungry)
             self._fed.clear()
+
+    async def until_able_to_adopt(self) -> None:
+        """Even a busy worker takes one orphan, since those have waited long enough."""
+        await self._until(lambda: self._is_hungry() or not any(chunk.is_orphan for chunk in self._held))
 
     @asynccontextmanager
     async def working(self, *, alone: bool) -> AsyncIterator[None]:
@@ -76,7 +88,7 @@ class Workload:
             self._announce()
 
     def _is_hungry(self) -> bool:
-        in_hand = sum(len(positions) for _, positions in self._held.values())
+        in_hand = sum(len(chunk.open_positions) for chunk in self._held)
         return in_hand < ROUNDS_IN_HAND * self.capacity.concurrency and not self._door.locked()
 
     def _announce(self) -> None:
@@ -89,10 +101,10 @@ class Workload:
 
 
 class Appetite(CustomSlotSupplier):
-    """Lets the SDK poll for one run's chunks: one at a time, and only while the worker is short of work."""
+    """Lets the SDK poll one queue: for one chunk at a time, and only once `until_wanted` returns."""
 
-    def __init__(self, workload: Workload) -> None:
-        self._workload = workload
+    def __init__(self, until_wanted: Callable[[], Awaitable[None]]) -> None:
+        self._until_wanted = until_wanted
         self._loop = asyncio.get_running_loop()
         self._polling: SlotPermit | None = None
         self._may_poll = asyncio.Event()
@@ -105,7 +117,7 @@ class Appetite(CustomSlotSupplier):
 
     async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
         await self._may_poll.wait()
-        await self._workload.until_hungry()
+        await self._until_wanted()
         self._may_poll.clear()
         self._polling = SlotPermit()
         return self._polling

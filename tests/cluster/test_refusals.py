@@ -1,0 +1,52 @@
+"""A worker takes only the runs that it would execute as their creator would."""
+
+import pytest
+
+from tests.support.project import cases, echo, ended, profile
+
+EVALUATOR = """
+from vigilo import Evaluator, Finding
+
+class Check(Evaluator, ref="acme/check:1.0.0"):
+    def evaluate(self, case, actual):
+        return Finding.check(%s)
+"""
+
+
+@pytest.fixture
+def agent(cluster, serve, monkeypatch):
+    server = serve(echo)
+    monkeypatch.setenv("AGENT_URL", server.url)
+    cluster.save("checks.py", EVALUATOR % "True")
+    cluster.save("altered.py", EVALUATOR % "False")
+    binding = {"ref": "acme/check:1.0.0", "dimension": "quality"}
+    cluster.write(profile("${AGENT_URL}", [binding], evaluator_paths=["checks.py"]), cases(4))
+    return server
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (("--evaluator-path", "checks.py"), "--allow-env AGENT_URL"),
+        (("--allow-env", "AGENT_URL"), "unknown evaluator `acme/check:1.0.0`"),
+        (("--allow-env", "AGENT_URL", "--evaluator-path", "altered.py"), "not the code that the run began with"),
+    ],
+)
+def test_a_worker_for_one_run_says_why_it_cannot_take_it(cluster, agent, options, complaint):
+    outcome = cluster.vigilo("worker", "start", "--run", cluster.create(), *cluster.address, *options)
+    assert outcome.code == 2
+    assert complaint in outcome.err
+    assert agent.received == []
+
+
+def test_watch_says_why_and_the_chunks_wait_for_a_fitting_worker(cluster, agent, serve):
+    impostor, options = serve(echo), ("--allow-env", "AGENT_URL", "--evaluator-path", "checks.py")
+    run_id = cluster.queue(chunk_size=1)
+    misdirected = cluster.worker(*options, env={"AGENT_URL": impostor.url})
+    watching = cluster.start("run", "watch", run_id, *cluster.address)
+    assert any("leaves this run to others" in line and "another origin" in line for line in watching.stderr)
+    assert cluster.query("SELECT sum(strikes) FROM chunks") == [(0,)]
+
+    cluster.worker(*options)
+    assert ended(watching).code == 0
+    assert (len(agent.received), impostor.received, misdirected.poll()) == (4, [], None)
