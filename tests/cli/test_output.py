@@ -134,8 +134,8 @@ def test_the_next_command_names_the_store_that_was_given(project, serve):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys; from vigilo.cli import main; main(['run', 'test', '--help']); print(*sys.modules)"
+    script = "import sys; from vigilo.cli import main; main(['--help']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
 
-    assert "--start-agent" in printed
+    assert "evaluators" in printed
     assert {"aiohttp", "sqlalchemy", "pydantic", "rich", "jinja2", "temporalio"}.isdisjoint(printed.split())
