@@ -24,8 +24,8 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as running:
 
-        def start(*command: str) -> subprocess.Popen[bytes]:
-            process = running.enter_context(subprocess.Popen([sys.executable, *command]))
+        def start(*command: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
+            process = running.enter_context(subprocess.Popen([sys.executable, *command], stderr=stderr))
             running.callback(process.terminate)
             return process
 
@@ -39,7 +39,7 @@ def main() -> int:
         for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
             del os.environ[name]
         port = free_port()
-        start(str(EXAMPLE / "agent.py"), str(port))
+        start(str(EXAMPLE / "agent.py"), str(port), stderr=subprocess.DEVNULL)
         until(lambda: is_open(port))
         profile = Path(running.enter_context(tempfile.TemporaryDirectory()), "profile.yaml")
         profile.write_bytes((EXAMPLE / "profile.yaml").read_bytes().replace(b":8765", b":%d" % port))
