@@ -13,7 +13,7 @@ DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 360, "height": 740}
 
 # A loaded machine is slow, and a condition that holds ends the wait at once.
-PATIENCE_MS = 40_000
+PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -35,7 +35,7 @@ async def test_any_two_runs_can_be_chosen_and_every_pair_is_listed(project, data
     first = run(project, agent, [*ANSWERED, *many, asks("dropped", "Hi", "yes", "no")])
     second = run(project, agent, [*ANSWERED, *many], *WORSE)
     await page.goto(viewer)
-    await page.click("#runs >> text=Compare")
+    await page.click("#runs a >> text=Compare")
 
     kinds = ["All 234", "Newly failing 231", "Newly passing 1", "Still failing 1", "Still passing 1"]
     await expect(page.locator(".toolbar a")).to_have_text(kinds)
@@ -72,7 +72,7 @@ async def test_runs_that_cannot_be_compared_say_why(project, agent, viewer, page
     run(project, agent, ANSWERED, "--label", "twice", "--trials", 2)
     run(project, agent, ANSWERED, "--label", "few", "--tag", "asia")
     for query, heading in {
-        "run=once": "No earlier run",
+        "run=once": "No recent run before",
         "base=once&run=once": "Both names mean",
         "base=once&run=twice": "1 trial a case",
         "base=once&run=few": "Not comparable",

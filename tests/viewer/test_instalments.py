@@ -1,5 +1,6 @@
 """A search that takes more than one answer, as on a large run. Here the server is given no time at all."""
 
+import threading
 from contextlib import closing
 
 import pytest
@@ -21,7 +22,6 @@ pytestmark = IN_BROWSER
 async def hurried(project, monkeypatch):
     monkeypatch.setattr(browsing, "WINDOW", 20)
     monkeypatch.setattr(run_pages, "SEARCH_PATIENCE_SECS", 0)
-    monkeypatch.setattr(comparisons, "PATIENCE_SECS", 0)
     with Store(project.database_url) as store, closing(comparisons.Comparisons(store)) as known:
         async with LoopbackServer(application(store, known)) as server:
             yield f"http://127.0.0.1:{server.port}"
@@ -52,7 +52,10 @@ async def test_the_page_goes_on_searching_until_it_is_full_or_the_run_ends(runs,
     assert seen == [f"case-{n}" for n in range(150) if n % 60 != 59]
 
 
-async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, page):
-    first = await page.goto(f"{hurried}/compare")
-    assert "Pairing 150 cases" in await first.text()
+async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, page, monkeypatch):
+    released, compare = threading.Event(), comparisons.compare_past_runs
+    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+    await page.goto(f"{hurried}/compare")
+    await expect(page.get_by_role("status")).to_have_text("Pairing 150 cases…")
+    released.set()
     await expect(page.locator("h1")).to_have_text("No regression found")

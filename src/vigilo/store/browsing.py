@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, or_, select
 
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.jsonvalue import Json, as_text, dump, load
+from vigilo.model.run import RunStatus
 from vigilo.policy.redaction import is_redacted
 from vigilo.store import records
 from vigilo.store.bulk import plain
@@ -161,9 +162,9 @@ def trials_of(db: Connection, run_id: str, positions: range) -> list[tuple[int, 
     return [(row[0], row[1]) for row in db.execute(query.where(position.between(positions[0], positions[-1])))]
 
 
-def newest_run_ids(db: Connection, profile_id: str, limit: int, offset: int) -> list[str]:
-    """Of one profile, or of all if `profile_id` is empty."""
-    query = select(runs.c.id).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
+def newest_runs(db: Connection, profile_id: str, limit: int, offset: int) -> list[tuple[str, RunStatus]]:
+    """Ids and statuses, of one profile or, if `profile_id` is empty, of all."""
+    query = select(runs.c.id, runs.c.status).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
     if profile_id:
         query = query.where(runs.c.document.contains(f'"profile":{{"profile_id":{dump(profile_id)},', autoescape=True))
-    return list(db.scalars(query))
+    return [(row.id, row.status) for row in db.execute(query)]

@@ -11,16 +11,15 @@ from vigilo.store import browsing, runs
 from vigilo.store.database import Store
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
 from vigilo.viewer.comparisons import Compared, Comparisons, Pair
-from vigilo.viewer.pages import PAGE_SIZE, NotFoundError, Page, stored_run, view_of
-
-RUNS_OFFERED = 40
+from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of
 
 
 def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
     """With no `base`, it is the run's own baseline, or else the last run before it on the same dataset."""
     change, number = read_choice(given, "change", CHANGES), read_page(given)
+    offered = listed_runs(store, RUNS_PER_PAGE)
     with store.reading() as db:
-        run, offered = stored_run(db, given.get("run") or runs.LATEST), runs.newest(db, RUNS_OFFERED)
+        run = stored_run(db, given.get("run") or runs.LATEST)
         own_baseline = run.comparison.baseline_run_id if run.comparison else None
         base_name = given.get("base") or own_baseline or _predecessor(run, offered)
         try:
@@ -36,13 +35,18 @@ def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
             return Page("compare.html", values | {"view": view_of(store, run)})
 
     if base is None:
-        problem = Problem(f"no earlier run has the dataset of run {run.short_id}", "Choose a baseline above.")
+        problem = Problem(
+            f"no recent run before {run.short_id} has the same dataset and trials", "Choose a baseline above."
+        )
         return Page("compare.html", values | {"problems": [problem]})
     try:
         compared = comparisons.of(base, run)
     except InputError as error:
         return Page("compare.html", values | {"problems": error.problems}, status=400)
-    return Page("compare.html", values | (_results(store, base, compared, change, number) if compared else {}))
+    if compared is None:
+        # Against its own baseline, the run has the verdict already.
+        return Page("compare.html", values | {"view": view_of(store, run) if base.run_id == own_baseline else None})
+    return Page("compare.html", values | _results(store, base, compared, change, number))
 
 
 def _predecessor(run: RunDocument, newest_first: list[RunDocument]) -> str | None:

@@ -41,12 +41,13 @@ class Comparisons:
         """None while it is being worked out. Raises InputError if the two cannot be compared."""
         key = (base.run_id, run.run_id)
         with self._lock:
+            is_new = key not in self._known
             future = self._known.pop(key, None) or self._worker.submit(self._compare, base, run)
             self._known[key] = future
             if len(self._known) > _REMEMBERED:
                 del self._known[next(iter(self._known))]
         try:
-            return future.result(PATIENCE_SECS)
+            return future.result(PATIENCE_SECS if is_new else 0)
         except TimeoutError:
             return None
         except Exception:

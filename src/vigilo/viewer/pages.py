@@ -1,19 +1,21 @@
-"""What a page's function takes and gives, and what several of them need."""
+"""What a page's function gives, and what several of them need."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection
 
 from vigilo.model.errors import InputError
-from vigilo.model.run import RunDocument
+from vigilo.model.run import UNFINISHED, RunDocument
 from vigilo.report.view import Commands, RunView, StoredExecutions
 from vigilo.runner.watching import is_interrupted
-from vigilo.store import runs
+from vigilo.store import browsing, runs
 from vigilo.store.bulk import plain
 from vigilo.store.database import Store
 
 PAGE_SIZE = 100
+RUNS_PER_PAGE = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,22 @@ def stored_run(db: Connection, name: str) -> RunDocument:
         return runs.document(db, plain(name) or "")
     except InputError as error:
         raise NotFoundError(*error.problems) from None
+
+
+def listed_runs(store: Store, limit: int, offset: int = 0, profile_id: str = "") -> list[RunDocument]:
+    """Newest first, without their comparisons."""
+    with store.reading() as db:
+        found = browsing.newest_runs(db, profile_id, limit, offset)
+    return [(_listed if status in UNFINISHED else _listed_once)(store, run_id) for run_id, status in found]
+
+
+def _listed(store: Store, run_id: str) -> RunDocument:
+    with store.reading() as db:
+        return replace(stored_run(db, run_id), comparison=None)
+
+
+# A finished run never changes, and the list of runs is asked for every second or two.
+_listed_once = lru_cache(maxsize=256)(_listed)
 
 
 def view_of(store: Store, run: RunDocument) -> RunView:

@@ -9,14 +9,13 @@ from vigilo.model.run import RunDocument
 from vigilo.report.html.case import CasePage
 from vigilo.report.html.rows import outcome, row_of
 from vigilo.report.html.values import Room
-from vigilo.store import browsing, records, runs
+from vigilo.store import browsing, records
 from vigilo.store.browsing import Place, Selection
 from vigilo.store.database import NoStoreError, Store
 from vigilo.viewer.addresses import Query, listing_after, read_page, read_place, read_selection, run_links
-from vigilo.viewer.pages import PAGE_SIZE, NotFoundError, Page, stored_run, view_of
+from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of
 from vigilo.viewer.trends import trends
 
-RUNS_PER_PAGE = 40
 SEARCH_PATIENCE_SECS = 0.1
 
 _ROOM = Room(chars=200_000, items=500)
@@ -25,9 +24,7 @@ _ROOM = Room(chars=200_000, items=500)
 def runs_page(store: Store, given: Query) -> Page:
     number, profile = read_page(given), given.get("profile", "")
     try:
-        with store.reading() as db:
-            ids = browsing.newest_run_ids(db, profile, RUNS_PER_PAGE + 1, (number - 1) * RUNS_PER_PAGE)
-            found = [runs.document(db, run_id) for run_id in ids]
+        found = listed_runs(store, RUNS_PER_PAGE + 1, (number - 1) * RUNS_PER_PAGE, profile)
     except NoStoreError:
         found = []
     listed = found[:RUNS_PER_PAGE]
