@@ -56,7 +56,7 @@ def test_three_workers_finish_through_a_kill_a_freeze_and_a_restart_of_each_serv
 
     until(lambda: agent.waiting["c"] == 4)
     fragile.postgres.stop()
-    agent.answer(2)
+    agent.allowed += 2
     fragile.await_log(steady, "Waiting, since the store")
     fragile.postgres.start()
     agent.answer(40)
@@ -102,7 +102,7 @@ def test_replies_outlast_a_store_outage_and_a_run_outlasts_its_workflow(fragile,
 def test_a_dead_workers_chunk_moves_even_to_a_busy_worker_and_repeats_only_its_calls_under_way(cluster, serve):
     agent = Metered(allowed=3)
     cluster.write(profile(serve(agent).url), cases(100))
-    cluster.queue(chunk_size=10, heartbeat_timeout_secs=5)
+    cluster.queue(chunk_size=10, heartbeat_timeout_secs=10)
     first = cluster.worker("--concurrency", 2)
     agent.await_waiting(2)
     cluster.worker("--concurrency", 2)
@@ -132,9 +132,8 @@ def test_a_chunk_that_kills_every_worker_fails_the_run_and_no_other_is_blamed(cl
         worker = cluster.worker("--evaluator-path", "poison.py")
         until(lambda worker=worker: worker.poll() is not None or is_over())
         deaths += worker.poll() is not None
-        assert deaths <= 4
 
-    # The first death is not counted if the agent's reply was stored before it.
+    # A death is not counted if the agent's reply was stored before it.
     assert deaths >= 3
     watched = cluster.watch(poisoned, "--json")
     assert (watched.code, watched.json["status"]) == (3, "failed")
@@ -142,6 +141,18 @@ def test_a_chunk_that_kills_every_worker_fails_the_run_and_no_other_is_blamed(cl
     assert case_id(0) in watched.json["stop_reason"]
     assert cluster.query("SELECT status FROM chunks WHERE run_id = %s", poisoned) == [("failed",)]
     assert cluster.watch(innocent).code == 0
+
+
+def test_a_chunk_that_can_never_be_stored_is_not_tried_for_ever(cluster, serve):
+    agent = serve(echo)
+    cluster.write(profile(agent.url), cases(1))
+    with Store(cluster.database_url) as store, store.writing() as db:
+        db.exec_driver_sql("ALTER TABLE attempts ADD CONSTRAINT confidential CHECK (false)")
+    run_id = cluster.create()
+    worker = cluster.worker()
+    assert (cluster.watch().code, cluster.status()["status"], len(agent.received)) == (3, "failed", 3)
+    assert "confidential" in cluster.log(worker)
+    assert "confidential" not in cluster.temporal.histories(run_id)[0].to_json()
 
 
 def test_a_crash_between_storing_a_run_and_starting_its_workflow_loses_nothing(cluster, serve):

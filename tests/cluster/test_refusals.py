@@ -1,8 +1,10 @@
 """A worker takes only the runs that it would execute as their creator would."""
 
+import psutil
 import pytest
 
 from tests.support.project import cases, echo, ended, profile
+from tests.support.waiting import until
 
 EVALUATOR = """
 from vigilo import Evaluator, Finding
@@ -50,3 +52,13 @@ def test_watch_says_why_and_the_chunks_wait_for_a_fitting_worker(cluster, agent,
     cluster.worker(*options)
     assert ended(watching).code == 0
     assert (len(agent.received), impostor.received, misdirected.poll()) == (4, [], None)
+
+
+def test_no_process_is_left_over_from_a_run_that_was_refused_or_did_not_need_it(cluster, agent):
+    cluster.create()
+    cluster.write(profile(agent.url))
+    plain = cluster.create()
+    worker = cluster.worker("--evaluator-path", "checks.py")
+    assert cluster.watch(plain).code == 0
+    cluster.await_log(worker, "Leaving run")
+    until(lambda: not psutil.Process(worker.pid).children())

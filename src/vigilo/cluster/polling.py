@@ -15,7 +15,7 @@ from vigilo.cluster.temporal import Temporal, TemporalError
 # Calls under way get this long when a worker is told to stop. Kubernetes waits 30 s by default.
 DRAIN_SECS = 20.0
 # All that is left by then is to tell Temporal, which finds out anyway when the heartbeats stop.
-GOODBYE_SECS = 2.5
+GOODBYE_SECS = 2.0
 
 
 class Poller:

@@ -96,9 +96,12 @@ class Rota:
         try:
             standards = await asyncio.to_thread(self.allowance.standards, self.store, run_id)
             self._refusals.pop(run_id, None)
-            await self.temporal.ensure_workflow(Order(run_id))
-            self.log(f"Joined run {run_id[:8]}.")
-            await shift.work(standards)
+            try:
+                await self.temporal.ensure_workflow(Order(run_id))
+                self.log(f"Joined run {run_id[:8]}.")
+                await shift.work(standards)
+            finally:
+                await asyncio.to_thread(standards.catalog.close)
             self.verdict_count += shift.verdict_count
             self.log(f"Left run {run_id[:8]} after {counted(shift.verdict_count, 'execution')}.")
         except RunError as error:

@@ -41,7 +41,9 @@ def start_worker(
         remedy = f"Finish it with `vigilo run resume {run.short_id}`. `vigilo run create` makes runs for workers."
         raise InputError(Problem(f"run {run.short_id} is not queued for workers", remedy))
     worker.only_run_id = run.run_id
-    with running_agent(allowance.standards(store, run.run_id), controls):
+    standards = allowance.standards(store, run.run_id)
+    standards.catalog.close()
+    with running_agent(standards, controls):
         return worker.run()
 
 
@@ -58,6 +60,5 @@ def _check_variables(names: Sequence[str]) -> Iterator[Problem]:
 
 def _check_evaluator_paths(paths: list[Path]) -> list[Problem]:
     catalog = Catalog(paths)
-    if child := catalog.spare_child():
-        child.close()
+    catalog.close()
     return catalog.problems

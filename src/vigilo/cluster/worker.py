@@ -22,6 +22,7 @@ from vigilo.model.errors import RunError
 from vigilo.runner.executing import TICK_SECS, run_loop
 from vigilo.store.database import Store
 
+# The worker says goodbye on a run's two queues and on the store's, one after another.
 EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1
 
 

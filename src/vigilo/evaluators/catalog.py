@@ -76,6 +76,11 @@ class Catalog:
         """The process that inspected users' code, for a host to keep."""
         return self._inspector.hand_over() if self._inspector else None
 
+    def close(self) -> None:
+        """Ends that process now, unless a host has it. A worker outlives many catalogues."""
+        if child := self.spare_child():
+            child.close()
+
     @cached_property
     def _plugins(self) -> "Discovery":
         found = self._new_discovery()

@@ -18,9 +18,20 @@ def reopen(
     """Raises InputError. `evaluator_paths` are by default those that the run began with."""
     with store.reading() as db:
         setup, stored_plans = runs.setup(db, run_id), plans.plans_of(db, run_id)
-    profile, problems = Profile.model_validate(setup.profile), Problems()
     paths = [Path(path) for path in setup.evaluator_paths] if evaluator_paths is None else evaluator_paths
-    standards = Standards(profile, paths, store, secrets)
+    standards = Standards(Profile.model_validate(setup.profile), paths, store, secrets)
+    try:
+        _restore_plans(standards, stored_plans, setup.origins, calls_agent=calls_agent)
+    except Exception:
+        standards.catalog.close()
+        raise
+    return standards
+
+
+def _restore_plans(
+    standards: Standards, stored_plans: dict[int, plans.PlanSnapshot], origins: dict[str, str], *, calls_agent: bool
+) -> None:
+    profile, secrets, problems = standards.profile, standards.secrets, Problems()
     problems.extend(standards.catalog.problems)
     if calls_agent:
         problems.extend(problem.under("agent") for problem in check_agent(profile.agent, secrets))
@@ -39,9 +50,8 @@ def reopen(
     problems.raise_if_any()
 
     called = [*standards.judges(), *([profile.agent] if calls_agent else [])]
-    problems.extend(moved_origins(called, secrets, setup.origins))
+    problems.extend(moved_origins(called, secrets, origins))
     problems.raise_if_any()
-    return standards
 
 
 def _changed_code(ref: str) -> Problem:
