@@ -102,3 +102,21 @@ async def test_a_users_evaluator_that_names_no_values_still_gets_a_diff(project,
 
     await expect(page.locator(".against mark")).to_have_text(["Canberra", "Sydney"])
     await expect(page.locator(".findings li")).to_contain_text(["out of order", '[1,"two"]', "informational"])
+
+
+async def test_retrieved_items_reasoning_and_a_trace_of_any_shape(project, serve, address_of, page):
+    reply = {
+        "text": "<think>Big city?</think>Sydney",
+        "trace": ["looked it up", {"step": 2}, {"kind": "search", "payload": "capital", "took": 3}],
+        "sources": [{"doc": 7, "body": "Canberra is the capital."}],
+    }
+    url = serve(lambda _: reply).url
+    sources = {"retrieved": {"path": "$.sources[*]", "id": "$.doc", "text": "$.body"}}
+    run(project, url, CAPITALS[1:2], agent={"response": sources})
+    await page.goto(address_of())
+    await titles(page).click()
+
+    await expect(page.locator(".transcript li")).to_contain_text(["looked it up", '{"step":2}', '"took":3'])
+    await expect(page.locator("section", has_text="Retrieved").locator("li")).to_contain_text("Canberra is the")
+    await page.click("text=Reasoning")
+    await expect(page.locator(".reply .prose:visible")).to_have_text(["Sydney", "Big city?"])

@@ -3,6 +3,7 @@
 from playwright.async_api import expect
 
 from tests.support.browser import IN_BROWSER, PHONE, overflows, report_address, titles
+from tests.support.project import EXACT_MATCH
 from tests.viewer.runs import CAPITALS, FAILURES_FIRST, asks, run
 
 pytestmark = IN_BROWSER
@@ -132,3 +133,17 @@ async def test_a_report_reads_without_scripts(project, agent, browser):
         await expect(page.locator("h1:visible")).to_have_text("Failed turkey")
         await page.click("a:visible >> text=All cases")
         await expect(titles(page)).to_have_count(5)
+
+
+async def test_passes_that_hide_an_evaluator_error_can_be_found(project, serve, agent, address_of, page):
+    def judge(received):
+        return {"reason": "Fine.", "choice": "maybe" if "Tokyo" in str(received.body) else "pass"}
+
+    config = {"judge": {"provider": "local", "name": "judge", "http": {"url": serve(judge).url}}, "rubric": "Polite?"}
+    optional = {"ref": "core/llm-judge:1.0.0", "dimension": "tone", "required": False, "config": config}
+    run(project, agent, [CAPITALS[0], CAPITALS[4]], evaluators=[EXACT_MATCH, optional])
+    await page.goto(address_of())
+    await page.click("text=Show the cases with an evaluator error")
+
+    await expect(titles(page)).to_have_text(["japan"])
+    await expect(page.locator("#cases tr.passed:visible")).to_contain_text("1 evaluator error")

@@ -90,9 +90,13 @@ async def test_no_credential_is_shown(project, serve, address_of, page, monkeypa
     monkeypatch.setenv("AGENT_KEY", "key-from-the-environment")
     url = serve(echo_headers).url
     headers = {"Authorization": "Bearer ${AGENT_KEY}", "X-Api-Key": "key-in-the-profile"}
-    run(project, url, CAPITALS[1:3], agent={"http": {"url": url, "headers": headers}})
+    called = {"provider": "local", "name": "mock", "http": {"url": url, "headers": headers}}
+    judge = {**called, "http": {"url": serve(lambda _: {"reason": "Rude.", "choice": "fail"}).url, "headers": headers}}
+    judged = {"ref": "core/llm-judge:1.0.0", "dimension": "tone", "config": {"judge": judge, "rubric": "Polite?"}}
+    run(project, url, CAPITALS[1:3], agent=called, evaluators=[judged])
     shown = await everything_shown(page, address_of(), 2)
 
     assert "HTTP 401" in shown
+    assert "Rude." in shown
     assert "key-from-the-environment" not in shown
     assert "key-in-the-profile" not in shown

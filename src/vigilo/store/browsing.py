@@ -36,6 +36,8 @@ class Selection:
     tag: str = ""
     rule: str = ""
     cause: str = ""
+    finding: str = ""
+    """`error`, for the executions on which an evaluator errored, whatever their verdict."""
     search: str = ""
 
 
@@ -106,6 +108,8 @@ def _windows(
 
 def _rough_conditions(db: Connection, selection: Selection) -> Iterator[ColumnElement[bool]]:
     """Tests on the stored JSON text, which let through every match and few other rows."""
+    if selection.finding:
+        yield executions.c.evaluator_error_count > 0
     if selection.cause:
         yield executions.c.cause == plain(selection.cause)
     for column, member in ((executions.c.tags, selection.tag), (executions.c.rule_ids, selection.rule)):

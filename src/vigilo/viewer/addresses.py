@@ -38,6 +38,7 @@ def listing_after(run: RunDocument, selection: Selection, place: Place | None) -
 def read_selection(given: Query) -> Selection:
     values = {field.name: given.get(field.name, "") for field in fields(Selection)}
     values["verdict"] = read_choice(given, "verdict", SECTIONS)
+    values["finding"] = read_choice(given, "finding", ["error"])
     values["search"] = values["search"].strip()
     if len(values["search"]) > MAX_SEARCH_CHARS:
         raise _bad("search", values["search"], f"Search for at most {MAX_SEARCH_CHARS} characters.")

@@ -35,7 +35,8 @@ class Row:
         """What the file's filters test, as JSON that is all ASCII and so reaches its script unchanged."""
         this = self.execution
         tags = [] if is_redacted(this.tags) else this.tags
-        return json.dumps({"verdict": [outcome(this)], "cause": [this.cause], "tag": tags, "rule": this.rule_ids})
+        facets = {"verdict": [outcome(this)], "cause": [this.cause], "tag": tags, "rule": this.rule_ids}
+        return json.dumps(facets | ({"finding": ["error"]} if this.evaluator_error_count else {}))
 
 
 def outcome(execution: Execution) -> str:
