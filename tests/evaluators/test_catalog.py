@@ -93,6 +93,18 @@ def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path):
     assert a == b != c
 
 
+@pytest.mark.parametrize(
+    ("edited", "matters"),
+    [("helpers.py", True), ("lib/__init__.py", True), ("lib/words.py", True), ("agent.py", False), ("b.py", False)],
+)
+def test_the_fingerprint_follows_the_helpers_that_are_imported(tmp_path, edited, matters):
+    files = {"check.py": source("from . import helpers"), "helpers.py": "import check, lib.words\n"}
+    files |= {"lib/__init__.py": "", "lib/words.py": "", "agent.py": "", "b.py": source(ref="acme/b:1")}
+    before = bind(REF, catalog=Catalog([write(tmp_path, files)])).fingerprint
+    after = bind(REF, catalog=Catalog([write(tmp_path, {edited: f"{files[edited]}\nLIMIT = 2"})])).fingerprint
+    assert (before != after) == matters
+
+
 def test_an_edit_during_a_run_does_not_change_the_code_that_runs(tmp_path):
     catalog = catalog_of(tmp_path, "if actual.text == 'die': os._exit(1)\nreturn Finding.check(False)")
     write(tmp_path, {"check.py": source()})

@@ -11,12 +11,12 @@ from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description
 from vigilo.evaluators.python import tasks
+from vigilo.evaluators.python.fingerprints import fingerprint
 from vigilo.evaluators.python.imports import File, Plugin
 from vigilo.evaluators.python.inspector import Inspector
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
-from vigilo.policy.identity import digest
 
 ENTRY_POINT_GROUP = "vigilo.evaluators"
 
@@ -48,13 +48,14 @@ class Discovery:
 
     def add_paths(self, paths: Sequence[Path]) -> None:
         files = {file.resolve(): file for path in paths for file in self._files_at(path)}
+        origins: dict[File, str] = {}
         for resolved, file in files.items():
             try:
-                source = file.read_bytes()
+                origins[File(resolved, file.read_bytes())] = str(file)
             except OSError as error:
                 self.problems.append(Problem(f"cannot be read: {error.strerror}", "Check the file.", file=str(file)))
-            else:
-                self._add(File(resolved, source), str(file), digest(source))
+        for code, origin in origins.items():
+            self._add(code, origin, fingerprint(code, list(origins)))
 
     def add_plugins(self) -> None:
         for point in entry_points(group=ENTRY_POINT_GROUP):
