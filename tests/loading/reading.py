@@ -95,6 +95,6 @@ def read_dataset(source, *mappings, task_types=("qa",), encoding=None):
     return Outcome(problems, dataset, [case for case, _ in dataset.cases()] if dataset else [])
 
 
-def read_profile(source, *overrides, encoding=None):
+def read_profile(source, *overrides):
     problems = Problems()
-    return Outcome(problems, load_profile(source, problems, overrides=overrides, encoding=encoding), [])
+    return Outcome(problems, load_profile(source, problems, overrides=overrides), [])

@@ -1,6 +1,8 @@
 """Encodings, and files that cannot be read."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml_rs
@@ -33,10 +35,34 @@ def test_another_encoding_is_never_guessed(read, name, codec):
     assert read.dataset(name, content, encoding=codec).case.input == "Café €"
 
 
-def test_a_profile_takes_the_flag_too(read):
-    content = f"{PROFILE}description: Café".encode("cp1252")
-    assert read.profile(content).problem.line == 15
-    assert read.profile(content, encoding="windows-1252").profile.description == "Café"
+@pytest.mark.parametrize(
+    ("typed", "codec"),
+    [
+        *((name, "cp1252") for name in ("latin-1", "Latin_1", "ISO-8859-1", "cp1252", "windows_1252")),
+        *(
+            (name, name)
+            for name in ("utf-8-sig", "utf_8", "UTF8", "utf-16", "utf16", "utf-16-be", "mac-roman", "cp858")
+        ),
+    ],
+)
+def test_encodings_go_by_the_names_that_people_type(read, typed, codec):
+    assert read.dataset("d.csv", FILES["d.csv"].encode(codec), encoding=typed).case.input == "Café €"
+
+
+@pytest.mark.parametrize("codec", ["cp1252", "utf-16"])
+def test_the_datasets_encoding_does_not_garble_the_profile(tmp_path, codec):
+    profile, dataset = tmp_path / "p.yaml", tmp_path / "d.csv"
+    profile.write_text(PROFILE.replace("task_type: qa", "task_type: café"), encoding="utf-8")
+    dataset.write_text("task_type,input,expected\ncafé,a,b\n", encoding=codec)
+    command = [sys.executable, "-m", "vigilo", "run", "validate", "--profile-file", profile, "--dataset-file", dataset]
+    done = subprocess.run([*command, "--encoding", codec], cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_profile_in_another_encoding_is_to_be_saved_again(read):
+    problem = read.profile(f"{PROFILE}description: Café".encode("cp1252")).problem
+    assert problem.line == 15
+    assert problem.remedy.startswith("Save it as UTF-8.")
 
 
 def test_a_bad_byte_far_into_a_file_has_its_line(read):
@@ -49,8 +75,9 @@ def test_a_lone_surrogate_is_replaced(read):
 
 
 @every_type
-def test_an_unknown_encoding(read, name):
-    assert read.dataset(name, FILES[name], encoding="utf-9").problem.file == "--encoding"
+@pytest.mark.parametrize("encoding", ["utf-9", "hex"])
+def test_an_unknown_encoding(read, name, encoding):
+    assert read.dataset(name, FILES[name], encoding=encoding).problem.file == "--encoding"
 
 
 @every_type

@@ -31,7 +31,7 @@ Mappings = Annotated[
     list[str] | None,
     Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
 ]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The dataset's encoding, if it is not UTF-8.")]
 Label = Annotated[str | None, Option(metavar="NAME", help="A name to find the run by.")]
 Trials = Annotated[int | None, Option(metavar="N", help="Run each case this many times.")]
 Baseline = Annotated[

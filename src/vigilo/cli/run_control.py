@@ -79,7 +79,6 @@ def rescore(
     run: c.RunOrExport,
     profile_file: c.ProfileFile,
     overrides: c.Overrides = None,
-    encoding: c.Encoding = None,
     label: c.Label = None,
     baseline: c.Baseline = None,
     concurrency: Annotated[
@@ -96,7 +95,7 @@ def rescore(
     from vigilo.runner import rescoring
 
     request = rescoring.Rescore(
-        source=run, profile=profile_file, overrides=overrides or [], encoding=encoding, label=label, baseline=baseline
+        source=run, profile=profile_file, overrides=overrides or [], label=label, baseline=baseline
     )
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency)

@@ -22,12 +22,10 @@ class LoadedProfile:
     """If not, `profile` is only what could be salvaged: good for further checks, and never to be run."""
 
 
-def load_profile(
-    source: Source, problems: Problems, *, overrides: Sequence[str] = (), encoding: str | None = None
-) -> LoadedProfile | None:
+def load_profile(source: Source, problems: Problems, *, overrides: Sequence[str] = ()) -> LoadedProfile | None:
     """Adds whatever is wrong to `problems`. None if nothing is usable."""
     try:
-        document = Overridden(read_document(source, "profile", encoding))
+        document = Overridden(read_document(source, "profile"))
     except InputError as error:
         problems.extend(error.problems)
         return None

@@ -21,7 +21,7 @@ def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
     return TextFile(os.fsdecode(source), encoding)
 
 
-def read_document(source: Source, kind: str, encoding: str | None) -> Document:
+def read_document(source: Source, kind: str, encoding: str | None = None) -> Document:
     """A document whose value is a mapping. `kind` is `profile` or `dataset`."""
     if isinstance(source, Mapping):
         document = Document(source, f"<{kind}>")

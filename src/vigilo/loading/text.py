@@ -1,5 +1,6 @@
 """A file as text, whole or line by line. Every kind of line end becomes a line feed."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +14,7 @@ from vigilo.model.jsonvalue import well_formed
 from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 
 _CHUNK_BYTES = 256 * 1024
-NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in `--encoding windows-1252` or `--encoding utf-16le`."
+NAME_THE_ENCODING = "Save it as UTF-8. A dataset may instead have its encoding named, as in `--encoding windows-1252`."
 
 CASE_TOO_LARGE = Problem(
     f"the case is larger than {MAX_CASE_BYTES // MIB} MiB", "Shorten it, or give the agent a reference to the content."
@@ -74,7 +75,7 @@ class TextFile:
             with self.path.open("rb") as file:
                 blocks = iter(partial(file.read, _CHUNK_BYTES), b"")
                 # `surrogatepass` is as strict as `strict`, but for the lone surrogates that are to become U+FFFD.
-                chunks, _ = webencodings.iter_decode(blocks, self._encoding, "surrogatepass")
+                chunks, _ = webencodings.iter_decode(blocks, _encoding_named(self._encoding), "surrogatepass")
                 for chunk in cast(Iterator[str], chunks):
                     text = well_formed(line_ends.decode(chunk))
                     line += text.count("\n")
@@ -83,7 +84,7 @@ class TextFile:
             message = f"byte 0x{error.object[error.start]:02X} is not {self._encoding} text"
             raise self.error(message, NAME_THE_ENCODING, line + error.object.count(b"\n", 0, error.start)) from None
         except LookupError:
-            remedy = "Name one as browsers do, such as utf-8, utf-16le, windows-1252, latin1 or shift_jis."
+            remedy = "Name one such as utf-8, utf-16, latin-1, shift_jis or windows-1252, which Windows calls ANSI."
             raise InputError(Problem(f"unknown encoding `{self._encoding}`", remedy, file="--encoding")) from None
         except (OSError, ValueError) as error:
             raise self._unreadable(error) from None
@@ -96,6 +97,15 @@ class TextFile:
             return self.error("this is a folder", "Name a file.")
         reason = error.strerror if isinstance(error, OSError) else error
         return self.error(f"the file cannot be read: {reason}", "Check its path and its permissions.")
+
+
+def _encoding_named(name: str) -> webencodings.Encoding:
+    """By a browser's name or Python's. As in browsers, Latin-1 is Windows-1252, which is what Excel saves as that."""
+    if known := webencodings.lookup(name):
+        return known
+    "a".encode(name)  # Raises LookupError for a codec that is not for text, such as `hex`.
+    codec = codecs.lookup(name)
+    return webencodings.lookup(codec.name) or webencodings.Encoding(codec.name, codec)
 
 
 def is_too_large(text: str) -> bool:

@@ -34,7 +34,6 @@ class Rescore:
     source: str
     profile: Source
     overrides: list[str]
-    encoding: str | None
     label: str | None
     baseline: str | None
 
@@ -45,7 +44,7 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     _require_replies(past)
     agent, origins = _original_agent(past)
     problems.extend(check_label(request.label))
-    loaded = load_profile(request.profile, problems, overrides=request.overrides, encoding=request.encoding)
+    loaded = load_profile(request.profile, problems, overrides=request.overrides)
     if loaded is None:
         problems.raise_if_any()
     assert loaded

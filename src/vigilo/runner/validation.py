@@ -47,7 +47,7 @@ def validate(request: Request, store: Store) -> Validated:
     problems.extend([*check_label(request.label), *check_positive(trials=request.trials, sample=request.sample)])
     if problems.count:
         request = replace(request, trials=None, sample=None)
-    loaded = load_profile(request.profile, problems, overrides=request.overrides, encoding=request.encoding)
+    loaded = load_profile(request.profile, problems, overrides=request.overrides)
     planner = None
     if loaded:
         loaded = with_trials(loaded, request.trials)
@@ -88,8 +88,8 @@ def _read_cases(
     for count, (case, locate) in enumerate(dataset.cases(), 1):
         content_hash = case_hash(case)
         hasher.add(case.id, content_hash)
-        if check_request:
-            problems.extend(check_request(case), locate)
+        for problem in check_request(case) if check_request else ():
+            problems.add_shared(problem, locate)
         if planner and (planned := planner.plan(case, content_hash, locate)):
             into[count] = planned
         if sieve:
