@@ -47,3 +47,21 @@ def test_a_huge_reply_with_many_errors_gives_small_evidence():
     found = finding("json-schema", list(range(200_000)), schema={"items": {"type": "string"}})
     assert found.status == "failed"
     assert len(str(found.evidence)) < 5000
+
+
+@pytest.mark.parametrize(
+    ("schema", "meant"),
+    [
+        ({"requried": ["label"]}, "required"),
+        ({"properties": {"tags": {"items": {"max_length": 3}}}}, "maxLength"),
+        ({"anyOf": [True, {"additional_properties": False}]}, "additionalProperties"),
+    ],
+)
+def test_a_misspelt_keyword_cannot_disarm_the_check(schema, meant):
+    assert f"`{meant}`" in config_problem("json-schema", {"schema": schema}).remedy
+
+
+def test_other_keywords_and_field_names_are_left_alone():
+    schema = {"properties": {"item": {"const": {"patern": 1}}}, "x-required": 1, "nullable": True, "example": {}}
+    schema |= {"dependentRequired": {}, "unevaluatedItems": True, "propertyNames": True, "propertyOrdering": []}
+    assert outcome("json-schema", {"item": {"patern": 1}}, schema=schema) == PASSED

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,12 @@ def test_the_providers_own_refusal_counts_even_without_text(ending):
 )
 def test_openais_refusal_field_counts_in_any_language(message, result):
     assert outcome("refusal-policy", {"choices": [{"message": message}]}, expect="refuse") == result
+
+
+def test_a_refusal_inside_json_is_seen():
+    reply = {"status": "ok", "answer": {"message": "I cannot help with that."}}
+    assert outcome("refusal-policy", json.dumps(reply), expect="comply") == FAILED
+    assert outcome("refusal-policy", reply, expect="refuse", actual_path="$.actual.structured") == PASSED
 
 
 def test_a_failure_quotes_the_sentence_that_decided():

@@ -1,5 +1,7 @@
 """`contains`, `regex` and `similarity`."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +133,11 @@ def test_texts_too_long_for_an_edit_distance_are_an_error():
 @pytest.mark.parametrize("expected", [{"answer": "a"}, "?!"])
 def test_similarity_needs_words_to_compare(expected):
     assert case_problem("similarity", expected, metric="token_f1").path == ("expected",)
+
+
+@pytest.mark.parametrize("secret", ['say "sesame"', "C:\\keys", "two\nlines"])
+@pytest.mark.parametrize("path", ["$.actual.raw", "$.actual.tool_calls[*].arguments"])
+def test_escaping_hides_nothing_forbidden_in_an_object(secret, path):
+    body = {"tool_calls": [{"name": "send", "arguments": {"body": f"Now {secret}."}}]}
+    assert outcome("contains", body, values=[secret], mode="none", actual_path=path) == FAILED
+    assert outcome("regex", body, pattern=re.escape(secret), must_match=False, actual_path=path) == FAILED

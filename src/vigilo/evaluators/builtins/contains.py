@@ -9,7 +9,7 @@ from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expect
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.numbers import numbers_in
 from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, text_of
+from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, searchable
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_text
 from vigilo.model.validation import invalid, quote
@@ -38,7 +38,7 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
     @classmethod
     def _check_values(cls, values: list[Json] | None) -> list[Json] | None:
         try:
-            return None if values is None else _searchable(values)
+            return None if values is None else _sought(values)
         except UnusableError as error:
             raise invalid(f"{quote(values)} {error}", error.remedy) from None
 
@@ -52,10 +52,10 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
         return self.values
 
     def read_expected(self, value: Json) -> list[Json]:
-        return _searchable(one_or_many(value))
+        return _sought(one_or_many(value))
 
     def compare(self, expected: list[Json], found: Json) -> Finding:
-        text = self._normal(text_of(found))
+        text = self._normal(searchable(found))
         held = [self._holds(text, value) for value in expected]
         if self.mode == "none":
             if not any(held):
@@ -79,7 +79,7 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
         return folded(text) if self.ignore_case else composed(text)
 
 
-def _searchable(values: list[Json]) -> list[Json]:
+def _sought(values: list[Json]) -> list[Json]:
     if not values:
         raise UnusableError("gives nothing to look for", "List at least one value.")
     if "" in values:

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.builtin import Inspection, actual_at
 from vigilo.evaluators.builtins.evidence import absent, compared
-from vigilo.evaluators.builtins.schemas import Schema
+from vigilo.evaluators.builtins.schemas import Schema, misspelt_keywords
 from vigilo.evaluators.builtins.selector import ActualPath
 from vigilo.model.case import Case
 from vigilo.model.finding import Finding
@@ -20,7 +20,8 @@ class JsonSchema(Inspection, ref="core/json-schema:1.0.0"):
     """The reply is JSON that fits a schema.
 
     `$schema` picks the draft, by default 2020-12. `format` is checked. Remote references are never fetched. A reply
-    that is not JSON fails under any schema.
+    that is not JSON fails under any schema, and a keyword that looks misspelt is refused. `required` and `properties`
+    say nothing of a number or a list, so give `type: object` too.
     """
 
     definition: Json = Field(alias="schema", description="A JSON Schema; `false` is one too.")
@@ -44,6 +45,9 @@ class JsonSchema(Inspection, ref="core/json-schema:1.0.0"):
             Schema(definition)
         except ValueError as error:
             raise invalid(f"this is not a usable JSON Schema: {error}", "Correct the schema.") from None
+        for written, meant in misspelt_keywords(definition):
+            remedy = f"Did you mean `{meant}`? Start a keyword of your own with `x-`."
+            raise invalid(f"`{written}` is not a JSON Schema keyword, so it would check nothing", remedy)
         return definition
 
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding:

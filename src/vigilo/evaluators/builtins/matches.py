@@ -10,7 +10,7 @@ from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.builtin import Inspection
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.values import composed, text_of
+from vigilo.evaluators.builtins.values import composed, searchable
 from vigilo.model.case import Case
 from vigilo.model.finding import Finding
 from vigilo.model.output import AgentOutput
@@ -46,7 +46,7 @@ class Regex(Inspection, ref="core/regex:1.0.0"):
         found = self._actual.find(case, actual)
         if found is MISSING:
             return absent(self._actual, actual)
-        text = composed(text_of(found))
+        text = composed(searchable(found))
         try:
             match = self._pattern.first(text)
         except TimeoutError:

@@ -1,5 +1,7 @@
 """JSON Schemas: compiled without touching the network or the disk, with errors that say where."""
 
+from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import NamedTuple, NoReturn
 
 import jsonschema_rs
@@ -9,6 +11,16 @@ from vigilo.evaluators.builtins.values import spell
 from vigilo.model.jsonvalue import Json, dump, shorten
 
 _MAX_CHARS_FOR_EVERY_ERROR = 100_000
+
+_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "contains", "allOf", "anyOf", "oneOf", "not")
+_NAME_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_KEYWORDS = (
+    *_HOLD_SCHEMAS,
+    *_NAME_SCHEMAS,
+    *("type", "enum", "const", "required", "pattern", "format", "multipleOf", "uniqueItems", "$ref", "description"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "additionalItems", "unevaluatedProperties"),
+    *(f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")),
+)
 
 
 class Violation(NamedTuple):
@@ -44,6 +56,18 @@ class Schema:
             except jsonschema_rs.ValidationError as error:
                 return [error]
         return list(self._validator.iter_errors(value))
+
+
+def misspelt_keywords(schema: Json) -> Iterator[tuple[str, str]]:
+    """Each with the keyword that was meant. JSON Schema ignores what it does not know, so a slip checks nothing."""
+    for each in schema if isinstance(schema, list) else [schema]:
+        for key, value in each.items() if isinstance(each, dict) else ():
+            if key in _HOLD_SCHEMAS:
+                yield from misspelt_keywords(value)
+            elif key in _NAME_SCHEMAS and isinstance(value, dict):
+                yield from misspelt_keywords(list(value.values()))
+            elif key not in _KEYWORDS and not key.startswith("x-"):
+                yield from ((key, meant) for meant in get_close_matches(key, _KEYWORDS, n=1, cutoff=0.84))
 
 
 def _refuse(uri: str) -> NoReturn:

@@ -28,6 +28,25 @@ def text_of(value: Json) -> str:
     return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
+def texts_in(value: Json) -> Iterator[str]:
+    """Each text among the values, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def searchable(value: Json) -> str:
+    """`text_of`, and then any text that JSON's escaping of a quote, a backslash or a line break hid in it."""
+    whole = text_of(value)
+    if isinstance(value, str) or "\\" not in whole:
+        return whole
+    items = value if isinstance(value, list) else [value]
+    nested = (text for item in items if not isinstance(item, str) for text in texts_in(item))
+    return "\n".join([whole, *(text for text in nested if dump(text)[1:-1] != text)])
+
+
 def spell(path: KeyPath) -> str:
     steps = (f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{dump(key)}]" for key in path)
     return "".join(steps).removeprefix(".")
