@@ -57,9 +57,18 @@ async def test_the_attempt_fails_when_the_time_runs_out(serve):
     assert is_hopeless(record)
 
 
-async def test_a_wait_that_cannot_fit_is_not_begun(serve):
+async def test_a_wait_that_all_attempts_together_could_not_sit_out_is_not_begun(serve):
     record, _ = await read(serve, refusal(**{"Retry-After": "86400"}))
     assert (record.error_kind, record.throttled_count) == ("throttled", 0)
+    assert "`Retry-After` far beyond" in record.error
+
+
+async def test_a_wait_that_a_later_attempt_can_finish_is_sat_out_up_to_the_limit(serve):
+    server = serve(lambda received: refusal(**{"Retry-After": "2"}))
+    started = time.monotonic()
+    record, _ = await attempt(server.url, defaults={"max_throttled_secs": 0.3, "max_attempts": 10})
+    assert time.monotonic() - started >= 0.29
+    assert (record.error_kind, "for longer than" in record.error) == ("throttled", True)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +78,7 @@ async def test_a_wait_that_cannot_fit_is_not_begun(serve):
         (429, {"code": "insufficient_quota"}),
         (200, {"code": "insufficient_quota"}),
         (402, {"type": "billing_error"}),
+        (429, {"code": "project_spend_limit_exceeded"}),
         (429, {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}),
     ],
 )
@@ -76,6 +86,12 @@ async def test_an_empty_account_is_not_waited_for(serve, status, error):
     server = serve(lambda received: web.json_response({"error": error}, status=status))
     record, _ = await attempt(server.url)
     assert (record.error_kind, len(server.received)) == ("quota", 1)
+
+
+@pytest.mark.parametrize(("status", "kind"), [(200, "bad_reply"), (400, "http_status"), (500, "http_status")])
+async def test_an_agents_own_billing_error_costs_one_case_and_not_the_run(serve, status, kind):
+    record, _ = await read(serve, web.json_response({"error": "billing_error"}, status=status))
+    assert record.error_kind == kind
 
 
 @pytest.mark.parametrize(
@@ -98,8 +114,7 @@ def test_a_wait_given_as_a_date():
 def test_waits_back_off_and_never_reach_zero():
     assert 0.5 <= throttle_wait(None, 1, 120) < 1 <= throttle_wait(None, 2, 120) < throttle_wait(None, 50, 120) <= 30
     assert throttle_wait(0, 1, 120) >= 0.01
-    assert throttle_wait(None, 9, 3) == 3
-    assert throttle_wait(None, 1, 0) is None
+    assert throttle_wait(None, 9, 3) == throttle_wait(60, 1, 3) == 3
 
 
 async def test_concurrency_halves_once_for_a_burst_and_then_recovers():

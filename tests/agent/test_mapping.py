@@ -67,3 +67,8 @@ async def test_a_mapping_adds_to_a_chat_reply(serve):
     reply = completion("Hi") | {"citations": [{"id": "d1", "text": "one"}]}
     record, output = await read(serve, reply, config=OPENAI, response={"retrieved": {"path": "$.citations"}})
     assert (output.text, output.retrieved, record.usage.input_tokens) == ("Hi", reply["citations"], 10)
+
+
+async def test_a_mapping_does_not_make_a_chat_reply_with_no_choices_an_answer(serve):
+    record, output = await read(serve, {"choices": []}, config=OPENAI, response={"text": "$.choices[0].text"})
+    assert (record.error_kind, output) == ("bad_reply", None)

@@ -63,12 +63,32 @@ async def test_a_secret_in_broken_json_or_at_the_cut_of_a_long_error_is_removed(
         assert "Alpha" not in record.error_body
 
 
-async def test_a_plain_value_is_kept_in_answers_and_removed_from_errors(serve):
+async def test_a_placeholder_key_is_kept_in_answers_and_removed_from_errors(serve):
     options = BEARER | {"environ": {"KEY": "none"}}
     _, output = await read(serve, "none of them, says Bearer none", **options)
     assert output.text == "none of them, says Bearer ${KEY}"
     record, _ = await read(serve, web.Response(status=401, text="key none is nonexistent"), **options)
     assert record.error_body == "key ${KEY} is nonexistent"
+
+
+@pytest.mark.parametrize(
+    ("query", "headers", "name"),
+    [
+        ("", {"Authorization": "Bearer ${A}"}, "A"),
+        ("", {"X-Api-Key": "${A}"}, "A"),
+        ("?token=${A}", {}, "A"),
+        ("", {"X-Door": "${DOOR_PASSWORD}"}, "DOOR_PASSWORD"),
+    ],
+)
+async def test_a_short_key_is_removed_from_answers_where_it_stands_as_a_word(serve, query, headers, name):
+    server = serve(lambda received: "Say mellon, not watermellon.")
+    _, output = await attempt(server.url + query, http={"headers": headers}, environ={name: "mellon"})
+    assert output.text == output.raw == f"Say ${{{name}}}, not watermellon."
+
+
+async def test_a_short_value_that_is_no_key_does_not_change_an_answer(serve):
+    options = {"http": {"headers": {"X-City": "${CITY}"}}, "environ": {"CITY": "Oslo"}}
+    assert (await read(serve, "Oslo", **options))[1].text == "Oslo"
 
 
 def test_short_keys_and_numbers():

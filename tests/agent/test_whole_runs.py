@@ -50,3 +50,12 @@ def test_a_template_that_only_the_last_case_cannot_fill_stops_the_run_before_any
     outcome = project.test()
     assert (outcome.code, server.received) == (2, [])
     assert "cases[3]" in outcome.err
+
+
+def test_a_typo_in_a_template_is_said_once_and_hides_no_other_problem(project, serve):
+    listed = [*cases(30, context={"user": "a"}), case(30)]
+    project.write(with_headers(serve(echo).url, {"X-User": "{{ context.usr }}"}), listed)
+    outcome = project.test()
+    said = " ".join(outcome.err.split())
+    assert (outcome.code, said.count("`usr` is undefined")) == (2, 2)
+    assert all(words in said for words in ("cases[0]", "first of 30 such cases", "cases[30]"))

@@ -48,6 +48,7 @@ class AgentClient:
         self._pricing = agent.pricing
         self._max_steps = max_steps(agent)
         self._max_throttled_secs = defaults.max_throttled_secs
+        self._max_attempts = defaults.max_attempts
         self._timeout_secs = http.timeout_secs or defaults.request_timeout_secs
         self._format = request_format(agent)
         self._endpoint = Endpoint(http, self._format.headers, secrets)
@@ -106,10 +107,10 @@ class AgentClient:
                 pacer.leave()
             resends += 1
             progress.patience_secs -= elapsed
-            wait = throttle_wait(failures.requested_wait(response.headers), resends, progress.patience_secs)
-            if wait is None:
-                limit = f"`defaults.max_throttled_secs` ({self._max_throttled_secs:g} s)"
-                raise CallError("throttled", f"{failures.status_name(status)} for longer than {limit}", refusal)
+            requested = failures.requested_wait(response.headers)
+            if cause := self._why_not_wait(requested, progress.patience_secs):
+                raise CallError("throttled", f"{failures.status_name(status)} {cause}", refusal)
+            wait = throttle_wait(requested, resends, progress.patience_secs)
             attempt.latency_ms = earlier_ms
             attempt.throttled_count += 1
             progress.patience_secs -= wait
@@ -117,6 +118,15 @@ class AgentClient:
         reply = self._read(response)
         self._count_usage(reply, progress)
         return reply
+
+    def _why_not_wait(self, requested: float | None, patience_secs: float) -> str | None:
+        limit = f"`defaults.max_throttled_secs` ({self._max_throttled_secs:g} s)"
+        if patience_secs <= 0:
+            return f"for longer than {limit}"
+        # A wait that outlasts this attempt is still worth sitting out, if a later attempt can reach its end.
+        if requested and requested > self._max_throttled_secs * self._max_attempts:
+            return f"with a `Retry-After` far beyond {limit}: try later, or raise that limit"
+        return None
 
     def _read(self, response: Response) -> Reply:
         body, text = _parse_body(response)
@@ -174,7 +184,7 @@ def _back_pressure(response: Response) -> Json:
         body = parse(response.text)
     except ValueError:
         body = response.text or None
-    failures.raise_if_out_of_quota(body)
+    failures.raise_if_out_of_quota(body, response.status)
     if not failures.is_back_pressure(response.status, response.headers, body):
         raise failures.status_error(response.status, body)
     return body

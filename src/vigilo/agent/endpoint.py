@@ -63,6 +63,7 @@ class Endpoint:
                 if REFERENCE.search(text):
                     # A key too short to be picked out alone is still recognised in `Bearer KEY`.
                     secrets.remember(self.fixed_headers[name], text.strip())
+                    secrets.treat_as_key(literal_credential(name, self.fixed_headers[name]) or "")
             secrets.remember(literal_credential(name, text) or "")
         _remember_url_credentials(self.url, secrets)
 
@@ -75,6 +76,7 @@ class Endpoint:
 def _remember_url_credentials(url: str, secrets: Secrets) -> None:
     for credential in url_credentials(url):
         secrets.remember(unquote(credential))
+        secrets.treat_as_key(credential)
     parts = urlsplit(url)
     if parts.username is not None:
         # This is how they travel, and so how a server would echo them.

@@ -17,7 +17,17 @@ _HINTS = {
     404: "check the path in `http.url`, and the model's name",
     405: "check `http.method` and the path in `http.url`",
 }
-_QUOTA_CODES = ("insufficient_quota", "credit_balance_exhausted", "billing_error", "enforced_spend_limit_reached")
+# OpenAI's and Anthropic's narrower codes. An agent may use such words for one case's trouble, so the status must agree.
+_SPENDING_CODES = (
+    "api_key_spend_limit_exceeded",
+    "billing_error",
+    "credit_balance_exhausted",
+    "enforced_spend_limit_reached",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "project_spend_limit_exceeded",
+)
+REPORT_KEYS = {"error", "code", "status", "success", "message", "msg", "detail", "reason", "request_id"}
 
 
 class CallError(Exception):
@@ -39,11 +49,11 @@ def status_error(status: int, body: Json) -> CallError:
     return CallError("http_status", f"{status_name(status)}: {hint}" if hint else status_name(status), body)
 
 
-def raise_if_out_of_quota(body: Json) -> None:
+def raise_if_out_of_quota(body: Json, status: int = 200) -> None:
     error = _error_in(body)
     details = error.get("details")
     given = (error.get("type"), error.get("code"), details.get("error_code") if isinstance(details, dict) else None)
-    for code in _QUOTA_CODES:
+    for code in ("insufficient_quota", *(_SPENDING_CODES if status in (402, 429) else ())):
         if code in given:
             raise CallError("quota", f"the account is out of quota ({code}): check its plan and billing", body)
 
@@ -81,8 +91,9 @@ def reported_error(body: Json) -> Json:
     if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and len(body[0]) == 1:
         body = body[0]  # Gemini puts its error in a list
     error = body.get("error") if isinstance(body, dict) else None
-    # A number is no report: `{"estimate": 5, "error": 0.1}` is an answer.
-    return error if error and type(error) not in (int, float) else None
+    # `{"estimate": 5, "error": 0.1}` is an answer, but `{"error": 503, "message": "busy"}` is none.
+    is_measurement = type(error) in (int, float) and not body.keys() <= REPORT_KEYS
+    return error if error and not is_measurement else None
 
 
 def _error_in(body: Json) -> Mapping[str, Json]:

@@ -76,10 +76,8 @@ class Pacer:
             self._next_start = max(self._next_start, time.monotonic()) + self._interval
 
 
-def throttle_wait(requested: float | None, resends: int, remaining: float) -> float | None:
-    """How long to wait before the nth resend, or None if the `remaining` seconds will not do."""
-    if remaining <= 0 or (requested or 0) > remaining:
-        return None
+def throttle_wait(requested: float | None, resends: int, remaining: float) -> float:
+    """How long to wait before the nth resend, within the `remaining` seconds."""
     backoff = backoff_secs(resends, random.random())
     # A server that keeps answering `Retry-After: 0` must not be hammered.
     return min(remaining, backoff if requested is None else max(requested, backoff / 50))

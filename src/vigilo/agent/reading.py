@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from vigilo.agent.failures import CallError, raise_if_out_of_quota, reported_error
+from vigilo.agent.failures import REPORT_KEYS, CallError, raise_if_out_of_quota, reported_error
 from vigilo.agent.formats import anthropic, openai
 from vigilo.agent.mapping import ReplyMapping
 from vigilo.agent.reply import Reply, listed, read_tool_call, read_usage
@@ -12,6 +12,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import AgentOutput, Retrieved
 
 _FIELDS = frozenset({"text", "structured", "tool_calls", "trace"})
+_NO_ANSWER = "the reply holds an `error` and no answer"
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 _FENCED = re.compile(r"(`{3,9}+|~{3,9}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?(.*)\1", re.DOTALL)
@@ -35,9 +36,12 @@ class Reader:
             self._mapping.apply(body, reply)
         if reported_error(body) and (is_plain_data or not _has_answer(output)):
             raise_if_out_of_quota(body)
-            raise CallError("bad_reply", "the reply holds an `error` and no answer")
+            may_be_answer = is_plain_data and isinstance(body, dict) and not body.keys() <= REPORT_KEYS
+            remedy = " (if its other fields are the answer, set `response.structured: $`)" if may_be_answer else ""
+            raise CallError("bad_reply", _NO_ANSWER + remedy)
         if self._expects_chat and (is_plain_data or (text is not None and _NO_COMPLETION.match(text))):
-            raise CallError("bad_reply", "the reply is not a chat completion: it has no `choices` or `content`")
+            remedy = "check the path in `http.url`, or say where the answer is in `response`"
+            raise CallError("bad_reply", f"the reply is not a chat completion, with `choices` or `content`: {remedy}")
         if output.text:
             self._read_text(output.text, output)
         if output.metadata.get("finish_reason") in _CUT_OFF:
@@ -47,7 +51,7 @@ class Reader:
     def _read_shape(self, body: Json, text: str | None) -> tuple[Reply, bool]:
         """The reply, and whether the body was taken as data for want of any shape that we know."""
         if isinstance(body, dict):
-            if openai.is_reply(body):
+            if openai.is_reply(body, expected=self._expects_chat):
                 return openai.read_reply(body), False
             if anthropic.is_reply(body, expected=self._expects_chat):
                 return anthropic.read_reply(body), False
@@ -85,6 +89,9 @@ class Reader:
             output.retrieved = [_read_retrieved(item) for item in listed(retrieved)]
         if reasoning := answer.get("reasoning"):
             output.metadata["reasoning"] = reasoning
+        if reported_error(answer) and not (_has_answer(output) or self._mapping.locates_tool_calls):
+            raise_if_out_of_quota(answer)
+            raise CallError("bad_reply", _NO_ANSWER)
         return output
 
     def _read_text(self, text: str, output: AgentOutput) -> None:
@@ -110,5 +117,6 @@ def _read_retrieved(item: Json) -> Retrieved:
 
 def _has_answer(output: AgentOutput) -> bool:
     # `structured: $` finds something in every body, so it takes more than the `error` itself.
-    is_only_the_error = output.structured is output.raw and len(output.raw) == 1
-    return bool(output.text or output.tool_calls) or not (is_only_the_error or output.structured in (None, {}, []))
+    found = output.structured
+    is_only_the_error = found is not None and found is output.raw and len(found) == 1
+    return bool(output.text or output.tool_calls) or not (is_only_the_error or found in (None, {}, []))

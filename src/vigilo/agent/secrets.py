@@ -25,6 +25,9 @@ _SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.D
 _KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
 _URL_PART = re.compile(r"(?<=://)(?:(?P<user>[^/?#:]*):)?(?P<password>[^/?#]+)(?=@)|(?<=[?&])([^=&#]+)=([^&#]+)")
 _DISTINCTIVE = re.compile(r".{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}", re.DOTALL)
+_SHORTEST_KEY = 4
+# What people give as the key of a local server that needs none.
+_PLACEHOLDERS = ("none", "null", "empty", "dummy", "fake", "test", "unused", "local", "ollama")
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
 
@@ -36,7 +39,7 @@ class Secrets:
         self._allowed = allowed
         self._known: dict[str, _Secret] = {}
         self._longest_first: list[_Secret] = []
-        self._distinctive: list[_Secret] = []
+        self._sensitive: list[_Secret] = []
 
     def problems(self, text: str) -> Iterator[Problem]:
         """Why the references in `text` cannot be resolved. Those that can are remembered from here on."""
@@ -50,6 +53,8 @@ class Secrets:
                 yield Problem(f"`{name}` holds a line break or a control character", "Set it to one line of text.")
             else:
                 self.remember(value, f"${{{name}}}")
+                if _CREDENTIAL_NAME.search(name):
+                    self.treat_as_key(value)
 
     def resolve(self, text: str) -> str:
         """`text` with its references filled in. Raises InputError."""
@@ -60,20 +65,30 @@ class Secrets:
     def remember(self, value: str, stand_in: str = MASK) -> None:
         if value and value not in self._known:
             self._known[value] = _Secret(value, stand_in)
-            self._longest_first = [self._known[known] for known in sorted(self._known, key=len, reverse=True)]
-            self._distinctive = [secret for secret in self._longest_first if secret.is_distinctive]
+            self._sort()
+
+    def treat_as_key(self, value: str) -> None:
+        """A remembered value that serves as a credential is removed from answers even if it is short."""
+        secret = self._known.get(value)
+        if secret and len(value) >= _SHORTEST_KEY and value.lower() not in _PLACEHOLDERS:
+            secret.is_sensitive = True
+            self._sort()
+
+    def _sort(self) -> None:
+        self._longest_first = [self._known[known] for known in sorted(self._known, key=len, reverse=True)]
+        self._sensitive = [secret for secret in self._longest_first if secret.is_sensitive]
 
     def may_be_in(self, json_text: str) -> bool:
         """A quick test that spares most replies a walk."""
-        secrets = self._distinctive
+        secrets = self._sensitive
         return bool(secrets) and ("\\u00" in json_text or any(secret.core in json_text for secret in secrets))
 
     def scrub(self, value: Json) -> Json:
         """`value` with each secret replaced by its reference.
 
-        A value as plain as `80` or `none` is left alone: replacing it would change honest answers, and their verdicts.
+        A short value that is no key, such as `80`, is left alone: replacing it would change honest answers' verdicts.
         """
-        return _scrubbed(self._distinctive, value) if self._distinctive else value
+        return _scrubbed(self._sensitive, value) if self._sensitive else value
 
     def scrub_error(self, value: Json) -> Json:
         """Like `scrub`, for what is never evaluated, so short values go too where they stand as a word."""
@@ -86,11 +101,11 @@ class Secrets:
 
 class _Secret:
     def __init__(self, value: str, stand_in: str) -> None:
-        self.is_distinctive = bool(_DISTINCTIVE.fullmatch(value))
+        self.is_sensitive = is_distinctive = bool(_DISTINCTIVE.fullmatch(value))
         self.core = max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
         """A part that no escaping changes."""
         spellings = "".join(map(_spellings, value))
-        pattern = re.compile(spellings if self.is_distinctive else rf"(?<!\w){spellings}(?!\w)")
+        pattern = re.compile(spellings if is_distinctive else rf"(?<!\w){spellings}(?!\w)")
         self.remove = partial(pattern.sub, lambda _: stand_in)
 
 

@@ -74,7 +74,7 @@ class PlacedTemplate:
             raise self._unfit(error) from None
 
     def _unfit(self, error: TemplateError) -> RequestError:
-        remedy = "Give the case what the template needs, or use a fallback such as `{{ input.name | default('') }}`."
+        remedy = "Correct the template or the case. To make a field optional, add a fallback: `| default('')`."
         return RequestError(self.place, str(error), remedy)
 
 

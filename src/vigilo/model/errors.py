@@ -1,6 +1,7 @@
 """What can go wrong, split by whose move it is: the user's input (exit 2) or the machinery (exit 3)."""
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -65,6 +66,8 @@ class Problems:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self.count = 0
+        self._shared: dict[Problem, int] = {}
+        self._repeats: Counter[int] = Counter()
 
     def add(self, problem: Problem, locate: Locate | None = None) -> None:
         self.count += 1
@@ -75,13 +78,27 @@ class Problems:
         for problem in problems:
             self.add(problem, locate)
 
+    def add_shared(self, problem: Problem, locate: Locate) -> None:
+        """For a fault of the profile that shows in case after case. It is listed at the first, with a count."""
+        if problem in self._shared:
+            self._repeats[self._shared[problem]] += 1
+            return
+        if len(self.errors) < MAX_PROBLEMS_SHOWN:
+            self._shared[problem] = len(self.errors)
+        self.add(problem, locate)
+
     def warn(self, problem: Problem, locate: Locate | None = None) -> None:
         if len(self.warnings) < MAX_PROBLEMS_SHOWN:
             self.warnings.append(locate(problem) if locate else problem)
 
     def raise_if_any(self) -> None:
-        if self.count:
-            raise InputError(*self.errors, omitted=self.count - len(self.errors))
+        if not self.count:
+            return
+        errors = self.errors.copy()
+        for index, repeats in self._repeats.items():
+            message = f"{errors[index].message}. It is the first of {repeats + 1:,} such cases"
+            errors[index] = replace(errors[index], message=message)
+        raise InputError(*errors, omitted=self.count - len(errors))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

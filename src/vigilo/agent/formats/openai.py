@@ -32,11 +32,11 @@ class OpenAIFormat(ChatFormat):
         return [{"role": "tool", "tool_call_id": answer.call_id, "content": answer.content} for answer in answers]
 
 
-def is_reply(body: JsonObject) -> bool:
+def is_reply(body: JsonObject, *, expected: bool) -> bool:
     """Strict, since an agent's own answer may well have a field named `choices`."""
-    if body.get("object") == "chat.completion":
-        return True
     choices = body.get("choices")
+    if body.get("object") == "chat.completion" or (choices == [] and (expected or "usage" in body)):
+        return True
     return isinstance(choices, list) and bool(choices) and _message_in(choices[0]) is not None
 
 
