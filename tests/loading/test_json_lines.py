@@ -95,3 +95,10 @@ def test_the_task_type_is_the_profiles_only_if_it_has_one(read):
     text = lines({"input": 1, "task_type": "b"}, {"input": 2})
     assert [case.task_type for case in read.dataset("d.jsonl", text, task_types=["a", "a"]).cases] == ["b", "a"]
     assert read.dataset("d.jsonl", text, task_types=["a", "b"]).places == [(2, "task_type")]
+
+
+def test_a_mapped_list_is_indexed_in_brackets_or_from_its_end(read):
+    line = '{"turns": [{"text": "a"}, {"text": "b"}, {"text": "c"}]}'
+    case = read.dataset("d.jsonl", line, "input=turns[0].text", "expected=turns.-1.text").case
+    assert (case.input, case.expected) == ("a", "c")
+    assert "no `turns[-4]`" in read.dataset("d.jsonl", line, "input=turns[-4]").problem.message

@@ -112,3 +112,12 @@ def test_what_is_ambiguous_or_broken_names_the_row_and_the_cause(read, text, lin
 
 def test_a_missing_task_type_column_is_one_problem(read):
     assert read.dataset("d.csv", CLEAN, task_types=["a", "b"]).places == [(1, "task_type")]
+
+
+def test_booleans_survive_a_spreadsheet(read):
+    cases = read.dataset("d.csv", "input,expected:json\na,TRUE\nb,False\n").cases
+    assert [case.expected for case in cases] == [True, False]
+
+
+def test_a_longer_name_for_expected_is_pointed_to_it(read):
+    assert "`expected`" in read.dataset("d.csv", "Input,Expected Output\na,b\n").problem.remedy

@@ -45,6 +45,8 @@ class Target:
     def nearest_known(self) -> str | None:
         field, *keys = self.path
         nearest = get_close_matches(field, _FREE_FORM if keys else CASE_FIELDS, n=1, cutoff=0.7)
+        if not nearest and field.startswith("expected_"):
+            nearest = ["expected"]
         return ".".join([*nearest, *keys]) if nearest and nearest != [field] else None
 
     def put(self, record: JsonObject, value: Json) -> None:
@@ -63,6 +65,8 @@ class Target:
         return _tags(text) if self.path[0] == "tags" else text
 
     def _parsed(self, text: str) -> Json:
+        if text in ("TRUE", "FALSE", "True", "False"):  # As a spreadsheet or pandas saves them.
+            text = text.lower()
         try:
             value = parse_fragment(text)
             return repaired(value, len(self.path) + 1) if len(text) + len(self.path) > MAX_NESTING else value

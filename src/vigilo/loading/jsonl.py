@@ -16,6 +16,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, shorten
 from vigilo.model.validation import is_ignored_key, quote
 
 _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")
+_INDEX = re.compile(r"\[(-?[0-9]+)\]")
 _ABSENT = object()
 
 
@@ -92,8 +93,8 @@ def _mapped(record: JsonObject, maps: Sequence[FieldMap], unseen: set[str]) -> J
 def _find(value: Json, source: str) -> Json:
     """The value at a dotted path. A key that itself holds dots is found too."""
     while not (isinstance(value, dict) and source in value):
-        key, dot, source = source.partition(".")
-        if isinstance(value, list) and re.fullmatch("[0-9]{1,9}", key) and int(key) < len(value):
+        key, dot, source = _INDEX.sub(r".\1", source).partition(".")
+        if isinstance(value, list) and re.fullmatch("-?[0-9]{1,9}", key) and -len(value) <= int(key) < len(value):
             value = value[int(key)]
         elif isinstance(value, dict) and key in value:
             value = value[key]
