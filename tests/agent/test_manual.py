@@ -11,7 +11,7 @@ from tests.agent.support import IDS, attempt, completion, in_order, make_case, m
 from tests.support.data import ROOT
 from tests.support.docs import blocks
 from vigilo.agent.checks import agent_warnings, case_checker, check_agent
-from vigilo.agent.secrets import REFERENCE
+from vigilo.agent.credentials import REFERENCE
 from vigilo.model.agent import Agent
 from vigilo.model.attempt import FailureKind
 

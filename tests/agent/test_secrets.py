@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.agent.support import attempt, make_agent, raw, read
-from vigilo.agent.secrets import Secrets, mask_credentials, mask_override, origin_hash
+from vigilo.agent.credentials import mask_credentials, mask_override
+from vigilo.agent.secrets import Secrets, origin_hash
 from vigilo.model.errors import InputError
 
 KEY = 'sk-Alpha/Bravo+9 "é"&=='

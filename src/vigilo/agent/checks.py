@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from vigilo.agent import conversation
 from vigilo.agent.conversation import Conversation, ConversationSettings
+from vigilo.agent.credentials import REFERENCE, literal_credential, mask_url, url_credentials
 from vigilo.agent.endpoint import header_templates
 from vigilo.agent.formats import FORMATS, format_name, request_format
 from vigilo.agent.formats.base import OWN_KEYS, RequestFormat, in_conversation
@@ -16,7 +17,7 @@ from vigilo.agent.formats.chat import ChatFormat
 from vigilo.agent.jsonpath import JsonPath
 from vigilo.agent.mapping import PATH_KEYS
 from vigilo.agent.reply import Reply
-from vigilo.agent.secrets import CONTROL_CHARACTER, REFERENCE, Secrets, literal_credential, mask_url, url_credentials
+from vigilo.agent.secrets import CONTROL_CHARACTER, Secrets
 from vigilo.agent.variables import RequestError, Scope, template_problems
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case

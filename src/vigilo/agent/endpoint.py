@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
 from vigilo import __version__
-from vigilo.agent.secrets import CONTROL_CHARACTER, REFERENCE, Secrets, literal_credential, mask_url, url_credentials
+from vigilo.agent.credentials import REFERENCE, literal_credential, mask_url, url_credentials
+from vigilo.agent.secrets import CONTROL_CHARACTER, Secrets
 from vigilo.agent.templates import Template
 from vigilo.agent.variables import PlacedTemplate, RequestError, Scope
 from vigilo.model.agent import Http

@@ -1,4 +1,4 @@
-"""Keeping secrets out of everything that is stored or shown: `${NAME}` references, and credentials written out."""
+"""Reading `${NAME}` references, and removing their values from whatever is stored or shown."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -7,23 +7,13 @@ from urllib.parse import urlsplit
 
 from blake3 import blake3
 
+from vigilo.agent.credentials import CREDENTIAL_NAME, MASK, REFERENCE, mask_url
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import Json
 
-REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-MASK = "***"
 
-_CREDENTIAL_NAME = re.compile(
-    r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
-_SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
-_SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.DOTALL)
-_KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
-_URL_PART = re.compile(r"(?<=://)(?:(?P<user>[^/?#:]*):)?(?P<password>[^/?#]+)(?=@)|(?<=[?&])([^=&#]+)=([^&#]+)")
 _DISTINCTIVE = re.compile(r".{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}", re.DOTALL)
 _SHORTEST_KEY = 4
 # What people give as the key of a local server that needs none.
@@ -53,7 +43,7 @@ class Secrets:
                 yield Problem(f"`{name}` holds a line break or a control character", "Set it to one line of text.")
             else:
                 self.remember(value, f"${{{name}}}")
-                if _CREDENTIAL_NAME.search(name):
+                if CREDENTIAL_NAME.search(name):
                     self.treat_as_key(value)
 
     def resolve(self, text: str) -> str:
@@ -147,60 +137,3 @@ def origin_hash(agent: Agent, secrets: Secrets) -> str:
         message = f"`{mask_url(agent.http.url)}` does not resolve to a URL"
         raise InputError(Problem(message, "Check its host and port.")) from None
     return blake3(f"{url.scheme}://{url.hostname}:{port}".encode()).hexdigest()
-
-
-def literal_credential(name: str, value: str) -> str | None:
-    """The credential in a header or query parameter, if it is written out and not referred to."""
-    scheme = _SCHEME.match(value)
-    if not (scheme or _CREDENTIAL_NAME.search(name)):
-        return None
-    credential = value[scheme.end() if scheme else 0 :].strip()
-    written, supplied_count = _SUPPLIED.subn(" ", credential)
-    return None if supplied_count and not _KEY_LIKE.search(written) else credential or None
-
-
-def url_credentials(url: str) -> Iterator[str]:
-    return filter(None, map(_credential_in, _URL_PART.finditer(url)))
-
-
-def _credential_in(part: re.Match[str]) -> str | None:
-    return (
-        literal_credential("password", part["password"]) if part["password"] else literal_credential(*part.group(3, 4))
-    )
-
-
-def mask_url(url: str) -> str:
-    def masked(part: re.Match[str]) -> str:
-        credential = _credential_in(part)
-        return part[0].removesuffix(credential) + MASK if credential else part[0]
-
-    return _URL_PART.sub(masked, url)
-
-
-def _mask_header(name: str, value: Json) -> Json:
-    return MASK if literal_credential(name, str(value)) else value
-
-
-def mask_credentials(value: Json) -> Json:
-    """A copy of a profile, or of any part of one, without the credentials written out in its `http` blocks."""
-    if isinstance(value, list):
-        return [mask_credentials(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    masked = {key: mask_credentials(item) for key, item in value.items()}
-    if isinstance(http := masked.get("http"), dict):
-        if isinstance(http.get("url"), str):
-            http["url"] = mask_url(http["url"])
-        if isinstance(http.get("headers"), dict):
-            http["headers"] = {name: _mask_header(name, text) for name, text in http["headers"].items()}
-    return masked
-
-
-def mask_override(override: str) -> str:
-    """One `--set KEY=VALUE`, fit to be shown."""
-    key, equals, value = override.partition("=")
-    _, in_headers, header = key.partition("headers.")
-    if in_headers:
-        return f"{key}{equals}{_mask_header(header, value)}"
-    holds_headers = "headers" in override and "{" in value
-    return f"{key}{equals}{MASK if holds_headers else mask_url(value)}"

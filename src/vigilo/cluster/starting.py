@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vigilo.agent.secrets import REFERENCE
+from vigilo.agent.credentials import REFERENCE
 from vigilo.cluster.activities import Log
 from vigilo.cluster.shift import Allowance
 from vigilo.cluster.worker import Worker

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from vigilo.agent.secrets import Secrets, mask_override
+from vigilo.agent.credentials import mask_override
+from vigilo.agent.secrets import Secrets
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.loading.sources import Source
 from vigilo.model.agent import Agent

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vigilo.agent.secrets import Secrets, mask_credentials
+from vigilo.agent.credentials import mask_credentials
+from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.model.agent import Agent

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from vigilo.agent.checks import agent_warnings, case_checker, check_agent
-from vigilo.agent.secrets import Secrets, mask_override
+from vigilo.agent.credentials import mask_override
+from vigilo.agent.secrets import Secrets
 from vigilo.loading.dataset import Dataset, open_dataset
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.errors import Problem, Problems

@@ -1,0 +1,75 @@
+"""Credentials written out in a URL or a header: telling them from `${NAME}` references, and masking them."""
+
+import re
+from collections.abc import Iterator
+
+from vigilo.model.jsonvalue import Json
+
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+MASK = "***"
+CREDENTIAL_NAME = re.compile(
+    r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
+_SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
+_SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.DOTALL)
+_KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
+_URL_PART = re.compile(r"(?<=://)(?:(?P<user>[^/?#:]*):)?(?P<password>[^/?#]+)(?=@)|(?<=[?&])([^=&#]+)=([^&#]+)")
+
+
+def literal_credential(name: str, value: str) -> str | None:
+    """The credential in a header or query parameter, if it is written out and not referred to."""
+    scheme = _SCHEME.match(value)
+    if not (scheme or CREDENTIAL_NAME.search(name)):
+        return None
+    credential = value[scheme.end() if scheme else 0 :].strip()
+    written, supplied_count = _SUPPLIED.subn(" ", credential)
+    return None if supplied_count and not _KEY_LIKE.search(written) else credential or None
+
+
+def url_credentials(url: str) -> Iterator[str]:
+    return filter(None, map(_credential_in, _URL_PART.finditer(url)))
+
+
+def _credential_in(part: re.Match[str]) -> str | None:
+    return (
+        literal_credential("password", part["password"]) if part["password"] else literal_credential(*part.group(3, 4))
+    )
+
+
+def mask_url(url: str) -> str:
+    def masked(part: re.Match[str]) -> str:
+        credential = _credential_in(part)
+        return part[0].removesuffix(credential) + MASK if credential else part[0]
+
+    return _URL_PART.sub(masked, url)
+
+
+def _mask_header(name: str, value: Json) -> Json:
+    return MASK if literal_credential(name, str(value)) else value
+
+
+def mask_credentials(value: Json) -> Json:
+    """A copy of a profile, or of any part of one, without the credentials written out in its `http` blocks."""
+    if isinstance(value, list):
+        return [mask_credentials(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    masked = {key: mask_credentials(item) for key, item in value.items()}
+    if isinstance(http := masked.get("http"), dict):
+        if isinstance(http.get("url"), str):
+            http["url"] = mask_url(http["url"])
+        if isinstance(http.get("headers"), dict):
+            http["headers"] = {name: _mask_header(name, text) for name, text in http["headers"].items()}
+    return masked
+
+
+def mask_override(override: str) -> str:
+    """One `--set KEY=VALUE`, fit to be shown."""
+    key, equals, value = override.partition("=")
+    _, in_headers, header = key.partition("headers.")
+    if in_headers:
+        return f"{key}{equals}{_mask_header(header, value)}"
+    holds_headers = "headers" in override and "{" in value
+    return f"{key}{equals}{MASK if holds_headers else mask_url(value)}"
