@@ -1,5 +1,6 @@
 """What an evaluator says about a reply."""
 
+from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias, TypedDict, Unpack
 
@@ -42,6 +43,8 @@ class Finding:
     @classmethod
     def check(cls, ok: bool, **details: Unpack[_Details]) -> Self:
         """Passed with score 1, or failed with score 0."""
+        if type(ok) is not bool and (callable(ok) or isinstance(ok, Awaitable | Iterator)):
+            raise TypeError(f"a {type(ok).__name__} is always true: await it, call it, or pass it to all() or any()")
         return cls(status="passed" if ok else "failed", score=1.0 if ok else 0.0, **details)
 
     @classmethod
