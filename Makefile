@@ -32,8 +32,8 @@ lint: $(INSTALLED)
 
 # Needs Linux and micromamba. The peers get loopback and no other network.
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/harnesses.py
-	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python benchmarks/speed.py $(PARTS)'
+	$(BIN)/python -m benchmarks.harnesses
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.speed $(PARTS)'
 
 # Needs uv.
 lock:

@@ -4,9 +4,6 @@ python -m benchmarks.cluster [scale] [saturation] [history] [memory] [reaction]
 """
 
 import argparse
-import asyncio
-import json
-import multiprocessing
 import os
 import tempfile
 import time
@@ -15,28 +12,17 @@ from datetime import datetime
 from pathlib import Path
 
 import psutil
-from aiohttp import web
 
+from benchmarks import workload
 from tests.cluster.agents import Metered
 from tests.support.cluster import Cluster, TemporalServer
 from tests.support.postgres import Postgres
-from tests.support.project import case, profile
-from tests.support.server import Server, free_port
+from tests.support.project import cases, profile
+from tests.support.server import Server
 from tests.support.waiting import until
 from vigilo.cluster.queueing import create
 from vigilo.runner.request import Observer, Request
 from vigilo.store.database import Store
-
-
-def mock_agent(port):
-    async def answer(request):
-        body = await request.json()
-        await asyncio.sleep(int(request.match_info["delay_ms"]) / 1000)
-        return web.json_response({"text": body["input"]})
-
-    app = web.Application()
-    app.router.add_post("/{delay_ms}", answer)
-    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
 
 
 class Bench(Cluster):
@@ -47,11 +33,9 @@ class Bench(Cluster):
         return workers
 
     def submit(self, url, case_count, chunk_size=100):
-        path = self.folder / "cases.jsonl"
-        with path.open("w") as lines:
-            lines.writelines(f"{json.dumps(case(number))}\n" for number in range(case_count))
+        profile, dataset = workload.profile(self.folder, url), workload.jsonl_dataset(self.folder, case_count)
         with Store(self.database_url) as store:
-            request = Request(profile=profile(url), dataset=str(path))
+            request = Request(profile=str(profile), dataset=str(dataset))
             return create(store, self.temporal.address, request, Observer(), chunk_size=chunk_size).run_id
 
     def time_to_pass(self, each_poll=lambda: None):
@@ -139,7 +123,8 @@ def reaction(_agent_url, _cases):
     agent = Metered(allowed=0)
     with fresh_bench() as bench, closing(Server(agent)) as server:
         (first,) = bench.start_workers(1, 8)
-        run_id = bench.submit(server.url, 100)
+        bench.write(profile(server.url), cases(100))
+        run_id = bench.create()
         agent.await_waiting(8)
         bench.start_workers(1, 8)
         first.kill()
@@ -163,11 +148,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--cases", type=int, default=1_000_000, help="for `memory`")
-    arguments, port = parser.parse_args(), free_port()
-    multiprocessing.Process(target=mock_agent, args=(port,), daemon=True).start()
-    for name in arguments.parts:
-        print(f"{name} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before)", flush=True)
-        parts[name](f"http://127.0.0.1:{port}", arguments.cases)
+    arguments = parser.parse_args()
+    with workload.mock_agent() as agent_url:
+        for name in arguments.parts:
+            print(f"{name} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before)", flush=True)
+            parts[name](agent_url, arguments.cases)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import workload
-from measuring import Cost, measure
+from benchmarks import workload
+from benchmarks.measuring import Cost, measure
 
 PEERS = Path(__file__).with_name("peers")
 INSTALLED = Path(__file__).parents[1] / ".cache" / "peers"
@@ -16,10 +16,10 @@ PROMPTFOO = [INSTALLED / "node/bin/node", INSTALLED / "node_modules/.bin/promptf
 PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
 
 
-def vigilo(folder: Path, url: str, count: int, concurrency: int, *, users_evaluator: bool = False) -> Cost:
+def vigilo(folder: Path, url: str, count: int, concurrency: int, check: object = workload.LABEL_CHECK) -> Cost:
     """Into a new store, so that creating it is counted."""
     shutil.rmtree(folder / ".vigilo", ignore_errors=True)
-    files = ["--profile-file", workload.profile(folder, url, users_evaluator=users_evaluator)]
+    files = ["--profile-file", workload.profile(folder, url, check)]
     files += ["--dataset-file", workload.jsonl_dataset(folder, count)]
     command = [workload.VIGILO, "run", "test", *files, "--concurrency", concurrency]
     return measure(command, folder, says=f"PASSED  {count:,} of")

@@ -1,6 +1,7 @@
 """An agent that costs next to nothing, so that only the harness is measured. It prints its port.
 
-`POST /N` answers after N ms, and `POST /spread` after 10 ms to 2 s. `GET /` gives each call's start and end, once.
+`POST /N` answers after N ms, `POST /spread` after 10 ms to 2 s, and `POST /text` at once, with its JSON inside a text.
+`GET /` gives each delayed call's start and end, once.
 """
 
 import asyncio
@@ -33,7 +34,9 @@ class Agent(asyncio.Protocol):
             CALLS.clear()
             return
         reply = b'{"label":"positive"}' if b"love" in body else b'{"label":"negative"}'
-        if delay := 0.01 * 200 ** CHANCE.random() if path == b"/spread" else int(path[1:]) / 1000:
+        if path == b"/text":
+            self.respond(json.dumps({"text": reply.decode()}).encode())
+        elif delay := 0.01 * 200 ** CHANCE.random() if path == b"/spread" else int(path[1:]) / 1000:
             asyncio.get_running_loop().call_later(delay, self.respond_late, reply, time.monotonic())
         else:
             self.respond(reply)

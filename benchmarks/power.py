@@ -1,6 +1,6 @@
 """How often a comparison cries wolf, and how many cases it needs to detect a drop. Prints the tables of docs/gates.md.
 
-    .venv/bin/python benchmarks/power.py
+    python -m benchmarks.power
 
 A simulated agent passes some cases always, some never, and its flaky ones on the toss of a coin: 70% in all.
 A drop turns cases that it always passed into cases that it never does. Every figure is seeded.

@@ -1,4 +1,4 @@
-"""Vigilo's own cost, beside its peers'. `python benchmarks/speed.py [PART…]` runs the parts named, or all of them."""
+"""Vigilo's own cost, beside its peers'. `python -m benchmarks.speed [PART…]` runs the parts named, or all."""
 
 import json
 import sys
@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
 
-import harnesses
-import workload
-from measuring import Cost, measure, median, print_table, print_target
-from workload import VIGILO
+from benchmarks import harnesses, workload
+from benchmarks.measuring import Cost, measure, median, print_table, print_target
+from benchmarks.workload import VIGILO
 
 REPEATS = 5
 
@@ -30,7 +29,7 @@ def throughput(folder: Path, agent: str) -> None:
         "10,000 cases, 64 at once",
         REPEATS,
         vigilo=partial(harnesses.vigilo, *work),
-        vigilo_with_a_users_evaluator=partial(harnesses.vigilo, *work, users_evaluator=True),
+        vigilo_with_a_users_evaluator=partial(harnesses.vigilo, *work, workload.USERS_LABEL_CHECK),
         bare_loop=partial(harnesses.bare_loop, *work),
         pydantic_evals=partial(harnesses.pydantic_evals, *work),
     )

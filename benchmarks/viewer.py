@@ -1,6 +1,6 @@
 """How long each page of the viewer takes on a large run, and how large the HTML report gets.
 
-    python benchmarks/viewer.py [--cases 100000] [--database-url URL]
+    python -m benchmarks.viewer [--cases 100000] [--database-url URL]
 
 It makes two runs of word problems against a mock on loopback, unless the store has them from last time.
 """

@@ -60,13 +60,13 @@ def yaml_dataset(folder: Path, count: int) -> Path:
     return path
 
 
-def profile(folder: Path, url: str, *, users_evaluator: bool = False) -> Path:
-    checks = [SCHEMA_CHECK, USERS_LABEL_CHECK if users_evaluator else LABEL_CHECK]
+def profile(folder: Path, url: str, check: object = LABEL_CHECK) -> Path:
+    checks = [SCHEMA_CHECK, check]
     written = {
         "profile_id": "bench",
         "profile_version": "1",
         "agent": {"provider": "local", "name": "mock", "http": {"url": url}},
-        "evaluator_paths": ["label.py"] if users_evaluator else [],
+        "evaluator_paths": ["label.py"] if check is USERS_LABEL_CHECK else [],
         "case_groups": [{"id": "all", "applies_to": {"task_type": "classification"}, "evaluators": checks}],
     }
     (folder / "label.py").write_text(USERS_CODE)

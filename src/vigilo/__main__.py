@@ -9,7 +9,10 @@ def run() -> None:
     gc.set_threshold(50_000, 20, 20)
     from vigilo.cli import main
 
-    sys.exit(main(sys.argv[1:]))
+    code = main(sys.argv[1:])
+    # Python would search every loaded module for cycles on its way out.
+    gc.freeze()
+    sys.exit(code)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The pages that cover the whole product: their examples run, their tables are whole, and their links lead somewhere."""
+"""The pages that cover the whole product: examples run, tables are whole, and links lead somewhere."""
 
 import json
 import os

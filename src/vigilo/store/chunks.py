@@ -66,7 +66,9 @@ def first_open_case(db: Connection, run_id: str, positions: range) -> str | None
     """The id of the first case among these that has no verdict."""
     position = executions.c.position
     query = select(executions.c.case_id).where(executions.c.run_id == run_id, executions.c.verdict.is_(None))
-    return db.scalar(query.where(position >= positions.start, position < positions.stop).order_by(position).limit(1))
+    query = query.where(position >= positions.start, position < positions.stop)
+    case_id: str | None = db.scalar(query.order_by(position).limit(1))
+    return case_id
 
 
 def _may_change(db: Connection, run_id: str) -> bool:

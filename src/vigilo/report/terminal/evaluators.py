@@ -45,7 +45,7 @@ def print_evaluation(evaluation: Evaluation, out: TextIO) -> None:
         page.gap()
         traits = [] if finding.score is None else [f"score {format_score(finding.score)}"]
         severity = severity_trait(finding.severity)
-        traits += filter(None, (finding.blocking and "blocking", severity, finding.failure_category))
+        traits += filter(None, ("blocking" if finding.blocking else None, severity, finding.failure_category))
         page.text(", ".join(traits), lead=[MARKS[finding.status], "  "])
         print_grounds(page, finding.reason, finding.evidence, indent=2)
     if evaluation.extra:
