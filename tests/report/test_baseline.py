@@ -34,6 +34,7 @@ Against baseline 1a2b3c4d
     faint-praise
       input     Great, if you like cold tea.
       expected  negative
+      actual    positive
       before    {"label":"negative"}
       now       {"label":"positive","confidence":0.51}
       cause     exact-label-match: the label is not the expected one
@@ -53,7 +54,8 @@ Gate
                 needs no drop with p < 0.05
 
 NO REGRESSION FOUND  8 cases compared: 2 newly failing, 1 newly passing. The
-                     pass rate is 12.5 points below the baseline's.
+                     pass rate is 12.5 points below the baseline's. The run's
+                     own gate is not judged here.
 
 See one case in full:  vigilo run results 1a2b3c4d --case irony
 List every failure:    vigilo run results 1a2b3c4d
@@ -103,3 +105,13 @@ def test_errors_in_the_run_are_not_hidden_by_comparing_it(shop):
     out = unwrapped(shop.project.vigilo("run", "compare", "main", "latest").out)
     assert "NOT FULLY CHECKED 8 cases compared" in out
     assert "The gate fails on max_error_rate." in out
+
+
+def test_a_comparison_does_not_pass_for_a_run_that_failed_its_own_gate(shop):
+    shop.test(FOOLED, "--label", "main")
+    assert shop.test(FOOLED).code == 1
+    files = {"--junit": "j.xml", "--markdown": "m.md", "--html": "h.html"}
+    outcome = shop.project.vigilo("run", "compare", "main", "latest", *(f"{flag}={to}" for flag, to in files.items()))
+    assert outcome.code == 0
+    for text in (outcome.out, *((shop.project.folder / name).read_text() for name in files.values())):
+        assert "own gate is not judged here" in unwrapped(text)

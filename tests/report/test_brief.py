@@ -1,6 +1,6 @@
 import pytest
 
-from tests.report.scenario import view_of
+from tests.report.scenario import every_format, view_of
 from tests.support.project import case, profile
 from vigilo.report.brief import brief, gist
 
@@ -72,3 +72,20 @@ def test_evidence_of_another_shape_is_shown_beside_the_case_and_reply(project, b
 def test_a_reply_of_tool_calls_shows_them(briefed):
     shown = briefed([check("exact-match")], "Paris", {"tool_calls": [{"name": "search", "arguments": {"q": "France"}}]})
     assert shown["actual"] == 'search({"q":"France"})'
+
+
+@pytest.mark.parametrize(("baseline", "length"), [("none", 600), ("main", 9000)])
+def test_long_values_that_differ_in_the_middle_are_not_cut_to_look_the_same(project, serve, baseline, length):
+    def order(seat):
+        return f"{'x' * length} I have booked seat {seat} {'x' * length}"
+
+    server = serve(lambda _: order("12A"))
+    project.write(profile(server.url, [check("exact-match")]), [case(0, expected=order("12A"))])
+    assert project.test("--label", "main").code == 0
+    server.handler = lambda _: order("31F")
+    project.test("--baseline", baseline)
+    formats = every_format(project)
+    for name in ("junit", "markdown"):
+        assert "expected  …e booked seat 12A" in formats[name]
+        assert "actual    …e booked seat 31F" in formats[name]
+        assert "cut to their first difference" in formats[name]

@@ -2,7 +2,8 @@ from collections import Counter
 
 from junitparser import Error, Failure, JUnitXml
 
-from tests.report.scenario import CRASH, FOOLED, PROSE, REVIEWS, every_format
+from tests.report.scenario import CHECKS, CRASH, FOOLED, PROSE, REVIEWS, every_format
+from tests.support.project import python_evaluator
 
 
 def read(shop):
@@ -57,3 +58,13 @@ def test_a_filter_and_overrides_show_where_each_reader_looks(shop):
     properties = {each.name: each.value for each in gate.properties()}
     assert properties["notice.1"] == "Filtered to 5 of the dataset's 8 cases by --tag plain"
     assert properties["notice.2"] == "The profile was changed by --set agent.model=small"
+
+
+def test_a_pass_says_what_was_left_unchecked_and_a_rule_what_it_observed(shop):
+    broken = python_evaluator(shop.project, "raise ValueError('out of order')")
+    shop.configure([*CHECKS, broken], evaluator_paths=["checks.py"], gate={"max_error_rate": 1})
+    assert shop.test({}, "--case", "praise").code == 0
+    gate, [passed] = read(shop)
+    assert passed.is_passed
+    assert passed.system_out == "error: check: the evaluator raised ValueError"
+    assert "100% (1 of 1)" in {each.name: each.system_out for each in gate}["max_error_rate"]

@@ -90,6 +90,10 @@ def deciding_finding(execution: Execution) -> EvaluatorResult | None:
     return max(named, key=fit, default=None)
 
 
+def compares(finding: EvaluatorResult) -> bool:
+    return isinstance(finding.evidence, dict) and {"expected", "actual"} <= finding.evidence.keys()
+
+
 def field(label: str, value: Json) -> Field:
     if is_redacted(value):
         return Field(label, f"(redacted by {value['reason']})", is_note=True)

@@ -7,7 +7,8 @@ from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
-from vigilo.report.brief import Field, brief, field, reply_field
+from vigilo.report.brief import Field, field, reply_field
+from vigilo.report.narrowing import narrowed_brief
 
 UNPAIRED_CAUSES = {
     "removed": "missing from this run",
@@ -16,6 +17,8 @@ UNPAIRED_CAUSES = {
     "baseline_error": "errored in the baseline",
     "added": "not in the baseline",
 }
+
+_LONG_VALUE = 300
 
 
 class Shift(NamedTuple):
@@ -61,8 +64,11 @@ def dimension_shifts(comparison: Comparison) -> list[Shift]:
 
 
 def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
-    """What was asked, if the execution is at hand, and then both runs' replies."""
-    asked = [each for each in brief(execution) if each.label in ("input", "expected")] if execution else []
+    """What was asked and checked, if the execution is at hand, and then both runs' replies."""
+    fields = {each.label: each for each in narrowed_brief(execution, _LONG_VALUE)} if execution else {}
+    # Where `actual` is the whole reply, `now` has it.
+    labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))
+    asked = [fields[label] for label in labels if label in fields]
     # The baseline passed, so it had a reply. This run may have had none.
     before = (
         Field("before", "(redacted)", is_note=True)

@@ -66,7 +66,9 @@ def headline(view: RunView) -> Headline:
         sentences.append(f"The pass rate is {points(comparison.pass_rate_difference)[1:]} points below the baseline's.")
     if tone != "pass":
         sentences.append(_why_not(run, tone))
-    elif not view.comparison_only and run.passed_execution_count < run.expected_execution_count:
+    elif view.comparison_only:
+        sentences.append("The run's own gate is not judged here.")
+    elif run.passed_execution_count < run.expected_execution_count:
         sentences.append("The gate allows that.")
     if tone == "pass" and (errors := run.summary.evaluator_error_count):
         sentences.append(f"{counted(errors, 'evaluator error')} left some checks undone.")

@@ -6,14 +6,15 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple, TextIO
+from typing import Literal, NamedTuple, TextIO, TypeAlias
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import binding_name
-from vigilo.report.brief import aligned, brief, case_title, shortfall
+from vigilo.report.brief import aligned, case_title, shortfall
 from vigilo.report.change import newly_failing
 from vigilo.report.digest import headline, identity, notices
+from vigilo.report.narrowing import narrowed_brief
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
 
@@ -21,11 +22,13 @@ MAX_VALUE = 1_000
 MAX_NAME = 200
 MAX_FINDINGS = 10
 
+_Outcome: TypeAlias = Literal["failure", "error", "skipped"] | None
+
 
 class _Case(NamedTuple):
     classname: str
     name: str
-    outcome: Literal["failure", "error", "skipped"] | None = None
+    outcome: _Outcome = None
     message: str = ""
     body: str = ""
     seconds: float = 0.0
@@ -70,11 +73,8 @@ def _gate_cases(view: RunView) -> Iterator[_Case]:
     if run.status != "completed" or (tone != "pass" and all(rule.passed for rule in run.gate)):
         yield _Case(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in run.gate:
-        if rule.passed:
-            yield _Case(classname, rule.id)
-            continue
         story = [run.comparison.statement] if run.comparison and rule.id == "baseline" else []
-        outcome: Literal["error", "failure"] = "error" if rule.undermines_trust else "failure"
+        outcome: _Outcome = None if rule.passed else "error" if rule.undermines_trust else "failure"
         yield _Case(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
 
 
@@ -83,22 +83,26 @@ def _case_of(execution: Execution, run: RunDocument) -> _Case:
     name = _unique(case_title(execution, run.trials), execution.case_id)
     seconds = sum(attempt.latency_ms for attempt in execution.attempts) / 1000
     if execution.verdict == "passed":
-        return _Case(classname, name, seconds=seconds)
+        undone = _findings(execution, "error") if execution.evaluator_error_count else []
+        return _Case(classname, name, body="\n".join(undone), seconds=seconds)
     if execution.verdict is None:
         return _Case(classname, name, "skipped", "not checked: the run did not get to it")
     cause = execution.cause or execution.verdict
-    faults = [each for each in execution.evaluator_results if each.status in ("failed", "error")]
     # GitLab shows the element's text and not its message, so the text starts with the cause.
     why = shortfall(execution, run)
-    lines = [f"{cause} ({why})" if why else cause, "", *aligned(brief(execution), MAX_VALUE)]
-    if len(faults) > 1:
-        lines += [
-            "",
-            *(f"{each.status}: {binding_name(each.binding_id)}: {each.reason or ''}" for each in faults[:MAX_FINDINGS]),
-        ]
+    lines = [f"{cause} ({why})" if why else cause, "", *aligned(narrowed_brief(execution, MAX_VALUE), MAX_VALUE)]
+    if len(faults := _findings(execution, "failed", "error")) > 1:
+        lines += ["", *faults]
     return _Case(
         classname, name, "error" if execution.verdict == "error" else "failure", cause, "\n".join(lines), seconds
     )
+
+
+def _findings(execution: Execution, *statuses: str) -> list[str]:
+    chosen = [each for each in execution.evaluator_results if each.status in statuses][:MAX_FINDINGS]
+    return [
+        one_line(f"{each.status}: {binding_name(each.binding_id)}: {each.reason or ''}", MAX_VALUE) for each in chosen
+    ]
 
 
 def _newly_failing(run: RunDocument) -> Iterator[_Case]:
@@ -121,12 +125,13 @@ def _write_cases(cases: Iterable[_Case], out: TextIO) -> Counter[str]:
         counts["tests"] += 1
         counts["milliseconds"] += round(seconds * 1000)
         start = f'    <testcase classname="{_attribute(classname)}" name="{_attribute(name)}" time="{seconds:.3f}"'
-        if outcome is None:
-            out.write(f"{start}/>\n")
-            continue
-        counts[outcome] += 1
         text = html.escape(visible(body), quote=False)
-        out.write(f'{start}>\n      <{outcome} message="{_attribute(message)}">{text}</{outcome}>\n    </testcase>\n')
+        if outcome:
+            counts[outcome] += 1
+            inside = f'<{outcome} message="{_attribute(message)}">{text}</{outcome}>'
+        else:
+            inside = text and f"<system-out>{text}</system-out>"
+        out.write(f"{start}>\n      {inside}\n    </testcase>\n" if inside else f"{start}/>\n")
     return counts
 
 

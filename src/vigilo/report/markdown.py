@@ -6,10 +6,11 @@ from typing import TextIO
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.policy.wording import counted
 from vigilo.report import change
-from vigilo.report.brief import aligned, brief, caption
+from vigilo.report.brief import aligned, caption
 from vigilo.report.digest import Notice, headline, identity, next_steps, notices, unit
 from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
 from vigilo.report.markup import block, code, header, prose, row
+from vigilo.report.narrowing import narrowed_brief
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
@@ -95,7 +96,7 @@ class _Report:
             lines: list[str] = []
             for execution in group.examples:
                 lines += ["", caption(execution, run)]
-                lines += [f"  {line}" for line in aligned(brief(execution), VALUE)]
+                lines += [f"  {line}" for line in aligned(narrowed_brief(execution, VALUE), VALUE)]
             text = f"**{count_label(group.cause)}** {code(group.cause.cause, VALUE)}" + (
                 f"\n\n{block(lines[1:])}" if lines else ""
             )

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vigilo.report.html.diff import folded, side_by_side, spell_pair
-from vigilo.report.html.narrowing import NOTHING, narrowed
 from vigilo.report.html.values import Room
+from vigilo.report.narrowing import MISSING, UNEXPECTED, narrowed
 
 TEXT = st.text("ab 1.\n", max_size=40)
 JSON = st.recursive(
@@ -72,9 +72,11 @@ def call(name, **arguments):
     ("expected", "actual", "cells"),
     [
         ([call("a"), call("pay", sum=250, to="x")], [call("pay", sum=250.0, to="y"), call("a")], ("to: x", "to: y")),
-        ([call("f"), call("f")], [call("f")], ("f({})", NOTHING)),
+        ([call("f"), call("f")], [call("f")], ("f({})", MISSING)),
+        ([call("f", n=1)], [call("g"), call("f", n=2)], ("n: 1", "n: 2")),
+        ({"calls": []}, {"calls": [""]}, (UNEXPECTED, 'calls: ""')),
         ([call("f")], [call("g")], ("f({})", "g({})")),
-        ({"a": 1}, {"a": 1, "b": None}, (NOTHING, "b: null")),
+        ({"a": 1}, {"a": 1, "b": None}, (UNEXPECTED, "b: null")),
         ({"a": True}, {"a": 1}, ("a: true", "a: 1")),
         (["d1", "d2", "d3"], ["d2", "d8"], ("d1, d3", "d8")),
         ([1, 2], [2, 1], ("[1,2]", "[2,1]")),

@@ -82,3 +82,9 @@ def test_a_run_whose_store_is_lost_still_says_that_it_did_not_pass(project, agen
     standalone.write_html(RunView(document, LostExecutions()), out := io.StringIO())
     assert '<h1 class="toned">Stopped</h1>' in out.getvalue()
     assert "This file holds 0 of 1 case" in out.getvalue()
+
+
+def test_a_difference_in_the_middle_of_a_huge_value_is_in_the_diff(project, agent):
+    filler = "word " * 4000
+    run(project, agent, [asks("long", "Recite", f"{filler}Paris {filler}", f"{filler}Lyon {filler}")])
+    assert re.findall("<mark>(.*?)</mark>", report(project))[0] == "Paris"

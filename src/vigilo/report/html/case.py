@@ -8,9 +8,11 @@ from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.run import RunDocument
 from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
+from vigilo.report.brief import compares
 from vigilo.report.html.diff import Line
-from vigilo.report.html.rows import compares, telling_finding
+from vigilo.report.html.rows import telling_finding
 from vigilo.report.html.values import Room, Shown
+from vigilo.report.narrowing import compared_values, whole_values
 
 
 class Evidence(NamedTuple):
@@ -40,19 +42,15 @@ class CasePage:
 
     def overall_diff(self) -> list[Line | int]:
         """For a failure whose finding names no two values: the case's expected value beside the whole reply."""
-        expected = self.execution.expected_output
-        text, structured = self.reply.get("text"), self.reply.get("structured")
-        actual = text if structured is None or (isinstance(expected, str) and text is not None) else structured
-        if self.execution.verdict != "failed" or expected is None or actual is None:
-            return []
-        return self.room.diff(expected, actual)
+        values = whole_values(self.execution) if self.execution.verdict == "failed" else None
+        return self.room.diff(*values) if values else []
 
     def evidence(self, finding: EvaluatorResult) -> Evidence:
         evidence: Json = finding.evidence
         if not isinstance(evidence, dict) or is_redacted(evidence):
             return Evidence(finding.status, [], None, None if evidence is None else self.room.show(evidence))
-        rest = dict(evidence)
-        diff = self.room.diff(rest.pop("expected"), rest.pop("actual")) if compares(finding) else []
+        diff = self.room.diff(*compared_values(self.execution, finding)) if compares(finding) else []
+        rest = {key: value for key, value in evidence.items() if not (diff and key in ("expected", "actual"))}
         detail = self.room.verbatim(rest.pop("detail")) if rest.get("detail") else None
         return Evidence(finding.status, diff, detail, self.room.show(rest) if rest else None)
 

@@ -8,8 +8,8 @@ from statistics import median
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name
-from vigilo.report.brief import Field, brief, deciding_finding, field, reply_field
-from vigilo.report.html.narrowing import FITS_A_CELL, NOTHING, narrowed
+from vigilo.report.brief import Field, compares, deciding_finding, field, reply_field
+from vigilo.report.narrowing import FITS_A_CELL, narrowed_brief
 from vigilo.store.browsing import UNFINISHED
 
 _SHORT_VALUE = 10
@@ -48,17 +48,13 @@ def short_title(case_name: str | None, case_id: str) -> str:
     return case_name or f"…{case_id[-8:]}"
 
 
-def compares(finding: EvaluatorResult) -> bool:
-    return isinstance(finding.evidence, dict) and {"expected", "actual"} <= finding.evidence.keys()
-
-
 def telling_finding(execution: Execution) -> EvaluatorResult | None:
     """The finding behind the verdict. For a pass, the first that compared two values."""
     return deciding_finding(execution) or next(filter(compares, execution.evaluator_results), None)
 
 
 def row_of(execution: Execution) -> Row:
-    fields = {each.label: each for each in brief(execution)}
+    fields = {each.label: each for each in narrowed_brief(execution, FITS_A_CELL)}
     finding = telling_finding(execution)
     if finding and finding.status == "passed" and compares(finding):
         fields |= {label: field(label, finding.evidence[label]) for label in ("expected", "actual")}
@@ -66,13 +62,8 @@ def row_of(execution: Execution) -> Row:
             fields["reply"] = reply
     elif execution.actual is None and execution.expected_output is not None:
         fields["expected"] = field("expected", execution.expected_output)
-    expected, actual = fields.get("expected"), fields["actual"]
-    is_long = expected and max(len(expected.text), len(actual.text)) > FITS_A_CELL
-    if is_long and finding and finding.status == "failed" and compares(finding):
-        texts = narrowed(finding.evidence["expected"], finding.evidence["actual"])
-        expected, actual = (Field("", text, is_note=text == NOTHING) for text in texts)
     aside = next((fields[label] for label in ("detail", "response", "evidence", "reply") if label in fields), None)
-    return Row(execution, fields["input"], expected, actual, aside)
+    return Row(execution, fields["input"], fields.get("expected"), fields["actual"], aside)
 
 
 def column_width(cells: Sequence[Field | None]) -> str:

@@ -1,6 +1,7 @@
 """Any JSON value in the shape that reads best, cut to a size that a page can hold."""
 
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from vigilo.model.jsonvalue import Json, as_text, dump
@@ -55,7 +56,8 @@ class Room:
         return Shown("transcript", parts=tuple(parts))
 
     def diff(self, expected: Json, actual: Json) -> list[Line | int]:
-        lines, limit = folded(side_by_side(*map(self.clip, spell_pair(expected, actual)))), self.items * _LINES_AN_ITEM
+        lines = folded(side_by_side(*self._clip_pair(*spell_pair(expected, actual))))
+        limit = self.items * _LINES_AN_ITEM
         note = [Span(f"[{len(lines) - limit:,} lines left out]")]
         return lines if len(lines) <= limit else [*lines[:limit], Line(note, note, changed=False)]
 
@@ -64,6 +66,13 @@ class Room:
             return text
         tail = self.chars // 3
         return f"{text[: self.chars - tail]}\n[{len(text) - self.chars:,} characters left out]\n{text[-tail:]}"
+
+    def _clip_pair(self, *texts: str) -> list[str]:
+        """Their common start goes first, so that the first difference is never in what is left out."""
+        skipped = len(commonprefix(texts)) - self.chars // 3  # noqa: RUF071 (text, not paths)
+        if skipped > 0 and max(map(len, texts)) > self.chars:
+            return [f"[{skipped:,} characters left out]\n{self.clip(text[skipped:])}" for text in texts]
+        return [self.clip(text) for text in texts]
 
     def _field(self, value: Json) -> Shown:
         is_chat = value and isinstance(value, list) and all(_has_keys(each, "role", "content") for each in value)

@@ -1,0 +1,119 @@
+"""Two long values cut down to where they first differ. Cut anywhere else, they could look the same."""
+
+import json
+from collections import Counter
+from os.path import commonprefix
+from typing import TypeAlias
+
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, canonical, dump
+from vigilo.policy.redaction import is_redacted
+from vigilo.report.brief import Field, brief, compares, deciding_finding, field, spell_call
+
+Texts: TypeAlias = tuple[str, str]
+
+FITS_A_CELL = 40
+MISSING, UNEXPECTED = "(missing)", "(not expected)"
+
+_LEAD_IN = 14
+
+
+def narrowed_brief(execution: Execution, limit: int) -> list[Field]:
+    """`brief`, but if the values that were compared are longer than `limit`, their first difference and a `note`."""
+    fields, finding = brief(execution), deciding_finding(execution)
+    if not (finding and finding.status == "failed" and compares(finding)) or execution.actual is None:
+        return fields
+    asked, expected, actual, *rest = fields
+    if max(len(expected.text), len(actual.text)) <= limit:
+        return fields
+    left, right = narrowed(*compared_values(execution, finding))
+    if left == right or (left, right) == (expected.text, actual.text):
+        return fields
+    pair = Field("expected", left, is_note=left == UNEXPECTED), Field("actual", right, is_note=right == MISSING)
+    return [asked, *pair, Field("note", "(these two are cut to their first difference)", is_note=True), *rest]
+
+
+def compared_values(execution: Execution, finding: EvaluatorResult) -> tuple[Json, Json]:
+    """Of a finding that `compares`. Evidence keeps only the ends of a long value, and the difference may be lost."""
+    expected, actual = finding.evidence["expected"], finding.evidence["actual"]
+    is_lost = finding.status == "failed" and isinstance(expected, str) and "…" in expected and expected == actual
+    return (is_lost and whole_values(execution)) or (expected, actual)
+
+
+def whole_values(execution: Execution) -> tuple[Json, Json] | None:
+    """The case's expected value and the reply, if both were kept."""
+    expected, reply = execution.expected_output, execution.actual
+    if expected is None or reply is None or is_redacted(reply):
+        return None
+    text, structured = reply.get("text"), reply.get("structured")
+    actual = text if structured is None or (isinstance(expected, str) and text is not None) else structured
+    return None if actual is None else (expected, actual)
+
+
+def narrowed(expected: Json, actual: Json) -> Texts:
+    expected, actual = json.loads(dump([expected, actual]), parse_float=_whole_if_it_is)
+    return _narrowed(expected, actual, "")
+
+
+def _whole_if_it_is(spelling: str) -> float:
+    """250.0 against 250 is not the difference that anyone is looking for."""
+    number = float(spelling)
+    return int(number) if number.is_integer() else number
+
+
+def _narrowed(expected: Json, actual: Json, key: str) -> Texts:
+    """`key` is the nearest one above the two values."""
+    if _is_call(expected) and _is_call(actual):
+        if expected["name"] == actual["name"]:
+            return _narrowed(expected["arguments"], actual["arguments"], expected["name"])
+    elif isinstance(expected, dict) and isinstance(actual, dict):
+        for name in expected | actual:
+            if name not in actual:
+                return f"{name}: {dump(expected[name])}", MISSING
+            if name not in expected:
+                return UNEXPECTED, f"{name}: {dump(actual[name])}"
+            if canonical(expected[name]) != canonical(actual[name]):
+                return _narrowed(expected[name], actual[name], name)
+    elif isinstance(expected, list) and isinstance(actual, list):
+        missing, extra = _not_in(actual, expected), _not_in(expected, actual)
+        if missing and extra and isinstance(missing[0], dict | list):
+            return _narrowed(missing[0], _counterpart(missing[0], extra), key)
+        if missing or extra:
+            left, right = _labelled(key, *(", ".join(map(_spell, items)) for items in (missing, extra)))
+            return left if missing else UNEXPECTED, right if extra else MISSING
+    left, right = _spell(expected), _spell(actual)
+    return _labelled(key, *((dump(expected), dump(actual)) if left == right else _from_difference(left, right)))
+
+
+def _not_in(others: list[Json], items: list[Json]) -> list[Json]:
+    spare = Counter(map(canonical, others))
+    left_over = []
+    for item in items:
+        spare[text := canonical(item)] -= 1
+        if spare[text] < 0:
+            left_over.append(item)
+    return left_over
+
+
+def _counterpart(item: Json, others: list[Json]) -> Json:
+    """A call is set against a call of the same tool, if there is one."""
+    namesakes = (each for each in others if _is_call(item) and _is_call(each) and each["name"] == item["name"])
+    return next(namesakes, others[0])
+
+
+def _is_call(value: Json) -> bool:
+    return isinstance(value, dict) and value.keys() == {"name", "arguments"} and isinstance(value["name"], str)
+
+
+def _spell(value: Json) -> str:
+    return spell_call(value) if _is_call(value) else field("", value).text
+
+
+def _from_difference(left: str, right: str) -> Texts:
+    same = len(commonprefix([left, right]))  # noqa: RUF071 (text, not paths)
+    return (left, right) if same < FITS_A_CELL else (f"…{left[same - _LEAD_IN :]}", f"…{right[same - _LEAD_IN :]}")
+
+
+def _labelled(key: str, *texts: str) -> Texts:
+    left, right = (f"{key}: {text}" if key else text for text in texts)
+    return left, right
