@@ -89,6 +89,11 @@ def test_github_carries_the_baseline_from_main_to_a_pull_request(checkout):
     for name in ("job.md", "comment.md"):
         assert "1 newly failing" in (checkout / name).read_text()
 
+    new_machine(checkout)
+    edit(checkout / "profile.yaml", "case_groups", "case_grops")
+    assert [step(name).returncode for name in names[1:]] == [2, 0, 0]
+    assert "no result" in (checkout / "comment.md").read_text()
+
 
 def test_gitlab_carries_the_baseline_from_main_to_a_merge_request(checkout, serve):
     packages = {}
