@@ -1,6 +1,7 @@
 """The commands that put a run on many machines."""
 
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,6 +83,7 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
     from vigilo.cluster.settings import require_cluster, written_address
     from vigilo.model.errors import RunError
     from vigilo.runner import watching
+    from vigilo.store.ownership import RETAKE_SECS
 
     store = presenter.store
     if run.finished:
@@ -91,6 +93,9 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
         return follow(store, run, checked, presenter.terminal, timeout)
 
     def require_its_process() -> None:
+        if not watching.is_interrupted(store, run.run_id):
+            return
+        time.sleep(0 if store.file else RETAKE_SECS)
         if watching.is_interrupted(store, run.run_id):
             resume = presenter.commands.spell("run", "resume", run.short_id)
             raise RunError(f"the process that was executing run {run.short_id} is gone. Finish it with: {resume}")
@@ -145,8 +150,6 @@ def start(
 
 
 def _log(text: str) -> None:
-    import time
-
     from vigilo.report.terminal.progress import Progress
 
     Progress(0, sys.stderr).note(f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {text}")

@@ -35,6 +35,9 @@ class PlannedCase(NamedTuple):
 
 def begin(db: Connection) -> None:
     locks.hold(db, CASES_LOCK)
+    if db.dialect.name == "postgresql":
+        # A filter may pass over a million cases between two inserts. No worker waits for this transaction.
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
 
 
 def add_run(db: Connection, run: RunDocument, setup: RunSetup, chunk_size: int = CHUNK_SIZE) -> None:

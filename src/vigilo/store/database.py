@@ -8,6 +8,7 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.store import engines, schema, tables
@@ -96,6 +97,8 @@ class Store:
             cause = str(error.orig).strip().partition("\n")[0]
             may_pass = self.file is None and not isinstance(error, DataError | IntegrityError | ProgrammingError)
             raise StoreError(f"the store {self.name} failed: {cause}", may_pass=may_pass) from error
+        except PoolTimeoutError as error:
+            raise StoreError(f"the store {self.name} is too slow: no connection came free", may_pass=True) from error
         except OSError as error:
             raise StoreError(f"the store {self.name} failed: {error}") from error
 
