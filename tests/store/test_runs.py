@@ -24,9 +24,10 @@ def test_a_run_is_named_by_id_prefix_label_or_latest(project, serve, database_ur
     names = (first, first[:8].upper(), "main", "latest")
     assert [project.status(name)["run_id"] for name in names] == [first, first, second, third]
     assert [run["run_id"] for run in project.vigilo("run", "list", "--json").json["runs"]] == [third, second, first]
-    for unknown in ("nothing", "%", "_", ""):
+    for unknown in ("nothing", "%", "_", "", "\0", "\udcff"):
         outcome = project.vigilo("run", "status", unknown)
         assert (outcome.code, "no stored run matches" in outcome.err) == (2, True)
+    assert project.vigilo("run", "results", "latest", "--case", "\0").code == 2
 
 
 def test_a_prefix_of_several_ids_is_refused(project, serve):

@@ -9,7 +9,7 @@ from sqlalchemy import CheckConstraint, inspect, text, update
 from sqlalchemy.exc import IntegrityError
 
 from tests.support.postgres import PASSWORD
-from tests.support.project import Project, cases, echo, profile
+from tests.support.project import Project, case, cases, echo, profile
 from tests.support.server import free_port
 from vigilo.store import tables
 from vigilo.store.database import Store
@@ -63,6 +63,17 @@ def test_postgresql_is_migrated_only_by_setup(tmp_path, serve, postgres):
     assert project.test().code == 0
 
 
+@pytest.mark.parametrize(("encoding", "codes"), [("LATIN1", (2, 2)), ("SQL_ASCII", (0, 0))])
+def test_setup_refuses_a_database_that_cannot_hold_all_text(tmp_path, serve, postgres, encoding, codes):
+    project = Project(tmp_path, postgres.empty_database(encoding))
+    project.write(profile(serve(echo).url), [case(0, input="🙂", expected="🙂")])
+
+    setup = project.vigilo("setup")
+
+    assert (setup.code, project.test().code) == codes
+    assert (encoding in setup.err) == bool(setup.code)
+
+
 def test_an_unreachable_store_is_exit_3_and_named_without_its_password(project, serve):
     server, port = serve(echo), free_port()
     project.write(profile(server.url), cases(1))
@@ -75,7 +86,14 @@ def test_an_unreachable_store_is_exit_3_and_named_without_its_password(project, 
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://me:hunter2@127.0.0.1/db", "hunter2", "sqlite://", "postgres://a:hunter2@x@127.0.0.1/d"]
+    "url",
+    [
+        "mysql://me:hunter2@127.0.0.1/db",
+        "hunter2",
+        "sqlite://",
+        "postgres://a:hunter2@x@127.0.0.1/d",
+        "postgres://a:hunter2@/d?host=127.0.0.1&port=five",
+    ],
 )
 def test_an_unusable_address_is_exit_2_and_is_not_quoted(project, url):
     outcome = project.vigilo("run", "list", "--database-url", url)

@@ -47,10 +47,10 @@ class Postgres:
     def url(self, database):
         return f"postgresql://vigilo:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def empty_database(self):
+    def empty_database(self, encoding="UTF8"):
         name = f"test_{uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
+            db.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return self.url(name)
 
     def new_store(self):

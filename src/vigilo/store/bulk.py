@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Dialect, Table, bindparam
 
+from vigilo.model.jsonvalue import well_formed
+
 Item = TypeVar("Item")
 
 BATCH_SIZE = 500
@@ -22,6 +24,11 @@ def batches(items: Iterable[Item], size: int = BATCH_SIZE) -> Iterator[list[Item
 def plain(text: str | None) -> str | None:
     """PostgreSQL's text cannot hold NUL, so both stores keep the symbol for it. JSON columns escape it."""
     return text and text.replace("\0", "␀")
+
+
+def askable(typed: str) -> str:
+    """A name from a command line or a URL, in a form that both databases can look up."""
+    return plain(well_formed(typed)) or ""
 
 
 def insert_rows(

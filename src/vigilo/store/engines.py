@@ -4,8 +4,10 @@ import sqlite3
 from importlib.util import find_spec
 
 from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import ArgumentError
 
 from vigilo.model.errors import missing_extra
+from vigilo.store.location import bad_url
 
 # Long enough to wait behind another process that is storing a million cases.
 SQLITE_BUSY_TIMEOUT_SECS = 600
@@ -21,13 +23,16 @@ def connect(url: URL) -> Engine:
         return engine
     if not find_spec("psycopg"):
         raise missing_extra("postgres", "A PostgreSQL store")
-    return create_engine(
-        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query}),
-        paramstyle="format",
-        client_encoding="utf8",
-        pool_pre_ping=True,
-        hide_parameters=True,
-    )
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query}),
+            paramstyle="format",
+            client_encoding="utf8",
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ArgumentError:
+        raise bad_url("has an option that cannot be used", "After `?`, give only libpq's parameters.") from None
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

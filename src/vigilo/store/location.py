@@ -21,15 +21,15 @@ def locate_store(database_url: str | None) -> URL:
     try:
         url = make_url(written.strip())
     except (ArgumentError, ValueError):
-        raise _bad_url("is not a URL", _FORMS) from None
+        raise bad_url("is not a URL", _FORMS) from None
     if url.drivername in _POSTGRES_SCHEMES:
         if "@" in f"{url.host}{url.database}":
-            raise _bad_url("has more than one `@`", "In a password, write `@` as %40 and `/` as %2F.")
+            raise bad_url("has more than one `@`", "In a password, write `@` as %40 and `/` as %2F.")
         return url.set(drivername="postgresql")
     if url.drivername != "sqlite":
-        raise _bad_url(f"names `{url.drivername}`, and the store is SQLite or PostgreSQL", _FORMS)
+        raise bad_url(f"names `{url.drivername}`, and the store is SQLite or PostgreSQL", _FORMS)
     if url.host or url.database in (None, "", ":memory:"):
-        raise _bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
+        raise bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
     return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
 
 
@@ -39,5 +39,5 @@ def without_password(url: URL) -> str:
     return url.difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
 
 
-def _bad_url(fault: str, remedy: str) -> InputError:
+def bad_url(fault: str, remedy: str) -> InputError:
     return InputError(Problem(f"the store's address (--database-url or VIGILO_DATABASE_URL) {fault}", remedy))

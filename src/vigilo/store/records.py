@@ -10,6 +10,7 @@ from vigilo.model.attempt import Attempt
 from vigilo.model.execution import EvaluatorResult, Execution, Verdict
 from vigilo.model.jsonvalue import load
 from vigilo.model.usage import Usage
+from vigilo.store.bulk import askable
 from vigilo.store.database import Store, StoreError
 from vigilo.store.plans import PlanSnapshot, plans_of
 from vigilo.store.tables import attempts, evaluator_results, executions
@@ -37,7 +38,7 @@ def at(db: Connection, run_id: str, positions: Collection[int]) -> list[Executio
 
 def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
     """The trials of the case with this id or name, or else of the cases whose id starts or ends so."""
-    case_id = executions.c.case_id
+    case, case_id = askable(case), executions.c.case_id
     exact = (case_id == case.lower()) | (executions.c.case_name == case)
     partial = case_id.startswith(case.lower(), autoescape=True) | case_id.endswith(case.lower(), autoescape=True)
     return _read(db, run_id, [exact]) or _read(db, run_id, [partial], PAGE_SIZE)

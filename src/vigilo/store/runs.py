@@ -13,6 +13,7 @@ from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.model.run import UNFINISHED, RunDocument, RunStatus
 from vigilo.model.validation import quote
 from vigilo.store import locks
+from vigilo.store.bulk import askable
 from vigilo.store.tables import chunks, executions, runs
 
 LATEST = "latest"
@@ -37,6 +38,7 @@ class RunSetup:
 
 def resolve(db: Connection, name: str) -> str:
     """The id of the run that a person means by an id, a label, a prefix of an id or `latest`."""
+    name = askable(name)
     newest = select(runs.c.id).order_by(runs.c.created_at.desc())
     exact = [newest] if name == LATEST else [newest.where(runs.c.id == name), newest.where(runs.c.label == name)]
     for query in exact:

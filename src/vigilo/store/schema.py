@@ -39,10 +39,20 @@ def migrate(engine: Engine, name: str, file: Path | None) -> bool:
         if file:
             db.exec_driver_sql("PRAGMA journal_mode=WAL")
             db.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            _require_unicode(db, name)
         config = Config(attributes={"connection": db})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
     return True
+
+
+def _require_unicode(db: Connection, name: str) -> None:
+    """Otherwise the first reply with an emoji in it would end its run. SQL_ASCII keeps whatever bytes it is given."""
+    encoding = db.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        remedy = "Use one made with `createdb --encoding=UTF8 --template=template0`."
+        raise InputError(Problem(f"the database {name} is encoded in {encoding}, which cannot hold all text", remedy))
 
 
 def _revision(db: Connection, name: str) -> str | None:
