@@ -173,3 +173,38 @@ class TestFilters:
 
         assert outcome.code == 2
         assert message in outcome.err
+
+
+def warnings_of(project, *options, **blocks):
+    project.write(profile(URL, **blocks), [case(0, tags=["safety"]), case(1, tags=["smoke"])])
+    return project.vigilo("run", "validate", *FILES, "--json", *options).json["warnings"]
+
+
+def test_a_misspelt_tag_that_would_disarm_a_group_or_narrow_a_rule_draws_a_warning(project):
+    groups = [group("all"), group("strict", tags_any=["Safty"]), group("elsewhere", tags_all=["billing"])]
+    rules = [{"id": "key", "tags_any": ["smoke", "safetty"], "min_pass_rate": 1}]
+
+    in_group, in_rule = warnings_of(project, case_groups=groups, gate={"rules": rules})
+
+    assert 'case_groups[1].applies_to.tags_any: no case has the tag "Safty"\n  Did you mean `safety`?' in in_group
+    assert 'gate.rules[0].tags_any: no case has the tag "safetty"' in in_rule
+
+
+@pytest.mark.parametrize(
+    ("rule", "options", "message"),
+    [
+        ({"task_type": "other"}, (), "matches none of the run's cases"),
+        ({"tags_any": ["safety"]}, ("--tag", "smoke"), "matches none of the run's cases"),
+        ({"max_cost": 1}, (), "the agent has no `pricing`"),
+        ({"tags_any": []}, (), "covers the whole run"),
+        ({"tags_any": None}, (), "covers the whole run"),
+        ({"task_type": None}, (), "covers the whole run"),
+    ],
+)
+def test_a_rule_that_cannot_do_its_job_draws_a_warning_before_any_call(project, rule, options, message):
+    sound = {"id": "sound", "tags_any": ["smoke"], "tags_all": [], "min_pass_rate": 1}
+
+    [warning] = warnings_of(project, *options, gate={"rules": [sound, {"id": "odd", "min_pass_rate": 1, **rule}]})
+
+    assert "gate.rules[1]" in warning
+    assert message in warning

@@ -1,8 +1,8 @@
 """The profile's `gate` block: what a run must show to be released."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vigilo.model.validation import Count, Fraction, Name, NonNegative, PositiveCount, Written
 
@@ -25,6 +25,14 @@ class Rule(Written):
     k: PositiveCount | None = None
     max_p95_latency_ms: NonNegative | None = None
     max_cost: NonNegative | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_empty_selectors(cls, data: Any) -> Any:
+        """A null list would be dropped unseen, and an empty selector deserves a warning."""
+        if not isinstance(data, dict):
+            return data
+        return data | {key: [] for key in ("tags_any", "tags_all", "tags_none") if data.get(key, ()) is None}
 
 
 class BaselinePolicy(Written):

@@ -169,7 +169,7 @@ def profile_warnings(profile: Profile) -> Iterator[Problem]:
             "Set `persist_evaluator_evidence: false` to drop it too.",
             ("persistence", "mode"),
         )
-    yield from gate_warnings(profile.gate)
+    yield from gate_warnings(profile)
 
 
 def manifest(plan: Plan, required: Sequence[bool], fingerprints: Sequence[str | None]) -> list[JsonObject]:

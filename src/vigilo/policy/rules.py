@@ -10,6 +10,7 @@ from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
 METRICS = ("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k", "max_p95_latency_ms", "max_cost")
+_SELECTORS = ("tags_any", "tags_all", "tags_none", "task_type", "case_group")
 
 
 def thresholds(rule: Rule) -> dict[str, float]:
@@ -39,10 +40,12 @@ def check_gate(profile: Profile) -> Iterator[Problem]:
         seen.add(rule.id)
 
 
-def gate_warnings(gate: Gate | None) -> Iterator[Problem]:
-    """Baseline settings that are valid, and unlikely to do what was meant."""
-    if gate is None:
+def gate_warnings(profile: Profile) -> Iterator[Problem]:
+    """Settings that are valid, and unlikely to do what was meant."""
+    if (gate := profile.gate) is None:
         return
+    for index, rule in enumerate(gate.rules):
+        yield from (problem.under("gate", "rules", index) for problem in _rule_warnings(rule, profile))
     if gate.baseline is None:
         if "baseline" in gate.model_fields_set:
             remedy = "Write `baseline: {}` to require one with the default settings, or remove the key."
@@ -53,6 +56,16 @@ def gate_warnings(gate: Gate | None) -> Iterator[Problem]:
             "Set `max_drop` to the largest drop that you can accept, such as 0.03.",
             ("gate", "baseline", "require"),
         )
+
+
+def _rule_warnings(rule: Rule, profile: Profile) -> Iterator[Problem]:
+    if rule.max_cost is not None and profile.agent.pricing is None:
+        message = f"the agent has no `pricing`, so its cost is undefined and rule `{rule.id}` will fail"
+        yield Problem(message, "Add `agent.pricing`, with `input_per_million` and `output_per_million`.", ("max_cost",))
+    written = [key for key in _SELECTORS if key in rule.model_fields_set]
+    if written and not any(getattr(rule, key) for key in written):
+        message = f"`{written[0]}` is empty, so rule `{rule.id}` covers the whole run"
+        yield Problem(message, "Fill it in, or remove the key.", (written[0],))
 
 
 def _id_problems(rule: Rule, seen: set[str]) -> Iterator[Problem]:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from difflib import get_close_matches
 from uuid import UUID
 
 from vigilo.model.case import Case
@@ -19,14 +20,11 @@ class Sieve:
         self._filter = CaseFilter(tags=list(request.tags), cases=list(request.cases), sample=request.sample)
         self._uuids = {_as_uuid(wanted): wanted for wanted in request.cases}
         self._unseen_tags, self._unseen_cases = set(request.tags), set(request.cases)
-        self._other_tags: set[str] = set()
         self._admitted_count = 0
         self._lowest_ranks: list[int] = []
 
     def see(self, case: Case) -> None:
         self._unseen_tags.difference_update(case.tags)
-        if len(self._other_tags) < MAX_TAGS_SUGGESTED:
-            self._other_tags.update(case.tags)
         if (spelling := self._uuids.get(case.id, case.id)) != case.id:
             self._filter.cases = [case.id if each == spelling else each for each in self._filter.cases]
         self._unseen_cases.difference_update((spelling, case.name))
@@ -38,10 +36,11 @@ class Sieve:
             push = heapq.heappush if len(self._lowest_ranks) < sample else heapq.heappushpop
             push(self._lowest_ranks, -int(sample_rank(case.id), 16))
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self, dataset_tags: set[str]) -> Iterator[Problem]:
         """A misspelt tag beside a right one would otherwise shrink the run unnoticed."""
         for tag in sorted(self._unseen_tags):
-            yield Problem(f"no case has the tag {quote(tag)}", suggest(tag, self._other_tags), file="--tag")
+            nearest = get_close_matches(tag, dataset_tags, n=MAX_TAGS_SUGGESTED, cutoff=0)
+            yield Problem(f"no case has the tag {quote(tag)}", suggest(tag, nearest), file="--tag")
         for name in sorted(self._unseen_cases):
             yield Problem(f"no case has the id {quote(name)}", "Give a whole id, as the dataset has it.", file="--case")
         if not (self._admitted_count or self._unseen_tags or self._unseen_cases):

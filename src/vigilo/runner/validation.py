@@ -12,7 +12,9 @@ from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.errors import Problem, Problems
 from vigilo.model.run import CaseFilter, DatasetIdentity
 from vigilo.policy.identity import DatasetHasher, case_hash
+from vigilo.policy.reach import misspelt_tags, unmatched_rules
 from vigilo.policy.selection import admits
+from vigilo.policy.summary import MAX_TAGS
 from vigilo.runner.filtering import Sieve
 from vigilo.runner.options import check_label, check_positive
 from vigilo.runner.planning import Planner
@@ -63,15 +65,20 @@ def validate(request: Request, store: Store) -> Validated:
     )
     sieve = Sieve(request) if request.tags or request.cases or request.sample else None
     cases: Spool[PlannedCase] = Spool()
-    identity = dataset and _read_cases(dataset, planner, sieve, cases, problems)
+    tags: set[str] = set()
+    identity = dataset and _read_cases(dataset, planner, sieve, cases, tags, problems)
     if sieve and not problems.count:
-        problems.extend(sieve.problems())
+        problems.extend(sieve.problems(tags))
     problems.raise_if_any()
-    assert planner and identity  # noqa: PT018 (either would have left a problem)
+    assert loaded and planner and identity  # noqa: PT018 (a missing one would have left a problem)
     overrides = [mask_override(each) for each in request.overrides]
-    return Validated(
+    validated = Validated(
         planner.standards, identity, cases, sieve.result() if sieve else None, overrides, problems.warnings
     )
+    misspelt = misspelt_tags(loaded.profile, tags) if len(tags) < MAX_TAGS else ()
+    for warning in (*misspelt, *unmatched_rules(loaded.profile, (case.rule_ids for case in validated.cases()))):
+        problems.warn(warning, loaded.locate)
+    return validated
 
 
 def with_trials(loaded: LoadedProfile, trials: int | None) -> LoadedProfile:
@@ -82,8 +89,14 @@ def with_trials(loaded: LoadedProfile, trials: int | None) -> LoadedProfile:
 
 
 def _read_cases(
-    dataset: Dataset, planner: Planner | None, sieve: Sieve | None, into: Spool[PlannedCase], problems: Problems
+    dataset: Dataset,
+    planner: Planner | None,
+    sieve: Sieve | None,
+    into: Spool[PlannedCase],
+    tags: set[str],
+    problems: Problems,
 ) -> DatasetIdentity:
+    """Fills `into`, and `tags` until it has `MAX_TAGS`."""
     check_request = case_checker(planner.standards.profile.agent) if planner else None
     hasher, count = DatasetHasher(), 0
     for count, (case, locate) in enumerate(dataset.cases(), 1):
@@ -93,6 +106,8 @@ def _read_cases(
             problems.add_shared(problem, locate)
         if planner and (planned := planner.plan(case, content_hash, locate)):
             into[count] = planned
+        if case.tags and len(tags) < MAX_TAGS:
+            tags.update(case.tags)
         if sieve:
             sieve.see(case)
     return DatasetIdentity(
