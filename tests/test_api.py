@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import fields
+from dataclasses import asdict
 
 import pytest
 
@@ -24,7 +24,7 @@ def test_a_run_has_the_documents_fields_and_its_executions(project, serve, datab
 
     assert (run.passed, bool(run), run.failed_execution_count, run.summary.pass_rate) == (False, False, 1, 2 / 3)
     assert [each.verdict for each in run.executions()] == ["passed", "failed", "passed"]
-    assert {each.name for each in fields(run)} - {"_view"} == project.status().keys()
+    assert json.loads(json.dumps(asdict(run))) == project.status()
     assert "FAILED: 2 of 3 cases passed" in repr(run)
     assert vigilo.open_run("nightly") == run
 
@@ -61,6 +61,12 @@ def test_an_export_opens_without_its_store(project, serve):
         ({"tags": ["smoke"]}, "Did you mean `tag`?"),
         ({"concurrency": 0}, "concurrency"),
         ({"trials": "2"}, "trials"),
+        ({"junit": True}, "`junit` is of type bool"),
+        ({"baseline": False}, "`baseline` is of type bool"),
+        ({"tag": 5}, "`tag` is of type int"),
+        ({"start_agent": ["python3", "agent.py"]}, "`start_agent` is of type list"),
+        ({"set": {"gate.min_pass_rate": float("nan")}}, "a value that JSON lacks"),
+        ({"set": {"agent.model": object()}}, "a value that JSON lacks"),
         ({"case": case_id(5)}, "no case has the id"),
     ],
 )
@@ -72,6 +78,12 @@ def test_bad_input_raises_input_error(serve, changes, message):
 
     assert message in str(raised.value)
     assert server.received == []
+
+
+def test_opening_what_is_no_run_raises_input_error(project):
+    for arguments in ({"run": None}, {"run": "latest", "database_url": project.folder}, {"run": "nothing"}):
+        with pytest.raises(vigilo.InputError):
+            vigilo.open_run(**arguments)
 
 
 async def test_both_forms_work_where_a_loop_is_already_running(serve):

@@ -1,18 +1,18 @@
 """Vigilo from Python: in a test, a script or a notebook."""
 
 import asyncio
+import json
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from vigilo.loading.sources import Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
-from vigilo.model.jsonvalue import dump
 from vigilo.model.options import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
 from vigilo.report.digest import headline
@@ -27,11 +27,12 @@ from vigilo.store.database import Store
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
-@dataclass(slots=True, kw_only=True, repr=False)
 class Run(RunDocument):
     """The run document's fields, with `passed` and `executions()`."""
 
-    _view: RunView = field(compare=False)
+    # Not a field, so that `dataclasses.asdict` gives the run document.
+    __slots__ = ("_view",)
+    _view: RunView
 
     def executions(self) -> Iterator[Execution]:
         """Streamed, in dataset order, with the fields that `vigilo run export` writes."""
@@ -63,12 +64,23 @@ class Options(TypedDict, total=False):
     sample: int | None
     map: Mapping[str, str] | Sequence[str] | None
     encoding: str | None
-    concurrency: int
+    concurrency: int | None
     start_agent: str | None
     junit: FilePath | None
     markdown: FilePath | None
     html: FilePath | None
     database_url: str | None
+
+
+_TEXT, _PATH, _LIST = ((str,), "text"), ((str, os.PathLike), "a path"), ((Collection,), "text or a list")
+# What each argument may be, beside None. The rest are checked as the command's are.
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    **dict.fromkeys(("encoding", "start_agent", "database_url"), _TEXT),
+    **dict.fromkeys(("junit", "markdown", "html"), _PATH),
+    **dict.fromkeys(("tag", "case"), _LIST),
+    **dict.fromkeys(("set", "map"), ((Collection,), "a mapping")),
+    "baseline": ((Run, str, os.PathLike), "a run, its name or an export's path"),
+}
 
 
 def run_test(profile: Source, dataset: Source, **options: Unpack[Options]) -> Run:
@@ -91,6 +103,9 @@ async def run_test_async(profile: Source, dataset: Source, **options: Unpack[Opt
 
 def open_run(run: FilePath, *, database_url: str | None = None) -> Run:
     """Reads a run back, by its id, the start of one, a label, `latest` or an export's path."""
+    if not isinstance(run, str | os.PathLike):
+        raise InputError(Problem(f"the run is of type {type(run).__name__}", "Give its name, or an export's path."))
+    _check_options({"database_url": database_url})
     with Store(database_url) as store:
         past = find_run(store, os.fspath(run))
         past.require_whole()
@@ -110,10 +125,8 @@ class _Cancellable(Observer):
 
 
 def _run_test(profile: Source, dataset: Source, options: Options, observer: Observer) -> Run:
-    known, concurrency = Options.__annotations__, options.get("concurrency", DEFAULT_CONCURRENCY)
-    unknown = [Problem(f"unknown option `{name}`", suggest(name, known)) for name in options if name not in known]
-    if problems := [*unknown, *check_positive(concurrency=concurrency or 0)]:
-        raise InputError(*problems)
+    _check_options(options)
+    concurrency = options.get("concurrency") or DEFAULT_CONCURRENCY
     controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
     with Store(options.get("database_url")) as store:
         run = testing.run_test(store, _request(profile, dataset, options), controls)
@@ -123,13 +136,24 @@ def _run_test(profile: Source, dataset: Source, options: Options, observer: Obse
     return _as_run(view)
 
 
+def _check_options(options: Options) -> None:
+    problems = list(check_positive(concurrency=options.get("concurrency")))
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            problems.append(Problem(f"unknown option `{name}`", suggest(name, Options.__annotations__)))
+        elif value is not None and name in _TYPES and not isinstance(value, _TYPES[name][0]):
+            problems.append(Problem(f"`{name}` is of type {type(value).__name__}", f"Give {_TYPES[name][1]}."))
+    if problems:
+        raise InputError(*problems)
+
+
 def _request(profile: Source, dataset: Source, options: Options) -> Request:
     baseline, overrides, mappings = options.get("baseline"), options.get("set"), options.get("map")
     if isinstance(baseline, Run):
         source = baseline._view.executions
         baseline = source.path if isinstance(source, ExportedExecutions) else baseline.run_id
     if isinstance(overrides, Mapping):
-        overrides = [f"{key}={dump(value)}" for key, value in overrides.items()]
+        overrides = [_override(key, value) for key, value in overrides.items()]
     if isinstance(mappings, Mapping):
         mappings = [f"{key}={value}" for key, value in mappings.items()]
     return Request(
@@ -147,6 +171,14 @@ def _request(profile: Source, dataset: Source, options: Options) -> Request:
     )
 
 
+def _override(key: str, value: object) -> str:
+    try:
+        written = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=os.fspath)
+    except (TypeError, ValueError):
+        raise InputError(Problem(f"`set` gives `{key}` a value that JSON lacks", "Give a JSON value.")) from None
+    return f"{key}={written}"
+
+
 def _listed(values: Sequence[str] | None) -> list[str]:
     return [values] if isinstance(values, str) else [str(value) for value in values or ()]
 
@@ -156,4 +188,6 @@ def _path(file: FilePath | None) -> Path | None:
 
 
 def _as_run(view: RunView) -> Run:
-    return Run(**{each.name: getattr(view.document, each.name) for each in fields(RunDocument)}, _view=view)
+    run = Run(**{each.name: getattr(view.document, each.name) for each in fields(RunDocument)})
+    run._view = view
+    return run
