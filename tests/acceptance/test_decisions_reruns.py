@@ -6,7 +6,9 @@ from collections import Counter
 import pytest
 
 from tests.acceptance.decisions import Scripted, document, failed_rules
-from tests.support.project import EXACT_MATCH, case, cases
+from tests.support.agents import Held
+from tests.support.project import EXACT_MATCH, FILES, case, cases, ended, profile, python_evaluator
+from tests.support.waiting import until
 
 ENDS_IN_A_DIGIT = {"ref": "core/regex:1.0.0", "dimension": "shape", "config": {"pattern": r"\d$"}}
 NEEDS_A_SERVICE = """
@@ -146,3 +148,56 @@ def test_rescore_keeps_a_judge_within_the_concurrency(agent, project, serve):
     assert document(rescore(project, "latest", "--concurrency", 2))["passed_execution_count"] == 30
     assert len(server.received) == 30
     assert calls["most"] <= 2
+
+
+def cancelled(project, *words):
+    """Cancels the run that this command makes, once all but one of its executions have a verdict."""
+    process = project.start("run", *words, "--label", "cut", "--concurrency", 1)
+    until(lambda: project.status("cut").get("passed_execution_count") == 9)
+    assert project.vigilo("run", "cancel", "cut").code == 0
+    assert ended(process).code == 3
+
+
+def test_rescore_never_passes_a_run_that_did_not_reach_every_case(project, serve):
+    held = Held(after=9)
+    project.write(profile(serve(held).url, gate={"min_pass_rate": 0.5, "max_error_rate": 0.5}), cases(10))
+    cancelled(project, "test", *FILES)
+
+    run = document(rescore(project, "cut"))
+
+    assert (run["exit_code"], failed_rules(run), run["passed_execution_count"]) == (3, ["completeness"], 9)
+    held.release()
+    assert retry(project)["exit_code"] == 0
+
+
+def test_a_rescore_that_was_cut_short_is_no_way_to_reroll_an_answer(agent, project):
+    agent.configure(10)
+    first = agent.run()
+    hangs = python_evaluator(
+        project, "time.sleep(30 * ('9' in case.input)); return Finding.check(True)", imports="import time"
+    )
+    agent.configure(evaluators=[hangs], evaluator_paths=["checks.py"])
+    cancelled(project, "rescore", first["run_id"], "--profile-file", "profile.json")
+
+    for refused in (rescore(project, "cut"), project.vigilo("run", "retry", "cut")):
+        assert (refused.code, f"Rescore run {first['run_id']} again" in refused.err) == (2, True)
+
+
+def test_rescore_says_that_it_does_not_read_the_replies_again(agent, project):
+    agent.configure(1, agent={"response": {"text": "$.txet"}})
+    agent.run()
+    agent.configure(agent={"response": {"text": "$.text"}})
+
+    outcome = rescore(project, "latest", "--set", "agent.model=other")
+
+    assert (outcome.code, outcome.json["overrides"]) == (1, [])
+    assert "agent.response: a rescore keeps the agent of run" in outcome.err
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_retry_names_rescore_for_evaluator_errors_that_it_keeps(agent, project, required):
+    broken = python_evaluator(project, "raise ConnectionError", required=required)
+    agent.configure(1, [EXACT_MATCH, broken], evaluator_paths=["checks.py"], gate={})
+    assert agent.run()["exit_code"] == 3
+
+    assert ("vigilo run rescore" in project.vigilo("run", "retry", "latest").err) == (not required)

@@ -11,6 +11,9 @@ from vigilo.model.usage import Usage
 Verdict: TypeAlias = Literal["passed", "failed", "error"]
 ExecutionStatus: TypeAlias = Literal["pending", "completed", "failed", "cancelled"]
 
+NEVER_CALLED = "the agent was never called"
+"""The cause given by a rescore to an execution that its source run did not reach."""
+
 
 @dataclass(slots=True, kw_only=True)
 class EvaluatorResult:

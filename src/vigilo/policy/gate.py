@@ -65,7 +65,8 @@ def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
 
 
 def _completeness(run: RunTally, expected_count: int) -> RuleResult:
-    decided = run.verdicts.total() - run.verdicts[None]
+    # Otherwise a rescore could pass a cancelled run, by counting what it never reached as tolerable errors.
+    decided = run.verdicts.total() - run.verdicts[None] - run.never_called_count
     passed = 0 < expected_count == decided == run.verdicts.total()
     return RuleResult(
         id="completeness",

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from vigilo.model.execution import ExecutionFacts
+from vigilo.model.execution import NEVER_CALLED, ExecutionFacts
 from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k
 from vigilo.policy.tally import Tally
@@ -33,6 +33,7 @@ class RunTally(Tally):
         super().__init__(trials, keeps_latencies=True)
         self.verdicts: Counter[str | None] = Counter()
         self.blocked_count = 0
+        self.never_called_count = 0
         self.partly_checked_count = 0
         """Executions that passed or failed despite an evaluator's error."""
         self._evaluator_errors = 0
@@ -51,6 +52,7 @@ class RunTally(Tally):
                 self.partly_checked_count += fact.verdict != "error"
             if fact.verdict in ("failed", "error"):
                 self.blocked_count += fact.failed_by_blocking
+                self.never_called_count += fact.cause == NEVER_CALLED
                 self._add_cause(fact, fact.verdict)
         first = case[0]
         for tag in dict.fromkeys(first.tags):

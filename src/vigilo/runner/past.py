@@ -1,5 +1,6 @@
 """Earlier runs, in the store or exported, as a baseline, a comparison or a rescore reads them."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -72,6 +73,14 @@ class PastRun:
             remedy = f"Complete it with `vigilo run retry {run.short_id}`, and use the new run."
             raise InputError(Problem(message, remedy, file=self._file_name))
 
+    def require_all_replies(self) -> None:
+        """Finished, and holding every reply that was given. Asking for one again would re-roll the answer."""
+        self.require_finished()
+        run = self.document
+        if run.kind == "rescore" and run.status != "completed":
+            remedy = f"Rescore run {run.source_run_id} again. That calls no agent."
+            raise InputError(Problem(f"run {run.short_id} is a rescore that was cut short", remedy))
+
     @property
     def _file_name(self) -> str | None:
         return str(self.file) if self.file else None
@@ -81,6 +90,8 @@ def find_run(store: Store, name: str) -> PastRun:
     """`name` is an export's path, or anything that names a stored run."""
     path = Path(name)
     looks_like_file = path.suffix.lower() in _EXPORT_SUFFIXES
+    if os.path.exists(name) and path.is_fifo():  # Unlike `Path`, it takes a label too long to be a file name.
+        raise InputError(Problem("this is a pipe, and an export is read twice", "Save it to a file first.", file=name))
     if not (looks_like_file and path.is_file()):
         try:
             with store.reading() as db:

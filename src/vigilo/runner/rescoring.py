@@ -1,6 +1,7 @@
 """`run rescore`: a new run that holds an earlier run's replies to another profile."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +30,9 @@ from vigilo.store import cases, creation, runs
 from vigilo.store.creation import PlannedCase
 from vigilo.store.database import Store
 
+# A `--set` of what a rescore takes from its source, and not from its profile.
+_KEPT_KEY = re.compile(r"\s*(agent|defaults\.trials)\b")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rescore:
@@ -49,6 +53,8 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     if loaded is None:
         problems.raise_if_any()
     assert loaded
+    for warning in _ignored_changes(loaded.profile.agent, agent, source):
+        problems.warn(warning, loaded.locate)
     planner = Planner(_keeping(loaded, agent, source.trials), store, Secrets(os.environ), problems)
     standards = planner.standards
 
@@ -62,10 +68,7 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     problems.raise_if_any()
     for warning in problems.warnings:
         controls.observer.warned(warning)
-    baseline = resolve_baseline(store, request.baseline, standards.profile)
-    if baseline and baseline.run_id == source.run_id:
-        message = f"the rescore has the very replies of run {source.short_id}, so that run cannot be its baseline"
-        raise InputError(Problem(message, "Name another run.", file="--baseline"))
+    baseline = resolve_baseline(store, request.baseline, standards.profile, source)
 
     run = new_document(
         standards,
@@ -76,8 +79,8 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
         case_count=source.expected_execution_count // source.trials,
     )
     run.source_run_id, run.warnings = source.run_id, [str(warning) for warning in problems.warnings]
-    kept_overrides = [each for each in source.overrides if each.startswith("agent.")]
-    run.overrides = [*kept_overrides, *(mask_override(each) for each in request.overrides)]
+    run.overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
+    run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
     setup = new_setup(standards, baseline)
     setup.origins, setup.replies_from = origins | setup.origins, past.address
     with sole_owner(store, run):
@@ -102,7 +105,7 @@ def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies
 
 
 def _require_replies(past: PastRun) -> None:
-    past.require_finished()
+    past.require_all_replies()
     if past.document.profile_snapshot["persistence"]["mode"] == "summary":
         raise _redacted(past.document)
 
@@ -119,6 +122,14 @@ def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str]]:
     with past.store.reading() as db:
         setup = runs.setup(db, past.document.run_id)
     return Agent.model_validate(setup.profile["agent"]), setup.origins
+
+
+def _ignored_changes(written: Agent, kept: Agent, source: RunDocument) -> Iterator[Problem]:
+    """The settings that seem to be about scoring, although they were applied as the replies came in."""
+    for key in ("response", "pricing"):
+        if getattr(written, key) != getattr(kept, key):
+            message = f"a rescore keeps the agent of run {source.short_id}, so this change has no effect"
+            yield Problem(message, "Start a new run with `vigilo run test`.", ("agent", key))
 
 
 def _keeping(loaded: LoadedProfile, agent: Agent, trials: int) -> LoadedProfile:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from vigilo.agent.secrets import Secrets
-from vigilo.model.errors import InputError, Problem
+from vigilo.model.errors import Problem
 from vigilo.model.run import RunDocument
 from vigilo.runner.agent_process import running_agent
 from vigilo.runner.baseline import resolve_baseline
@@ -14,7 +14,7 @@ from vigilo.runner.options import require_label
 from vigilo.runner.past import PastRun
 from vigilo.runner.reopening import reopen
 from vigilo.runner.request import Controls
-from vigilo.store import copying, creation, runs
+from vigilo.store import copying, creation, figures, runs
 from vigilo.store.database import Store
 
 
@@ -24,19 +24,12 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     with store.reading() as db:
         source = runs.document(db, name)
         setup = runs.setup(db, source.run_id)
-    PastRun(source, store).require_finished()
-    if source.kind == "rescore" and source.status != "completed":
-        # The replies that it never reached are not in it, and asking the agent for them would re-roll the answers.
-        remedy = f"Rescore run {source.source_run_id} again. That calls no agent."
-        raise InputError(Problem(f"run {source.short_id} is a rescore that was cut short", remedy))
+    PastRun(source, store).require_all_replies()
     standards = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
 
     baseline = None
     if baseline_name is not None:
-        baseline = resolve_baseline(store, baseline_name, standards.profile)
-        if baseline and baseline.run_id == source.run_id:
-            message = f"the retry keeps the verdicts of run {source.short_id}, so that run cannot be its baseline"
-            raise InputError(Problem(message, "Name another run.", file="--baseline"))
+        baseline = resolve_baseline(store, baseline_name, standards.profile, source)
         setup.baseline_run_id = baseline.run_id if baseline else None
     run = new_document(
         standards,
@@ -47,9 +40,9 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
         case_count=source.expected_execution_count // source.trials,
     )
     run.source_run_id, run.overrides, run.warnings = source.run_id, source.overrides, list(source.warnings)
-    if standards.redacts and source.summary.evaluator_error_count:
-        controls.observer.warned(_REDACTED_REPLIES)
-        run.warnings = list(dict.fromkeys([*run.warnings, str(_REDACTED_REPLIES)]))
+    if warning := _errors_that_stay(store, source, redacted=standards.redacts):
+        controls.observer.warned(warning)
+        run.warnings = list(dict.fromkeys([*run.warnings, str(warning)]))
 
     with running_agent(standards, controls), sole_owner(store, run):
         with store.writing() as db:
@@ -61,7 +54,15 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
         return execute(store, run, standards, controls)
 
 
-_REDACTED_REPLIES = Problem(
-    "summary mode stored no replies, so those that an evaluator errored on keep their verdicts",
-    "Start a new run to have them evaluated.",
-)
+def _errors_that_stay(store: Store, source: RunDocument, *, redacted: bool) -> Problem | None:
+    if not source.summary.evaluator_error_count:
+        return None
+    if redacted:
+        message = "summary mode stored no replies, so those that an evaluator errored on keep their verdicts"
+        return Problem(message, "Start a new run to have them evaluated.")
+    with store.reading() as db:
+        kept = sum(
+            bool(each.evaluator_error_count) and each.verdict != "error" for each in figures.facts(db, source.run_id)
+        )
+    message = "executions that passed or failed despite an evaluator's error keep their verdicts, and that error"
+    return Problem(message, "Use `vigilo run rescore` to have them evaluated again.") if kept else None

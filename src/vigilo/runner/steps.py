@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vigilo.model.attempt import Attempt
+from vigilo.model.execution import NEVER_CALLED
 from vigilo.model.jsonvalue import Json, dump, shorten
 from vigilo.model.usage import Usage
 from vigilo.policy.redaction import SUMMARY_MARKER
@@ -23,7 +24,7 @@ def preview(text: str | None, structured: Json, tool_calls: Json) -> str:
 
 
 def no_reply(attempts: Sequence[Attempt]) -> Score:
-    cause = attempts[-1].error if attempts else "the agent was never called"
+    cause = attempts[-1].error if attempts else NEVER_CALLED
     return Score("error", cause, None, {}, [], False, 0, [])
 
 
