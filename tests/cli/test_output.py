@@ -1,6 +1,7 @@
 """What every command promises of its output and exit code."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -139,3 +140,68 @@ def test_help_loads_no_heavy_library():
 
     assert "evaluators" in printed
     assert {"aiohttp", "sqlalchemy", "pydantic", "rich", "jinja2", "temporalio"}.isdisjoint(printed.split())
+
+
+def test_no_command_summary_is_cut_short_in_the_help(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for group in ([], ["run"], ["evaluators"], ["schema"]):
+        assert "..." not in project.vigilo(*group, "--help").out.partition("Commands:")[2]
+
+
+def test_an_option_before_its_command_is_told_where_to_go(project):
+    assert "`vigilo run COMMAND --json`" in project.vigilo("run", "--json", "list").err
+    assert "COMMAND" not in project.vigilo("run", "list", "--jsno").err
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (["status", "\udcff"], 2),
+        (["results", "first", "--case", "\udcff"], 2),
+        (["test", *FILES, "--tag", "\udcff"], 2),
+        (["test", *FILES, "--set", "agent.model=\udcff"], 1),
+    ],
+)
+def test_an_argument_that_is_not_utf8_gets_no_traceback(project, failed_run, words, code):
+    outcome = project.vigilo("run", *words, "--json")
+
+    assert (outcome.code, outcome.json["exit_code"]) == (code, code)
+
+
+def test_a_reply_in_which_no_answer_was_found_is_shown_as_it_came(project, serve):
+    url = serve(lambda _: {"answer": "text 0"}).url
+    project.write(profile(url, agent={"response": {"text": "$.answr"}}), cases(1))
+
+    for outcome in (project.test(), project.vigilo("run", "results", "latest")):
+        assert outcome.out.count('response  {"answer":"text 0"}') == 1
+    assert '"answer"' not in project.test("--set", "persistence.mode=summary").out
+
+
+def test_resuming_a_finished_run_says_that_nothing_was_resumed(project, failed_run):
+    assert "had ended already (completed)" in project.vigilo("run", "resume", "latest").err
+
+
+def test_a_comparison_says_that_the_run_failed_its_own_gate(project, failed_run):
+    project.test("--set", "gate.baseline.require=no_newly_failing", "--baseline", "none")
+
+    outcome = project.vigilo("run", "compare", "first", "latest", "--json")
+
+    assert outcome.code == 0
+    assert "fails its own gate on min_pass_rate" in outcome.json["warnings"][-1]
+    assert outcome.json["warnings"][-1] in outcome.err
+
+
+def test_a_baseline_that_is_not_an_export_file_is_told_how_to_become_one(project, failed_run):
+    project.save("run.json", project.vigilo("run", "export", "first", "--json").out)
+    os.mkfifo(project.folder / "pipe")
+
+    assert "without `--json`" in project.test("--baseline", "run.json").err
+    assert "Save it to a file" in project.test("--baseline", "pipe").err
+
+
+def test_long_values_are_cut_to_where_they_differ(project, serve):
+    expected, actual = (f"{'same ' * 60}{word}{' same' * 60}" for word in ("right", "wrong"))
+    project.write(profile(serve(lambda _: actual).url), [case(0, expected=expected)])
+
+    for outcome in (project.test(), project.vigilo("run", "results", "latest")):
+        assert ("right" in outcome.out, "wrong" in outcome.out) == (True, True)

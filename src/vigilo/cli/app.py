@@ -39,7 +39,7 @@ app.add_typer(tools.app)
 app.add_typer(run, name="run")
 app.add_typer(cluster.worker_app, name="worker")
 app.add_typer(evaluators.app, name="evaluators")
-app.add_typer(schema.app, name="schema")
+app.add_typer(schema.app, name="schema", short_help="Print a JSON Schema, or the WebAssembly interface.")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -60,9 +60,18 @@ def main(arguments: Sequence[str]) -> int:
 def _invoke(arguments: Sequence[str]) -> int:
     command = typer.main.get_command(app)
     try:
-        with command.make_context("vigilo", list(arguments)) as context:
+        with command.make_context("vigilo", [_as_text(word) for word in arguments]) as context:
             code: int | None = command.invoke(context)
     except typer.Exit as early:
         code = early.exit_code
     sys.stdout.flush()
     return code or 0
+
+
+def _as_text(word: str) -> str:
+    """Bytes that are not UTF-8 arrive as lone surrogates, which can be neither stored nor printed."""
+    if word.isascii():
+        return word
+    from vigilo.model.jsonvalue import well_formed
+
+    return well_formed(word)

@@ -80,7 +80,6 @@ def try_(
     from vigilo.evaluators.trial import NIL, read_reply, try_evaluator
     from vigilo.model.case import Case
     from vigilo.model.errors import InputError, Problem
-    from vigilo.model.jsonvalue import well_formed
     from vigilo.model.run import ExitCode
     from vigilo.report.terminal.evaluators import print_evaluation
 
@@ -90,7 +89,7 @@ def try_(
         raise InputError(Problem("this is not a mapping", "Write it as '{key: value}'.", file="--config"))
     case = Case(id=NIL, task_type="trial", input=_read(input_, "--input"))
     case.expected, case.context = _read(expected, "--expected"), _read(context, "--context")
-    actual = read_reply(_read(reply, "--reply") if text is None else well_formed(text))
+    actual = read_reply(_read(reply, "--reply") if text is None else text)
     with _catalog(paths, database_url) as catalog:
         evaluation = try_evaluator(catalog, ref, settings, case, actual)
     if as_json:

@@ -4,6 +4,7 @@ import os
 import sys
 import traceback
 from dataclasses import asdict
+from typing import Any
 
 import typer
 
@@ -38,6 +39,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
         print_problems(error, sys.stderr)
         return ExitCode.BAD_INPUT.value, str(error)
     if isinstance(error, typer.TyperException):
+        _place_option(error)
         error.show(sys.stderr)  # type: ignore[attr-defined]
         return ExitCode.BAD_INPUT.value, error.format_message()
     code = ExitCode.UNTRUSTWORTHY.value
@@ -53,6 +55,12 @@ def _explain(error: BaseException) -> tuple[int, str]:
         message = f"an internal error, which is a fault in Vigilo: {error!r}"
     print_error(message, sys.stderr)
     return code, message
+
+
+def _place_option(error: Any) -> None:
+    """An option that a group refuses is most likely its command's, given too early."""
+    if hasattr(error, "option_name") and hasattr(error.ctx.command, "commands"):
+        error.message += f". Options follow the command, as in `{error.ctx.command_path} COMMAND {error.option_name}`."
 
 
 def _problem_json(problem: Problem) -> JsonObject:

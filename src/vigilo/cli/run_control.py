@@ -22,7 +22,11 @@ def stored_run(store: "Store", name: str) -> "RunDocument":
         return runs.document(db, name)
 
 
-@app.command()
+def _say_ended(run: "RunDocument") -> None:
+    print(f"Run {run.short_id} had ended already ({run.status}).", file=sys.stderr)
+
+
+@app.command(short_help="Finish an interrupted run.")
 def resume(
     run: c.RunName,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
@@ -43,11 +47,12 @@ def resume(
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
         found = stored_run(store, run)
-        if not found.finished and is_queued(store, found.run_id):
+        if found.finished:
+            _say_ended(found)
+            return presenter.exit_with_gate(lambda: found)
+        if is_queued(store, found.run_id):
             return presenter.exit_with_gate(lambda: hand_back(presenter, found, temporal_address))
-        return presenter.exit_with_gate(
-            lambda: found if found.finished else resuming.resume(store, found, presenter.controls)
-        )
+        return presenter.exit_with_gate(lambda: resuming.resume(store, found, presenter.controls))
 
 
 @app.command()
@@ -113,7 +118,7 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     if as_json:
         c.print_json(after)
     if before.finished or after.status != "cancelled":
-        print(f"Run {after.short_id} had ended already ({after.status}).", file=sys.stderr)
+        _say_ended(after)
     elif not as_json:
         print(f"Cancelled run {after.short_id}.")
 

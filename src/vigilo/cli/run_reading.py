@@ -119,7 +119,7 @@ def report(
         print(f"Wrote {path}", file=sys.stderr)
 
 
-@app.command()
+@app.command(short_help="Compare a run with a baseline, case by case.")
 def compare(
     base: Annotated[str, Argument(metavar="BASE", help="The baseline: a stored run or an exported file.")],
     run: c.RunOrExport,
@@ -133,7 +133,8 @@ def compare(
     from dataclasses import replace
 
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner.comparing import compare_past_runs
+    from vigilo.report.terminal.problems import print_warning
+    from vigilo.runner.comparing import compare_past_runs, own_gate_warnings
     from vigilo.runner.past import find_run
 
     with c.open_store(database_url) as store:
@@ -141,4 +142,7 @@ def compare(
         earlier, later = find_run(store, base), find_run(store, run)
         compared = compare_past_runs(earlier, later)
         view = replace(presenter.view_past(later), document=compared, comparison_only=True)
-        return presenter.show(view, compared.exit_code)
+        exit_code = presenter.show(view, compared.exit_code)
+    for warning in own_gate_warnings(later.document):
+        print_warning(warning, sys.stderr)
+    return exit_code

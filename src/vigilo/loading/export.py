@@ -16,7 +16,7 @@ from vigilo.model.jsonvalue import parse
 from vigilo.model.run import EXPORT_FORMAT_VERSION, RunDocument
 from vigilo.model.validation import quote
 
-_EXPORT_AGAIN = "Export the run again, and leave the file as it is written: `vigilo run export RUN > FILE`."
+_EXPORT_AGAIN = "Export the run again, without `--json`, and leave the file as it is: `vigilo run export RUN > FILE`."
 
 
 def read_export(path: Path) -> tuple[RunDocument, Iterator[Execution]]:

@@ -11,18 +11,14 @@ from vigilo.model.run import CaseFilter
 from vigilo.policy.paired import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
 from vigilo.policy.pairing import OnPair, Pairing
 from vigilo.policy.tally import by_case, counted_dimensions
-from vigilo.policy.wording import counted, percent
+from vigilo.policy.wording import UNPAIRED_CAUSES, counted, percent
 
-# Why a case has no pair, the most suspect first: what to call it, and the remedy when it leaves too few pairs.
-_UNPAIRED = {
-    "removed": ("missing from this run", "Restore the missing cases, or choose a baseline made on this dataset."),
-    "case_changed": ("edited since", "Choose a baseline made on the edited cases."),
-    "plan_changed": (
-        "scored under another plan",
-        "Score the baseline under this profile with `vigilo run rescore`, and compare with the new run.",
-    ),
-    "baseline_error": ("errored in the baseline", "Complete the baseline with `vigilo run retry`."),
-    "added": ("not in the baseline", ""),
+# For each cause that can leave too few pairs.
+_REMEDIES = {
+    "removed": "Restore the missing cases, or choose a baseline made on this dataset.",
+    "case_changed": "Choose a baseline made on the edited cases.",
+    "plan_changed": "Score the baseline under this profile with `vigilo run rescore`, and compare with the new run.",
+    "baseline_error": "Complete the baseline with `vigilo run retry`.",
 }
 # So many pairs, all failing, reach any `alpha` that more of them would.
 _AMPLE_PAIRS = 1_100
@@ -70,7 +66,7 @@ def compare(
 ) -> Comparison:
     """Both sides must be sorted by case id, in code-point order. `case_filter` is the run's."""
     pairing = Pairing(baseline, run, trials, case_filter, on_pair)
-    unpaired = {cause: pairing.unpaired[cause] for cause in _UNPAIRED if cause in pairing.unpaired}
+    unpaired = {cause: pairing.unpaired[cause] for cause in UNPAIRED_CAUSES if cause in pairing.unpaired}
     test = "exact McNemar test, {} Newcombe interval" if trials == 1 else "sign-flip test, {} paired t interval"
     comparison = Comparison(
         baseline_run_id=baseline_run_id,
@@ -126,10 +122,10 @@ def _too_few_paired(pairing: Pairing, policy: BaselinePolicy) -> str | None:
         return "The baseline has none of the cases that this run covers. Choose a baseline made on the same cases."
     if paired and reaches(paired / whole, needed):
         return None
-    causes = [cause for cause in _UNPAIRED if cause in pairing.unpaired and cause != "added"]
-    counts = ", ".join(f"{pairing.unpaired[cause].count:,} {_UNPAIRED[cause][0]}" for cause in causes)
+    causes = [cause for cause in _REMEDIES if cause in pairing.unpaired]
+    counts = ", ".join(f"{pairing.unpaired[cause].count:,} {UNPAIRED_CAUSES[cause]}" for cause in causes)
     shortfall = f", and `min_paired_fraction` is {percent(needed, needed)}" if paired else ""
-    remedies = " ".join(_UNPAIRED[cause][1] for cause in causes)
+    remedies = " ".join(_REMEDIES[cause] for cause in causes)
     return f"{paired:,} of the baseline's {counted(whole, 'case')} could be paired ({counts}){shortfall}. {remedies}"
 
 
@@ -167,7 +163,7 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
         sentences.append("The gate allows a drop like this.")
     if pairing.errored_count:
         sentences.append(f"{counted(pairing.errored_count, 'case')} had an error, which counts as not passed.")
-    if left_out := [f"{count:,} {_UNPAIRED[cause][0]}" for cause, count in comparison.unpaired_counts.items()]:
+    if left_out := [f"{count:,} {UNPAIRED_CAUSES[cause]}" for cause, count in comparison.unpaired_counts.items()]:
         sentences.append(f"Not compared: {', '.join(left_out)}.")
     return " ".join(sentences)
 

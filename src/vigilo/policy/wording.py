@@ -6,6 +6,14 @@ from collections.abc import Sequence
 from vigilo.model.finding import reaches
 
 UNDEFINED = "n/a"
+# Why a case has no pair in a comparison, the most suspect first.
+UNPAIRED_CAUSES = {
+    "removed": "missing from this run",
+    "case_changed": "edited since",
+    "plan_changed": "scored under another plan",
+    "baseline_error": "errored in the baseline",
+    "added": "not in the baseline",
+}
 
 _REF = re.compile(r"[^/\s]+/([^:\s]+):\S+")
 _MAX_DECIMALS = 10

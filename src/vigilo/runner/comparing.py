@@ -9,13 +9,7 @@ from vigilo.policy.gate import baseline_rule, exit_code
 from vigilo.policy.pairing import OnPair
 from vigilo.runner.baseline import Baseline, require_comparable
 from vigilo.runner.finishing import baseline_policy
-from vigilo.runner.past import PastRun, find_run
-from vigilo.store.database import Store
-
-
-def compare_runs(store: Store, base: str, run: str) -> RunDocument:
-    """Each name is a stored run's or an export's."""
-    return compare_past_runs(find_run(store, base), find_run(store, run))
+from vigilo.runner.past import PastRun
 
 
 def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = None) -> RunDocument:
@@ -39,7 +33,18 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
     doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]
     rules = [*doubts, baseline_rule(comparison, policy)]
     code = exit_code(rules)
-    passed = code == ExitCode.PASSED
     return replace(
-        run, comparison=comparison, gate=rules, exit_code=code.value, gate_status="pass" if passed else "fail"
+        run,
+        comparison=comparison,
+        gate=rules,
+        exit_code=code.value,
+        gate_status="pass" if code == ExitCode.PASSED else "fail",
+        warnings=[*run.warnings, *own_gate_warnings(run)],
     )
+
+
+def own_gate_warnings(run: RunDocument) -> list[str]:
+    """A comparison that finds no regression must not read as if the run had passed."""
+    failed = [rule.id for rule in run.gate if not (rule.passed or rule.undermines_trust or rule.id == "baseline")]
+    message = f"run {run.short_id} fails its own gate on {', '.join(failed)}; a comparison judges only the change"
+    return [message] if failed else []

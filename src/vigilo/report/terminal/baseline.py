@@ -2,7 +2,8 @@
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
-from vigilo.report.change import UNPAIRED_CAUSES, dimension_shifts, is_drop, newly_failing, statistics, tag_shifts
+from vigilo.policy.wording import UNPAIRED_CAUSES
+from vigilo.report.change import dimension_shifts, is_drop, newly_failing, statistics, tag_shifts
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.parts import name, print_fields
 from vigilo.report.text import one_line

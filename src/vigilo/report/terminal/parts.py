@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from vigilo.model.execution import Execution
-from vigilo.report.brief import Field
+from vigilo.report.brief import Field, field, reply_field
 from vigilo.report.digest import Notice, Step, headline, identity, next_steps, notices
+from vigilo.report.narrowing import narrowed_brief
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
@@ -25,12 +26,23 @@ def print_identity(page: Page, view: RunView) -> None:
 
 def print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
     """Each value is cut to about so many lines."""
-    room = page.width - indent - _LABEL_WIDTH
-    # Wrapping leaves some of each line empty.
-    limit = room * lines - (lines - 1) * 12
+    limit = _room(page, indent, lines)
     for label, text, is_note in fields:
         value = Styled(one_line(text, limit), "faint" if is_note else None)
         page.text(value, indent=indent, lead=[Styled(label.ljust(_LABEL_WIDTH), "faint")])
+
+
+def _room(page: Page, indent: int, lines: int) -> int:
+    # Wrapping leaves some of each line empty.
+    return (page.width - indent - _LABEL_WIDTH) * lines - (lines - 1) * 12
+
+
+def print_brief(page: Page, execution: Execution, *, indent: int, lines: int) -> None:
+    fields, actual = narrowed_brief(execution, _room(page, indent, lines)), execution.actual
+    # Where no answer was found in a reply, as under a mistyped `agent.response` path, only its body shows why.
+    if actual and actual.get("raw") not in (None, "") and reply_field("actual", actual).is_note:
+        fields.append(field("response", actual["raw"]))
+    print_fields(page, fields, indent=indent, lines=lines)
 
 
 def print_notices(page: Page, found: Iterable[Notice]) -> None:

@@ -9,11 +9,11 @@ from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.brief import brief, caption, deciding_finding, field, spell_call
+from vigilo.report.brief import caption, deciding_finding, field, spell_call
 from vigilo.report.digest import next_steps, results_command
 from vigilo.report.results import worth_a_look
 from vigilo.report.terminal.page import Page, Styled
-from vigilo.report.terminal.parts import print_fields, print_identity, print_steps, print_verdict
+from vigilo.report.terminal.parts import print_brief, print_identity, print_steps, print_verdict
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
@@ -35,7 +35,7 @@ def print_results(view: RunView, out: TextIO) -> None:
         page.gap()
         page.text(Styled(caption(execution, view.document), "strong"), lead=[MARKS[execution.verdict], "  "])
         page.text(one_line(execution.cause or _evaluator_error(execution)), indent=2)
-        print_fields(page, brief(execution), indent=2, lines=4)
+        print_brief(page, execution, indent=2, lines=4)
     print_verdict(page, view)
     print_steps(page, [step for step in next_steps(view, first) if step.command != results_command(view)])
 

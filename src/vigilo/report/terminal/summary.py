@@ -4,11 +4,11 @@ from typing import TextIO
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.report.brief import brief, caption
+from vigilo.report.brief import caption
 from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
 from vigilo.report.terminal.baseline import print_change
 from vigilo.report.terminal.page import Page, Styled, width_of
-from vigilo.report.terminal.parts import name, print_ending, print_fields, print_identity
+from vigilo.report.terminal.parts import name, print_brief, print_ending, print_identity
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
@@ -59,7 +59,7 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
         examples = examples[:1] if examples and examples[0].actual is None else examples
         for execution in examples:
             page.text(Styled(caption(execution, run), "strong"), indent=4)
-            print_fields(page, brief(execution), indent=6, lines=2)
+            print_brief(page, execution, indent=6, lines=2)
         if examples:
             page.more(cause.count - len(examples), indent=4)
     if rest := causes[CAUSES_WITH_EXAMPLES:CAUSES_LISTED]:
