@@ -34,7 +34,7 @@ def briefed(project, serve):
         ({"user_message": "Hi"}, "Hi"),
         ({"prompt": "Hi", "tools": [{"name": "f"}]}, "Hi"),
         ({"messages": [{"role": "system", "content": "Be kind"}, {"role": "user", "content": "Hi"}]}, "Hi"),
-        ({"turns": ["a", "b"]}, ["a", "b"]),
+        ({"turns": ["a", "b"]}, "a → b"),
         ({"prompt": "Translate", "text": "Hei"}, {"prompt": "Translate", "text": "Hei"}),
         (0, 0),
     ],

@@ -67,4 +67,4 @@ def test_a_pass_says_what_was_left_unchecked_and_a_rule_what_it_observed(shop):
     gate, [passed] = read(shop)
     assert passed.is_passed
     assert passed.system_out == "error: check: the evaluator raised ValueError"
-    assert "100% (1 of 1)" in {each.name: each.system_out for each in gate}["max_error_rate"]
+    assert "error rate 100%" in {each.name: each.system_out for each in gate}["max_error_rate"]

@@ -120,3 +120,12 @@ async def test_retrieved_items_reasoning_and_a_trace_of_any_shape(project, serve
     await expect(page.locator("section", has_text="Retrieved").locator("li")).to_contain_text("Canberra is the")
     await page.click("text=Reasoning")
     await expect(page.locator(".reply .prose:visible")).to_have_text(["Sydney", "Big city?"])
+
+
+async def test_each_failed_comparison_has_a_diff_of_full_width(project, serve, address_of, page):
+    case = {"id": "seat", "input": "Book", "expected": {"row": 12, "seat": "A", "meal": "none"}}
+    url = serve(lambda _: {"row": 31, "seat": "F", "meal": "none"}).url
+    run(project, url, [case], evaluators=[{"ref": "core/json-match:1.0.0", "dimension": "state"}])
+    await page.goto(address_of())
+    await titles(page).click()
+    await expect(page.locator(".against mark")).to_have_text(["12", "31", "A", "F"])

@@ -5,6 +5,7 @@ import re
 from playwright.async_api import expect
 
 from tests.support.browser import IN_BROWSER, PHONE, overflows, titles
+from tests.support.project import cases, profile
 from tests.viewer.runs import CAPITALS, asks, run
 
 pytestmark = IN_BROWSER
@@ -75,7 +76,7 @@ async def test_runs_that_cannot_be_compared_say_why(project, agent, viewer, page
         "run=once": "No recent run before",
         "base=once&run=once": "Both names mean",
         "base=once&run=twice": "1 trial a case",
-        "base=once&run=few": "Not comparable",
+        "base=once&run=few": "Not fully checked",
     }.items():
         await page.goto(f"{viewer}/compare?{query}")
         await expect(page.locator("h1")).to_contain_text(heading)
@@ -90,3 +91,37 @@ async def test_the_report_of_a_comparison_opens_on_it(project, agent, page):
 
     await expect(page.locator("h1:visible")).to_have_text("Regression")
     await expect(page.locator("#pairs .opens:visible")).to_have_text(["france", "turkey"])
+
+
+async def test_a_run_marks_what_changed_and_a_case_has_the_baselines_reply(project, agent, address_of, page):
+    run(project, agent, ANSWERED, "--label", "main")
+    run(project, agent, ANSWERED, "--baseline", "main", *WORSE, gate=STRICT)
+    await page.goto(address_of())
+
+    names = page.locator("#cases td:first-child .muted")
+    await expect(names).to_have_text(["Newly failing", "oceania", "Newly passing", "asia"])
+    await titles(page).first.click()
+    await expect(page.locator(".badge:visible")).to_have_text("Newly failing")
+    await expect(page.locator(".before .prose:visible")).to_have_text("Paris")
+
+
+async def test_no_regression_is_not_taken_for_a_pass(project, agent, address_of, page):
+    gate = {"baseline": STRICT["baseline"]}
+    run(project, agent, ANSWERED, "--label", "main")
+    assert run(project, agent, ANSWERED, "--baseline", "main", gate=gate)["exit_code"] == 1
+    await page.goto(address_of())
+    await page.click("text=See the two side by side")
+
+    await expect(page.locator("h1:visible")).to_have_text("No regression found")
+    await expect(page.locator("#own-gate:visible")).to_have_text("The run did not pass its own gate.")
+
+
+async def test_changes_to_the_profile_are_listed_without_credentials(project, agent, viewer, page):
+    for model in ("good", "worse"):
+        http = {"url": agent, "headers": {"X-Api-Key": f"the-key-of-{model}"}}
+        project.write(profile(agent, agent={"model": model, "http": http}), cases(1, metadata={"reply": "no"}))
+        assert project.test().code == 1
+    await page.goto(f"{viewer}/compare")
+
+    await expect(page.locator("#settings li")).to_have_text(["agent.modelgood → worse"])
+    assert "the-key-of" not in await page.content()

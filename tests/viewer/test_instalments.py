@@ -59,3 +59,12 @@ async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, pag
     await expect(page.get_by_role("status")).to_have_text("Pairing 150 cases…")
     released.set()
     await expect(page.locator("h1")).to_have_text("No regression found")
+
+
+async def test_a_comparison_that_proves_impossible_after_a_wait_says_why(runs, hurried, page, monkeypatch):
+    released, compare = threading.Event(), comparisons.compare_past_runs
+    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+    await page.goto(f"{hurried}/compare?base=latest&run=latest")
+    await expect(page.get_by_role("status")).to_have_text("Pairing 150 cases…")
+    released.set()
+    await expect(page.locator("h1")).to_contain_text("Both names mean")

@@ -86,3 +86,9 @@ async def test_a_long_list_comes_in_pages(project, agent, viewer, page):
         seen += await titles(page).all_text_contents()
         await page.keyboard.press("n")
     assert seen == [f"case-{number}" for number in (*range(1, 210, 2), *range(0, 210, 2))]
+
+    await page.go_back()
+    await titles(page).nth(50).click()
+    await page.click("text=All cases")
+    await expect(titles(page).nth(50)).to_be_focused()
+    await expect(titles(page).first).to_have_text("case-201")

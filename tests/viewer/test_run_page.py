@@ -23,6 +23,9 @@ async def test_the_verdict_its_reasons_and_failures_come_first(project, agent, a
     await expect(page.locator("#headline")).to_contain_text("2 of 5 cases passed, 2 failed, 1 errored")
     await expect(page.locator("#gate p").first).to_contain_text("east")
     await expect(page.locator("#gate p").first).to_contain_text("50% (1 of 2)")
+    await expect(page.locator("#gate p:visible")).to_have_count(1)
+    await page.click("#gate >> text=other rules passed")
+    await expect(page.locator("#gate p", has_text="max_error_rate")).to_be_visible()
     await expect(page.locator("#dimensions tr")).to_have_text(["correctness0.40"])
     await expect(page.locator("#tags tr")).to_have_text(["oceania 10%", "europe 333.3%", "asia 250%"])
     assert await page.locator("#latency .bin").count() == 4
@@ -147,3 +150,9 @@ async def test_passes_that_hide_an_evaluator_error_can_be_found(project, serve, 
 
     await expect(titles(page)).to_have_text(["japan"])
     await expect(page.locator("#cases tr.passed:visible")).to_contain_text("1 evaluator error")
+
+
+async def test_a_report_opened_at_a_case_that_it_lacks_shows_the_run(project, agent, page):
+    run(project, agent)
+    await page.goto(f"{report_address(project)}#case-999")
+    await expect(page.locator("#shown")).to_have_text("5 shown.")

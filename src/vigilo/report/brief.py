@@ -110,7 +110,7 @@ def gist(payload: Json) -> Json:
         case [(_, str(text))] | [("messages", [*_, {"role": "user", "content": str(text)}])]:
             return text
         case [("turns", [*turns])]:
-            return turns
+            return " → ".join(map(as_text, turns))
     return payload
 
 

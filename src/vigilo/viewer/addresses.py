@@ -22,17 +22,20 @@ def address(path: str, **fields: object) -> str:
     return f"{path}?{query(**fields)}".removesuffix("?")
 
 
-def run_links(run: RunDocument, selection: Selection | None = None) -> Links:
-    """A case's address keeps the filter, so that its neighbours are those of the list it was opened from."""
+def run_links(run: RunDocument, selection: Selection | None = None, after: Place | None = None) -> Links:
+    """A case's address keeps its list's filter and page, for its neighbours and for the way back."""
     path = f"/runs/{run.run_id}"
-    case = address(f"{path}/cases/{{}}", **asdict(selection or Selection()))
+    case = address(f"{path}/cases/{{}}", **asdict(selection or Selection()), after=_spelled(after))
     baseline = run.comparison.baseline_run_id if run.comparison else None
     return Links(path, case, address("/compare", base=baseline, run=run.run_id))
 
 
 def listing_after(run: RunDocument, selection: Selection, place: Place | None) -> str:
-    after = place and f"{place.section}-{place.position}"
-    return address(f"/runs/{run.run_id}", **asdict(selection), after=after)
+    return address(f"/runs/{run.run_id}", **asdict(selection), after=_spelled(place))
+
+
+def _spelled(place: Place | None) -> str | None:
+    return f"{place.section}-{place.position}" if place else None
 
 
 def read_selection(given: Query) -> Selection:

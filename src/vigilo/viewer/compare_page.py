@@ -12,6 +12,7 @@ from vigilo.store.database import Store
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
 from vigilo.viewer.comparisons import Compared, Comparisons, Pair
 from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of
+from vigilo.viewer.settings import changed_settings
 
 
 def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
@@ -71,6 +72,7 @@ def _results(store: Store, base: RunDocument, compared: Compared, change: str, n
         "view": view_of(store, compared.run),
         "counts": {kind: len(some) for kind, some in compared.pairs.items() if some},
         "changes": CHANGES,
+        "settings": changed_settings(base.profile_snapshot, compared.run.profile_snapshot),
         "chosen": change,
         "pairs": _rows(store, base, compared.run, pairs[:PAGE_SIZE]),
         "number": number,

@@ -7,6 +7,8 @@ from sqlalchemy import Connection
 from vigilo.model.errors import Problem
 from vigilo.model.run import RunDocument
 from vigilo.report.html.case import CasePage
+from vigilo.report.html.links import Links
+from vigilo.report.html.pairs import recorded_changes
 from vigilo.report.html.rows import outcome, row_of
 from vigilo.report.html.values import Room
 from vigilo.store import browsing, records
@@ -53,7 +55,8 @@ def run_page(store: Store, given: Query, run: str) -> Page:
         executions = browsing.by_position(db, document.run_id, [place.position for place in found.places])
     values = {
         "view": view_of(store, document),
-        "links": run_links(document, selection),
+        "links": run_links(document, selection, after),
+        "changed": recorded_changes(document.comparison),
         "selection": asdict(selection),
         "rows": [row_of(executions[place.position]) for place in found.places],
         "first_page": after and listing_after(document, selection, None),
@@ -65,7 +68,7 @@ def run_page(store: Store, given: Query, run: str) -> Page:
 
 
 def case_page(store: Store, given: Query, run: str, position: str) -> Page:
-    selection = read_selection(given)
+    selection, after = read_selection(given), read_place(given)
     with store.reading() as db:
         document = stored_run(db, run)
         found = records.at(db, document.run_id, [int(position)])
@@ -74,23 +77,26 @@ def case_page(store: Store, given: Query, run: str, position: str) -> Page:
             raise NotFoundError(Problem(f"run {document.short_id} has no case {position}", remedy))
         execution = found[0]
         first_trial, here = execution.position - execution.trial + 1, Place(outcome(execution), execution.position)
+        links = run_links(document, selection, after)
         values = {
             "page": CasePage(execution, document, _ROOM),
-            "links": run_links(document, selection),
-            "listing": listing_after(document, selection, None),
+            "links": links,
+            "listing": f"{listing_after(document, selection, after)}#row-{execution.position}",
             "trials": browsing.trials_of(db, document.run_id, range(first_trial, first_trial + document.trials)),
-            "previous": _neighbour(db, document, selection, here, backwards=True),
-            "next": _neighbour(db, document, selection, here, backwards=False),
+            "previous": _neighbour(db, document, selection, links, here, backwards=True),
+            "next": _neighbour(db, document, selection, links, here, backwards=False),
         }
     return Page("one_case.html", values)
 
 
-def _neighbour(db: Connection, run: RunDocument, selection: Selection, here: Place, backwards: bool) -> str | None:
+def _neighbour(
+    db: Connection, run: RunDocument, selection: Selection, links: Links, here: Place, backwards: bool
+) -> str | None:
     """If it is too far off to find now, the link is to the list, which goes on searching."""
     patience_secs = SEARCH_PATIENCE_SECS / 2
     found = browsing.find(
         db, run.run_id, selection, limit=1, patience_secs=patience_secs, after=here, backwards=backwards
     )
     if found.places:
-        return run_links(run, selection).case(found.places[0].position)
+        return links.case(found.places[0].position)
     return listing_after(run, selection, None if backwards else found.resume) if found.out_of_time else None

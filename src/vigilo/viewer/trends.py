@@ -8,6 +8,8 @@ from typing import NamedTuple
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_cost, format_duration, format_interval, percent
 
+_MAX_NAMED = 5
+
 
 class Reading(NamedTuple):
     """A run's figure, and the range that is drawn through it."""
@@ -35,6 +37,7 @@ class Trend:
     note: str
     points: list[Point]
     ticks: list[tuple[float, str]]
+    has_room_for_names: bool = False
 
 
 def trends(runs: Sequence[RunDocument]) -> list[Trend]:
@@ -87,7 +90,8 @@ def _trend(
         Point(run, round(100 * (index + 0.5) / len(runs), 2), height(value), height(low), height(high), text)
         for index, run, (value, low, high, text) in readings
     ]
-    return Trend(title, note, points, [(height(value), spell(value)) for value in (bottom, (bottom + top) / 2, top)])
+    ticks = [(height(value), spell(value)) for value in (bottom, (bottom + top) / 2, top)]
+    return Trend(title, note, points, ticks, has_room_for_names=len(runs) <= _MAX_NAMED)
 
 
 def _tenths_around(low: float, high: float) -> tuple[float, float]:

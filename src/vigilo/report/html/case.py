@@ -10,9 +10,12 @@ from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
 from vigilo.report.brief import compares
 from vigilo.report.html.diff import Line
+from vigilo.report.html.pairs import Change, Side, changed_case
 from vigilo.report.html.rows import telling_finding
 from vigilo.report.html.values import Room, Shown
 from vigilo.report.narrowing import compared_values, whole_values
+
+_MAX_LEADS = 5
 
 
 class Evidence(NamedTuple):
@@ -34,11 +37,16 @@ class CasePage:
         actual = self.execution.actual
         return {} if actual is None or is_redacted(actual) else actual
 
-    @property
-    def lead(self) -> EvaluatorResult | None:
-        """The finding whose expected and actual head the page."""
-        finding = telling_finding(self.execution)
-        return finding if finding and compares(finding) else None
+    def leads(self) -> list[EvaluatorResult]:
+        """The findings whose expected and actual head the page: the one behind the verdict, then other failures."""
+        first = telling_finding(self.execution)
+        if not (first and compares(first)):
+            return []
+        failed = (each for each in self.execution.evaluator_results if each.status == "failed" and compares(each))
+        return [first, *(each for each in failed if each is not first)][:_MAX_LEADS]
+
+    def change(self) -> tuple[Change, Side] | None:
+        return changed_case(self.run.comparison, self.execution.case_id)
 
     def overall_diff(self) -> list[Line | int]:
         """For a failure whose finding names no two values: the case's expected value beside the whole reply."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from vigilo.model.comparison import Comparison
+from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
 from vigilo.report.brief import Field
 from vigilo.report.change import newly_failing
@@ -57,19 +57,40 @@ def side_of(execution: Execution, passes: int, links: Links) -> Side:
 
 def recorded_pairs(comparison: Comparison, executions: Mapping[int, Execution], links: Links) -> Iterator[PairRow]:
     """From what the run kept of its baseline. `executions` are those of the run that have a page."""
-    for change, cases in (("newly-failing", comparison.newly_failing), ("newly-passing", comparison.newly_passing)):
-        for case in cases:
-            before, now, cause = newly_failing(case)
-            execution = executions.get(case.position)
-            recorded = Side(case.passes, now, None if case.passes else cause)
-            yield PairRow(
-                CHANGES[change],
-                short_title(case.case_name, case.case_id),
-                row_of(execution) if execution else None,
-                Side(case.baseline_passes, before, None if case.baseline_passes else cause),
-                side_of(execution, case.passes, links) if execution else recorded,
-            )
+    for change, case in _recorded(comparison):
+        _, now, cause = newly_failing(case)
+        execution = executions.get(case.position)
+        recorded = Side(case.passes, now, None if case.passes else cause)
+        yield PairRow(
+            CHANGES[change],
+            short_title(case.case_name, case.case_id),
+            row_of(execution) if execution else None,
+            _baseline_side(case),
+            side_of(execution, case.passes, links) if execution else recorded,
+        )
+
+
+def recorded_changes(comparison: Comparison | None) -> dict[str, Change]:
+    """By case id. A run keeps only the first of each kind."""
+    return {case.case_id: CHANGES[change] for change, case in _recorded(comparison)}
+
+
+def changed_case(comparison: Comparison | None, case_id: str) -> tuple[Change, Side] | None:
+    """How the case changed, and what it did in the baseline."""
+    found = (each for each in _recorded(comparison) if each[1].case_id == case_id)
+    return next(((CHANGES[change], _baseline_side(case)) for change, case in found), None)
 
 
 def changed_positions(comparison: Comparison | None) -> list[int]:
-    return [case.position for case in (*comparison.newly_failing, *comparison.newly_passing)] if comparison else []
+    return [case.position for _, case in _recorded(comparison)]
+
+
+def _recorded(comparison: Comparison | None) -> Iterator[tuple[str, ChangedCase]]:
+    if comparison:
+        yield from (("newly-failing", case) for case in comparison.newly_failing)
+        yield from (("newly-passing", case) for case in comparison.newly_passing)
+
+
+def _baseline_side(case: ChangedCase) -> Side:
+    before, _, cause = newly_failing(case)
+    return Side(case.baseline_passes, before, None if case.baseline_passes else cause)

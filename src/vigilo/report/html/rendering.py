@@ -1,5 +1,6 @@
 """Templates to text. Every value is escaped, and a page may run and load nothing but its own style and script."""
 
+import re
 from base64 import b64encode
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from vigilo.policy import wording
 from vigilo.policy.redaction import is_redacted
@@ -19,6 +20,8 @@ from vigilo.report.text import one_line, visible
 
 HERE = Path(__file__).parent
 _TONES = {"pass": "passed", "fail": "failed", "error": "error", "pending": "unfinished"}
+_CODE = re.compile("`([^`]+)`")
+_JOINT = re.compile(r"(?<=[(,:_])(?=[^\s\d])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,8 @@ def environment(*more_templates: Path) -> Environment:
         duration=wording.format_duration,
         cost=wording.format_cost,
         line=one_line,
+        sentence=_sentence,
+        breakable=_breakable,
         moment=_moment,
         tone=_TONES.__getitem__,
         outcome=rows.outcome,
@@ -75,6 +80,16 @@ def environment(*more_templates: Path) -> Environment:
 
 def _shown(value: object) -> object:
     return visible(value) if type(value) is str else value
+
+
+def _sentence(text: str) -> Markup:
+    """Of Vigilo's own, which has its code between backticks."""
+    return Markup(_CODE.sub(r"<code>\1</code>", escape(visible(text))))
+
+
+def _breakable(text: str) -> Markup:
+    """JSON and calls have no spaces, and would wrap in the middle of a word."""
+    return Markup("<wbr>").join(_JOINT.split(text))
 
 
 def _moment(timestamp: str) -> str:

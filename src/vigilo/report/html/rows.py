@@ -26,9 +26,12 @@ class Row:
 
     @property
     def why(self) -> str:
-        """The cause, without the binding's name where there is no other that it could be."""
+        """The cause with its reason first, since a cell cuts off the end. A lone binding is not named."""
         cause, bindings = self.execution.cause or "", self.execution.evaluator_manifest
-        return cause.removeprefix(f"{binding_name(bindings[0]['id'])}: ") if len(bindings) == 1 else cause
+        for name in (binding_name(binding["id"]) for binding in bindings):
+            if (reason := cause.removeprefix(f"{name}: ")) != cause:
+                return reason if len(bindings) == 1 else f"{reason} ({name})"
+        return cause
 
     @property
     def facets(self) -> str:
@@ -68,5 +71,5 @@ def row_of(execution: Execution) -> Row:
 
 def column_width(cells: Sequence[Field | None]) -> str:
     """A column of labels or numbers leaves its room to the others."""
-    typical = median([len(cell.text) if cell else 0 for cell in cells] or [0])
+    typical = median([len(cell.text) for cell in cells if cell and not cell.is_note] or [0])
     return "slim" if typical <= _SHORT_VALUE else "wide"

@@ -13,7 +13,7 @@ from vigilo.model.run import RunDocument
 from vigilo.report.digest import undecided_count
 from vigilo.report.html.case import CasePage
 from vigilo.report.html.links import IN_FILE
-from vigilo.report.html.pairs import changed_positions, recorded_pairs
+from vigilo.report.html.pairs import changed_positions, recorded_changes, recorded_pairs
 from vigilo.report.html.rendering import HERE, Assets, environment
 from vigilo.report.html.rows import Row, outcome, row_of
 from vigilo.report.html.values import Room
@@ -60,6 +60,7 @@ def _what_fits(view: RunView, templates: Environment, room: int) -> list[_Kept]:
     run = view.document
     listing: Any = templates.get_template("listing.html").module
     case: Any = templates.get_template("case.html").module
+    changed = recorded_changes(run.comparison)
     kept: dict[int, _Kept] = {}
     for execution in _most_telling_first(view):
         if execution.position in kept:
@@ -68,7 +69,7 @@ def _what_fits(view: RunView, templates: Environment, room: int) -> list[_Kept]:
         if len(page.encode()) > _LARGE_CASE_BYTES:
             page = case.in_file(CasePage(execution, run, _LITTLE_ROOM), IN_FILE)
         row = row_of(execution)
-        row_html = listing.row(row, run, IN_FILE, facets=True)
+        row_html = listing.row(row, run, IN_FILE, changed, facets=True)
         room -= len(page.encode()) + len(row_html.encode())
         if room < 0:
             break

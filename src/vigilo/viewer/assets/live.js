@@ -4,7 +4,8 @@ const PAGE_SIZE = Number(document.querySelector("[data-page-size]")?.dataset.pag
 async function load(address) {
   const response = await fetch(address).catch(() => Promise.reject(new Error("the viewer has stopped")));
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!response.ok) throw new Error(page.querySelector("h1").textContent);
+  // A comparison that turns out to be impossible has an error's status, and is still the page to show.
+  if (!page.querySelector("[data-part]")) throw new Error(page.querySelector("h1")?.textContent ?? response.statusText);
   return page;
 }
 

@@ -60,8 +60,8 @@ function showCase(page) {
 function route() {
   const page = document.getElementById(location.hash.slice(1));
   if (page?.matches(".case")) return showCase(page);
-  if (page) return scrollTo(0, 0);
-  filter = new URLSearchParams(location.hash.slice(2));
+  if (page?.matches(".page")) return scrollTo(0, 0);
+  filter = new URLSearchParams(location.hash.startsWith("#?") ? location.hash.slice(2) : "");
   showRows();
   if (lastOpened && !lastOpened.hidden) lastOpened.querySelector(".opens").focus();
   else if (filter.size) search.scrollIntoView({ block: "nearest" });
