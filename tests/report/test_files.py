@@ -58,3 +58,10 @@ def test_an_export_gives_the_same_junit_as_its_store(shop):
     shop.project.export("run.jsonl")
     shop.project.vigilo("run", "report", "run.jsonl", "--junit", "exported.xml")
     assert (shop.project.folder / "exported.xml").read_text() == (shop.project.folder / "stored.xml").read_text()
+
+
+def test_one_report_does_not_replace_another(shop):
+    outcome = shop.test({}, "--junit", "report", "--html", "./report")
+    assert outcome.code == 3
+    assert "the JUnit report is there" in " ".join(outcome.err.split())
+    assert (shop.project.folder / "report").read_text().startswith("<?xml")

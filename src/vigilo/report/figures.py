@@ -1,4 +1,4 @@
-"""A run's figures and failures, chosen and worded once for the terminal and Markdown."""
+"""A run's figures and failures, chosen and worded once for every format."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -31,9 +31,13 @@ def write_reports(
         wanted.append(("HTML", html, write_html))
 
     failures = []
+    written: dict[Path, str] = {}
     for kind, path, writer in wanted:
         try:
+            if path.is_file() and (other := written.get(path.resolve())):
+                raise RunError(f"the {other} report is there")
             _write(view, path, writer)
+            written[path.resolve()] = kind
         except Exception as error:
             failures.append(f"the {kind} report was not written to {path}: {_why(error)}")
     if failures:
