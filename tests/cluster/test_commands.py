@@ -57,6 +57,17 @@ def test_temporals_own_variables_are_read(cluster, files, monkeypatch):
     assert "no namespace `elsewhere`" in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("variable", "code", "hint"),
+    [("TEMPORAL_TLS_CLIENT_KEY_DATA", 2, "cannot be used"), ("TEMPORAL_API_KEY", 3, "TEMPORAL_TLS=false")],
+)
+def test_a_mistake_in_temporals_variables_is_explained(cluster, files, monkeypatch, variable, code, hint):
+    monkeypatch.setenv(variable, "hunter2")
+    outcome = cluster.vigilo("run", "create", *FILES, *cluster.address)
+    assert (outcome.code, hint in outcome.err) == (code, True)
+    assert "hunter2" not in outcome.err
+
+
 def test_create_queues_a_run_and_calls_nothing(cluster, serve):
     agent = serve(echo)
     cluster.write(profile(agent.url), cases(3))

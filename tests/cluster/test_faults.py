@@ -99,17 +99,18 @@ def test_replies_outlast_a_store_outage_and_a_run_outlasts_its_workflow(fragile,
     assert ended(worker).code == 0
 
 
-def test_a_dead_workers_chunk_moves_even_to_a_busy_worker_and_repeats_only_its_calls_under_way(cluster, serve):
+def test_a_dead_workers_chunk_moves_in_30_s_even_to_a_busy_worker_and_repeats_only_its_calls_under_way(cluster, serve):
     agent = Metered(allowed=3)
-    cluster.write(profile(serve(agent).url), cases(100))
-    cluster.queue(chunk_size=10, heartbeat_timeout_secs=10)
+    cluster.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(100))
+    cluster.queue(chunk_size=10)
     first = cluster.worker("--concurrency", 2)
     agent.await_waiting(2)
     cluster.worker("--concurrency", 2)
     agent.await_waiting(4)
     first.kill()
     # A strike stands for each chunk in hand: the second worker's own, and the one that it took over.
-    until(lambda: cluster.query("SELECT count(*), max(progress) FROM chunks WHERE strikes > 0") == [(2, 6)])
+    in_hand = "SELECT count(*), max(progress) FROM chunks WHERE strikes > 0"
+    until(lambda: cluster.query(in_hand) == [(2, 6)], patience_secs=30)
     agent.open()
 
     assert cluster.watch().code == 0
@@ -153,6 +154,25 @@ def test_a_chunk_that_can_never_be_stored_is_not_tried_for_ever(cluster, serve):
     assert (cluster.watch().code, cluster.status()["status"], len(agent.received)) == (3, "failed", 3)
     assert "confidential" in cluster.log(worker)
     assert "confidential" not in cluster.temporal.histories(run_id)[0].to_json()
+
+
+def test_a_store_that_went_back_to_a_backup_has_its_lost_chunks_done_again(cluster, serve):
+    agent = Metered(allowed=1)
+    cluster.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(2))
+    cluster.queue(chunk_size=1)
+    with Store(cluster.database_url) as store:
+        with store.writing() as db:
+            db.exec_driver_sql("CREATE TABLE backup AS TABLE executions")
+        cluster.worker()
+        ((lost,),) = until(lambda: cluster.query("SELECT number FROM chunks WHERE status = 'completed'"))
+        with store.writing() as db:
+            for table in ("attempts", "evaluator_results", "executions"):
+                db.exec_driver_sql(f"DELETE FROM {table} WHERE position = {lost}")
+            db.exec_driver_sql(f"INSERT INTO executions SELECT * FROM backup WHERE position = {lost}")
+            db.exec_driver_sql(f"UPDATE chunks SET status = 'pending' WHERE number = {lost}")
+    agent.open()
+
+    assert (cluster.watch().code, agent.calls.total()) == (0, 3)
 
 
 def test_a_crash_between_storing_a_run_and_starting_its_workflow_loses_nothing(cluster, serve):

@@ -14,6 +14,14 @@ class Check(Evaluator, ref="acme/check:1.0.0"):
         return Finding.check(%s)
 """
 
+# The first import is the worker's check of its options.
+SLOW_IMPORT = """
+import os, time
+if os.path.exists("seen"):
+    time.sleep(100)
+open("seen", "w").close()
+"""
+
 
 @pytest.fixture
 def agent(cluster, serve, monkeypatch):
@@ -52,6 +60,20 @@ def test_watch_says_why_and_the_chunks_wait_for_a_fitting_worker(cluster, agent,
     cluster.worker(*options)
     assert ended(watching).code == 0
     assert (len(agent.received), impostor.received, misdirected.poll()) == (4, [], None)
+
+
+def test_a_worker_that_is_stuck_loading_an_evaluator_says_so_and_still_drains(cluster, agent):
+    run_id = cluster.create()
+    cluster.save("slow.py", SLOW_IMPORT + EVALUATOR % "True")
+    worker = cluster.worker("--allow-env", "AGENT_URL", "--evaluator-path", "slow.py")
+    watching = cluster.start("run", "watch", run_id, "--timeout", 90)
+    assert any("still loading" in line for line in watching.stderr)
+
+    children = until(psutil.Process(worker.pid).children)
+    worker.terminate()
+    assert worker.wait(30) == 0
+    assert "Traceback" not in cluster.log(worker)
+    assert not any(child.is_running() for child in children)
 
 
 def test_no_process_is_left_over_from_a_run_that_was_refused_or_did_not_need_it(cluster, agent):

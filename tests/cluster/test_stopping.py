@@ -1,9 +1,12 @@
 """Cancelling a run, stopping it early, and draining a worker."""
 
+import time
+
+import pytest
 from aiohttp import web
 
 from tests.cluster.agents import Metered
-from tests.support.project import cases, echo, ended, profile
+from tests.support.project import FILES, cases, echo, ended, profile
 from tests.support.waiting import until
 
 
@@ -26,6 +29,20 @@ def test_cancel_ends_the_calls_and_the_workflow_and_leaves_the_worker_fit(cluste
     assert cluster.vigilo("run", "delete", run_id).code == 0
     assert cluster.watch(cluster.create()).code == 0
     assert "Traceback" not in cluster.log(worker)
+
+
+@pytest.mark.parametrize("queued", [False, True])
+def test_no_call_starts_two_seconds_after_cancel(cluster, serve, queued):
+    agent = Metered(allowed=0)
+    cluster.write(profile(serve(agent).url), cases(5000))
+    executing = cluster.worker("--run", cluster.create()) if queued else cluster.start("run", "test", *FILES)
+    agent.await_waiting(8)
+
+    assert cluster.vigilo("run", "cancel", "latest").code == 0
+    cancelled_at = time.monotonic()
+    agent.open()
+    assert ended(executing).code == (0 if queued else 3)
+    assert max(agent.times) < cancelled_at + 2
 
 
 def test_the_workflow_of_a_run_that_no_worker_would_take_ends_with_it(cluster, serve, monkeypatch):

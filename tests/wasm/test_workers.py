@@ -1,6 +1,9 @@
 """A component reaches a worker through the store."""
 
 from tests.support.project import case, echo, profile
+from tests.wasm.guests import guest
+from vigilo.store.database import Store
+from vigilo.store.registry import Registry
 
 REF = "acme/word-budget:1.0.0"
 
@@ -16,3 +19,16 @@ def test_a_worker_that_has_never_seen_the_file_runs_it(cluster, serve, real_gues
     assert cluster.watch(run).code == 1
     assert cluster.verdicts(run) == ["passed", "failed"]
     assert len(list(own_cache.rglob("*.cwasm"))) == 1
+
+
+def test_watch_says_why_a_worker_cannot_compile_it(cluster, serve, tmp_path_factory):
+    cluster.write(profile(serve(echo).url, [{"ref": REF, "dimension": "quality"}]), [case(1)])
+    with Store(cluster.database_url) as store:
+        Registry(store).publish(REF, guest())
+        run = cluster.create()
+        with store.writing() as db:
+            db.exec_driver_sql("UPDATE components SET content = 'damaged'")
+    worker = cluster.worker(env={"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("worker-cache"))})
+    cluster.await_log(worker, "to others: the store is damaged")
+    watching = cluster.start("run", "watch", run, "--timeout", 90)
+    assert any("leaves this run to others: the store is damaged" in line for line in watching.stderr)

@@ -60,6 +60,13 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         with store.reading() as db:
             return runs.is_unfinished(db, run_id)
 
+    def finish_if_done(run_id: str) -> None:
+        """A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them."""
+        with store.reading() as db:
+            is_due = runs.is_unfinished(db, run_id) and not chunks.unfinished(db, run_id, 1)
+        if is_due:
+            finish(store, run_id)
+
     @activity.defn(name=NEXT_BATCH)
     async def next_batch(order: Order) -> Batch:
         async with supervised(log):
@@ -75,8 +82,6 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=DECIDE_GATE)
     async def decide_gate(run_id: str) -> None:
         async with supervised(log):
-            # A run that has ended may also have been deleted.
-            if await asyncio.to_thread(is_unfinished, run_id):
-                await asyncio.to_thread(finish, store, run_id)
+            await asyncio.to_thread(finish_if_done, run_id)
 
     return [next_batch, await_end, decide_gate]

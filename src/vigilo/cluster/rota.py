@@ -24,6 +24,8 @@ MAX_RUNS = 8
 RETRY_REFUSED_SECS = 30.0
 RETRY_FAILED_SECS = 2.0
 
+STILL_LOADING = "it is still loading the run's evaluators, and will join once it has them"
+
 
 @dataclass(slots=True)
 class Rota:
@@ -94,7 +96,8 @@ class Rota:
 
     async def _attend(self, run_id: str, shift: Shift) -> None:
         try:
-            standards = await asyncio.to_thread(self.allowance.standards, self.store, run_id)
+            if (standards := await shift.load(self.allowance)) is None:
+                return
             self._refusals.pop(run_id, None)
             try:
                 await self.temporal.ensure_workflow(Order(run_id))
@@ -104,19 +107,25 @@ class Rota:
                 await asyncio.to_thread(standards.catalog.close)
             self.verdict_count += shift.verdict_count
             self.log(f"Left run {run_id[:8]} after {counted(shift.verdict_count, 'execution')}.")
-        except RunError as error:
-            self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
-            await shift.rest(RETRY_FAILED_SECS)
         except Exception as error:  # one run must not cost the others their worker
-            refusal = str(error) if isinstance(error, InputError) else f"{type(error).__name__}; see its log"
-            if self._refusals.get(run_id) != refusal:
-                detail = refusal if isinstance(error, InputError) else "".join(traceback.format_exception(error))
-                self.log(f"Leaving run {run_id[:8]} to others: {detail}")
-            self._refusals[run_id] = refusal
-            await shift.rest(RETRY_REFUSED_SECS)
+            if isinstance(error, TemporalError) or (isinstance(error, StoreError) and error.may_pass):
+                self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
+                await shift.rest(RETRY_FAILED_SECS)
+            else:
+                self._refuse(run_id, error)
+                await shift.rest(RETRY_REFUSED_SECS)
+
+    def _refuse(self, run_id: str, error: Exception) -> None:
+        is_explained = isinstance(error, InputError | RunError)
+        refusal = str(error) if is_explained else f"{type(error).__name__}; see its log"
+        if self._refusals.get(run_id) != refusal:
+            detail = refusal if is_explained else "".join(traceback.format_exception(error))
+            self.log(f"Leaving run {run_id[:8]} to others: {detail}")
+        self._refusals[run_id] = refusal
 
     def _troubles(self) -> dict[str, str | None]:
-        return {**self._refusals, **dict.fromkeys(self._polled())}
+        loading = {run_id: STILL_LOADING for run_id, (shift, _) in self._shifts.items() if shift.is_slow_to_load}
+        return {**loading, **self._refusals, **dict.fromkeys(self._polled())}
 
     def _polled(self) -> list[str]:
         return [run_id for run_id, (shift, _) in self._shifts.items() if shift.is_polling]

@@ -3,7 +3,9 @@
 import asyncio
 import math
 import os
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +27,8 @@ from vigilo.runner.reopening import reopen
 from vigilo.runner.standards import Standards
 from vigilo.store.database import Store
 
+SLOW_LOADING_SECS = 2.0
+
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
@@ -42,6 +46,7 @@ class Allowance:
 class Shift:
     def __init__(self, store: Store, temporal: Temporal, workload: Workload, run_id: str, log: Log) -> None:
         self.is_polling = False
+        self.is_slow_to_load = False
         self.verdict_count = 0
         self._store, self._temporal, self._workload, self._run_id, self._log = store, temporal, workload, run_id, log
         self._grace_secs: asyncio.Future[float] = asyncio.get_running_loop().create_future()
@@ -53,6 +58,28 @@ class Shift:
     async def rest(self, secs: float) -> None:
         """Returns early if the shift is ended."""
         await asyncio.wait([self._grace_secs], timeout=secs)
+
+    async def load(self, allowance: Allowance) -> Standards | None:
+        """None if the shift ends first. Compiling an evaluator can outlast a drain, so its thread is left behind."""
+        loading: Future[Standards] = Future()
+        loading.set_running_or_notify_cancel()
+
+        def load() -> None:
+            try:
+                loading.set_result(allowance.standards(self._store, self._run_id))
+            except Exception as error:
+                loading.set_exception(error)
+
+        threading.Thread(target=load, name="vigilo-loading", daemon=True).start()
+        loaded = asyncio.wrap_future(loading)
+        ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
+        while not any(each.done() for each in ends):
+            done, _ = await asyncio.wait(ends, timeout=SLOW_LOADING_SECS, return_when=asyncio.FIRST_COMPLETED)
+            self.is_slow_to_load = not done
+        if not loaded.cancel():
+            return loaded.result()
+        loading.add_done_callback(_close_unused)
+        return None
 
     async def work(self, standards: Standards) -> None:
         """Executes the run's chunks until `end`, and returns once all that it has finished is stored."""
@@ -88,3 +115,8 @@ class Shift:
                 nexus_supplier=unused,
             ),
         )
+
+
+def _close_unused(loading: Future[Standards]) -> None:
+    if not loading.exception():
+        loading.result().catalog.close()

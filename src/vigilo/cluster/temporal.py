@@ -41,11 +41,13 @@ class Temporal:
         try:
             config = ClientConfig.load_client_connect_config(disable_file=True)
         except (RuntimeError, OSError) as error:
-            remedy = "Correct it, or unset it."
-            raise InputError(Problem(f"a TEMPORAL_… variable cannot be used: {error}", remedy)) from None
+            raise _bad_variable(error) from None
         config["target_host"] = address
         async with _explaining_errors(address):
-            client = await Client.connect(**config, identity=identity, runtime=_runtime())
+            try:
+                client = await Client.connect(**config, identity=identity, runtime=_runtime())
+            except ValueError as error:
+                raise _bad_variable(error) from None
             try:
                 await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
             except RPCError as error:
@@ -73,6 +75,10 @@ class Temporal:
                 await self.client.get_workflow_handle(run_id).result()
 
 
+def _bad_variable(error: Exception) -> InputError:
+    return InputError(Problem(f"a TEMPORAL_… variable cannot be used: {error}", "Correct it, or unset it."))
+
+
 @cache
 def _runtime() -> Runtime:
     # The SDK logs every failed poll of an outage, and every chunk that is handed back. A worker says each thing once.
@@ -90,4 +96,6 @@ async def _explaining_errors(address: str) -> AsyncIterator[None]:
     except (RuntimeError, RPCError) as error:
         # The SDK prints its whole chain of causes, and the innermost is the one to act on.
         cause = (re.findall(r'message: "([^"]+)"', str(error)) or [str(error)])[-1]
+        if "InvalidContentType" in cause:
+            cause = "it does not answer in TLS. Set TEMPORAL_TLS=false, since TEMPORAL_API_KEY alone turns TLS on."
         raise TemporalError(f"Temporal at {address} failed: {cause}") from error
