@@ -17,6 +17,12 @@ from vigilo.store.registry import Registry
 __all__ = ["cluster", "temporal"]
 
 
+def pytest_itemcollected(item):
+    """Whichever test comes first builds and compiles the real guest, which takes minutes on a busy machine."""
+    if "real_guest" in item.fixturenames:
+        item.add_marker(pytest.mark.timeout(900))
+
+
 @pytest.fixture(scope="session")
 def session_folder(tmp_path_factory):
     """Shared by pytest-xdist's workers."""
