@@ -98,6 +98,7 @@ async def test_a_users_evaluator_that_names_no_values_still_gets_a_diff(project,
     run(project, agent, CAPITALS[1:2], evaluators=bindings, evaluator_paths=["own.py"])
     await page.goto(address_of())
     await expect(page.locator(".notice:visible")).to_contain_text(["0 of 1 scored", "required: true"])
+    await expect(page.locator(".notice:visible code")).to_have_text("required: true")
     await titles(page).click()
 
     await expect(page.locator(".against mark")).to_have_text(["Canberra", "Sydney"])

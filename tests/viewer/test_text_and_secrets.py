@@ -100,3 +100,10 @@ async def test_no_credential_is_shown(project, serve, address_of, page, monkeypa
     assert "Rude." in shown
     assert "key-from-the-environment" not in shown
     assert "key-in-the-profile" not in shown
+
+
+async def test_markup_in_a_name_stays_text_in_vigilos_own_sentences(project, agent, address_of, page):
+    run(project, agent, CAPITALS[1:2], gate={"rules": [{"id": "`<u>a</u>`<u>", "min_pass_rate": 1}]})
+    await page.goto(address_of())
+    await expect(page.locator("#headline")).to_contain_text("<u>a</u><u>")
+    assert await is_inert(page)

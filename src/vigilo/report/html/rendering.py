@@ -1,5 +1,6 @@
 """Templates to text. Every value is escaped, and a page may run and load nothing but its own style and script."""
 
+import html
 import re
 from base64 import b64encode
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from vigilo.policy import wording
 from vigilo.policy.redaction import is_redacted
@@ -84,7 +85,7 @@ def _shown(value: object) -> object:
 
 def _sentence(text: str) -> Markup:
     """Of Vigilo's own, which has its code between backticks."""
-    return Markup(_CODE.sub(r"<code>\1</code>", escape(visible(text))))
+    return Markup(_CODE.sub(r"<code>\1</code>", html.escape(visible(text))))
 
 
 def _breakable(text: str) -> Markup:
