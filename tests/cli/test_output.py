@@ -60,6 +60,7 @@ def test_set_is_applied_snapshotted_and_shown(project, serve):
         ("run list", 0),
         ("run status first", 0),
         ("run status nothing", 2),
+        pytest.param(f"run status {'x' * 300}", 2, id="a name too long for a file"),
         ("run results first", 0),
         ("run results first --case nothing", 2),
         ("run export first", 0),
@@ -205,3 +206,13 @@ def test_long_values_are_cut_to_where_they_differ(project, serve):
 
     for outcome in (project.test(), project.vigilo("run", "results", "latest")):
         assert ("right" in outcome.out, "wrong" in outcome.out) == (True, True)
+
+
+@pytest.mark.parametrize("options", [(), ("--json",)])
+def test_output_to_a_full_disk_is_exit_3_and_not_a_failed_gate(project, failed_run, options):
+    with open("/dev/full", "w") as full:
+        outcome = ended(project.start("run", "status", "latest", *options, stdout=full, env={"PYTHONUNBUFFERED": ""}))
+        silenced = ended(project.start("run", "status", "latest", *options, stdout=full, stderr=full))
+
+    assert (outcome.code, silenced.code) == (3, 3)
+    assert outcome.err == "error: [Errno 28] No space left on device\n"

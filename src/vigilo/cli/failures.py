@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -18,10 +19,19 @@ from vigilo.report.terminal.problems import print_error, print_problems
 
 def report_failure(error: BaseException, *, as_json: bool, run: RunDocument | None = None) -> int:
     """The exit code. With `run`, the JSON is that run's document with an `error` added."""
-    if isinstance(error, BrokenPipeError):
-        # The reader left, as `head` does. Python would complain of it once more as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return ExitCode.UNTRUSTWORTHY.value
+    # With a broken pipe the reader left, as `head` does, and there is nobody to tell.
+    if not isinstance(error, BrokenPipeError):
+        with suppress(OSError):
+            code = _print_failure(error, as_json, run)
+            sys.stdout.flush()
+            return code
+    # Output cannot be written. Python would complain of it once more as it flushes at exit, and change the exit code.
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return ExitCode.UNTRUSTWORTHY.value
+
+
+def _print_failure(error: BaseException, as_json: bool, run: RunDocument | None) -> int:
     code, message = _explain(error)
     if run and code == ExitCode.BAD_INPUT:
         code = ExitCode.UNTRUSTWORTHY.value

@@ -90,14 +90,16 @@ def find_run(store: Store, name: str) -> PastRun:
     """`name` is an export's path, or anything that names a stored run."""
     path = Path(name)
     looks_like_file = path.suffix.lower() in _EXPORT_SUFFIXES
-    if os.path.exists(name) and path.is_fifo():  # Unlike `Path`, it takes a label too long to be a file name.
+    exists = os.path.exists(name)  # `Path` would raise for a label that is too long to be a file's name.
+    if exists and path.is_fifo():
         raise InputError(Problem("this is a pipe, and an export is read twice", "Save it to a file first.", file=name))
-    if not (looks_like_file and path.is_file()):
+    is_file = exists and path.is_file()
+    if not (looks_like_file and is_file):
         try:
             with store.reading() as db:
                 return PastRun(runs.document(db, name), store)
         except InputError:
-            if not (looks_like_file or path.is_file()):
+            if not (looks_like_file or is_file):
                 raise
     return PastRun(read_export(path)[0], store, path)
 
