@@ -81,10 +81,10 @@ def scale(agent_url, _cases):
     rates = {}
     for count in (1, 2, 4):
         with fresh_bench() as bench:
-            bench.start_workers(count, 32)
-            bench.submit(f"{agent_url}/200", 8000)
-            rates[count] = 8000 / bench.time_to_pass()
-        print(f"{count} workers, 32 calls each, 200 ms: {rates[count]:.0f} cases/s, {rates[count] / rates[1]:.2f}x")
+            bench.start_workers(count, 16)
+            bench.submit(f"{agent_url}/200", 4800)
+            rates[count] = 4800 / bench.time_to_pass()
+        print(f"{count} workers, 16 calls each, 200 ms: {rates[count]:.0f} cases/s, {rates[count] / rates[1]:.2f}x")
 
 
 def saturation(agent_url, _cases):

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks import workload
@@ -49,7 +51,13 @@ def promptfoo(folder: Path, url: str, count: int, concurrency: int) -> Cost:
     }
     (folder / "promptfoo.json").write_text(json.dumps(config))
     options = ["--no-cache", "--no-share", "--no-table", "--no-progress-bar", "--max-concurrency", concurrency]
-    return measure([*promptfoo_in(folder), "eval", "-c", "promptfoo.json", *options], folder, says=f"{count:,} passed")
+    cost = measure([*promptfoo_in(folder), "eval", "-c", "promptfoo.json", *options], folder)
+    # After a long run it can exit before its summary is printed.
+    with closing(sqlite3.connect(folder / ".promptfoo" / "promptfoo.db")) as db:
+        (passed,) = db.execute("SELECT sum(success) FROM eval_results").fetchone()
+    if passed != count:
+        raise SystemExit(f"promptfoo passed {passed} of {count} cases")
+    return cost
 
 
 def promptfoo_in(folder: Path) -> list[object]:

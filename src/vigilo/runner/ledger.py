@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 RETRY_SECS = 0.5
 # Keeps a statement within every database's limit on parameters.
 MAX_BATCH = 2000
+# Gathering more would save little, and keep slots from their next calls.
+AMPLE_BATCH = 64
 
 
 class Ledger:
@@ -75,7 +77,9 @@ class Ledger:
         return await self._persist(write)
 
     async def _write(self) -> None:
-        while batch := self._waiting[:MAX_BATCH]:
+        while self._waiting:
+            await self._let_ready_work_finish()
+            batch = self._waiting[:MAX_BATCH]
             del self._waiting[:MAX_BATCH]
             try:
                 taken = await self._record([step for step, _ in batch])
@@ -89,6 +93,15 @@ class Ledger:
                 if not done.cancelled():
                     done.set_result(was_taken)
         self._writer = None
+
+    async def _let_ready_work_finish(self) -> None:
+        """A transaction costs as much as ten results, so replies that have arrived already join this one."""
+        count = 0
+        while count < len(self._waiting) < AMPLE_BATCH:
+            count = len(self._waiting)
+            # A reply takes one turn of the loop to be read, and another to be scored.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     async def _record(self, steps: list[Step]) -> list[bool]:
         return await self.transact(lambda db: record(db, self.run_id, steps))

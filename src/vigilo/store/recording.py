@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, or_, select
 
 from vigilo.model.attempt import Attempt
 from vigilo.model.execution import EvaluatorResult
 from vigilo.model.jsonvalue import dump
+from vigilo.model.run import UNFINISHED
 from vigilo.model.usage import Usage
 from vigilo.policy.scoring import Score
-from vigilo.store import locks, runs
+from vigilo.store import locks
 from vigilo.store.bulk import insert_rows, plain, update_rows
-from vigilo.store.tables import attempts, evaluator_results, executions
+from vigilo.store.tables import attempts, evaluator_results, executions, runs
 
 _COLUMNS = (
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "failed_by_blocking"),
@@ -25,6 +26,7 @@ _STILL_OPEN = (
     select(executions.c.position, executions.c.attempt_count)
     .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
     .where(executions.c.position.in_(bindparam("positions", expanding=True)))
+    .where(exists().where(runs.c.id == bindparam("run_id"), or_(*(runs.c.status == each for each in UNFINISHED))))
     .order_by(executions.c.position)
     .with_for_update()
 )
@@ -49,8 +51,6 @@ class Step:
 def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
     """Says of each step whether it was taken. It is not if the run has ended, or another writer got there first."""
     locks.hold(db, run_id, shared=True)
-    if not runs.is_unfinished(db, run_id):
-        return [False] * len(steps)
     found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [step.position for step in steps]}).all()
     attempt_counts: dict[int, int] = dict(found)
 
