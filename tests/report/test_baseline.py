@@ -3,6 +3,7 @@ from junitparser import JUnitXml
 
 from tests.report.rendering import unwrapped
 from tests.report.scenario import CHECKS, CRASH, FOOLED, REVIEWS, steady
+from tests.support.project import case, profile
 
 ALL_WRONG = {name: {"label": "unsure"} for name in REVIEWS}
 
@@ -115,3 +116,19 @@ def test_a_comparison_does_not_pass_for_a_run_that_failed_its_own_gate(shop):
     assert outcome.code == 0
     for text in (outcome.out, *((shop.project.folder / name).read_text() for name in files.values())):
         assert "own gate is not judged here" in unwrapped(text)
+
+
+def test_both_replies_show_their_tool_calls_although_their_text_is_the_same(project, serve):
+    def refund(amount):
+        return [{"name": "refund", "arguments": {"amount": amount}}]
+
+    check = {"ref": "core/tool-call-match:1.0.0", "dimension": "tool_use"}
+    for label, amount in (("main", 12), ("next", 24)):
+        agent = serve(lambda _, amount=amount: {"text": "Done.", "tool_calls": refund(amount)})
+        project.write(profile(agent.url, [check]), [case(0, expected={"tool_calls": refund(12)})])
+        project.test("--label", label)
+
+    shown = project.vigilo("run", "compare", "main", "next").out
+
+    assert 'before    refund({"amount":12}) Done.' in shown
+    assert 'now       refund({"amount":24}) Done.' in shown

@@ -115,7 +115,7 @@ def hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -
     return follow(presenter.store, run, require_cluster(presenter.store, address), presenter.terminal, None)
 
 
-@worker_app.command()
+@worker_app.command(short_help="Execute queued chunks.")
 def start(
     run: Annotated[str | None, Option("--run", metavar="RUN", help="Execute only this run, and then exit.")] = None,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,

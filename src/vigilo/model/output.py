@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
 
 
 class ToolCall(TypedDict):
@@ -12,6 +12,11 @@ class ToolCall(TypedDict):
     arguments: Json
     """Parsed. Arguments that were not valid JSON stay text."""
     result: Json
+
+
+def spell_call(call: Json) -> str:
+    arguments = call.get("arguments")
+    return f"{call.get('name')}({'' if arguments is None else as_text(arguments)})"
 
 
 class Retrieved(TypedDict):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.output import spell_call
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name, counted, format_score
@@ -47,6 +48,9 @@ def brief(execution: Execution) -> list[Field]:
         fields.append(field("detail", known["detail"]))
     elif others or (evidence and not known):
         fields.append(field("evidence", others or evidence))
+    # Where no answer was found in a reply, as under a mistyped `agent.response` path, only its body shows why.
+    if reply.is_note and execution.actual.get("raw") not in (None, ""):
+        fields.append(field("response", execution.actual["raw"]))
     return [*fields, reply._replace(label="reply")] if is_a_part else fields
 
 
@@ -127,11 +131,6 @@ def reply_field(label: str, actual: Json) -> Field:
     if actual.get("tool_calls"):
         return Field(label, ", ".join(map(spell_call, actual["tool_calls"])))
     return Field(label, "(no text)", is_note=True)
-
-
-def spell_call(call: Json) -> str:
-    arguments = call.get("arguments")
-    return f"{call.get('name')}({'' if arguments is None else as_text(arguments)})"
 
 
 def _says_more(actual: Json, checked: Json) -> bool:

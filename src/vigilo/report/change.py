@@ -10,14 +10,6 @@ from vigilo.policy.wording import format_interval, format_p, format_score, perce
 from vigilo.report.brief import Field, field, reply_field
 from vigilo.report.narrowing import narrowed_brief
 
-UNPAIRED_CAUSES = {
-    "removed": "missing from this run",
-    "case_changed": "edited since",
-    "plan_changed": "scored under another plan",
-    "baseline_error": "errored in the baseline",
-    "added": "not in the baseline",
-}
-
 _LONG_VALUE = 300
 
 
@@ -75,7 +67,8 @@ def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list
         if case.baseline_reply is None
         else field("before", case.baseline_reply)
     )
-    if execution:
+    # Like `before`, the preview has the tool calls as well as the text.
+    if execution and not (execution.actual and execution.actual.get("tool_calls")):
         now = reply_field("now", execution.actual)
     else:
         now = Field("now", "(redacted, or no reply)", is_note=True) if case.reply is None else field("now", case.reply)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
-from vigilo.policy.wording import counted
+from vigilo.policy.wording import UNPAIRED_CAUSES, counted
 from vigilo.report import change
 from vigilo.report.brief import aligned, caption
 from vigilo.report.digest import Notice, headline, identity, next_steps, notices, unit
@@ -83,9 +83,7 @@ class _Report:
             rows = [row(code(name, NAME), *values) for name, *values in shifts[:ROWS]]
             titles = (noun.capitalize(), "Baseline", "This run", "Change")
             yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(shifts))
-        unpaired = [
-            (case.case_name or case.case_id, change.UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired
-        ]
+        unpaired = [(case.case_name or case.case_id, UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired]
         total = sum(comparison.unpaired_counts.values())
         yield from self._listing("#### Not compared", ("Case", "Why"), unpaired, "unpaired case", total)
 

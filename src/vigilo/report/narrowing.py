@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, canonical, dump
+from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.brief import Field, brief, compares, deciding_finding, field, spell_call
+from vigilo.report.brief import Field, brief, compares, deciding_finding, field
 
 Texts: TypeAlias = tuple[str, str]
 

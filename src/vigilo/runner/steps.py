@@ -6,6 +6,7 @@ from dataclasses import replace
 from vigilo.model.attempt import Attempt
 from vigilo.model.execution import NEVER_CALLED
 from vigilo.model.jsonvalue import Json, dump, shorten
+from vigilo.model.output import spell_call
 from vigilo.model.usage import Usage
 from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.policy.scoring import Score
@@ -19,7 +20,9 @@ _REDACTED = dump(SUMMARY_MARKER)
 
 def preview(text: str | None, structured: Json, tool_calls: Json) -> str:
     """Enough of a reply to set it beside another run's."""
-    shown = text or (dump(structured) if structured is not None else dump(tool_calls) if tool_calls else "")
+    shown = text or ("" if structured is None else dump(structured))
+    if tool_calls:
+        shown = f"{', '.join(map(spell_call, tool_calls))} {shown}".rstrip()
     return shorten(shown, PREVIEW_LENGTH)
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.policy.redaction import is_redacted
@@ -71,5 +70,5 @@ def row_of(execution: Execution) -> Row:
 
 def column_width(cells: Sequence[Field | None]) -> str:
     """A column of labels or numbers leaves its room to the others."""
-    typical = median([len(cell.text) for cell in cells if cell and not cell.is_note] or [0])
-    return "slim" if typical <= _SHORT_VALUE else "wide"
+    lengths = [len(cell.text) for cell in cells if cell and not cell.is_note]
+    return "wide" if sum(length > _SHORT_VALUE for length in lengths) > len(lengths) / 10 else "slim"

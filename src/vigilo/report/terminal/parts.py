@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from vigilo.model.execution import Execution
-from vigilo.report.brief import Field, field, reply_field
+from vigilo.report.brief import Field
 from vigilo.report.digest import Notice, Step, headline, identity, next_steps, notices
 from vigilo.report.narrowing import narrowed_brief
 from vigilo.report.terminal.page import Page, Styled
@@ -38,11 +38,7 @@ def _room(page: Page, indent: int, lines: int) -> int:
 
 
 def print_brief(page: Page, execution: Execution, *, indent: int, lines: int) -> None:
-    fields, actual = narrowed_brief(execution, _room(page, indent, lines)), execution.actual
-    # Where no answer was found in a reply, as under a mistyped `agent.response` path, only its body shows why.
-    if actual and actual.get("raw") not in (None, "") and reply_field("actual", actual).is_note:
-        fields.append(field("response", actual["raw"]))
-    print_fields(page, fields, indent=indent, lines=lines)
+    print_fields(page, narrowed_brief(execution, _room(page, indent, lines)), indent=indent, lines=lines)
 
 
 def print_notices(page: Page, found: Iterable[Notice]) -> None:
