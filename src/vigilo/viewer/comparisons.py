@@ -11,7 +11,7 @@ from vigilo.runner.comparing import compare_past_runs
 from vigilo.runner.past import PastRun
 from vigilo.store.database import Store
 
-PATIENCE_SECS = 0.1
+PATIENCE_SECS = 0.05
 _REMEMBERED = 4
 
 
