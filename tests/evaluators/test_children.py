@@ -72,6 +72,25 @@ async def test_a_crash_among_many_costs_only_its_own_case(tmp_path):
     assert [n for n, each in enumerate(found) if each.status != "passed"] == [7]
 
 
+async def test_among_hundreds_of_quick_cases_each_is_evaluated_once_and_keeps_its_own_answer(tmp_path):
+    body = f"""
+        with open({str(tmp_path / "seen")!r}, "a") as seen: print(actual.text, file=seen)
+        if actual.text == "100": os._exit(1)
+        if actual.text == "200": time.sleep(0.02)
+        if actual.text == "300": time.sleep(600)
+        if actual.text == "400": raise ValueError
+        return Finding.check(True, reason=actual.text)
+    """
+    found = await all_at_once(catalog_of(tmp_path, body), 500, evaluator_timeout_secs=3)
+
+    assert {n: each.reason for n, each in enumerate(found) if each.reason != str(n)} == {
+        100: "the evaluator's process died",
+        300: "the evaluator timed out after 3 s",
+        400: "the evaluator raised ValueError",
+    }
+    assert sorted(map(int, (tmp_path / "seen").read_text().split())) == list(range(500))
+
+
 async def test_leaving_the_host_ends_a_busy_child(tmp_path):
     note = tmp_path / "pid"
     catalog = catalog_of(tmp_path, f"Path({str(note)!r}).write_text(str(os.getpid()))\ntime.sleep(1000)")

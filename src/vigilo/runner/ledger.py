@@ -16,10 +16,8 @@ from vigilo.store.recording import Step, record
 Result = TypeVar("Result")
 
 RETRY_SECS = 0.5
-# Keeps a statement within every database's limit on parameters.
-MAX_BATCH = 2000
-# Gathering more would save little, and keep slots from their next calls.
-AMPLE_BATCH = 64
+# A larger one saves little, and frees its slots all at once, so that their replies return together and queue.
+MAX_BATCH = 64
 
 
 class Ledger:
@@ -97,7 +95,7 @@ class Ledger:
     async def _let_ready_work_finish(self) -> None:
         """A transaction costs as much as ten results, so replies that have arrived already join this one."""
         count = 0
-        while count < len(self._waiting) < AMPLE_BATCH:
+        while count < len(self._waiting) < MAX_BATCH:
             count = len(self._waiting)
             # A reply takes one turn of the loop to be read, and another to be scored.
             await asyncio.sleep(0)

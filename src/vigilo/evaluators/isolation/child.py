@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeAlias
 
 from vigilo.evaluators.findings import raised
@@ -20,6 +20,9 @@ Evaluate: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Evaluation]
 
 Recipe: TypeAlias = Callable[[], Evaluate]
 """Builds an evaluator, once in each child. It must pickle, as a `functools.partial` of a module's function does."""
+
+SLOW_SECS = 0.002
+"""An evaluation this long ends its batch, so that other processes can take the rest."""
 
 _installed: dict[int, Evaluate] = {}
 
@@ -35,8 +38,10 @@ def main(lifeline: int) -> None:
         os.dup2(2, 1)
         while requests.peek(1):
             function, arguments = pickle.load(requests)
-            replies.write(pickle.dumps(function(*arguments)))
-            replies.flush()
+            result = function(*arguments)
+            for reply in result if isinstance(result, Generator) else [result]:
+                replies.write(pickle.dumps(reply))
+                replies.flush()
 
 
 def install(key: int, recipe: Recipe) -> Evaluation | None:
@@ -48,15 +53,19 @@ def install(key: int, recipe: Recipe) -> Evaluation | None:
     return None
 
 
-def evaluate(key: int, question: bytes) -> tuple[Evaluation, float]:
-    """Returns the findings and the seconds they took. Each evaluator unpickles its own copy of the question."""
-    arguments = pickle.loads(question)
-    started = time.perf_counter()
-    try:
-        evaluation = _installed[key](*arguments)
-    except BaseException as error:
-        evaluation = raised(error)
-    return evaluation, time.perf_counter() - started
+def evaluate(batch: list[tuple[int, bytes]]) -> Iterator[tuple[Evaluation, float]]:
+    """The findings and the seconds they took, sent one by one, so that a crash is laid to the case that caused it."""
+    for key, question in batch:
+        # Each evaluator gets its own copy.
+        arguments = pickle.loads(question)
+        started = time.perf_counter()
+        try:
+            evaluation = _installed[key](*arguments)
+        except BaseException as error:
+            evaluation = raised(error)
+        yield evaluation, (secs := time.perf_counter() - started)
+        if secs >= SLOW_SECS:
+            return
 
 
 def _die_with_parent(lifeline: int) -> None:

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 LOAD_TIMEOUT_SECS = 120.0
 """For starting a child and importing or compiling an evaluator, none of which counts against its own timeout."""
@@ -71,15 +71,25 @@ class Child:
 
     def call(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
         """Run `function(*arguments)` in the child, and wait. The function must not raise."""
+        result: _T = self._exchange(pickle.dumps((function, arguments)), timeout)
+        return result
+
+    def stream(self, function: Callable[..., Iterator[_T]], *arguments: object, timeout: float) -> Iterator[_T]:
+        """The same for a generator, with `timeout` for each item. The caller must take exactly as many as it yields."""
+        yield self._exchange(pickle.dumps((function, arguments)), timeout)
+        while True:
+            yield self._exchange(b"", timeout)
+
+    def _exchange(self, request: bytes, timeout: float) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None
         assert replies is not None
-        request = pickle.dumps((function, arguments))
         self._deadline = time.monotonic() + timeout
         try:
-            requests.write(request)
-            requests.flush()
-            result: _T = pickle.load(replies)
+            if request:
+                requests.write(request)
+                requests.flush()
+            result = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._deadline = None
             self.close()
