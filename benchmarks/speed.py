@@ -97,9 +97,7 @@ def scale(folder: Path, agent: str) -> None:
         "report", "latest", "--junit", "a.xml", "--markdown", "a.md", "--html", "a.html"
     )
     print_table(f"1,000,000 cases, in a store of {store_mb:,.0f} MB", larger)
-    print_target(
-        "Wall against ten times 100,000", larger["run test"].wall_secs / smaller["run test"].wall_secs / 10, 1.2
-    )
+    print_target("CPU against ten times 100,000", larger["run test"].cpu_secs / smaller["run test"].cpu_secs / 10, 1.2)
     print_target("Peak, MB", max(cost.peak_mb for cost in larger.values()), 200)
 
 
