@@ -91,6 +91,16 @@ async def test_among_hundreds_of_quick_cases_each_is_evaluated_once_and_keeps_it
     assert sorted(map(int, (tmp_path / "seen").read_text().split())) == list(range(500))
 
 
+async def test_a_case_that_hangs_keeps_back_none_that_were_evaluated_before_it(tmp_path):
+    catalog = catalog_of(tmp_path, "if actual.text == '99': time.sleep(600)\nreturn Finding.check(True)")
+    async with host(catalog, evaluator_timeout_secs=600) as opened:
+        panel = opened.panel([bind(REF, catalog=catalog)])
+        *before, hanging = (asyncio.create_task(panel.evaluate(case(), reply(str(n)), IDS)) for n in range(100))
+
+        assert {each.findings[0].status for [each] in await asyncio.gather(*before)} == {"passed"}
+        assert hanging.cancel()
+
+
 async def test_leaving_the_host_ends_a_busy_child(tmp_path):
     note = tmp_path / "pid"
     catalog = catalog_of(tmp_path, f"Path({str(note)!r}).write_text(str(os.getpid()))\ntime.sleep(1000)")

@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from vigilo.evaluators.isolation.process import LOAD_TIMEOUT_SECS, Child, ChildG
 from vigilo.model.finding import Evaluation
 
 _MAX_BATCH = 32
+_STREAK_TO_BATCH = 64
+"""Jobs behind a slow one in its batch must wait for it, so an evaluator that is often slow gets no batches."""
 
 
 @dataclass(slots=True)
@@ -34,7 +37,8 @@ class Feeder(threading.Thread):
         self,
         jobs: queue.SimpleQueue[Job | None],
         timeout: float,
-        deliver: Callable[[list[Job], list[Timed]], None],
+        answered: deque[tuple[Job, Timed]],
+        deliver: Callable[[], None],
         child: Child | None,
     ) -> None:
         super().__init__(name="vigilo-evaluator", daemon=True)
@@ -42,6 +46,7 @@ class Feeder(threading.Thread):
         self.state = "idle"
         self._jobs = jobs
         self._timeout = timeout
+        self._answered = answered
         self._deliver = deliver
         self._loop = asyncio.get_running_loop()
         self._stopping = False
@@ -59,12 +64,14 @@ class Feeder(threading.Thread):
             if self._stopping or first.answer.done():
                 continue
             batch = self._batch(first)
-            answers = list(self._answers(batch))
+            unanswered = iter(batch)
+            for answer in self._answers(batch):
+                self._answered.append((next(unanswered), answer))
             self.state = "idle"
-            for left_over in batch[len(answers) :]:
-                self._jobs.put(left_over)
+            for job in unanswered:
+                self._jobs.put(job)
             if not self._stopping:
-                self._loop.call_soon_threadsafe(self._deliver, batch[: len(answers)], answers)
+                self._loop.call_soon_threadsafe(self._deliver)
         if self.child:
             self.child.close()
 
@@ -72,7 +79,7 @@ class Feeder(threading.Thread):
         """Waking the child costs more than a quick evaluation, so while all are quick they travel together."""
         batch = [first]
         with suppress(queue.Empty):
-            while len(batch) < min(self._quick_streak, _MAX_BATCH):
+            while self._quick_streak >= _STREAK_TO_BATCH and len(batch) < _MAX_BATCH:
                 job = self._jobs.get_nowait()
                 if job is None or id(job.recipe) not in self._recipes:
                     self._jobs.put(job)

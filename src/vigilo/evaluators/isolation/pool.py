@@ -3,6 +3,7 @@
 import asyncio
 import os
 import queue
+from collections import deque
 from collections.abc import Callable
 
 from vigilo.evaluators.isolation.child import Recipe
@@ -26,6 +27,8 @@ class ChildPool:
         self._timeout = timeout
         self._spare = spare
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._answered: deque[tuple[Job, Timed]] = deque()
+        self._closing = False
         self._feeders: list[Feeder] = []
         self._supervisor: asyncio.Task[None] | None = None
         self._recent_secs: list[float] = []
@@ -43,6 +46,7 @@ class ChildPool:
     async def close(self) -> None:
         if self._supervisor is None:
             return
+        self._closing = True
         self._supervisor.cancel()
         for feeder in self._feeders:
             feeder.stop()
@@ -53,12 +57,15 @@ class ChildPool:
                 feeder.stop()
 
     def _add_feeder(self, child: Child | None = None) -> None:
-        feeder = Feeder(self._jobs, self._timeout, self._deliver, child)
+        feeder = Feeder(self._jobs, self._timeout, self._answered, self._deliver, child)
         self._feeders.append(feeder)
         feeder.start()
 
-    def _deliver(self, jobs: list[Job], answers: list[Timed]) -> None:
-        for job, (evaluation, secs) in zip(jobs, answers, strict=True):
+    def _deliver(self) -> None:
+        """At the end of each batch, and on every tick, so that one that hangs keeps back no finished answer."""
+        # A child that `close` killed did not fail.
+        while self._answered and not self._closing:
+            job, (evaluation, secs) = self._answered.popleft()
             self._recent_secs.append(secs)
             if not job.answer.done():
                 job.answer.set_result(evaluation)
@@ -67,6 +74,7 @@ class ChildPool:
         slow_ticks = 0
         while True:
             await asyncio.sleep(_TICK_SECS)
+            self._deliver()
             for feeder in self._feeders:
                 if child := feeder.child:
                     child.kill_if_overdue()
