@@ -21,6 +21,10 @@ PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
 def vigilo(folder: Path, url: str, count: int, concurrency: int, check: object = workload.LABEL_CHECK) -> Cost:
     """Into a new store, so that creating it is counted."""
     shutil.rmtree(folder / ".vigilo", ignore_errors=True)
+    return run_test(folder, url, count, concurrency, check)
+
+
+def run_test(folder: Path, url: str, count: int, concurrency: int, check: object) -> Cost:
     files = ["--profile-file", workload.profile(folder, url, check)]
     files += ["--dataset-file", workload.jsonl_dataset(folder, count)]
     command = [workload.VIGILO, "run", "test", *files, "--concurrency", concurrency]

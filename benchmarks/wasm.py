@@ -13,9 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import workload
+from benchmarks import harnesses, workload
 from benchmarks.measuring import Cost, measure, print_table, print_target
 from benchmarks.workload import VIGILO
+from vigilo.model.options import DEFAULT_CONCURRENCY
 
 EXAMPLE = Path(__file__).parents[1] / "example/wasm/word_budget.py"
 COMPONENT = {"ref": "acme/word-budget:1.0.0", "dimension": "quality", "config": {"limit": 5}}
@@ -33,9 +34,7 @@ def publish_example(folder: Path) -> dict[str, Cost]:
 
 
 def run(folder: Path, agent: str, check: object, count: int) -> Cost:
-    files = ["--profile-file", workload.profile(folder, f"{agent}/text", check)]
-    files += ["--dataset-file", workload.jsonl_dataset(folder, count)]
-    return measure([VIGILO, "run", "test", *files], folder, says=f"PASSED  {count:,} of")
+    return harnesses.run_test(folder, f"{agent}/text", count, DEFAULT_CONCURRENCY, check)
 
 
 def long_run(folder: Path, agent: str) -> tuple[Cost, list[float]]:

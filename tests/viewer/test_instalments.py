@@ -34,6 +34,14 @@ def runs(project, agent):
         run(project, agent, listed)
 
 
+@pytest.fixture
+def released(monkeypatch):
+    """Comparisons wait until it is set."""
+    released, compare = threading.Event(), comparisons.compare_past_runs
+    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+    return released
+
+
 async def test_the_page_goes_on_searching_until_it_is_full_or_the_run_ends(runs, hurried, page):
     await page.goto(f"{hurried}/runs/latest?search=rare")
     await expect(page.get_by_text("No more cases.")).to_be_visible()
@@ -52,18 +60,14 @@ async def test_the_page_goes_on_searching_until_it_is_full_or_the_run_ends(runs,
     assert seen == [f"case-{n}" for n in range(150) if n % 60 != 59]
 
 
-async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, page, monkeypatch):
-    released, compare = threading.Event(), comparisons.compare_past_runs
-    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+async def test_a_comparison_that_is_not_ready_fills_itself_in(runs, hurried, page, released):
     await page.goto(f"{hurried}/compare")
     await expect(page.get_by_role("status")).to_have_text("Pairing 150 cases…")
     released.set()
     await expect(page.locator("h1")).to_have_text("No regression found")
 
 
-async def test_a_comparison_that_proves_impossible_after_a_wait_says_why(runs, hurried, page, monkeypatch):
-    released, compare = threading.Event(), comparisons.compare_past_runs
-    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+async def test_a_comparison_that_proves_impossible_after_a_wait_says_why(runs, hurried, page, released):
     await page.goto(f"{hurried}/compare?base=latest&run=latest")
     await expect(page.get_by_role("status")).to_have_text("Pairing 150 cases…")
     released.set()

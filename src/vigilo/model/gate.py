@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from vigilo.model.validation import Count, Fraction, Name, NonNegative, PositiveCount, Written
 
+TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
+
 
 class Rule(Written):
     """Thresholds on a slice of the run. With no selector, the slice is the whole run."""
@@ -32,7 +34,7 @@ class Rule(Written):
         """A null list would be dropped unseen, and an empty selector deserves a warning."""
         if not isinstance(data, dict):
             return data
-        return data | {key: [] for key in ("tags_any", "tags_all", "tags_none") if data.get(key, ()) is None}
+        return data | {key: [] for key in TAG_SELECTORS if data.get(key, ()) is None}
 
 
 class BaselinePolicy(Written):

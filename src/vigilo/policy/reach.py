@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from vigilo.model.errors import KeyPath, Problem
+from vigilo.model.gate import TAG_SELECTORS
 from vigilo.model.profile import Profile
 from vigilo.model.validation import quote
 
@@ -23,7 +24,7 @@ def _wanted_tags(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
         *((("gate", "rules", index), rule) for index, rule in enumerate(profile.gate.rules if profile.gate else ())),
     ]
     for path, selector in selectors:
-        for key in ("tags_any", "tags_all", "tags_none"):
+        for key in TAG_SELECTORS:
             yield from (((*path, key), tag) for tag in getattr(selector, key, ()))
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem, suggest
-from vigilo.model.gate import Gate, Rule
+from vigilo.model.gate import TAG_SELECTORS, Gate, Rule
 from vigilo.model.profile import Profile
 from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
 METRICS = ("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k", "max_p95_latency_ms", "max_cost")
-_SELECTORS = ("tags_any", "tags_all", "tags_none", "task_type", "case_group")
+_SELECTORS = (*TAG_SELECTORS, "task_type", "case_group")
 
 
 def thresholds(rule: Rule) -> dict[str, float]:

@@ -62,7 +62,7 @@ def recorded_pairs(comparison: Comparison, executions: Mapping[int, Execution], 
         execution = executions.get(case.position)
         recorded = Side(case.passes, now, None if case.passes else cause)
         yield PairRow(
-            CHANGES[change],
+            change,
             short_title(case.case_name, case.case_id),
             row_of(execution) if execution else None,
             _baseline_side(case),
@@ -72,23 +72,25 @@ def recorded_pairs(comparison: Comparison, executions: Mapping[int, Execution], 
 
 def recorded_changes(comparison: Comparison | None) -> dict[str, Change]:
     """By case id. A run keeps only the first of each kind."""
-    return {case.case_id: CHANGES[change] for change, case in _recorded(comparison)}
+    return {case.case_id: change for change, case in _recorded(comparison)}
 
 
 def changed_case(comparison: Comparison | None, case_id: str) -> tuple[Change, Side] | None:
     """How the case changed, and what it did in the baseline."""
-    found = (each for each in _recorded(comparison) if each[1].case_id == case_id)
-    return next(((CHANGES[change], _baseline_side(case)) for change, case in found), None)
+    for change, case in _recorded(comparison):
+        if case.case_id == case_id:
+            return change, _baseline_side(case)
+    return None
 
 
 def changed_positions(comparison: Comparison | None) -> list[int]:
     return [case.position for _, case in _recorded(comparison)]
 
 
-def _recorded(comparison: Comparison | None) -> Iterator[tuple[str, ChangedCase]]:
+def _recorded(comparison: Comparison | None) -> Iterator[tuple[Change, ChangedCase]]:
     if comparison:
-        yield from (("newly-failing", case) for case in comparison.newly_failing)
-        yield from (("newly-passing", case) for case in comparison.newly_passing)
+        yield from ((CHANGES["newly-failing"], case) for case in comparison.newly_failing)
+        yield from ((CHANGES["newly-passing"], case) for case in comparison.newly_passing)
 
 
 def _baseline_side(case: ChangedCase) -> Side:
