@@ -90,3 +90,14 @@ def test_an_interrupted_run_can_still_be_resumed(thawed, serve, monkeypatch):
 
     assert thawed.status("interrupted")["status"] == "completed"
     assert None not in thawed.verdicts("interrupted")
+
+
+def test_the_same_files_still_give_the_hashes_that_were_stored(frozen, project, serve, monkeypatch):
+    monkeypatch.setenv("AGENT_URL", serve(agent).url)
+    write_files(project)
+    old_run, *old_executions = records((frozen / "full.jsonl").read_text(encoding="utf-8"))
+    run = project.test("--trials", 2, "--json").json
+    assert (run["profile"], run["profile_snapshot"]) == (old_run["profile"], old_run["profile_snapshot"])
+    assert [(each["plan_hash"], each["case_hash"]) for each in project.executions()] == [
+        (each["plan_hash"], each["case_hash"]) for each in old_executions
+    ]

@@ -6,8 +6,9 @@ import pytest
 from blake3 import blake3
 
 from tests.policy.builders import case
+from vigilo.model.profile import DimensionPolicy
 from vigilo.model.run import CaseFilter
-from vigilo.policy.identity import DatasetHasher, case_hash
+from vigilo.policy.identity import DatasetHasher, case_hash, hashed_form
 from vigilo.policy.selection import admits, sample_rank, tag_digest
 
 
@@ -61,3 +62,12 @@ def test_a_sample_is_the_cases_of_lowest_rank():
     drawn = [each for each in ids if admits(sample, each, None, [])]
     assert len(drawn) == 10
     assert drawn != ids[:10]
+
+
+def test_a_key_that_is_added_to_a_block_is_hashed_only_where_it_is_used():
+    class Later(DimensionPolicy):
+        floor: float = 0.0
+
+    released = {"method": "weighted_mean", "blocking": False, "weight": 1.0}
+    assert hashed_form(Later()) == hashed_form(Later(floor=0)) == released
+    assert hashed_form(Later(floor=0.5)) == released | {"floor": 0.5}

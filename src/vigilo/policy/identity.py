@@ -1,9 +1,44 @@
 """Content hashes, which say whether two things are the same thing."""
 
 from blake3 import blake3
+from pydantic import BaseModel
 
+from vigilo.model.agent import Agent, Http, Pricing, ResponseMapping, RetrievedMapping
 from vigilo.model.case import Case
+from vigilo.model.gate import BaselinePolicy, Gate, Rule
 from vigilo.model.jsonvalue import Json, canonical
+from vigilo.model.profile import (
+    Aggregation,
+    AppliesTo,
+    Binding,
+    CaseGroup,
+    Defaults,
+    DimensionPolicy,
+    Persistence,
+    Profile,
+)
+
+# The keys of the first release, which are hashed even at their defaults. Adding one would change every stored hash.
+_ALWAYS_HASHED: dict[type[BaseModel], str] = {
+    Profile: "profile_id profile_version description defaults persistence agent evaluator_paths case_groups gate",
+    Defaults: "max_attempts request_timeout_secs fail_on_any_blocking_failure min_execution_score trials "
+    "max_throttled_secs evaluator_timeout_secs",
+    Persistence: "mode persist_raw_outputs persist_evaluator_evidence",
+    Agent: "provider name version model prompt_config_id prompt_config_version http config response pricing",
+    Http: "url method headers timeout_secs requests_per_minute max_concurrency",
+    ResponseMapping: "text structured tool_calls input_tokens output_tokens retrieved unwrap_fences",
+    RetrievedMapping: "path id text",
+    Pricing: "input_per_million output_per_million",
+    CaseGroup: "id description applies_to evaluators aggregation",
+    AppliesTo: "task_type tags_any tags_all",
+    Binding: "ref dimension id blocking weight required config",
+    Aggregation: "dimensions",
+    DimensionPolicy: "method blocking weight",
+    Gate: "min_pass_rate max_error_rate max_blocking_failures rules baseline",
+    Rule: "id tags_any tags_all tags_none task_type case_group min_pass_rate min_mean_score dimension "
+    "min_pass_at_k min_pass_all_k k max_p95_latency_ms max_cost",
+    BaselinePolicy: "require max_drop alpha min_paired_fraction",
+}
 
 
 def digest(content: bytes) -> str:
@@ -12,6 +47,22 @@ def digest(content: bytes) -> str:
 
 def value_hash(value: Json) -> str:
     return digest(canonical(value).encode())
+
+
+def hashed_form(value: object) -> Json:
+    """A profile, or a block of one, as it is hashed. A key that was added later counts only where it is used."""
+    if isinstance(value, list):
+        return [hashed_form(item) for item in value]
+    if isinstance(value, dict):
+        return {key: hashed_form(item) for key, item in value.items()}
+    if not isinstance(value, BaseModel):
+        return value
+    always = next((_ALWAYS_HASHED[kind].split() for kind in type(value).__mro__ if kind in _ALWAYS_HASHED), [])
+    return {
+        name: hashed_form(getattr(value, name))
+        for name, field in type(value).model_fields.items()
+        if name in always or getattr(value, name) != field.get_default(call_default_factory=True)
+    }
 
 
 def case_hash(case: Case) -> str:

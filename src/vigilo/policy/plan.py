@@ -8,7 +8,7 @@ from vigilo.model.errors import InputError, KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import JsonObject, canonical
 from vigilo.model.profile import AppliesTo, Binding, DimensionPolicy, Profile
 from vigilo.model.validation import quote
-from vigilo.policy.identity import value_hash
+from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.rules import gate_warnings
 from vigilo.policy.selection import has_tags
 
@@ -193,7 +193,7 @@ def plan_hash(plan: Plan, manifest: list[JsonObject]) -> str:
     return value_hash(
         {
             "bindings": {entry["id"]: entry for entry in manifest},
-            "policies": {name: policy.model_dump() for name, policy in plan.policies.items()},
+            "policies": hashed_form(plan.policies),
             "min_execution_score": plan.min_execution_score,
             "fail_on_any_blocking_failure": plan.fail_on_any_blocking_failure,
         }

@@ -13,7 +13,7 @@ from vigilo.model.agent import Agent
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Binding, Profile
 from vigilo.model.run import ProfileIdentity
-from vigilo.policy.identity import value_hash
+from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.plan import Plan, manifest, plan_hash, resolve_plan
 from vigilo.policy.redaction import redact_manifest, redact_profile
 from vigilo.store.database import Store
@@ -85,5 +85,5 @@ class Standards:
 
     @cached_property
     def _masked(self) -> JsonObject:
-        masked: JsonObject = mask_credentials(self.profile.model_dump())
+        masked: JsonObject = mask_credentials(hashed_form(self.profile))
         return masked
