@@ -130,8 +130,7 @@ class AgentClient:
 
     def _read(self, response: Response) -> Reply:
         body, text = _parse_body(response)
-        if self._secrets.may_be_in(response.text):
-            body, text = self._secrets.scrub(body), self._secrets.scrub(text)
+        body, text = self._secrets.scrub(body), self._secrets.scrub(text)
         try:
             return self._reader.read(body, text)
         except CallError as error:

@@ -21,6 +21,11 @@ class Reply:
     """The provider's id for each of the output's tool calls."""
 
 
+def restored(stored: Json) -> AgentOutput:
+    """A reply as the store or an export has it."""
+    return AgentOutput(**stored)
+
+
 def token_count(value: Json) -> int | None:
     """None for anything that cannot be a count, so that cost is undefined and not wrong."""
     is_count = type(value) in (int, float) and 0 <= value <= MAX_TOKENS and value == int(value)

@@ -31,3 +31,9 @@ class BoundEvaluator:
     def check_case(self, case: Case) -> Iterable[Problem]:
         """What this case lacks for the evaluator, with paths relative to the case."""
         return () if callable(self.program) else self.program.check_case(case)
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        return self.program.warnings(agent) if isinstance(self.program, Builtin) else ()
+
+    def case_warnings(self, case: Case) -> Iterable[Problem]:
+        return self.program.case_warnings(case) if isinstance(self.program, Builtin) else ()

@@ -34,3 +34,7 @@ class Attempt:
     error_body: Json = None
     """What the server said, which may be redacted."""
     usage: Usage = field(default_factory=Usage)
+    is_web_page: bool = False
+    """The reply was a whole web page, as a wrong path or a sign-in gateway sends."""
+    empty_paths: list[str] = field(default_factory=list)
+    """The keys of `agent.response` whose paths found nothing in any reply of this attempt."""

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -68,6 +68,7 @@ class Problems:
         self.count = 0
         self._shared: dict[Problem, int] = {}
         self._repeats: Counter[int] = Counter()
+        self._warned: dict[Hashable, tuple[int, Problem, int]] = {}
 
     def add(self, problem: Problem, locate: Locate | None = None) -> None:
         self.count += 1
@@ -91,14 +92,27 @@ class Problems:
         if len(self.warnings) < MAX_PROBLEMS_SHOWN:
             self.warnings.append(locate(problem) if locate else problem)
 
+    def warn_shared(self, kind: Hashable, problem: Problem, locate: Locate | None = None) -> None:
+        """For a doubt that may arise in case after case. Each kind is listed at its first case, with a count."""
+        if kind in self._warned:
+            index, first, count = self._warned[kind]
+            self._warned[kind] = index, first, count + 1
+            self.warnings[index] = _first_of(first, count + 1)
+        elif len(self.warnings) < MAX_PROBLEMS_SHOWN:
+            self.warn(problem, locate)
+            self._warned[kind] = len(self.warnings) - 1, self.warnings[-1], 1
+
     def raise_if_any(self) -> None:
         if not self.count:
             return
         errors = self.errors.copy()
         for index, repeats in self._repeats.items():
-            message = f"{errors[index].message}. It is the first of {repeats + 1:,} such cases"
-            errors[index] = replace(errors[index], message=message)
+            errors[index] = _first_of(errors[index], repeats + 1)
         raise InputError(*errors, omitted=self.count - len(errors))
+
+
+def _first_of(problem: Problem, count: int) -> Problem:
+    return replace(problem, message=f"{problem.message}. It is the first of {count:,} such cases")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

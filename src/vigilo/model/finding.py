@@ -71,3 +71,5 @@ class Evaluation:
     extra: JsonObject | None = None
     """Logs and the like, kept in each finding's raw output."""
     judge_usage: Usage | None = None
+    lacks_evidence: bool = False
+    """The evaluator needed a part of the reply that is unknown, so the case has no verdict but `error`."""

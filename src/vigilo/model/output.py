@@ -6,6 +6,9 @@ from typing_extensions import TypedDict
 
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 
+UNOPENED_THINKING = "unopened_thinking"
+"""The key in `metadata` that lists, for each turn, what came before a `</think>` that no tag opened."""
+
 
 class ToolCall(TypedDict):
     name: str
@@ -36,3 +39,7 @@ class AgentOutput:
     retrieved: list[Retrieved] = field(default_factory=list)
     raw: Json = None
     metadata: JsonObject = field(default_factory=dict)
+    turns: list[str] = field(default_factory=list)
+    """Every assistant text of the attempt, in order."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """The fields above that are unknown rather than empty, each with the JSONPath in the body that seems to hold it."""

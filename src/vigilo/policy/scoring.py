@@ -60,6 +60,8 @@ class Scorer:
         faults = [result for result in results if result.status in ("failed", "error")]
         blocker = _first_blocker(faults) if faults and self._plan.fail_on_any_blocking_failure else None
         verdict, cause = self._judge(results, faults, blocker, aggregate)
+        if faults and (blind := self._first_without_evidence(evaluations, faults)):
+            verdict, cause = "error", _cause(blind)
         if truncated:
             cause = cause and f"{cause} ({CUT_OFF})"
             for fault in faults:
@@ -95,6 +97,12 @@ class Scorer:
                 )
                 results.append(result)
         return results
+
+    def _first_without_evidence(
+        self, evaluations: Sequence[Evaluation], faults: list[EvaluatorResult]
+    ) -> EvaluatorResult | None:
+        keys = [key for (key, *_), each in zip(self._bindings, evaluations, strict=True) if each.lacks_evidence]
+        return next((fault for fault in faults if fault.binding_id in keys), None)
 
     def _dimension_scores(self, results: list[EvaluatorResult]) -> dict[str, float]:
         terms: dict[str, list[tuple[float, float]]] = {}

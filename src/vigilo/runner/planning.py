@@ -41,7 +41,9 @@ class Planner:
         if (bound := self._plans[groups]) is None:
             return None
         for evaluator in bound.evaluators:
-            self._problems.extend(evaluator.check_case(case), locate)
+            self._problems.extend(problems := list(evaluator.check_case(case)), locate)
+            for warning in () if problems else evaluator.case_warnings(case):
+                self._problems.warn_shared((evaluator.binding.key, warning.path), warning, locate)
         rule_ids = matching_rules(profile.gate, case, bound.plan.group_ids)
         digests = [tag_digest(tag) for tag in case.tags]
         return PlannedCase(case.id, case.name, CaseBlob.of(case, case_hash), bound.snapshot.number, rule_ids, digests)
@@ -51,11 +53,13 @@ class Planner:
         self._report(catalog.problems)
         for path, binding in profile.bindings():
             try:
-                judge = self.standards.bind(binding).judge
+                evaluator = self.standards.bind(binding)
             except InputError as error:
                 self._report(problem if problem.file else problem.under(*path) for problem in error.problems)
                 continue
-            self._warn(each.under(*path, "config", "judge") for each in (agent_warnings(judge) if judge else ()))
+            self._warn(each.under(*path) for each in evaluator.warnings(profile.agent))
+            if evaluator.judge:
+                self._warn(each.under(*path, "config", "judge") for each in agent_warnings(evaluator.judge))
         self._report(check_groups(profile))
         if self._loaded.intact:
             self._report(check_gate(profile))

@@ -4,10 +4,10 @@ from typing import NamedTuple, Protocol
 from uuid import uuid4
 
 from vigilo.agent.client import AgentClient
+from vigilo.agent.reply import restored
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.output import AgentOutput
 from vigilo.model.usage import Usage
 from vigilo.policy.retry import HOPELESS_STREAK, is_hopeless
 from vigilo.runner.spool import Spool
@@ -70,6 +70,6 @@ class StoredReplies:
 
     async def fetch(self, job: Job) -> bool:
         actual, job.unsaved, job.usage, job.latency_ms = self._by_position[job.position]
-        job.reply = AgentOutput(**actual) if actual else None
+        job.reply = restored(actual) if actual else None
         job.attempt_id = job.unsaved[-1].attempt_id if job.unsaved else ""
         return True

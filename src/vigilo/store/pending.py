@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, bindparam, select
 
+from vigilo.agent.reply import restored
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import Case
 from vigilo.model.jsonvalue import load
@@ -74,7 +75,7 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
             metadata=content[3],
             tags=content[4],
         )
-        reply = AgentOutput(**load(actual)) if actual else None
+        reply = restored(load(actual)) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
         jobs.append(Job(position, execution_id, trial, plan_number, case, *progress))
     return jobs

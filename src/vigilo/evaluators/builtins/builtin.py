@@ -29,7 +29,15 @@ class Builtin(Evaluator):
     def meet(self, agent: Agent) -> None:
         """Take what is needed from the agent under test. Raises InputError, with paths relative to the binding."""
 
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        """What is valid in the config, and unlikely to do what was meant. Paths are relative to the binding."""
+        return ()
+
     def check_case(self, case: Case) -> Iterable[Problem]:
+        return ()
+
+    def case_warnings(self, case: Case) -> Iterable[Problem]:
+        """The same for a case that has passed `check_case`. Paths are relative to the case."""
         return ()
 
     @abstractmethod
