@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+from itertools import pairwise
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.agent.support import attempt, make_agent, raw, read
-from vigilo.agent.credentials import mask_credentials, mask_override
+from vigilo.agent.credentials import command_credentials, mask_command, mask_credentials, mask_override
 from vigilo.agent.secrets import Secrets, origin_hash
 from vigilo.model.errors import InputError
 
@@ -165,3 +166,30 @@ def test_a_profile_is_masked_at_any_depth_and_not_changed():
 )
 def test_overrides_are_masked(override, shown):
     assert mask_override(override) == shown
+
+
+@given(st.lists(st.integers(0, 40), max_size=8))
+def test_a_secret_is_found_however_it_is_split_over_a_replys_parts(cuts):
+    text = "My key is sk-Alpha9Bravo, sk-Alpha9Bravo."
+    edges = [0, *sorted(cuts), len(text)]
+    parts = [{"type": "text", "text": text[start:end]} for start, end in pairwise(edges)]
+    scrubbed = knowing("sk-Alpha9Bravo").scrub({"content": parts})["content"]
+    assert "".join(part["text"] for part in scrubbed) == "My key is ${KEY}, ${KEY}."
+    assert [part["type"] for part in scrubbed] == ["text"] * len(parts)
+
+
+@pytest.mark.parametrize(
+    ("command", "shown", "credentials"),
+    [
+        ("python agent.py --port 8080 --max-tokens 50", "python agent.py --port 8080 --max-tokens 50", []),
+        ("PORT=8100 API_KEY=$API_KEY ./serve", "PORT=8100 API_KEY=$API_KEY ./serve", []),
+        ("API_KEY='a b' DB_PASS=x ./serve", "API_KEY=*** DB_PASS=*** ./serve", ["a b"]),
+        ('sh -c "serve --api-key abc --token=def"', 'sh -c "serve --api-key *** --token=***"', ["abc", "def"]),
+        ("serve -H 'Authorization: Bearer abc'", "serve -H 'Authorization: Bearer ***'", ["abc"]),
+        ("serve --db postgres://me:abc@host/db", "serve --db postgres://me:***@host/db", ["abc"]),
+        ("serve sk-Zq7Wx4Yv9Tb2Ur5Sp8Qn3", "serve ***", []),
+        ("llama-server -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF", "llama-server -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF", []),
+    ],
+)
+def test_commands_are_masked(command, shown, credentials):
+    assert (mask_command(command), list(command_credentials(command))) == (shown, credentials)

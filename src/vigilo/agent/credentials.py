@@ -16,6 +16,14 @@ _SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
 _SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.DOTALL)
 _KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
 _URL_PART = re.compile(r"(?<=://)(?:(?P<user>[^/?#:]*):)?(?P<password>[^/?#]+)(?=@)|(?<=[?&])([^=&#]+)=([^&#]+)")
+_COMMAND_PART = re.compile(
+    rf"""(?:\b(?P<variable>[A-Z][A-Z\d_]*)=|(?i:{CREDENTIAL_NAME.pattern})=|(?i:\bbearer)\ +
+    |(?<!\S)--?[\w-]*(?i:{CREDENTIAL_NAME.pattern})\ +(?!-))
+    (?P<value>(?:"[^"]*"|'[^']*'|[^\s"';&|])+)""",
+    re.VERBOSE,
+)
+_HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
+_RANDOM_TOKEN = re.compile(r"(?<![\w/.-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z\d]{12})[\w-]{20,}(?![\w/.-])")
 
 
 def literal_credential(name: str, value: str) -> str | None:
@@ -73,3 +81,26 @@ def mask_override(override: str) -> str:
         return f"{key}{equals}{_mask_header(header, value)}"
     holds_headers = "headers" in override and "{" in value
     return f"{key}{equals}{MASK if holds_headers else mask_url(value)}"
+
+
+def command_credentials(command: str) -> Iterator[str]:
+    """What a shell command gives, written out, to a variable or an option with a credential's name."""
+    for found in _COMMAND_PART.finditer(command):
+        value = _unquoted(found["value"])
+        if value and "$" not in value[:1] and (not found["variable"] or CREDENTIAL_NAME.search(found["variable"])):
+            yield value
+    yield from url_credentials(command)
+
+
+def mask_command(command: str) -> str:
+    """A shell command, fit to be shown. Any variable may hold a key, whatever its name, and so may a long token."""
+
+    def masked(found: re.Match[str]) -> str:
+        is_harmless = _HARMLESS.fullmatch(_unquoted(found["value"]))
+        return found[0] if is_harmless else found[0].removesuffix(found["value"]) + MASK
+
+    return _RANDOM_TOKEN.sub(MASK, mask_url(_COMMAND_PART.sub(masked, command)))
+
+
+def _unquoted(word: str) -> str:
+    return word.replace('"', "").replace("'", "")

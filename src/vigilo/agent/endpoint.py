@@ -1,12 +1,10 @@
 """The URL and headers of a call, with secrets filled in."""
 
-import base64
 import uuid
 from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
 
 from vigilo import __version__
-from vigilo.agent.credentials import REFERENCE, literal_credential, mask_url, url_credentials
+from vigilo.agent.credentials import REFERENCE, mask_url
 from vigilo.agent.secrets import CONTROL_CHARACTER, Secrets
 from vigilo.agent.templates import Template
 from vigilo.agent.variables import PlacedTemplate, RequestError, Scope
@@ -61,25 +59,9 @@ class Endpoint:
         for name, text in http.headers.items():
             if name not in self._templates:
                 self.fixed_headers[name] = secrets.resolve(text).strip()
-                if REFERENCE.search(text):
-                    # A key too short to be picked out alone is still recognised in `Bearer KEY`.
-                    secrets.remember(self.fixed_headers[name], text.strip())
-                    secrets.treat_as_key(literal_credential(name, self.fixed_headers[name]) or "")
-            secrets.remember(literal_credential(name, text) or "")
-        _remember_url_credentials(self.url, secrets)
+        secrets.learn(http)
 
     def case_headers(self, scope: Scope) -> dict[str, str] | None:
         if not self._templates:
             return None
         return {name: template.render(scope, self._values) for name, template in self._templates.items()}
-
-
-def _remember_url_credentials(url: str, secrets: Secrets) -> None:
-    for credential in url_credentials(url):
-        secrets.remember(unquote(credential))
-        secrets.treat_as_key(credential)
-    parts = urlsplit(url)
-    if parts.username is not None:
-        # This is how they travel, and so how a server would echo them.
-        pair = unquote(f"{parts.username}:{parts.password or ''}")
-        secrets.remember(base64.b64encode(pair.encode("latin-1", "replace")).decode())

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from vigilo import __version__
 from vigilo.cli import cluster, evaluators, run_control, run_reading, run_starting, schema, tools
 from vigilo.cli.common import group
 from vigilo.cli.signals import interruptible
+from vigilo.cli.streams import guarded_streams
 
 
 def _print_version(wanted: bool) -> None:
@@ -44,11 +44,7 @@ app.add_typer(schema.app, name="schema", short_help="Print a JSON Schema, or the
 
 def main(arguments: Sequence[str]) -> int:
     """The exit code."""
-    for stream in (sys.stdout, sys.stderr):
-        # Cases can hold any character, and a terminal that lacks one must not end the run.
-        with suppress(AttributeError):
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with interruptible():
+    with guarded_streams(), interruptible():
         try:
             return _invoke(arguments)
         except (Exception, KeyboardInterrupt) as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from vigilo.agent.scrubbing import OUTPUT
 from vigilo.cli.common import print_json
 from vigilo.cli.signals import Interrupted
 from vigilo.model.errors import InputError, Problem, RunError
@@ -37,9 +38,8 @@ def _print_failure(error: BaseException, as_json: bool, run: RunDocument | None)
         code = ExitCode.UNTRUSTWORTHY.value
     if as_json:
         problems = [_problem_json(each) for each in error.problems] if isinstance(error, InputError) else []
-        print_json(
-            {**(asdict(run) if run else {}), "exit_code": code, "error": {"message": message, "problems": problems}}
-        )
+        explained = OUTPUT.scrub({"message": message, "problems": problems}, may_be_cut=True)
+        print_json({**(asdict(run) if run else {}), "exit_code": code, "error": explained})
     return code
 
 

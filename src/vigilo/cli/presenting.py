@@ -6,6 +6,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vigilo.agent.credentials import mask_command
+from vigilo.agent.scrubbing import OUTPUT
 from vigilo.cli.common import print_json
 from vigilo.cli.failures import report_failure
 from vigilo.model.errors import InputError, Problem, RunError
@@ -62,7 +64,9 @@ class Presenter:
 
     @property
     def commands(self) -> Commands:
-        agent_options: tuple[str, ...] = ("--start-agent", self.start_agent) if self.start_agent else ()
+        agent_options: tuple[str, ...] = ()
+        if self.start_agent:
+            agent_options = ("--start-agent", OUTPUT.scrub(mask_command(self.start_agent)))
         if self.concurrency != DEFAULT_CONCURRENCY:
             agent_options += ("--concurrency", str(self.concurrency))
         return Commands(self.store.options, agent_options)

@@ -12,6 +12,7 @@ from typing import IO
 
 from yarl import URL
 
+from vigilo.agent.credentials import command_credentials
 from vigilo.agent.secrets import Secrets
 from vigilo.model.errors import InputError, Problem
 from vigilo.runner.request import Controls, Observer
@@ -31,6 +32,9 @@ def running_agent(standards: Standards, controls: Controls) -> Iterator[None]:
     if controls.start_agent is None:
         yield
         return
+    for credential in command_credentials(controls.start_agent):
+        standards.secrets.remember(credential)
+        standards.secrets.treat_as_key(credential)
     url = URL(standards.secrets.resolve(standards.profile.agent.http.url))
     if os.name != "posix":
         raise _refusal("this needs a POSIX system", "Start the agent yourself.")

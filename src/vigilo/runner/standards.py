@@ -33,6 +33,8 @@ class Standards:
         self.profile = profile
         self.evaluator_paths = evaluator_paths
         self.secrets = secrets
+        # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
+        secrets.learn(profile.agent.http)
         self.catalog = Catalog(evaluator_paths, Registry(store))
         self.redacts = profile.persistence.mode == "summary"
         self.plans: list[BoundPlan] = []
@@ -42,7 +44,9 @@ class Standards:
     def bind(self, binding: Binding) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding."""
         if id(binding) not in self._bound:
-            self._bound[id(binding)] = self.catalog.bind(binding, self.profile.agent, self.secrets)
+            self._bound[id(binding)] = bound = self.catalog.bind(binding, self.profile.agent, self.secrets)
+            if bound.judge:
+                self.secrets.learn(bound.judge.http)
         return self._bound[id(binding)]
 
     def is_bound(self, binding: Binding) -> bool:
