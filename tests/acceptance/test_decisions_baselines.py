@@ -135,6 +135,7 @@ def test_a_changed_rubric_is_unusable_until_the_baseline_is_rescored(agent, proj
     run = agent.run("--baseline", "base")
     assert (run["exit_code"], run["comparison"]["unpaired_counts"]) == (3, {"plan_changed": 20})
     assert "vigilo run rescore" in run["comparison"]["unusable"]
+    run = agent.run()
     assert compare(project)["exit_code"] == 3
 
     project.vigilo("run", "rescore", "base", "--profile-file", "profile.json", "--label", "rescored")
@@ -145,6 +146,7 @@ def test_a_changed_rubric_is_unusable_until_the_baseline_is_rescored(agent, proj
 def test_deleted_cases_are_listed_and_past_a_tenth_nothing_passes(agent, project, kept, code):
     agent.configure(kept, gate=LENIENT)
     outcome = project.test("--baseline", "base")
+    agent.run()
     assert outcome.code == compare(project)["exit_code"] == code
     assert case_id(19) in outcome.out
 

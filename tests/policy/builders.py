@@ -8,9 +8,12 @@ from vigilo.model.profile import Profile
 from vigilo.model.usage import Usage
 from vigilo.policy.comparison import case_outcomes, compare
 from vigilo.policy.gate import decide
+from vigilo.policy.matching import matches
+from vigilo.policy.pairing import Pairing
 from vigilo.policy.plan import resolve_plan
 from vigilo.policy.scoring import Scorer
 from vigilo.policy.selection import tag_digest
+from vigilo.runner.spool import Spool
 
 VERDICTS = {"P": "passed", "F": "failed", "E": "error", "-": None}
 
@@ -106,18 +109,12 @@ def rule_of(decision, rule_id):
     return found
 
 
-def compared(before, after, case_filter=None, **policy):
+def compared(before, after, case_filter=None, baseline_filter=None, **policy):
     """Compares two runs, each a sequence of cases as `facts` takes them."""
     trials = len(facts(after[0]))
 
     def outcomes(cases):
         return iter(sorted(case_outcomes(facts(*cases), trials)))
 
-    return compare(
-        outcomes(before),
-        outcomes(after),
-        baseline_run_id="base",
-        trials=trials,
-        policy=BaselinePolicy(**policy),
-        case_filter=case_filter,
-    )
+    pairing = Pairing(matches(outcomes(before), outcomes(after), Spool()), trials, case_filter, baseline_filter)
+    return compare(pairing, baseline_run_id="base", policy=BaselinePolicy(**policy))

@@ -50,7 +50,7 @@ def test_a_good_average_does_not_hide_a_failing_slice():
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_rule_that_matches_nothing_fails_however_little_it_asks(metric):
-    rule = result_of("P", k=1, **{metric: 0 if metric.startswith("min") else 1e9})
+    rule = result_of("P", k=1, **{metric: 0 if metric.startswith("min") else 1 if metric.endswith("rate") else 1e9})
     assert (rule.passed, rule.observed, rule.detail) == (False, None, "matches no execution, so it checked nothing")
 
 

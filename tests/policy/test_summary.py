@@ -9,6 +9,7 @@ from tests.policy.builders import decided, trials_of
 from vigilo.model.summary import TagScore, Tokens
 from vigilo.model.usage import Usage
 from vigilo.policy import summary as limits
+from vigilo.policy.tally import MAX_TAGS
 
 
 def summary_of(*cases):
@@ -55,7 +56,7 @@ def test_lists_are_capped_and_their_counts_stay_whole():
     summary = summary_of(*(trials_of("PF", cause=f"cause {each}", tags=[f"tag {each}"]) for each in range(count)))
     assert (len(summary.causes), sum(each.count for each in summary.causes)) == (limits.MAX_CAUSES + 1, count)
     assert (len(summary.flaky_cases), summary.flaky_case_count) == (limits.MAX_FLAKY_CASES, count)
-    assert len(summary.tag_scores) == limits.MAX_TAGS
+    assert len(summary.tag_scores) == MAX_TAGS
 
 
 def test_tokens_are_totalled_over_the_replies_that_reported_them():

@@ -17,7 +17,7 @@ Agent    classifier
 Profile  reviews 1
 Dataset  8 cases
 
-Against baseline 1a2b3c4d
+Against baseline 1a2b3c4d: INCONCLUSIVE
   The pass rate is lower than the baseline's, but that could be chance: of 8
   cases compared, 2 newly failing and 1 newly passing.
     pass rate  from 87.5% to 75%
@@ -54,9 +54,9 @@ Gate
   ok  baseline  pass rate -12.5 points (p = 1.000),
                 needs no drop with p < 0.05
 
-NO REGRESSION FOUND  8 cases compared: 2 newly failing, 1 newly passing. The
-                     pass rate is 12.5 points below the baseline's. The run's
-                     own gate is not judged here.
+INCONCLUSIVE  8 cases compared: 2 newly failing, 1 newly passing. The pass rate
+              is 12.5 points below the baseline's. The run's own gate is not
+              judged here.
 
 See one case in full:  vigilo run results 1a2b3c4d --case irony
 List every failure:    vigilo run results 1a2b3c4d

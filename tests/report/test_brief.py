@@ -80,8 +80,9 @@ def test_long_values_that_differ_in_the_middle_are_not_cut_to_look_the_same(proj
         return f"{'x' * length} I have booked seat {seat} {'x' * length}"
 
     server = serve(lambda _: order("12A"))
-    project.write(profile(server.url, [check("exact-match")]), [case(0, expected=order("12A"))])
-    assert project.test("--label", "main").code == 0
+    gate = {"baseline": {"require": "no_newly_failing"}}
+    project.write(profile(server.url, [check("exact-match")], gate=gate), [case(0, expected=order("12A"))])
+    assert project.test("--label", "main", "--baseline", "none").code == 0
     server.handler = lambda _: order("31F")
     project.test("--baseline", baseline)
     formats = every_format(project)

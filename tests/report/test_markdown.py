@@ -26,6 +26,8 @@ def test_verdict_rules_change_and_failures_in_that_order(shop):
 
 Run `1a2b3c4d` · Agent `classifier` · Profile `reviews 1` · Dataset `8 cases`
 
+> ⚠️ 1 of 8 attempts failed before a reply came: 1 http_status.
+
 ### Gate
 
 | Result | Rule | Observed and required |
@@ -35,7 +37,7 @@ Run `1a2b3c4d` · Agent `classifier` · Profile `reviews 1` · Dataset `8 cases`
 | ✅ ok | `completeness` | verdicts for 8 of 8 executions, needs all |
 | ✅ ok | `baseline` | pass rate -25 points (p = 0.500), needs no drop with p \\< 0.05 |
 
-### Against baseline `1a2b3c4d`
+### Against baseline `1a2b3c4d`: INCONCLUSIVE
 
 ⚠️ **The pass rate is lower than the baseline's, but that could be chance: of 8 cases compared, 2 newly failing and 0 newly passing. 1 case had an error, which counts as not passed.**
 

@@ -39,6 +39,8 @@ ERROR  question
   actual    (no reply in 1 attempt)
   response  upstream timed out
 
+Warning: 1 of 8 attempts failed before a reply came: 1 http_status.
+
 NOT FULLY CHECKED  4 of 8 cases passed, 3 failed, 1 errored. The gate fails on
                    max_error_rate, min_pass_rate.
 

@@ -37,7 +37,7 @@ def create(
     database_url: c.DatabaseUrl = None,
     temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
-) -> None:
+) -> int | None:
     """Queue a run for workers, and return. Needs PostgreSQL and Temporal."""
     from vigilo.cli.presenting import Presenter
     from vigilo.cluster.settings import require_cluster
@@ -48,12 +48,15 @@ def create(
         from vigilo.cluster import queueing
 
         run = queueing.create(store, address, request_of(context), presenter.terminal)
+        if run.finished:
+            return presenter.show(presenter.view(run), run.exit_code)
     if as_json:
         c.print_json(run)
     else:
         given = ("--temporal-address", address) if temporal_address else ()
         print(f"Queued run {run.run_id}: {counted(run.expected_execution_count, 'execution')}.")
         print("Follow it with:", presenter.commands.spell("run", "watch", run.short_id, *given))
+    return None
 
 
 @app.command()

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 app = c.group()
 
 
-def stored_run(store: "Store", name: str) -> "RunDocument":
+def stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
     from vigilo.store import runs
 
     with store.reading() as db:
-        return runs.document(db, name)
+        return runs.document(db, name, decides_gate=decides_gate)
 
 
 def _say_ended(run: "RunDocument") -> None:
@@ -113,7 +113,7 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.runner import finishing
 
     with c.open_store(database_url) as store:
-        before = stored_run(store, run)
+        before = stored_run(store, run, decides_gate=False)
         after = finishing.cancel(store, before.run_id)
     if as_json:
         c.print_json(after)
@@ -129,7 +129,7 @@ def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.store.deletion import delete_run
 
     with c.open_store(database_url) as store:
-        found = stored_run(store, run)
+        found = stored_run(store, run, decides_gate=False)
         with store.writing() as db:
             delete_run(db, found)
     if as_json:

@@ -21,7 +21,7 @@ def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
     from vigilo.runner.past import find_run
 
     with c.open_store(database_url) as store:
-        past = find_run(store, run)
+        past = find_run(store, run, decides_gate=False)
         past.require_whole()
         yield Presenter(store, as_json=False).view_past(past)
 

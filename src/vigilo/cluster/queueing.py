@@ -7,6 +7,7 @@ from vigilo.cluster.temporal import Temporal, TemporalError
 from vigilo.cluster.workflow import Order
 from vigilo.model.run import RunDocument
 from vigilo.runner.creating import prepare
+from vigilo.runner.finishing import stop_unpaired
 from vigilo.runner.request import Observer, Request
 from vigilo.store.creation import CHUNK_SIZE
 from vigilo.store.database import Store
@@ -17,6 +18,9 @@ def create(
 ) -> RunDocument:
     """`tuning` overrides the fields of the workflow's `Order`."""
     new = prepare(store, request, observer)
+    if new.unpairable:
+        new.save(store, observer, queued=False)
+        return stop_unpaired(store, new.document.run_id, new.unpairable)
     with asyncio.Runner() as loop:
         # First, so that a wrong address leaves no run behind.
         temporal = loop.run(Temporal.connect(address, store.identity()))

@@ -33,7 +33,7 @@ def start_worker(
     if run_name is None:
         return worker.run()
     with store.reading() as db:
-        run = runs.document(db, run_name)
+        run = runs.document(db, run_name, decides_gate=False)
     if run.finished:
         log(f"Run {run.short_id} has ended already ({run.status}).")
         return 0

@@ -28,3 +28,14 @@ class AttemptIds:
     attempt_id: str
     trial: int
     """Counted from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class CaseDigests:
+    """Tells which part of a case was edited. Each digest covers the parts before it too, so none can be guessed."""
+
+    asked: str
+    """Its `input` and `context`."""
+    expected: str
+    read: str
+    """Its `tags` and `metadata`, where a binding reads them."""

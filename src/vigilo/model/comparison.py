@@ -1,9 +1,13 @@
 """A run set against its baseline, case by case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-UnpairedCause: TypeAlias = Literal["removed", "added", "case_changed", "plan_changed", "baseline_error"]
+from vigilo.model.case import CaseDigests
+
+UnpairedCause: TypeAlias = Literal[
+    "removed", "added", "case_changed", "plan_changed", "baseline_error", "baseline_filtered"
+]
 
 
 class CaseOutcome(NamedTuple):
@@ -22,6 +26,8 @@ class CaseOutcome(NamedTuple):
     tag_digests: list[str]
     cause: str | None
     reply_preview: str | None
+    digests: CaseDigests | None = None
+    """None if both runs have one dataset, or if an export of the first release redacted the case."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -77,3 +83,6 @@ class Comparison:
     unpaired_counts: dict[str, int]
     by_tag: dict[str, Difference]
     by_dimension: dict[str, Difference]
+    unpaired_failing_count: int = 0
+    """Cases that passed before and fail now, but have no pair because they or their plans were edited."""
+    unpaired_failing: list[UnpairedCase] = field(default_factory=list)

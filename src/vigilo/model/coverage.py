@@ -34,3 +34,5 @@ class Coverage:
     rule_case_counts: dict[str, int]
     """How many cases each of the gate's rules covers."""
     warnings: list[str]
+    paired_case_count: int | None = None
+    """How many cases would be compared with the baseline, if one was named."""

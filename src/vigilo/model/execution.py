@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.attempt import Attempt
+from vigilo.model.case import CaseDigests
 from vigilo.model.finding import FindingStatus
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.usage import Usage
@@ -78,10 +79,17 @@ class Execution:
     judge_usage: Usage
     attempts: list[Attempt]
     evaluator_results: list[EvaluatorResult]
+    case_digests: CaseDigests | None = None
+    """Stands in for a redacted case in a comparison. None where the case is given."""
 
     @property
     def title(self) -> str:
         return self.case_name or self.case_id
+
+    @property
+    def uncounted_faults(self) -> list[EvaluatorResult]:
+        """Errors and failures that no score reflects."""
+        return [each for each in self.evaluator_results if each.score is None and each.status in ("error", "failed")]
 
 
 class ExecutionFacts(NamedTuple):
@@ -108,3 +116,5 @@ class ExecutionFacts(NamedTuple):
     """None if no reply came."""
     usage: Usage
     judge_usage: Usage
+    failed_attempt_count: int = 0
+    case_digests: CaseDigests | None = None

@@ -27,6 +27,7 @@ class Rule(Written):
     k: PositiveCount | None = None
     max_p95_latency_ms: NonNegative | None = None
     max_cost: NonNegative | None = None
+    max_attempt_failure_rate: Fraction | None = Field(None, description="The share of attempts that got no reply.")
 
     @model_validator(mode="before")
     @classmethod

@@ -9,6 +9,8 @@ from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.summary import RuleResult, Summary
 
 EXPORT_FORMAT_VERSION = 1
+FIRST_RELEASE = "0.1.0"
+"""The only version that did not record itself in its runs."""
 
 RunStatus: TypeAlias = Literal["pending", "running", "completed", "failed", "cancelled"]
 GateStatus: TypeAlias = Literal["unknown", "pass", "fail"]
@@ -62,6 +64,15 @@ class DatasetIdentity:
 
 
 @dataclass(slots=True, kw_only=True)
+class BaselineIdentity:
+    run_id: str
+    vigilo_version: str = FIRST_RELEASE
+    dataset_hash: str | None = None
+    filter: CaseFilter | None = None
+    """None unless it left out some of the baseline's dataset."""
+
+
+@dataclass(slots=True, kw_only=True)
 class RunDocument:
     run_id: str
     label: str | None
@@ -85,6 +96,7 @@ class RunDocument:
     gate: list[RuleResult] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
     """Empty, like `gate`, until the run is finished."""
+    baseline: BaselineIdentity | None = None
     comparison: Comparison | None = None
     agent: AgentIdentity
     profile: ProfileIdentity
@@ -92,6 +104,7 @@ class RunDocument:
     profile_snapshot: JsonObject
     """The profile with defaults filled in. Credentials are masked, and in summary mode binding config is redacted."""
     warnings: list[str] = field(default_factory=list)
+    vigilo_version: str = FIRST_RELEASE
 
     @property
     def passed(self) -> bool:

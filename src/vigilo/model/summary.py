@@ -58,6 +58,8 @@ class EvaluatorTotals:
     scored: int
     failed: int
     errored: int
+    failed_without_score: int = 0
+    """Those that passed although this binding failed them, since it gave no score."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -94,3 +96,15 @@ class Summary:
     pass_all_k: dict[str, float] | None = None
     flaky_case_count: int | None = None
     flaky_cases: list[FlakyCase] = field(default_factory=list)
+    attempt_count: int = 0
+    failed_attempts: dict[str, int] = field(default_factory=dict)
+    """By `error_kind`, commonest first."""
+    web_page_count: int = 0
+    """Replies that were whole web pages."""
+    empty_paths: list[str] = field(default_factory=list)
+    """The keys of `agent.response` whose paths found nothing in any reply."""
+
+    @property
+    def has_uncounted_faults(self) -> bool:
+        """Whether an execution that passed may hold a finding that errored, or that failed with no score."""
+        return bool(self.evaluator_error_count) or any(each.failed_without_score for each in self.evaluators)

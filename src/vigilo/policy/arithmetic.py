@@ -35,8 +35,8 @@ def _dimension_steps(execution: Execution, name: str) -> Iterator[str]:
 
 
 def _left_out(result: EvaluatorResult) -> str:
-    why = {"error": "errored", "skipped": "was skipped"}.get(result.status, "is informational")
-    return f"a finding of {binding_name(result.binding_id)} that {why}"
+    why = {"error": "errored", "skipped": "was skipped", "failed": "failed with no score", "passed": "is informational"}
+    return f"a finding of {binding_name(result.binding_id)} that {why[result.status]}"
 
 
 def _aggregate_step(execution: Execution, threshold: float) -> str:

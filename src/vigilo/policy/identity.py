@@ -1,12 +1,15 @@
 """Content hashes, which say whether two things are the same thing."""
 
+import re
+from collections.abc import Collection, Iterable
+
 from blake3 import blake3
 from pydantic import BaseModel
 
 from vigilo.model.agent import Agent, Http, Pricing, ResponseMapping, RetrievedMapping
-from vigilo.model.case import Case
+from vigilo.model.case import Case, CaseDigests
 from vigilo.model.gate import BaselinePolicy, Gate, Rule
-from vigilo.model.jsonvalue import Json, canonical
+from vigilo.model.jsonvalue import Json, JsonObject, canonical
 from vigilo.model.profile import (
     Aggregation,
     AppliesTo,
@@ -17,6 +20,10 @@ from vigilo.model.profile import (
     Persistence,
     Profile,
 )
+
+_LABEL_IN_PATH = re.compile(r"""\$\s*(?:\.|\[\s*['"])(tags|metadata)\b""")
+_TEMPLATE_CODE = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
+_LABEL_NAME = re.compile(r"(?<![.\w])(tags|metadata)\b")
 
 # The keys of the first release, which are hashed even at their defaults. Adding one would change every stored hash.
 _ALWAYS_HASHED: dict[type[BaseModel], str] = {
@@ -78,6 +85,27 @@ def case_hash(case: Case) -> str:
             "metadata": case.metadata,
         }
     )
+
+
+def labels_read(configs: Iterable[JsonObject]) -> list[str]:
+    """Which of a case's `tags` and `metadata` the paths or rubrics in these bindings' configs read."""
+    found: set[str] = set()
+    for config in configs:
+        for key, value in config.items():
+            if isinstance(value, str) and key.endswith("_path"):
+                found.update(_LABEL_IN_PATH.findall(value))
+            elif isinstance(value, str) and key == "rubric":
+                found.update(name for code in _TEMPLATE_CODE.findall(value) for name in _LABEL_NAME.findall(code))
+    return sorted(found)
+
+
+def case_digests(case: Case, read: Collection[str]) -> CaseDigests:
+    """`read` is what `labels_read` gives for the case's plan. Exports hold these, so the recipe must never change."""
+    labels = [sorted(case.tags) if "tags" in read else None, case.metadata if "metadata" in read else None]
+    hasher, digests = blake3(), []
+    for part in ({"input": case.input, "context": case.context}, [case.expected], labels):
+        digests.append(hasher.update(canonical(part).encode()).hexdigest(16))
+    return CaseDigests(*digests)
 
 
 class DatasetHasher:

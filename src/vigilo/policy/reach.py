@@ -1,6 +1,6 @@
 """Parts of a profile that no case of the dataset reaches, found before the run is paid for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 
 from vigilo.model.errors import KeyPath, Problem
@@ -26,6 +26,18 @@ def _wanted_tags(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
     for path, selector in selectors:
         for key in TAG_SELECTORS:
             yield from (((*path, key), tag) for tag in getattr(selector, key, ()))
+
+
+def unused_blocking_groups(profile: Profile, used: Collection[int]) -> Iterator[Problem]:
+    """`used` are the indexes of the groups that apply to some case. Any other blocks nothing, whatever it says."""
+    for index, group in enumerate(profile.case_groups):
+        blocking = {name for name, policy in group.aggregation.dimensions.items() if policy.blocking}
+        if index not in used and any(each.blocking or each.dimension in blocking for each in group.evaluators):
+            yield Problem(
+                f"group `{group.id}` applies to no case, so its blocking checks are never made",
+                f"Check its task type, {quote(group.applies_to.task_type)}, and its tags against the dataset's.",
+                ("case_groups", index, "applies_to"),
+            )
 
 
 def unmatched_rules(profile: Profile, rule_ids_by_case: Iterable[list[str]]) -> Iterator[Problem]:

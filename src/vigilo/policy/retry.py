@@ -1,6 +1,7 @@
 """When to try again, and when to give up on a whole run."""
 
 from vigilo.model.attempt import Attempt
+from vigilo.model.finding import Evaluation
 
 FIRST_BACKOFF_SECS = 0.5
 MAX_BACKOFF_SECS = 30.0
@@ -16,3 +17,17 @@ def backoff_secs(failures: int, jitter: float) -> float:
 def is_hopeless(attempt: Attempt) -> bool:
     """A failure that says nothing about the case, so the next case would meet it too."""
     return attempt.error_kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)
+
+
+def stands(earlier: Evaluation) -> bool:
+    """Whether a binding has had its say on a reply. Asking it again would re-roll that, so only errors are redone."""
+    findings = earlier.findings
+    has_judged = any(each.score is not None or each.status == "failed" for each in findings)
+    return has_judged and all(each.status != "error" for each in findings)
+
+
+def with_earlier_failures(redone: Evaluation, earlier: Evaluation) -> Evaluation:
+    """A binding that both failed and errored is asked again, and that must not lift its failure."""
+    if all(each.status != "failed" for each in redone.findings):
+        redone.findings += [each for each in earlier.findings if each.status == "failed"]
+    return redone

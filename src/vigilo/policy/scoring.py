@@ -1,14 +1,15 @@
 """From findings to dimension scores, to an aggregate, to one execution's verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from vigilo.model.execution import EvaluatorResult, Verdict
-from vigilo.model.finding import Evaluation, Finding, reaches
+from vigilo.model.finding import Evaluation, Finding, Severity, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, shorten
 from vigilo.model.profile import Persistence
 from vigilo.policy.plan import Plan
-from vigilo.policy.redaction import marker
+from vigilo.policy.redaction import is_redacted, marker
 from vigilo.policy.wording import binding_name
 
 CUT_OFF = "the reply was cut off by the token limit"
@@ -153,6 +154,26 @@ class Scorer:
         for result in results:
             totals[result.dimension] += result.weight
         return max(results, key=cost)
+
+
+def earlier_findings(results: Iterable[EvaluatorResult]) -> dict[str, Evaluation]:
+    """Stored results as their bindings gave them, so that they can be scored again beside new ones."""
+    evaluations: dict[str, Evaluation] = {}
+    for result in results:
+        raw = result.raw_evaluator_output
+        extra = None if is_redacted(raw) else {key: raw[key] for key in raw if key not in Finding.__slots__}
+        finding = Finding(
+            status=result.status,
+            score=result.score,
+            reason=None if result.reason == CUT_OFF else result.reason and result.reason.removesuffix(f" ({CUT_OFF})"),
+            evidence=result.evidence,
+            blocking=result.blocking,
+            dimension=result.source_dimension,
+            severity=cast(Severity | None, result.severity),
+            failure_category=result.failure_category,
+        )
+        evaluations.setdefault(result.binding_id, Evaluation([], extra)).findings.append(finding)
+    return evaluations
 
 
 def _is_scoreable(finding: Finding) -> bool:

@@ -31,3 +31,13 @@ def admits(case_filter: CaseFilter, case_id: str, case_name: str | None, tag_dig
     if case_filter.tags and set(map(tag_digest, case_filter.tags)).isdisjoint(tag_digests):
         return False
     return case_filter.sample_cutoff is None or sample_rank(case_id) <= case_filter.sample_cutoff
+
+
+def may_have_left_out(
+    baseline: CaseFilter, run: CaseFilter | None, case_id: str, case_name: str | None, tag_digests: Iterable[str]
+) -> bool:
+    """Whether a case that only the run has could be an old one that the baseline's filter passed over."""
+    # Tags, and ids that are derived from them, may have changed since. They prove a case new only within one slice.
+    is_wider_by_tag = baseline.tags and not (run and run.tags and set(run.tags) <= set(baseline.tags))
+    is_wider_by_sample = baseline.sample_cutoff and not (run and run.sample)
+    return bool(is_wider_by_tag or is_wider_by_sample) or not admits(baseline, case_id, case_name, tag_digests)

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
+from heapq import nsmallest
 from itertools import pairwise
 
 from vigilo.model.execution import NEVER_CALLED, ExecutionFacts
 from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k
-from vigilo.policy.tally import Tally
+from vigilo.policy.tally import MAX_TAGS, Tally, has_room_for_tag
 
-MAX_TAGS = 500
 MAX_FLAKY_CASES = 200
 MAX_CAUSES = 50
 MAX_CAUSES_TRACKED = 5_000
@@ -57,7 +57,7 @@ class RunTally(Tally):
         first = case[0]
         for tag in dict.fromkeys(first.tags):
             if (totals := self._tags.get(tag)) is None:
-                if len(self._tags) == MAX_TAGS:
+                if not has_room_for_tag(len(self._tags), is_bad_news=passes < self.trials):
                     continue
                 totals = self._tags[tag] = _TagTotals()
             totals.cases += 1
@@ -90,12 +90,13 @@ class RunTally(Tally):
             shown.append(fact.position)
 
     def summary(self) -> Summary:
+        worst_tags = nsmallest(MAX_TAGS, self._tags, key=lambda tag: self._tags[tag].passes / self._tags[tag].cases)
         summary = Summary(
             pass_rate=self.pass_rate,
             pass_rate_interval=self.pass_rate_interval,
             mean_score=self.mean_score,
             dimension_scores=self.dimension_scores,
-            tag_scores={tag: self._tag_score(self._tags[tag]) for tag in sorted(self._tags)},
+            tag_scores={tag: self._tag_score(self._tags[tag]) for tag in sorted(worst_tags)},
             evaluator_error_count=self._evaluator_errors,
             causes=_commonest(list(self._causes.values())),
             latency_ms=_latency(sorted(self.latencies)) if self.latencies else None,

@@ -9,6 +9,15 @@ from operator import attrgetter
 from vigilo.model.execution import ExecutionFacts
 from vigilo.policy.statistics import wilson_interval
 
+MAX_TAGS = 500
+"""A run lists this many, the worst first to be kept."""
+MAX_TAGS_TRACKED = 20_000
+
+
+def has_room_for_tag(tracked_count: int, *, is_bad_news: bool) -> bool:
+    """Memory is bounded, so in a dataset with a tag for every case the last of the room is kept for failures."""
+    return tracked_count < MAX_TAGS_TRACKED * (2 if is_bad_news else 1)
+
 
 def by_case(facts: Iterable[ExecutionFacts]) -> Iterator[list[ExecutionFacts]]:
     """Each case's trials, from a stream that has them side by side."""
@@ -38,6 +47,7 @@ class Tally:
     def __init__(self, trials: int, *, keeps_latencies: bool) -> None:
         self.trials = trials
         self.reply_count = 0
+        self.failed_attempt_count = 0
         self.cases_by_passes: defaultdict[int, int] = defaultdict(int)
         self.dimension_counts: defaultdict[str, int] = defaultdict(int)
         self.latencies = array("d")
@@ -55,6 +65,7 @@ class Tally:
             for name, dimension_score in counted_dimensions(fact).items():
                 self._dimension_totals[name] += dimension_score
                 self.dimension_counts[name] += 1
+            self.failed_attempt_count += fact.failed_attempt_count
             if fact.latency_ms is not None:
                 self.reply_count += 1
                 if self._keeps_latencies:

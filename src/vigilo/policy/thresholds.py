@@ -68,6 +68,9 @@ def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
             return _p95_latency(tally)
         case "max_cost":
             return _cost(tally)
+        case "max_attempt_failure_rate":
+            failed, made = tally.failed_attempt_count, tally.failed_attempt_count + tally.reply_count
+            return Figure("attempt failure rate", failed / made if made else None, f"{failed:,} of {made:,}")
     name, estimate = (f"pass@{rule.k}", pass_at_k) if metric == "min_pass_at_k" else (f"pass^{rule.k}", pass_all_k)
     if rule.k is None or rule.k > tally.trials or not tally.case_count:
         return Figure(name, None, f"the run has {counted(tally.trials, 'trial')}")

@@ -12,6 +12,7 @@ UNPAIRED_CAUSES = {
     "case_changed": "edited since",
     "plan_changed": "scored under another plan",
     "baseline_error": "errored in the baseline",
+    "baseline_filtered": "left out by the baseline's filter",
     "added": "not in the baseline",
 }
 

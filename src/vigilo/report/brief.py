@@ -80,9 +80,9 @@ def shortfall(execution: Execution, run: RunDocument) -> str:
 
 
 def deciding_finding(execution: Execution) -> EvaluatorResult | None:
-    """The finding that the execution's cause names. If it passed, its first finding that errored."""
+    """The finding that the execution's cause names. If it passed, its first fault that no score reflects."""
     if execution.cause is None:
-        return next((each for each in execution.evaluator_results if each.status == "error"), None)
+        return next(iter(execution.uncounted_faults), None)
     cause, status = execution.cause, "error" if execution.verdict == "error" else "failed"
 
     def fit(result: EvaluatorResult) -> tuple[bool, bool, float]:

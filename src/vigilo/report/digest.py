@@ -7,13 +7,19 @@ format passes through `text.py` and then escapes in its own way.
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
+from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
+from vigilo.policy.caveats import caveats
+from vigilo.policy.comparison import is_inconclusive
 from vigilo.policy.wording import binding_name, counted, points
 from vigilo.report.change import is_drop
 from vigilo.report.view import ExportedExecutions, RunView
 
-Tone: TypeAlias = Literal["pass", "fail", "error", "pending"]
+Tone: TypeAlias = Literal["pass", "fail", "error", "pending", "doubt"]
+"""With `doubt` the command exits 0, and the reader should still look."""
+
+INCONCLUSIVE = "INCONCLUSIVE"
 
 _MAX_RULES_NAMED = 3
 _TYPABLE = re.compile(r"\w[\w.:/@+-]{0,39}", re.ASCII)
@@ -57,13 +63,15 @@ def headline(view: RunView) -> Headline:
     tone, word = standing(run, view.interrupted)
     comparison = run.comparison if run.status == "completed" else None
     if view.comparison_only and comparison:
-        word = {"pass": "NO REGRESSION FOUND", "fail": "REGRESSION"}.get(tone, word)
+        word = {"pass": unregressed_word(comparison), "fail": "REGRESSION"}.get(tone, word)
         changed = f"{comparison.newly_failing_count:,} newly failing, {comparison.newly_passing_count:,} newly passing"
         sentences = [f"{counted(comparison.paired_case_count, 'case')} compared: {changed}."]
     else:
         sentences = [tally(run)]
     if comparison and is_drop(comparison):
         sentences.append(f"The pass rate is {points(comparison.pass_rate_difference)[1:]} points below the baseline's.")
+    if comparison and comparison.unpaired_failing_count:
+        sentences.append(f"{counted(comparison.unpaired_failing_count, 'case')} that could not be compared broke.")
     if tone != "pass":
         sentences.append(_why_not(run, tone))
     elif view.comparison_only:
@@ -72,7 +80,16 @@ def headline(view: RunView) -> Headline:
         sentences.append("The gate allows that.")
     if tone == "pass" and (errors := run.summary.evaluator_error_count):
         sentences.append(f"{counted(errors, 'evaluator error')} left some checks undone.")
-    return Headline(tone, word, " ".join(sentences).rstrip())
+    return Headline("doubt" if word == INCONCLUSIVE else tone, word, " ".join(sentences).rstrip())
+
+
+def unregressed_word(comparison: Comparison) -> str:
+    return INCONCLUSIVE if is_inconclusive(comparison) else "NO REGRESSION FOUND"
+
+
+def comparison_remark(comparison: Comparison) -> str:
+    """Ends the heading of a comparison that is part of a run's report."""
+    return f": {INCONCLUSIVE}" if is_inconclusive(comparison) else ""
 
 
 def unit(run: RunDocument) -> str:
@@ -123,14 +140,32 @@ def identity(run: RunDocument) -> list[tuple[str, str]]:
 
 def notices(view: RunView) -> list[Notice]:
     run = view.document
-    found = selection_notices(
+    found = unpaired_notices(run) + selection_notices(
         run.filter, run.overrides, run.expected_execution_count // run.trials, run.dataset.case_count
     )
     if run.source_run_id and run.kind == "rescore":
         found.append(Notice(f"Rescored from the replies of run {run.source_run_id[:8]}. The agent was not called."))
     elif run.source_run_id:
         found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
-    return found + _evaluator_notices(run)
+    found += _attempt_notices(run) + _evaluator_notices(run)
+    return found + [Notice(text, is_warning=True) for text in caveats(run)]
+
+
+def unpaired_notices(run: RunDocument) -> list[Notice]:
+    """The gate does not hold these cases against the baseline, so they come before all else."""
+    if not run.comparison or not (count := run.comparison.unpaired_failing_count):
+        return []
+    names = tuple(case.case_name or case.case_id for case in run.comparison.unpaired_failing)
+    text = f"{counted(count, 'case')} passed in the baseline and not now, but an edit left no pair to compare:"
+    return [Notice(text, names, is_warning=True)]
+
+
+def _attempt_notices(run: RunDocument) -> list[Notice]:
+    if not (failed := run.summary.failed_attempts):
+        return []
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in failed.items())
+    share = f"{sum(failed.values()):,} of {counted(run.summary.attempt_count, 'attempt')}"
+    return [Notice(f"{share} failed before a reply came: {kinds}.", is_warning=True)]
 
 
 def selection_notices(case_filter: CaseFilter | None, overrides: list[str], selected: int, whole: int) -> list[Notice]:
@@ -158,7 +193,15 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
     if found and run.passed_execution_count + run.failed_execution_count:
         text = "Unless its binding is blocking or has `required: true`, an evaluator's error drops out of the score"
         found.append(Notice(f"{text}, and the {unit(run)} can still pass."))
-    return found
+    return found + [
+        Notice(
+            f"Evaluator {binding_name(each.binding_id)} failed {counted(each.failed_without_score, unit(run))} that "
+            "passed all the same: a failure with no score counts only if it is blocking.",
+            is_warning=True,
+        )
+        for each in run.summary.evaluators
+        if each.failed_without_score
+    ]
 
 
 def next_steps(view: RunView, example: Execution | None = None) -> list[Step]:
@@ -172,6 +215,8 @@ def next_steps(view: RunView, example: Execution | None = None) -> list[Step]:
         steps.append(Step("List every failure", results_command(view)))
     elif run.summary.evaluator_error_count:
         steps.append(Step("List the evaluator errors", results_command(view)))
+    elif run.summary.has_uncounted_faults:
+        steps.append(Step("List the failures with no score", results_command(view)))
     return steps
 
 
@@ -187,6 +232,9 @@ def _remedies(view: RunView) -> list[Step]:
         return [Step("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [Step("Follow the run", spell("run", "watch", run.short_id))]
+    if run.status != "completed" and run.comparison:
+        retry = spell("run", "retry", run.short_id, "--baseline", "none", calls_agent=True)
+        return [Step("Run it with no baseline", retry)]
     if run.errored_execution_count or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         return [Step(purpose, spell("run", "retry", run.short_id, calls_agent=True))]

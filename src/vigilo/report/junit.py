@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, TextIO, TypeAlias
 
-from vigilo.model.execution import Execution
+from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import binding_name
 from vigilo.report.brief import aligned, case_title, shortfall
@@ -70,7 +70,7 @@ def _gate_cases(view: RunView) -> Iterator[_Case]:
     # GitLab shows neither a suite's name nor its properties.
     classname = f"{run.profile.profile_id}.gate{_scope(run)}"
     tone, word, sentence = headline(view)
-    if run.status != "completed" or (tone != "pass" and all(rule.passed for rule in run.gate)):
+    if run.status != "completed" or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
         yield _Case(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in run.gate:
         story = [run.comparison.statement] if run.comparison and rule.id == "baseline" else []
@@ -83,23 +83,22 @@ def _case_of(execution: Execution, run: RunDocument) -> _Case:
     name = _unique(case_title(execution, run.trials), execution.case_id)
     seconds = sum(attempt.latency_ms for attempt in execution.attempts) / 1000
     if execution.verdict == "passed":
-        undone = _findings(execution, "error") if execution.evaluator_error_count else []
-        return _Case(classname, name, body="\n".join(undone), seconds=seconds)
+        return _Case(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)
     if execution.verdict is None:
         return _Case(classname, name, "skipped", "not checked: the run did not get to it")
     cause = execution.cause or execution.verdict
     # GitLab shows the element's text and not its message, so the text starts with the cause.
     why = shortfall(execution, run)
     lines = [f"{cause} ({why})" if why else cause, "", *aligned(narrowed_brief(execution, MAX_VALUE), MAX_VALUE)]
-    if len(faults := _findings(execution, "failed", "error")) > 1:
-        lines += ["", *faults]
+    if len(faults := [each for each in execution.evaluator_results if each.status in ("failed", "error")]) > 1:
+        lines += ["", *_findings(faults)]
     return _Case(
         classname, name, "error" if execution.verdict == "error" else "failure", cause, "\n".join(lines), seconds
     )
 
 
-def _findings(execution: Execution, *statuses: str) -> list[str]:
-    chosen = [each for each in execution.evaluator_results if each.status in statuses][:MAX_FINDINGS]
+def _findings(results: list[EvaluatorResult]) -> list[str]:
+    chosen = results[:MAX_FINDINGS]
     return [
         one_line(f"{each.status}: {binding_name(each.binding_id)}: {each.reason or ''}", MAX_VALUE) for each in chosen
     ]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
+from vigilo.policy.caveats import input_warnings
 from vigilo.policy.wording import UNPAIRED_CAUSES, counted
 from vigilo.report import change
 from vigilo.report.brief import aligned, caption
-from vigilo.report.digest import Notice, headline, identity, next_steps, notices, unit
+from vigilo.report.digest import Notice, comparison_remark, headline, identity, next_steps, notices, unit
 from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
 from vigilo.report.markup import block, code, header, prose, row
 from vigilo.report.narrowing import narrowed_brief
@@ -20,7 +21,7 @@ BUDGET = 52_000
 NAME, SENTENCE, VALUE = 80, 600, 300
 CASES, ROWS, CAUSES, EXAMPLES = 10, 10, 10, 3
 
-_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "pending": "⏳"}
+_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "doubt": "⚠️", "pending": "⏳"}
 
 
 def write_markdown(view: RunView, out: TextIO) -> None:
@@ -40,7 +41,7 @@ class _Report:
         yield f"## {_ICONS[tone]} Vigilo: {word}"
         yield f"**{prose(sentence, SENTENCE)}**"
         yield " · ".join(f"{label} {code(value, NAME)}" for label, value in identity(self._run))
-        warnings = [Notice("Warning:", (warning,)) for warning in self._run.warnings]
+        warnings = [Notice("Warning:", (warning,)) for warning in input_warnings(self._run)]
         yield from self._fit([_notice(each) for each in (*notices(self._view), *warnings)], "note")
         yield from self._gate()
         if self._run.comparison:
@@ -60,7 +61,7 @@ class _Report:
         yield from self._table("### Gate", ("Result", "Rule", "Observed and required"), rows, "gate rule")
 
     def _comparison(self, comparison: Comparison) -> Iterator[str]:
-        yield f"### Against baseline {code(comparison.baseline_run_id[:8], NAME)}"
+        yield f"### Against baseline {code(comparison.baseline_run_id[:8], NAME)}{comparison_remark(comparison)}"
         statement = prose(comparison.statement, SENTENCE)
         yield f"⚠️ **{statement}**" if comparison.regression or change.is_drop(comparison) else statement
         if statistics := change.statistics(self._run, comparison):

@@ -22,11 +22,11 @@ def executions_of_case(view: RunView, name: str) -> list[Execution]:
 
 
 def worth_a_look(view: RunView) -> Iterator[Execution]:
-    """Failures, errors, and passes that an evaluator errored on."""
+    """Failures, errors, and passes that an evaluator errored on, or failed with no score."""
     yield from view.executions.scan("failed")
     yield from view.executions.scan("error")
-    if view.document.summary.evaluator_error_count:
-        yield from (execution for execution in view.executions.scan("passed") if execution.evaluator_error_count)
+    if view.document.summary.has_uncounted_faults:
+        yield from (execution for execution in view.executions.scan("passed") if execution.uncounted_faults)
 
 
 def results_json(view: RunView, executions: Iterable[Execution]) -> Iterator[str]:

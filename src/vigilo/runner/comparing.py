@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import ExitCode, RunDocument
+from vigilo.policy.caveats import caveats, input_warnings
 from vigilo.policy.comparison import compare
 from vigilo.policy.gate import baseline_rule, exit_code
 from vigilo.policy.pairing import OnPair
-from vigilo.runner.baseline import Baseline, require_comparable
+from vigilo.runner.baseline import Baseline, identity_of, require_comparable, require_other_replies
 from vigilo.runner.finishing import baseline_policy
 from vigilo.runner.past import PastRun
 
@@ -19,28 +20,29 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
         raise InputError(Problem(f"both names mean run {run.short_id}", "Name two different runs."))
     past.require_completed()
     require_comparable(base, run.trials)
-    baseline, policy = Baseline(base.document.run_id, base.outcomes()), baseline_policy(run)
-    comparison = compare(
-        baseline.outcomes(redact=run.profile_snapshot["persistence"]["mode"] == "summary"),
-        past.outcomes(),
-        baseline_run_id=baseline.run_id,
-        trials=run.trials,
-        policy=policy,
-        case_filter=run.filter,
-        on_pair=on_pair,
+    require_other_replies(base, past)
+
+    baseline, policy = (
+        Baseline(identity_of(base.document), base.outcomes(run.dataset.dataset_hash)),
+        baseline_policy(run),
     )
+    redact = run.profile_snapshot["persistence"]["mode"] == "summary"
+    outcomes = past.outcomes(baseline.identity.dataset_hash)
+    pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair)
+    comparison = compare(pairing, baseline_run_id=baseline.identity.run_id, policy=policy)
     # A run that was not fully checked is no more trustworthy for being compared.
     doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]
     rules = [*doubts, baseline_rule(comparison, policy)]
     code = exit_code(rules)
-    return replace(
+    compared = replace(
         run,
+        baseline=baseline.identity,
         comparison=comparison,
         gate=rules,
         exit_code=code.value,
         gate_status="pass" if code == ExitCode.PASSED else "fail",
-        warnings=[*run.warnings, *own_gate_warnings(run)],
     )
+    return replace(compared, warnings=[*input_warnings(run), *caveats(compared), *own_gate_warnings(run)])
 
 
 def own_gate_warnings(run: RunDocument) -> list[str]:

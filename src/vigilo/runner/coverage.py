@@ -3,7 +3,9 @@
 from collections import Counter
 
 from vigilo.model.coverage import BindingCoverage, Coverage, GroupCoverage
+from vigilo.model.errors import RunError
 from vigilo.runner.baseline import resolve_baseline
+from vigilo.runner.creating import foresee_pairing
 from vigilo.runner.request import Request
 from vigilo.runner.validation import Validated, validate
 from vigilo.store.database import Store
@@ -12,9 +14,15 @@ from vigilo.store.database import Store
 def check_coverage(store: Store, request: Request) -> Coverage:
     """A baseline is checked if one is named. Files that will need one are valid without it."""
     validated = validate(request, store)
-    if request.baseline is not None:
-        resolve_baseline(store, request.baseline, validated.standards.profile)
-    return _coverage(validated)
+    coverage, profile = _coverage(validated), validated.standards.profile
+    if request.baseline is not None and (
+        baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
+    ):
+        foreseen = foresee_pairing(baseline, validated)
+        if foreseen.unusable:
+            raise RunError(f"the baseline cannot vouch for these cases. {foreseen.unusable}")
+        coverage.paired_case_count = foreseen.paired_case_count
+    return coverage
 
 
 def _coverage(validated: Validated) -> Coverage:

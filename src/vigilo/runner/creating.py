@@ -6,10 +6,12 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from vigilo import __version__
+from vigilo.model.comparison import Comparison
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.model.validation import quote
-from vigilo.runner.baseline import Baseline, resolve_baseline
+from vigilo.runner.baseline import Baseline, planned_outcomes, resolve_baseline
 from vigilo.runner.origins import origins_of
 from vigilo.runner.request import Observer, Request
 from vigilo.runner.standards import Standards
@@ -30,6 +32,8 @@ class NewRun:
     document: RunDocument
     validated: Validated
     baseline: Baseline | None
+    unpairable: Comparison | None
+    """The pairing with the baseline, if it is bound to fall short. Such a run is stored, and not executed."""
 
     def save(self, store: Store, observer: Observer, *, queued: bool, chunk_size: int = creation.CHUNK_SIZE) -> None:
         run, validated, standards = self.document, self.validated, self.validated.standards
@@ -63,7 +67,15 @@ def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
         case_count=validated.case_count(),
     )
     run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
-    return NewRun(run, validated, resolve_baseline(store, request.baseline, validated.standards.profile))
+    baseline = resolve_baseline(store, request.baseline, validated.standards.profile, validated.dataset)
+    foreseen = baseline and foresee_pairing(baseline, validated)
+    return NewRun(run, validated, baseline, foreseen if foreseen and foreseen.unusable else None)
+
+
+def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
+    standards, with_digests = validated.standards, baseline.needs_digests(validated.dataset)
+    outcomes = planned_outcomes(validated.cases(), standards, with_digests=with_digests)
+    return baseline.foresee(outcomes, standards.profile, validated.filter)
 
 
 def new_document(
@@ -91,6 +103,7 @@ def new_document(
         profile=standards.identity,
         dataset=dataset,
         profile_snapshot=standards.snapshot,
+        vigilo_version=__version__,
     )
 
 
@@ -99,7 +112,7 @@ def new_setup(standards: Standards, baseline: Baseline | None) -> RunSetup:
         profile=standards.profile.model_dump(),
         evaluator_paths=[str(path) for path in standards.evaluator_paths],
         origins=origins_of(standards.judges(), standards.secrets),
-        baseline_run_id=baseline.run_id if baseline else None,
+        baseline_run_id=baseline.identity.run_id if baseline else None,
     )
 
 
@@ -112,6 +125,9 @@ def add_run(
     chunk_size: int = creation.CHUNK_SIZE,
 ) -> None:
     """All of a run but its executions."""
+    run.baseline = baseline.identity if baseline else run.baseline
+    # These quote what a person typed, which a shell may have filled in from a variable.
+    run.overrides, run.warnings = standards.secrets.scrub([run.overrides, run.warnings])
     creation.add_run(db, run, setup, chunk_size)
     plans.add_plans(db, run.run_id, (plan.snapshot for plan in standards.plans))
     if baseline:

@@ -6,21 +6,30 @@ from sqlalchemy import Connection
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.gate import BaselinePolicy, Gate
-from vigilo.model.run import ExitCode, RunDocument, RunStatus
+from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
+from vigilo.policy.caveats import caveats
 from vigilo.policy.comparison import case_outcomes, compare
 from vigilo.policy.gate import decide
+from vigilo.runner.baseline import Baseline
 from vigilo.runner.creating import now
 from vigilo.store import baselines, figures, runs
 from vigilo.store.database import Store
 
 
-def finish(store: Store, run_id: str, status: RunStatus = "completed", stop_reason: str | None = None) -> RunDocument:
+def finish(
+    store: Store,
+    run_id: str,
+    status: RunStatus = "completed",
+    stop_reason: str | None = None,
+    foreseen: Comparison | None = None,
+) -> RunDocument:
     """The first to end a run decides its outcome. Anyone later is given that outcome."""
     with store.writing() as db:
         is_first = runs.close(db, run_id, status)
         run = runs.document(db, run_id)
         if is_first:
-            run = _decided(db, replace(run, status=status, stop_reason=stop_reason))
+            run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
+            run.warnings += caveats(run)
             runs.save_outcome(db, run)
     return run
 
@@ -28,6 +37,12 @@ def finish(store: Store, run_id: str, status: RunStatus = "completed", stop_reas
 def cancel(store: Store, run_id: str) -> RunDocument:
     """Whoever is executing the run notices within a second."""
     return finish(store, run_id, "cancelled", "it was cancelled")
+
+
+def stop_unpaired(store: Store, run_id: str, foreseen: Comparison) -> RunDocument:
+    """Ends a run that could not pass against its baseline, before any call is paid for."""
+    reason = f"the baseline cannot vouch for these cases, so the agent was not called. {foreseen.unusable}"
+    return finish(store, run_id, "failed", reason, foreseen)
 
 
 def gate_of(run: RunDocument) -> Gate | None:
@@ -41,7 +56,7 @@ def baseline_policy(run: RunDocument) -> BaselinePolicy:
 
 
 def _decided(db: Connection, run: RunDocument) -> RunDocument:
-    comparison = _compared(db, run) if run.status == "completed" else None
+    comparison = _compared(db, run) if run.status == "completed" else run.comparison
     decision = decide(
         figures.facts(db, run.run_id),
         gate=gate_of(run),
@@ -59,19 +74,21 @@ def _decided(db: Connection, run: RunDocument) -> RunDocument:
         failed_execution_count=decision.failed_count,
         errored_execution_count=decision.errored_count,
         gate=decision.rules,
-        summary=replace(decision.summary, evaluators=figures.evaluator_totals(db, run.run_id)),
+        summary=figures.with_totals(db, run.run_id, decision.summary),
         comparison=comparison,
     )
 
 
-def _compared(db: Connection, run: RunDocument) -> Comparison | None:
+def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:
+    """The run's own copy of its baseline, to be read once, while `db` is open."""
     if (baseline_run_id := runs.setup(db, run.run_id).baseline_run_id) is None:
         return None
-    return compare(
-        baselines.baseline_of(db, run.run_id),
-        case_outcomes(figures.facts(db, run.run_id, by_case_id=True), run.trials),
-        baseline_run_id=baseline_run_id,
-        trials=run.trials,
-        policy=baseline_policy(run),
-        case_filter=run.filter,
-    )
+    return Baseline(run.baseline or BaselineIdentity(run_id=baseline_run_id), baselines.baseline_of(db, run.run_id))
+
+
+def _compared(db: Connection, run: RunDocument) -> Comparison | None:
+    if (baseline := stored_baseline(db, run)) is None:
+        return None
+    facts = figures.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
+    pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter)
+    return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))

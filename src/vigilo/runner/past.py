@@ -4,14 +4,18 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from heapq import merge
+from itertools import pairwise
 from pathlib import Path
 
 from vigilo.loading.export import read_export
+from vigilo.model.case import Case, CaseDigests
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, ExecutionFacts
 from vigilo.model.run import RunDocument
 from vigilo.policy.comparison import case_outcomes
+from vigilo.policy.identity import case_digests, labels_read
 from vigilo.policy.redaction import is_redacted
 from vigilo.runner.spool import Spool
 from vigilo.runner.steps import preview
@@ -36,23 +40,44 @@ class PastRun:
     def executions(self) -> Iterator[Execution]:
         return read_export(self.file)[1] if self.file else records.scan(self.store, self.document.run_id)
 
-    def outcomes(self) -> Iterable[CaseOutcome]:
-        """In order of case id, to be read once."""
-        return self.copy_outcomes() if self.file else case_outcomes(self._facts(), self.document.trials)
+    def outcomes(self, other_dataset_hash: str | None) -> Iterable[CaseOutcome]:
+        """In order of case id, to be read once, for pairing with a run of the given dataset."""
+        if self.file:
+            return self.copy_outcomes(other_dataset_hash)
+        return case_outcomes(self._facts(other_dataset_hash), self.document.trials)
 
-    def copy_outcomes(self) -> Spool[CaseOutcome]:
+    def copy_outcomes(self, other_dataset_hash: str | None) -> Spool[CaseOutcome]:
         """In order of case id. An export is read to its end here, so a truncated one is refused before any use."""
         outcomes: Spool[CaseOutcome] = Spool()
-        for outcome in case_outcomes(self._facts(), self.document.trials):
+        for outcome in case_outcomes(self._facts(other_dataset_hash), self.document.trials):
             outcomes[outcome.case_id] = outcome
         return outcomes
 
-    def _facts(self) -> Iterator[ExecutionFacts]:
+    def shares_replies_with(self, other: "PastRun") -> bool:
+        """A reply keeps its position and its attempt's id in every retry, rescore and export, whatever was deleted."""
+        one, another = self.document, other.document
+        if one.run_id == another.run_id:
+            return True
+        if one.dataset.dataset_hash != another.dataset.dataset_hash or one.kind == another.kind == "test":
+            return False
+        return any(left == right for left, right in pairwise(merge(self._reply_ids(), other._reply_ids())))
+
+    def _reply_ids(self) -> Iterator[tuple[int, str]]:
         if self.file:
-            yield from map(_facts_of, self.executions())
+            replied = (each for each in self.executions() if each.actual is not None and each.attempts)
+            yield from ((each.position, each.attempts[-1].attempt_id) for each in replied)
             return
         with self.store.reading() as db:
-            yield from figures.facts(db, self.document.run_id, by_case_id=True)
+            yield from figures.reply_ids(db, self.document.run_id)
+
+    def _facts(self, other_dataset_hash: str | None) -> Iterator[ExecutionFacts]:
+        # Within one dataset no case differs, so the cost of telling how is spared.
+        with_digests = other_dataset_hash != self.document.dataset.dataset_hash
+        if self.file:
+            yield from (_facts_of(each, with_digests) for each in self.executions())
+            return
+        with self.store.reading() as db:
+            yield from figures.facts(db, self.document.run_id, by_case_id=True, with_digests=with_digests)
 
     def require_whole(self) -> None:
         """An export's first line can say "pass" although the rest of it is missing."""
@@ -70,7 +95,8 @@ class PastRun:
         run = self.document
         if run.status != "completed":
             message = f"run {run.short_id} was cut short ({run.status}), so it cannot be compared"
-            remedy = f"Complete it with `vigilo run retry {run.short_id}`, and use the new run."
+            retry = f"vigilo run retry {run.short_id}{' --baseline none' if run.comparison else ''}"
+            remedy = f"Complete it with `{retry}`, and use the new run."
             raise InputError(Problem(message, remedy, file=self._file_name))
 
     def require_all_replies(self) -> None:
@@ -86,7 +112,7 @@ class PastRun:
         return str(self.file) if self.file else None
 
 
-def find_run(store: Store, name: str) -> PastRun:
+def find_run(store: Store, name: str, *, decides_gate: bool = True) -> PastRun:
     """`name` is an export's path, or anything that names a stored run."""
     path = Path(name)
     looks_like_file = path.suffix.lower() in _EXPORT_SUFFIXES
@@ -97,14 +123,35 @@ def find_run(store: Store, name: str) -> PastRun:
     if not (looks_like_file and is_file):
         try:
             with store.reading() as db:
-                return PastRun(runs.document(db, name), store)
+                return PastRun(runs.document(db, name, decides_gate=decides_gate), store)
         except InputError:
             if not (looks_like_file or is_file):
                 raise
     return PastRun(read_export(path)[0], store, path)
 
 
-def _facts_of(execution: Execution) -> ExecutionFacts:
+def case_of(execution: Execution) -> Case:
+    """The execution must not be redacted."""
+    return Case(
+        id=execution.case_id,
+        name=execution.case_name,
+        task_type=execution.task_type,
+        case_group=execution.case_group,
+        input=execution.input_payload,
+        expected=execution.expected_output,
+        context=execution.case_context,
+        tags=execution.tags,
+        metadata=execution.case_metadata,
+    )
+
+
+def _digests_of(execution: Execution) -> CaseDigests | None:
+    if is_redacted(execution.tags):
+        return execution.case_digests
+    return case_digests(case_of(execution), labels_read(each["config"] for each in execution.evaluator_manifest))
+
+
+def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
     actual = execution.actual
     shown = isinstance(actual, dict) and not is_redacted(actual)
     return ExecutionFacts(
@@ -129,4 +176,6 @@ def _facts_of(execution: Execution) -> ExecutionFacts:
         latency_ms=execution.latency_ms,
         usage=execution.usage,
         judge_usage=execution.judge_usage,
+        failed_attempt_count=sum(attempt.status == "failed" for attempt in execution.attempts),
+        case_digests=_digests_of(execution) if with_digests else None,
     )

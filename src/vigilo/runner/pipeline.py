@@ -13,9 +13,8 @@ from vigilo.model.case import AttemptIds
 from vigilo.model.execution import Verdict
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
-from vigilo.model.usage import Usage
-from vigilo.policy.retry import backoff_secs
-from vigilo.policy.scoring import Score, Scorer
+from vigilo.policy.retry import backoff_secs, stands, with_earlier_failures
+from vigilo.policy.scoring import Score, Scorer, earlier_findings
 from vigilo.runner import steps
 from vigilo.runner.capacity import Capacity, Ticket
 from vigilo.runner.ledger import Ledger
@@ -29,8 +28,6 @@ STOP_GRACE_SECS = 5.0
 # An evaluation that takes longer than this is worth a commit of its own, which lets the next call start.
 QUICK_EVALUATION_SECS = 0.05
 
-_NO_USAGE = Usage()
-
 
 class Pipeline:
     def __init__(
@@ -43,6 +40,9 @@ class Pipeline:
         self._replies = replies
         self._capacity = capacity
         self._redact = standards.redacts
+        self._secrets = standards.secrets
+        self._host = host
+        self._plans = standards.plans
         self._judging = [
             (
                 host.panel(bound.evaluators),
@@ -111,19 +111,31 @@ class Pipeline:
         if job.reply is None and not await self._obtain_reply(job, ticket):
             return
         if job.reply is None:
-            await self._conclude(job, steps.no_reply(job.unsaved), _NO_USAGE)
+            await self._conclude(job, steps.no_reply(job.unsaved))
             return
         panel, scorer = self._judging[job.plan_number]
         ids = AttemptIds(self._ledger.run_id, job.execution_id, job.attempt_id, job.trial)
+        evaluations: list[Evaluation] | None
+        if job.earlier_results:
+            evaluations = await self._redo_errors(job, job.reply, ids)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
-        if panel.inline or self._redact or self._replies.are_stored or not job.unsaved:
-            evaluations: list[Evaluation] | None = await panel.evaluate(job.case, job.reply, ids)
+        elif panel.inline or self._redact or self._replies.are_stored or not job.unsaved:
+            evaluations = await panel.evaluate(job.case, job.reply, ids)
         else:
             evaluations = await self._evaluate_aside(job, job.reply, ticket, panel, ids)
         if evaluations is not None:
             score = scorer.score(evaluations, truncated=job.reply.metadata.get("truncated") is True)
-            judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), _NO_USAGE)
-            await self._conclude(job, score, judge_usage)
+            job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
+            await self._conclude(job, score)
+
+    async def _redo_errors(self, job: Job, reply: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
+        evaluators, found = self._plans[job.plan_number].evaluators, earlier_findings(job.earlier_results)
+        undone = [each for each in evaluators if not stands(found[each.binding.key])]
+        for evaluator, redone in zip(
+            undone, await self._host.panel(undone).evaluate(job.case, reply, ids), strict=True
+        ):
+            found[evaluator.binding.key] = with_earlier_failures(redone, found[evaluator.binding.key])
+        return [found[each.binding.key] for each in evaluators]
 
     async def _obtain_reply(self, job: Job, ticket: Ticket) -> bool:
         """True once there is a reply or no more hope of one. False if the job is left for later, or for another."""
@@ -165,11 +177,11 @@ class Pipeline:
             timer.cancel()
         return evaluations if not saving or await saving[0] else None
 
-    def _save(self, job: Job) -> asyncio.Future[bool]:
-        return self._ledger.commit(steps.step(job, None, _NO_USAGE, redact=self._redact))
+    def _save(self, job: Job, score: Score | None = None) -> asyncio.Future[bool]:
+        return self._ledger.commit(steps.step(job, score, self._secrets, redact=self._redact))
 
-    async def _conclude(self, job: Job, score: Score, judge_usage: Usage) -> None:
-        if await self._ledger.commit(steps.step(job, score, judge_usage, redact=self._redact)):
+    async def _conclude(self, job: Job, score: Score) -> None:
+        if await self._save(job, score):
             self.verdicts[score.verdict] += 1
         self.on_verdict(job.position)
 

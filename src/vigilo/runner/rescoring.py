@@ -11,7 +11,6 @@ from vigilo.agent.secrets import Secrets
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.loading.sources import Source
 from vigilo.model.agent import Agent
-from vigilo.model.case import Case
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
@@ -20,7 +19,7 @@ from vigilo.runner.baseline import resolve_baseline
 from vigilo.runner.creating import add_run, new_document, new_setup
 from vigilo.runner.executing import execute, sole_owner
 from vigilo.runner.options import check_label
-from vigilo.runner.past import PastRun, find_run
+from vigilo.runner.past import PastRun, case_of, find_run
 from vigilo.runner.planning import Planner
 from vigilo.runner.replies import StoredReplies, StoredReply
 from vigilo.runner.request import Controls
@@ -55,7 +54,10 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     assert loaded
     for warning in _ignored_changes(loaded.profile.agent, agent, source):
         problems.warn(warning, loaded.locate)
-    planner = Planner(_keeping(loaded, agent, source.trials), store, Secrets(os.environ), problems)
+    secrets = Secrets(os.environ)
+    # The profile's own agent is not used, but its key is in the environment that evaluators inherit.
+    secrets.learn(loaded.profile.agent.http)
+    planner = Planner(_keeping(loaded, agent, source.trials), store, secrets, problems)
     standards = planner.standards
 
     planned: Spool[PlannedCase] = Spool()
@@ -63,12 +65,12 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     for execution in _spooling_replies(past, replies):
         if execution.trial == 1:
             locate = partial(_in_run, source, execution)
-            if case := planner.plan(_case_of(execution), execution.case_hash, locate):
+            if case := planner.plan(case_of(execution), execution.case_hash, locate):
                 planned[execution.position] = case
     problems.raise_if_any()
     for warning in problems.warnings:
         controls.observer.warned(warning)
-    baseline = resolve_baseline(store, request.baseline, standards.profile, source)
+    baseline = resolve_baseline(store, request.baseline, standards.profile, source.dataset, past)
 
     run = new_document(
         standards,
@@ -143,20 +145,6 @@ def _spooling_replies(past: PastRun, into: Spool[StoredReply]) -> Iterator[Execu
         reply = StoredReply(execution.actual, execution.attempts, execution.usage, execution.latency_ms)
         into[execution.position] = reply
         yield execution
-
-
-def _case_of(execution: Execution) -> Case:
-    return Case(
-        id=execution.case_id,
-        name=execution.case_name,
-        task_type=execution.task_type,
-        case_group=execution.case_group,
-        input=execution.input_payload,
-        expected=execution.expected_output,
-        context=execution.case_context,
-        tags=execution.tags,
-        metadata=execution.case_metadata,
-    )
 
 
 def _in_run(run: RunDocument, execution: Execution, problem: Problem) -> Problem:

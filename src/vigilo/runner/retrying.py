@@ -1,15 +1,21 @@
 """`run retry`: a new run that repeats only what errored."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 
+from vigilo import __version__
 from vigilo.agent.secrets import Secrets
+from vigilo.model.comparison import Comparison
 from vigilo.model.errors import Problem
+from vigilo.model.profile import Profile
 from vigilo.model.run import RunDocument
+from vigilo.policy.caveats import input_warnings
 from vigilo.runner.agent_process import running_agent
-from vigilo.runner.baseline import resolve_baseline
+from vigilo.runner.baseline import Baseline, resolve_baseline
 from vigilo.runner.creating import add_run, new_document
 from vigilo.runner.executing import execute, sole_owner
+from vigilo.runner.finishing import stop_unpaired, stored_baseline
 from vigilo.runner.options import require_label
 from vigilo.runner.past import PastRun
 from vigilo.runner.reopening import reopen
@@ -24,13 +30,14 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     with store.reading() as db:
         source = runs.document(db, name)
         setup = runs.setup(db, source.run_id)
-    PastRun(source, store).require_all_replies()
+    past = PastRun(source, store)
+    past.require_all_replies()
     standards = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
 
     baseline = None
     if baseline_name is not None:
-        baseline = resolve_baseline(store, baseline_name, standards.profile, source)
-        setup.baseline_run_id = baseline.run_id if baseline else None
+        baseline = resolve_baseline(store, baseline_name, standards.profile, source.dataset, past)
+        setup.baseline_run_id = baseline.identity.run_id if baseline else None
     run = new_document(
         standards,
         kind="retry",
@@ -39,19 +46,43 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
         case_filter=source.filter,
         case_count=source.expected_execution_count // source.trials,
     )
-    run.source_run_id, run.overrides, run.warnings = source.run_id, source.overrides, list(source.warnings)
-    if warning := _errors_that_stay(store, source, redacted=standards.redacts):
+    run.source_run_id, run.overrides, run.warnings = source.run_id, source.overrides, input_warnings(source)
+    if baseline_name is None:
+        run.baseline = source.baseline
+    for warning in filter(
+        None, (_older_verdicts(source), _errors_that_stay(store, source, redacted=standards.redacts))
+    ):
         controls.observer.warned(warning)
         run.warnings = list(dict.fromkeys([*run.warnings, str(warning)]))
 
-    with running_agent(standards, controls), sole_owner(store, run):
+    with store.reading() as db:
+        unpairable = _unpairable(
+            past, stored_baseline(db, source) if baseline_name is None else baseline, standards.profile
+        )
+    with nullcontext() if unpairable else running_agent(standards, controls), sole_owner(store, run):
         with store.writing() as db:
             creation.begin(db)
             add_run(db, run, replace(setup, queued=False, replies_from=None), standards, baseline)
             if baseline_name is None:
                 copying.copy_baseline(db, source.run_id, run.run_id)
             copying.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not standards.redacts)
+        if unpairable:
+            return stop_unpaired(store, run.run_id, unpairable)
         return execute(store, run, standards, controls)
+
+
+def _unpairable(past: PastRun, baseline: Baseline | None, profile: Profile) -> Comparison | None:
+    if baseline is None:
+        return None
+    foreseen = baseline.foresee(past.outcomes(baseline.identity.dataset_hash), profile, past.document.filter)
+    return foreseen if foreseen.unusable else None
+
+
+def _older_verdicts(source: RunDocument) -> Problem | None:
+    if source.vigilo_version == __version__:
+        return None
+    message = f"the verdicts that are kept were given by Vigilo {source.vigilo_version}, and this is {__version__}"
+    return Problem(message, "Use `vigilo run rescore` to have them given again.")
 
 
 def _errors_that_stay(store: Store, source: RunDocument, *, redacted: bool) -> Problem | None:

@@ -1,13 +1,13 @@
-"""Turns an execution's progress into what is stored, redacting it first."""
+"""Turns an execution's progress into what is stored. Every result passes here, to be redacted and rid of secrets."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vigilo.agent.secrets import Secrets
 from vigilo.model.attempt import Attempt
 from vigilo.model.execution import NEVER_CALLED
 from vigilo.model.jsonvalue import Json, dump, shorten
 from vigilo.model.output import spell_call
-from vigilo.model.usage import Usage
 from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.policy.scoring import Score
 from vigilo.store.pending import Job
@@ -16,6 +16,10 @@ from vigilo.store.recording import Step
 PREVIEW_LENGTH = 300
 
 _REDACTED = dump(SUMMARY_MARKER)
+# Gates look results up by these, which hold only Vigilo's words and the profile's.
+_IDENTIFIERS = frozenset(
+    {"attempt_id", "error_kind", "empty_paths", "verdict", "status", "binding_id", "dimension", "dimension_scores"}
+)
 
 
 def preview(text: str | None, structured: Json, tool_calls: Json) -> str:
@@ -31,11 +35,13 @@ def no_reply(attempts: Sequence[Attempt]) -> Score:
     return Score("error", cause, None, {}, [], False, 0, [])
 
 
-def step(job: Job, score: Score | None, judge_usage: Usage, *, redact: bool) -> Step:
+def step(job: Job, score: Score | None, secrets: Secrets, *, redact: bool) -> Step:
     """Takes over the job's unsaved attempts."""
     attempts, reply, earlier_count = job.unsaved, job.reply, job.attempt_count
     job.unsaved = []
     job.attempt_count += len(attempts)
+    reply = secrets.scrub(reply)
+    attempts, score = secrets.scrub_records([attempts, score], _IDENTIFIERS)
     actual = shown = None
     if redact:
         actual = _REDACTED if reply else None
@@ -51,5 +57,6 @@ def step(job: Job, score: Score | None, judge_usage: Usage, *, redact: bool) -> 
         actual=actual,
         reply_preview=shown,
         score=score,
-        judge_usage=judge_usage,
+        judge_usage=job.judge_usage,
+        replaces_results=bool(job.earlier_results),
     )

@@ -12,9 +12,9 @@ from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.errors import Problem, Problems
 from vigilo.model.run import CaseFilter, DatasetIdentity
 from vigilo.policy.identity import DatasetHasher, case_hash
-from vigilo.policy.reach import misspelt_tags, unmatched_rules
+from vigilo.policy.reach import misspelt_tags, unmatched_rules, unused_blocking_groups
 from vigilo.policy.selection import admits
-from vigilo.policy.summary import MAX_TAGS
+from vigilo.policy.tally import MAX_TAGS_TRACKED
 from vigilo.runner.filtering import Sieve
 from vigilo.runner.options import check_label, check_positive
 from vigilo.runner.planning import Planner
@@ -75,8 +75,14 @@ def validate(request: Request, store: Store) -> Validated:
     validated = Validated(
         planner.standards, identity, cases, sieve.result() if sieve else None, overrides, problems.warnings
     )
-    misspelt = misspelt_tags(loaded.profile, tags) if len(tags) < MAX_TAGS else ()
-    for warning in (*misspelt, *unmatched_rules(loaded.profile, (case.rule_ids for case in validated.cases()))):
+    misspelt = misspelt_tags(loaded.profile, tags) if len(tags) < MAX_TAGS_TRACKED else ()
+    used = {index for each in planner.standards.plans for index in each.snapshot.group_indexes}
+    unused = unused_blocking_groups(loaded.profile, used) if identity.case_count else ()
+    for warning in (
+        *misspelt,
+        *unused,
+        *unmatched_rules(loaded.profile, (case.rule_ids for case in validated.cases())),
+    ):
         problems.warn(warning, loaded.locate)
     return validated
 
@@ -96,7 +102,7 @@ def _read_cases(
     tags: set[str],
     problems: Problems,
 ) -> DatasetIdentity:
-    """Fills `into`, and `tags` until it has `MAX_TAGS`."""
+    """Fills `into`, and `tags` until it has `MAX_TAGS_TRACKED`."""
     check_request = case_checker(planner.standards.profile.agent) if planner else None
     hasher, count = DatasetHasher(), 0
     for count, (case, locate) in enumerate(dataset.cases(), 1):
@@ -106,7 +112,7 @@ def _read_cases(
             problems.add_shared(problem, locate)
         if planner and (planned := planner.plan(case, content_hash, locate)):
             into[count] = planned
-        if case.tags and len(tags) < MAX_TAGS:
+        if case.tags and len(tags) < MAX_TAGS_TRACKED:
             tags.update(case.tags)
         if sieve:
             sieve.see(case)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import Connection, select
 
+from vigilo.model.case import CaseDigests
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.jsonvalue import dump, load
 from vigilo.store.bulk import BATCH_SIZE, batches, insert_rows
@@ -19,4 +20,6 @@ def baseline_of(db: Connection, run_id: str) -> Iterator[CaseOutcome]:
     """In order of case id."""
     query = select(baseline_cases.c.outcome).where(baseline_cases.c.run_id == run_id).order_by(baseline_cases.c.case_id)
     for outcome in db.scalars(query.execution_options(yield_per=BATCH_SIZE)):
-        yield CaseOutcome(**load(outcome))
+        fields = load(outcome)
+        digests = fields.pop("digests", None)
+        yield CaseOutcome(**fields, digests=digests and CaseDigests(**digests))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from sqlalchemy import Connection, select
 
 from vigilo.model.case import Case
-from vigilo.model.jsonvalue import dump
+from vigilo.model.jsonvalue import dump, load
 from vigilo.model.run import DatasetIdentity
 from vigilo.store.bulk import batches, insert_rows, plain
 from vigilo.store.tables import case_blobs, dataset_version_cases, dataset_versions
@@ -38,6 +38,20 @@ class CaseBlob(NamedTuple):
             "null" if case.context is None else dump(case.context),
             dump(case.metadata) if case.metadata else "{}",
             dump(case.tags) if case.tags else "[]",
+        )
+
+    def to_case(self, case_id: str = "", name: str | None = None) -> Case:
+        payload, expected, context, metadata, tags = load(f"[{','.join(self[3:])}]")
+        return Case(
+            id=case_id,
+            name=name,
+            task_type=self.task_type or "",
+            case_group=self.case_group,
+            input=payload,
+            expected=expected,
+            context=context,
+            metadata=metadata,
+            tags=tags,
         )
 
 

@@ -9,13 +9,13 @@ from vigilo.store.tables import attempts, baseline_cases, evaluator_results, exe
 
 _JUDGEMENT = {
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
-    *("evaluator_error_count", "judge_input_tokens", "judge_output_tokens", "judge_cost"),
+    "evaluator_error_count",
 }
 _CALLS = {"attempt_count", "input_tokens", "output_tokens", "cost"}
 
 
 def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_stored: bool) -> None:
-    """Verdicts stand. A reply that errored is kept to be evaluated again, and a case with no reply starts afresh."""
+    """Verdicts stand. A reply that errored keeps its findings, and a case with no reply starts afresh."""
     replied = executions.c.actual.is_not(None)
     decided = executions.c.verdict.is_not(None) & (executions.c.verdict != "error")
     # A redacted reply cannot be evaluated again, and asking for another would re-roll the answer.
@@ -24,8 +24,8 @@ def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_s
     _copy(db, executions, source_id, run_id, stands)
     _copy(db, executions, source_id, run_id, replied & ~stands, reset=_JUDGEMENT)
     _copy(db, executions, source_id, run_id, ~replied, reset=_JUDGEMENT | _CALLS)
-    for table, kept in ((attempts, replied), (evaluator_results, stands)):
-        positions = select(executions.c.position).where(executions.c.run_id == source_id, kept)
+    positions = select(executions.c.position).where(executions.c.run_id == source_id, replied)
+    for table in (attempts, evaluator_results):
         _copy(db, table, source_id, run_id, table.c.position.in_(positions))
 
 

@@ -1,5 +1,6 @@
 """The executions that a run has still to do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, bindparam, select
@@ -7,9 +8,12 @@ from sqlalchemy import Connection, bindparam, select
 from vigilo.agent.reply import restored
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import Case
+from vigilo.model.execution import EvaluatorResult
 from vigilo.model.jsonvalue import load
 from vigilo.model.output import AgentOutput
 from vigilo.model.usage import Usage
+from vigilo.store.cases import CaseBlob
+from vigilo.store.records import results_at
 from vigilo.store.tables import attempts, case_blobs, executions
 
 PAGE_SIZE = 500
@@ -26,6 +30,7 @@ _PAGE = (
         *_execution["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
         attempts.c.id,
         *_blob["task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"],
+        *_execution["judge_input_tokens", "judge_output_tokens", "judge_cost"],
     )
     .join_from(executions, case_blobs, _blob.case_hash == _execution.case_hash)
     .outerjoin(attempts, _LAST_ATTEMPT)
@@ -52,6 +57,9 @@ class Job:
     usage: Usage
     latency_ms: float | None
     reply: AgentOutput | None
+    judge_usage: Usage
+    earlier_results: Sequence[EvaluatorResult] = ()
+    """In a retry, what the evaluators found in the reply before."""
     unsaved: list[Attempt] = field(default_factory=list)
 
 
@@ -62,20 +70,11 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
     for row in rows:
         position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]
         input_tokens, output_tokens, cost, latency_ms, actual, attempt_id = row[7:13]
-        task_type, case_group, payload, expected, context, metadata, tags = row[13:]
-        content = load(f"[{payload},{expected},{context},{metadata},{tags}]")
-        case = Case(
-            id=case_id,
-            name=name,
-            task_type=task_type,
-            case_group=case_group,
-            input=content[0],
-            expected=content[1],
-            context=content[2],
-            metadata=content[3],
-            tags=content[4],
-        )
+        case = CaseBlob("", *row[13:20]).to_case(case_id, name)
         reply = restored(load(actual)) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
-        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress))
+        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:])))
+    if replied := {job.position: job for job in jobs if job.reply}:
+        for position, results in results_at(db, run_id, list(replied)).items():
+            replied[position].earlier_results = results
     return jobs

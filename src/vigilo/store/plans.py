@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from vigilo.model.jsonvalue import JsonObject, dump, load
+from vigilo.policy.identity import labels_read
+from vigilo.store import runs
 from vigilo.store.bulk import insert_rows
 from vigilo.store.tables import plans
 
@@ -48,4 +50,13 @@ def plans_of(db: Connection, run_id: str) -> dict[int, PlanSnapshot]:
             dimension_policies=load(row.dimension_policies),
         )
         for row in db.execute(select(plans).where(plans.c.run_id == run_id))
+    }
+
+
+def labels_read_by_plan(db: Connection, run_id: str) -> dict[int, list[str]]:
+    """The profile is asked, since a plan's own copy of its bindings' config may be redacted."""
+    groups = runs.setup(db, run_id).profile["case_groups"]
+    return {
+        number: labels_read(each["config"] for index in plan.group_indexes for each in groups[index]["evaluators"])
+        for number, plan in plans_of(db, run_id).items()
     }

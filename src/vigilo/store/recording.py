@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, or_, select
+from sqlalchemy import Connection, bindparam, delete, exists, or_, select
 
 from vigilo.model.attempt import Attempt
 from vigilo.model.execution import EvaluatorResult
@@ -46,6 +46,8 @@ class Step:
     reply_preview: str | None
     score: Score | None = None
     judge_usage: Usage = field(default_factory=Usage)
+    replaces_results: bool = False
+    """The execution has results from the run that it retries, and `score` includes those that stand."""
 
 
 def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
@@ -65,6 +67,11 @@ def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
             attempt_rows.append(_attempt_row(run_id, step.position, attempt))
         for number, result in enumerate(step.score.results if step.score else ()):
             result_rows.append(_result_row(run_id, step.position, number, result))
+    if redone := [
+        step.position for step, is_next in zip(steps, taken, strict=True) if is_next and step.replaces_results
+    ]:
+        results = evaluator_results.c
+        db.execute(delete(evaluator_results).where(results.run_id == run_id, results.position.in_(redone)))
     update_rows(db, executions, execution_rows, columns=_COLUMNS)
     insert_rows(db, attempts, attempt_rows)
     insert_rows(db, evaluator_results, result_rows)
@@ -116,6 +123,8 @@ def _attempt_row(run_id: str, position: int, attempt: Attempt) -> tuple[Any, ...
         attempt.error_kind,
         plain(attempt.error),
         None if attempt.error_body is None else dump(attempt.error_body),
+        attempt.is_web_page,
+        dump(attempt.empty_paths) if attempt.empty_paths else "[]",
     )
 
 

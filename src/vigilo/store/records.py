@@ -7,13 +7,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from vigilo.model.attempt import Attempt
+from vigilo.model.case import CaseDigests
 from vigilo.model.execution import EvaluatorResult, Execution, Verdict
 from vigilo.model.jsonvalue import load
 from vigilo.model.usage import Usage
+from vigilo.policy.identity import case_digests
 from vigilo.store.bulk import askable
+from vigilo.store.cases import CaseBlob
 from vigilo.store.database import Store, StoreError
-from vigilo.store.plans import PlanSnapshot, plans_of
-from vigilo.store.tables import attempts, evaluator_results, executions
+from vigilo.store.plans import PlanSnapshot, labels_read_by_plan, plans_of
+from vigilo.store.tables import attempts, case_blobs, evaluator_results, executions
 
 PAGE_SIZE = 250
 
@@ -54,11 +57,26 @@ def _read(
     rows = _dicts(db, query.order_by(executions.c.position).limit(limit))
     positions = [row["position"] for row in rows]
     tried = _by_position(db, attempts, run_id, positions)
-    found = _by_position(db, evaluator_results, run_id, positions)
+    found = results_at(db, run_id, positions)
+    digests = _digests(db, run_id, [row for row in rows if row["tags"][0] != "["])
     return [
-        _execution(row, plans[row["plan_number"]], tried[position], found[position])
+        _execution(row, plans[row["plan_number"]], tried[position], found.get(position, []), digests.get(position))
         for row, position in zip(rows, positions, strict=True)
     ]
+
+
+def results_at(db: Connection, run_id: str, positions: list[int]) -> dict[int, list[EvaluatorResult]]:
+    found = _by_position(db, evaluator_results, run_id, positions)
+    return {position: [_result(row) for row in rows] for position, rows in found.items()}
+
+
+def _digests(db: Connection, run_id: str, redacted: list[dict[str, Any]]) -> dict[int, CaseDigests]:
+    if not redacted:
+        return {}
+    query = select(case_blobs).where(case_blobs.c.case_hash.in_({row["case_hash"] for row in redacted}))
+    cases = {blob.case_hash: CaseBlob(*blob).to_case() for blob in db.execute(query)}
+    read = labels_read_by_plan(db, run_id)
+    return {row["position"]: case_digests(cases[row["case_hash"]], read[row["plan_number"]]) for row in redacted}
 
 
 def _dicts(db: Connection, query: Any) -> list[dict[str, Any]]:
@@ -77,7 +95,11 @@ def _by_position(db: Connection, table: Table, run_id: str, positions: list[int]
 
 
 def _execution(
-    row: dict[str, Any], plan: PlanSnapshot, tried: list[dict[str, Any]], found: list[dict[str, Any]]
+    row: dict[str, Any],
+    plan: PlanSnapshot,
+    tried: list[dict[str, Any]],
+    found: list[EvaluatorResult],
+    digests: CaseDigests | None,
 ) -> Execution:
     return Execution(
         execution_id=row["id"],
@@ -113,13 +135,15 @@ def _execution(
         usage=Usage(row["input_tokens"], row["output_tokens"], row["cost"]),
         judge_usage=Usage(row["judge_input_tokens"], row["judge_output_tokens"], row["judge_cost"]),
         attempts=[_attempt(attempt) for attempt in tried],
-        evaluator_results=[_result(result) for result in found],
+        evaluator_results=found,
+        case_digests=digests,
     )
 
 
 def _attempt(row: dict[str, Any]) -> Attempt:
     usage = Usage(row.pop("input_tokens"), row.pop("output_tokens"), row.pop("cost"))
-    return Attempt(attempt_id=row.pop("id"), usage=usage, error_body=load(row.pop("error_body") or "null"), **row)
+    error_body, empty_paths = load(row.pop("error_body") or "null"), load(row.pop("empty_paths"))
+    return Attempt(attempt_id=row.pop("id"), usage=usage, error_body=error_body, empty_paths=empty_paths, **row)
 
 
 def _result(row: dict[str, Any]) -> EvaluatorResult:

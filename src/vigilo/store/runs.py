@@ -17,6 +17,7 @@ from vigilo.store.bulk import askable
 from vigilo.store.tables import chunks, executions, runs
 
 LATEST = "latest"
+SHORTEST_TRUSTED_PREFIX = 4
 
 
 @dataclass(slots=True, kw_only=True)
@@ -36,7 +37,7 @@ class RunSetup:
     """Its agent or a judge has a rate cap, so workers take turns at it."""
 
 
-def resolve(db: Connection, name: str) -> str:
+def resolve(db: Connection, name: str, *, decides_gate: bool) -> str:
     """The id of the run that a person means by an id, a label, a prefix of an id or `latest`."""
     name = askable(name)
     newest = select(runs.c.id).order_by(runs.c.created_at.desc())
@@ -48,13 +49,18 @@ def resolve(db: Connection, name: str) -> str:
     if not name or not matches:
         remedy = "Give a run's id, the start of one, a label or `latest`. `vigilo run list` shows them."
         raise InputError(Problem(f"no stored run matches {quote(name)}", remedy))
+    # A label that was never given, such as `a` or `42`, would otherwise name some unrelated run.
+    if decides_gate and len(name) < SHORTEST_TRUSTED_PREFIX:
+        message = f"no run has the label {quote(name)}, and as the start of an id it is too short to decide a gate"
+        raise InputError(Problem(message, f"Give a label, or at least {SHORTEST_TRUSTED_PREFIX} characters of the id."))
     if len(matches) > 1:
         raise InputError(Problem(f"{quote(name)} starts several run ids: {', '.join(matches)}", "Type more of the id."))
     return str(matches[0])
 
 
-def document(db: Connection, name: str) -> RunDocument:
-    row = db.execute(select(runs.c.status, runs.c.document).where(runs.c.id == resolve(db, name))).one()
+def document(db: Connection, name: str, *, decides_gate: bool = True) -> RunDocument:
+    run_id = resolve(db, name, decides_gate=decides_gate)
+    row = db.execute(select(runs.c.status, runs.c.document).where(runs.c.id == run_id)).one()
     return _document(db, row)
 
 

@@ -194,6 +194,8 @@ attempts = Table(
     Column("error_kind", Text),
     Column("error", Text),
     Column("error_body", Text),
+    Column("is_web_page", Boolean, nullable=False, server_default="0"),
+    Column("empty_paths", Text, nullable=False, server_default="[]"),
 )
 
 evaluator_results = Table(

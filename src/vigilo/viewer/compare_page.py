@@ -54,7 +54,13 @@ def _predecessor(run: RunDocument, newest_first: list[RunDocument]) -> str | Non
     def kind(each: RunDocument) -> tuple[str, int]:
         return each.dataset.dataset_id, each.trials
 
+    def origin(each: RunDocument) -> str:
+        """The run that called the agent, whose retries and rescores are no baselines for one another."""
+        return origin(by_id[each.source_run_id]) if each.source_run_id in by_id else each.source_run_id or each.run_id
+
+    by_id = {each.run_id: each for each in newest_first}
     earlier = (each for each in newest_first if each.created_at < run.created_at and each.status == "completed")
+    earlier = (each for each in earlier if origin(each) != origin(run))
     return next(
         (each.run_id for each in earlier if kind(each) == kind(run) and each.filter in (None, run.filter)), None
     )

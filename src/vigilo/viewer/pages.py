@@ -32,7 +32,7 @@ class NotFoundError(InputError):
 def stored_run(db: Connection, name: str) -> RunDocument:
     """Never an export: an address must not be able to name a file."""
     try:
-        return runs.document(db, plain(name) or "")
+        return runs.document(db, plain(name) or "", decides_gate=False)
     except InputError as error:
         raise NotFoundError(*error.problems) from None
 

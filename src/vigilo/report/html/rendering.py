@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from vigilo.policy import wording
+from vigilo.policy.caveats import input_warnings
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.summary import OTHER_CAUSES
 from vigilo.report import change, digest, figures
@@ -20,7 +21,7 @@ from vigilo.report.html import rows
 from vigilo.report.text import one_line, visible
 
 HERE = Path(__file__).parent
-_TONES = {"pass": "passed", "fail": "failed", "error": "error", "pending": "unfinished"}
+_TONES = {"pass": "passed", "fail": "failed", "error": "error", "doubt": "error", "pending": "unfinished"}
 _CODE = re.compile("`([^`]+)`")
 _JOINT = re.compile(r"(?<=[(,:_])(?=[^\s\d])")
 
@@ -60,7 +61,7 @@ def environment(*more_templates: Path) -> Environment:
         auto_reload=False,
     )
     templates.globals.update(digest=digest, change=change, figures=figures, wording=wording)
-    templates.globals.update(short_title=rows.short_title, other_causes=OTHER_CAUSES)
+    templates.globals.update(short_title=rows.short_title, other_causes=OTHER_CAUSES, input_warnings=input_warnings)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,

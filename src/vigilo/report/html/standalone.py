@@ -86,8 +86,8 @@ def _most_telling_first(view: RunView) -> Iterator[Execution]:
     for positions in filter(None, (examples, newly_failing)):
         yield from executions.at(positions)
     yield from chain(executions.scan("failed"), executions.scan("error"))
-    if run.summary.evaluator_error_count:
-        yield from (each for each in executions.scan("passed") if each.evaluator_error_count)
+    if run.summary.has_uncounted_faults:
+        yield from (each for each in executions.scan("passed") if each.uncounted_faults)
     if changed := changed_positions(run.comparison):
         yield from executions.at(changed)
     yield from executions.scan("passed")

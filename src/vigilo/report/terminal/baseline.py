@@ -4,6 +4,7 @@ from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.policy.wording import UNPAIRED_CAUSES
 from vigilo.report.change import dimension_shifts, is_drop, newly_failing, statistics, tag_shifts
+from vigilo.report.digest import comparison_remark
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.parts import name, print_fields
 from vigilo.report.text import one_line
@@ -15,7 +16,7 @@ def print_change(page: Page, view: RunView, *, cases: int, rows: int) -> Executi
     comparison = view.document.comparison
     if comparison is None:
         return None
-    page.heading(f"Against baseline {comparison.baseline_run_id[:8]}")
+    page.heading(f"Against baseline {comparison.baseline_run_id[:8]}{comparison_remark(comparison)}")
     tone = "fail" if comparison.regression else "error" if comparison.unusable or is_drop(comparison) else None
     page.text(Styled(comparison.statement, tone), indent=2)
     page.table(statistics(view.document, comparison), indent=4)

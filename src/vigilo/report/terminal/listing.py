@@ -51,6 +51,8 @@ def print_coverage(coverage: Coverage, out: TextIO) -> None:
     size = counted(coverage.case_count, "case")
     if coverage.trials > 1:
         size += f", {coverage.trials} trials each ({coverage.expected_execution_count:,} executions)"
+    if coverage.paired_case_count is not None:
+        size += f", {coverage.paired_case_count:,} of them paired with the baseline"
     profile = f"{coverage.profile.profile_id} {coverage.profile.profile_version}"
     page.gap()
     page.text(

@@ -11,7 +11,16 @@ LOG_WIDTH = 80
 MIN_WIDTH, MAX_WIDTH = 40, 120
 _MIN_ROOM = 20
 _GAP = "  "
-_CODES = {"strong": "1", "faint": "2", "pass": "1;32", "fail": "1;31", "error": "1;33", "pending": "1;36", "code": "36"}
+_CODES = {
+    "strong": "1",
+    "faint": "2",
+    "pass": "1;32",
+    "fail": "1;31",
+    "error": "1;33",
+    "doubt": "1;33",
+    "pending": "1;36",
+    "code": "36",
+}
 # CI runners obey a log line that starts with `::` or holds `##[`. An invisible joiner between the two marks disarms it.
 _CI_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#(?:vso|teamcity)?\[)")
 _WORD = re.compile(r" *[^ ]+")

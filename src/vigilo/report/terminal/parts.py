@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from vigilo.model.execution import Execution
 from vigilo.report.brief import Field
-from vigilo.report.digest import Notice, Step, headline, identity, next_steps, notices
+from vigilo.report.digest import Notice, Step, headline, identity, next_steps, notices, unpaired_notices
 from vigilo.report.narrowing import narrowed_brief
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.text import one_line
@@ -21,7 +21,10 @@ def name(text: str) -> str:
 
 
 def print_identity(page: Page, view: RunView) -> None:
+    """With whatever must be read before all else."""
     page.table([(Styled(label, "faint"), one_line(value)) for label, value in identity(view.document)], indent=0)
+    if first := unpaired_notices(view.document):
+        print_notices(page, first)
 
 
 def print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
@@ -51,7 +54,7 @@ def print_notices(page: Page, found: Iterable[Notice]) -> None:
 
 
 def print_verdict(page: Page, view: RunView) -> None:
-    print_notices(page, notices(view))
+    print_notices(page, [each for each in notices(view) if each not in unpaired_notices(view.document)])
     tone, word, sentence = headline(view)
     page.gap()
     page.text(one_line(sentence), lead=[Styled(word, tone), "  "])

@@ -35,15 +35,17 @@ def print_results(view: RunView, out: TextIO) -> None:
         first = first or execution
         page.gap()
         page.text(Styled(caption(execution, view.document), "strong"), lead=[MARKS[execution.verdict], "  "])
-        page.text(one_line(execution.cause or _evaluator_error(execution)), indent=2)
+        page.text(one_line(execution.cause or _uncounted_fault(execution)), indent=2)
         print_brief(page, execution, indent=2, lines=4)
     print_verdict(page, view)
     print_steps(page, [step for step in next_steps(view, first) if step.command != results_command(view)])
 
 
-def _evaluator_error(execution: Execution) -> str:
-    finding = deciding_finding(execution)
-    return f"Not scored by {binding_name(finding.binding_id)}: {finding.reason or 'it errored'}" if finding else ""
+def _uncounted_fault(execution: Execution) -> str:
+    if (finding := deciding_finding(execution)) is None:
+        return ""
+    what = "Not scored" if finding.status == "error" else "Failed, with no score,"
+    return f"{what} by {binding_name(finding.binding_id)}: {finding.reason or 'it gave no reason'}"
 
 
 def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> None:

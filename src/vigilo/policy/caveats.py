@@ -1,0 +1,29 @@
+"""Warnings that only a finished run can give. They are worked out from its document, so every report has them."""
+
+from vigilo.model.run import RunDocument
+from vigilo.policy.wording import counted
+
+
+def caveats(run: RunDocument) -> list[str]:
+    summary, found = run.summary, []
+    if summary.web_page_count:
+        found.append(
+            f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. "
+            "Check that `http.url` is the agent's, and that no sign-in page stands before it."
+        )
+    for key in summary.empty_paths:
+        written = run.profile_snapshot["agent"]["response"][key]
+        path = written["path"] if isinstance(written, dict) else written
+        found.append(f"`agent.response.{key}` found nothing in any reply. Check its path, `{path}`.")
+    if run.baseline and run.comparison and run.baseline.vigilo_version != run.vigilo_version:
+        found.append(
+            f"The baseline was scored by Vigilo {run.baseline.vigilo_version}, and this run by {run.vigilo_version}. "
+            "A corrected built-in can change a verdict: `vigilo run rescore` the baseline to rule that out."
+        )
+    return found
+
+
+def input_warnings(run: RunDocument) -> list[str]:
+    """The run's other warnings, which are about its files."""
+    own = caveats(run)
+    return [warning for warning in run.warnings if warning not in own]
