@@ -114,7 +114,9 @@ def test_expected_calls_may_be_names_or_copied_from_an_openai_log():
 @pytest.mark.parametrize(
     ("expected", "config", "words"),
     [
-        ([{"name": "f", "args": {"a": 1}}], {"match_mode": "partial_arguments"}, "unknown key `args`"),
+        ([{"name": "f", "argz": {"a": 1}}], {"match_mode": "partial_arguments"}, "unknown key `argz`"),
+        ([{"name": "f", "args": {"a": 1}, "input": {"a": 2}}], {}, "not an object"),
+        (["f(a=1)"], {"tools": ["f"]}, "without a `name`"),
         ([{"arguments": {}}], {}, "without a `name`"),
         (None, {}, "without a `name`"),
         ([call("f", [1])], {}, "not an object"),
@@ -124,6 +126,70 @@ def test_expected_calls_may_be_names_or_copied_from_an_openai_log():
 )
 def test_an_unusable_expectation_is_refused(expected, config, words):
     assert words in case_problem("tool-call-match", {"tool_calls": expected}, **config).message
+
+
+def in_data(made, expected, **config):
+    return finding("tool-call-match", {"made": made}, expected, actual_path="$.actual.structured.made", **config)
+
+
+@pytest.mark.parametrize("key", ["arguments", "args", "parameters", "input"])
+@pytest.mark.parametrize("part", ["structured", "raw"])
+def test_arguments_are_read_under_each_of_their_names_on_both_sides(key, part):
+    written, path = {"name": "delete", key: {"all": True}}, f"$.actual.{part}.made"
+    assert match({"made": [written]}, calls("delete"), actual_path=path) == FAILED
+    assert match({"made": [written]}, calls(("delete", {"all": True})), actual_path=path) == PASSED
+    assert match(calls(("delete", {"all": True})), {"tool_calls": [written]}) == PASSED
+    assert match(calls("delete"), {"tool_calls": [written]}) == FAILED
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"name": "delete", "params": {"all": True}},
+        {"name": "delete", "all": True},
+        {"name": "delete", "arguments": None, "params": {"all": True}},
+        {"name": "delete", "arguments": {}, "input": {"all": True}},
+        {"name": "delete", "arguments": "{}", "input": {"all": True}},
+        {"name": "delete", "arguments": False},
+        {"function": "delete", "args": {"all": True}},
+        {"function": {"name": "delete"}, "arguments": {"all": True}},
+    ],
+)
+def test_arguments_in_an_odd_place_are_not_taken_for_none(item):
+    assert in_data([item], calls("delete")).reason == "a tool call has the wrong arguments"
+    assert in_data([item], calls("delete"), match_mode="names_only").status == "passed"
+    assert in_data([item], calls(), tools=["book"]).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "delete",
+        {"name": "delete", "id": "call_1", "result": "gone", "note": None},
+        {"name": "delete", "arguments": ""},
+        {"name": "delete", "args": {}, "server": "files"},
+        {"type": "function", "function": {"name": "delete", "arguments": "{}"}},
+    ],
+)
+def test_a_call_without_arguments_is_still_one(item):
+    assert in_data([item], calls("delete")).status == "passed"
+
+
+@pytest.mark.parametrize("mode", ["exact_arguments", "names_only"])
+@pytest.mark.parametrize(
+    "item",
+    [{"tool": "delete"}, {"functionCall": {"name": "delete"}}, {"name": 7}, "delete()", '{"name": "delete"}', None, 7],
+)
+def test_an_item_that_is_no_call_does_not_vanish_under_tools(item, mode):
+    found = in_data([item], calls(), tools=["delete"], match_mode=mode)
+    assert (found.status, found.reason) == ("failed", "an item cannot be read as a tool call")
+    assert found.evidence["actual"] == [item]
+
+
+def test_the_calls_of_each_step_are_read_in_order():
+    steps = [[call("look")], [], [call("delete")]]
+    assert in_data(steps, calls(), tools=["delete"]).status == "failed"
+    assert in_data(steps, calls("look", "delete"), order="strict").status == "passed"
 
 
 def test_tools_that_would_hide_every_call_are_refused():

@@ -10,7 +10,7 @@ from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.pairing import in_any_order, most_in_order
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.tools import Call, parameter_schemas, read_call, unwrapped
+from vigilo.evaluators.builtins.tools import ARGUMENT_KEYS, Call, parameter_schemas, read_call, read_calls, unwrapped
 from vigilo.evaluators.builtins.values import Difference, differences
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
@@ -18,7 +18,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, shorten
 from vigilo.model.validation import Name
 
-_CALL_KEYS = {"name", "arguments", "result", "id", "type"}
+_CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
 
 
@@ -29,6 +29,9 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
     A call that is expected twice must be made twice, and an empty list means that none may be made. The score is the
     calls that match over the longer of the two lists, or with `allow_extra` over the expected one. Anything under 1
     fails.
+
+    On either side, `arguments` may be spelt `args`, `parameters` or `input`. Where `actual_path` finds an item that is
+    not a call, it counts as a call that was not expected, whatever `tools` says.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected.tool_calls", "Where the expected calls are.")
@@ -65,7 +68,7 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
         return calls
 
     def compare(self, expected: list[Call], found: Json) -> Finding:
-        made = self._watched([read_call(item) for item in (found if isinstance(found, list) else [found])])
+        made = self._watched(read_calls(found))
         candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
         pairs = in_any_order(candidates)
         matched = most_in_order(candidates) if self.order == "strict" else len(pairs)
@@ -83,7 +86,8 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
         return Finding.scored(matched / total, reason=faults[0][0], evidence=evidence)
 
     def _watched(self, calls: list[Call]) -> list[Call]:
-        return calls if self.tools is None else [call for call in calls if call.name in self.tools]
+        """An item with no name could be a call to any tool."""
+        return [call for call in calls if self.tools is None or call.name is None or call.name in self.tools]
 
     def _fits(self, wanted: Call, call: Call) -> bool:
         return wanted.name == call.name and (self.match_mode == "names_only" or not self._differences(wanted, call))
@@ -93,7 +97,12 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
 
     def _faults(self, missing: list[Call], spare: list[Call]) -> list[tuple[str, str]]:
         """Reasons, each with its detail. A spare call to the tool of a missing one is taken as a try at it."""
-        faults = []
+        faults = [
+            ("an item cannot be read as a tool call", f"{self._brief(call)} is not `{{name, arguments}}`")
+            for call in spare
+            if call.name is None
+        ]
+        spare = [call for call in spare if call.name is not None]
         for wanted in missing:
             tries = [call for call in spare if call.name == wanted.name]
             if not tries:
@@ -104,28 +113,28 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
             if isinstance(nearest.arguments, dict):
                 what = listed(self._differences(wanted, nearest), ", ")
             else:
-                what = "the arguments are not a JSON object"
+                what = "the arguments cannot be read as a JSON object"
             faults.append(("a tool call has the wrong arguments", f"{wanted.name}: {what}"))
         if not self.allow_extra:
             faults += [("a tool call was not expected", f"{self._brief(call)} was not expected") for call in spare]
         return faults
 
     def _shown(self, call: Call) -> Json:
+        if call.name is None:
+            return call.arguments
         return call.name if self.match_mode == "names_only" else call._asdict()
 
     def _brief(self, call: Call) -> str:
-        return call.name if self.match_mode == "names_only" else shorten(str(call), 120)
+        return call.name if call.name and self.match_mode == "names_only" else shorten(str(call), 120)
 
 
 def _expected_call(item: Json) -> Call:
-    written = unwrapped(item)
-    name = written.get("name") if isinstance(written, dict) else written
-    if not isinstance(name, str) or not name:
+    written, call = unwrapped(item), read_call(item)
+    if call.name is None:
         raise UnusableError("has a call without a `name`", _HOW_TO_EXPECT)
     # Under a misspelt `arguments`, nothing would be compared.
     if isinstance(written, dict) and (unknown := sorted(written.keys() - _CALL_KEYS)):
         raise UnusableError(f"has a call with the unknown key `{unknown[0]}`", _HOW_TO_EXPECT)
-    call = read_call(written)
     if not isinstance(call.arguments, dict):
         raise UnusableError("has a call whose `arguments` are not an object", _HOW_TO_EXPECT)
     return call

@@ -3,20 +3,28 @@
 from typing import NamedTuple
 
 from vigilo.evaluators.builtins.builtin import UnusableError
-from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, parse
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _DECLARATION_KEYS = {*_SCHEMA_KEYS, "name", "description", "strict", "type", "title", "cache_control"}
 _HOW_TO_DECLARE = "List the tools as OpenAI or Anthropic takes them, or as `{name, parameters}`."
 
+ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
+_KEYS_BESIDE_ARGUMENTS = {
+    *("name", "type", "id", "call_id", "tool_call_id", "index", "status", "timestamp", "duration_ms", "latency_ms"),
+    *("result", "output", "error", "is_error"),
+}
+_NO_ARGUMENTS: tuple[Json, ...] = (None, "", {})
+
 
 class Call(NamedTuple):
-    name: str
+    name: str | None
+    """None for an item that cannot be read as a call, which is then whole in `arguments`."""
     arguments: Json
-    """Text if they were not valid JSON."""
+    """Text if they could not be read."""
 
     def __str__(self) -> str:
-        return f"{self.name}({as_text(self.arguments)})"
+        return dump(self.arguments) if self.name is None else f"{self.name}({as_text(self.arguments)})"
 
 
 def unwrapped(item: Json) -> Json:
@@ -24,18 +32,43 @@ def unwrapped(item: Json) -> Json:
     return item.get("function", item) if isinstance(item, dict) else item
 
 
+def read_calls(found: Json) -> list[Call]:
+    """Lists may be nested, as they are where a path selects the calls of each step."""
+    return [call for item in found for call in read_calls(item)] if isinstance(found, list) else [read_call(found)]
+
+
 def read_call(item: Json) -> Call:
     """From `{name, arguments}`, OpenAI's shape, or a name alone."""
-    item = unwrapped(item)
+    if isinstance(item, str):
+        # With a bracket it is a whole call in some notation, and not a name.
+        return Call(item, {}) if item and set(item).isdisjoint("([{") else Call(None, item)
     if not isinstance(item, dict):
-        return Call(as_text(item), {})
-    arguments = item.get("arguments")
-    if isinstance(arguments, str):
-        try:
-            arguments = parse(arguments)
-        except ValueError:
-            return Call(as_text(item.get("name")), arguments)
-    return Call(as_text(item.get("name")), {} if arguments is None else arguments)
+        return Call(None, item)
+    inner = item.get("function")
+    written = {key: value for key, value in item.items() if key != "function"}
+    written |= inner if isinstance(inner, dict) else {} if inner is None else {"name": inner}
+    name = written.get("name")
+    return Call(name, _arguments(written)) if name and isinstance(name, str) else Call(None, item)
+
+
+def _arguments(written: JsonObject) -> Json:
+    """A call has none only if no key of it could be holding them."""
+    given = {key: value for key, value in written.items() if value not in _NO_ARGUMENTS}
+    spellings = [_parsed(given[key]) for key in ARGUMENT_KEYS if key in given]
+    if spellings and all(each == spellings[0] for each in spellings):
+        return spellings[0]
+    if not spellings and any(written.get(key) is not None for key in ARGUMENT_KEYS):
+        return {}
+    unclear = {key: value for key, value in given.items() if key not in _KEYS_BESIDE_ARGUMENTS}
+    return dump(unclear) if unclear else {}
+
+
+def _parsed(arguments: Json) -> Json:
+    try:
+        value = parse(arguments) if isinstance(arguments, str) else arguments
+    except ValueError:
+        return arguments
+    return {} if value is None else value
 
 
 def parameter_schemas(tools: Json) -> JsonObject:
