@@ -65,3 +65,8 @@ def test_other_keywords_and_field_names_are_left_alone():
     schema = {"properties": {"item": {"const": {"patern": 1}}}, "x-required": 1, "nullable": True, "example": {}}
     schema |= {"dependentRequired": {}, "unevaluatedItems": True, "propertyNames": True, "propertyOrdering": []}
     assert outcome("json-schema", {"item": {"patern": 1}}, schema=schema) == PASSED
+
+
+@pytest.mark.parametrize("keyword", ["if", "then", "else", "propertyNames", "unevaluatedProperties"])
+def test_a_misspelt_keyword_is_found_in_a_conditional_too(keyword):
+    assert "`requird`" in config_problem("json-schema", {"schema": {keyword: {"requird": ["id"]}}}).message

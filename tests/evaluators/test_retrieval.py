@@ -49,6 +49,17 @@ def test_ids_are_compared_as_text_and_may_come_from_anywhere():
     assert outcome("retrieval", {"cited": [7]}, {"doc_ids": "7"}, actual_path="$.actual.structured.cited") == PASSED
 
 
+def test_documents_without_ids_are_not_one_document():
+    assert retrieve(["a", None, None, ""], "a", metric="precision").score == 1 / 4
+    assert retrieve(["a", None], ["null"]).score == 0
+
+
+def test_a_reply_whose_documents_all_lack_ids_fails_and_names_the_mapping():
+    found = retrieve([None, None], "a", threshold=0)
+    assert (found.status, found.score) == FAILED
+    assert "agent.response.retrieved.id" in found.reason
+
+
 def test_a_reply_with_no_documents_fails_and_names_the_mapping():
     found = retrieve([], "a", metric="precision", threshold=0)
     assert (found.status, found.score) == FAILED

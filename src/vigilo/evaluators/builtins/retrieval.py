@@ -21,6 +21,7 @@ from vigilo.model.jsonvalue import Json, as_text
 from vigilo.model.validation import Fraction, PositiveCount
 
 NOTHING_RETRIEVED = "the reply has no retrieved documents; `agent.response.retrieved` says where they are"
+_NO_IDS = "the retrieved documents have no ids; `agent.response.retrieved.id` says where they are"
 
 
 class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
@@ -28,7 +29,8 @@ class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
 
     `recall` is the share of the relevant ids that were retrieved. `precision` is the relevant ids retrieved over `k`,
     or without `k` over the distinct ids retrieved. `mrr` is 1 over the rank of the first relevant one. `ndcg` gives
-    each relevant id a gain of 1. Ids are compared as text, and a repeated one counts only at its first rank.
+    each relevant id a gain of 1. Ids are compared as text, and a repeated one counts only at its first rank. A
+    document with no id is distinct from all others, and not relevant.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected.doc_ids", "Where the ids of the relevant documents are.")
@@ -54,13 +56,16 @@ class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
         documents = found if isinstance(found, list) else [found]
         if not documents:
             return Finding.check(False, reason=NOTHING_RETRIEVED, evidence=compared(expected, []))
-        ids = [as_text(each.get("id") if isinstance(each, dict) else each) for each in documents]
+        ids = [_id_of(each) for each in documents]
+        if (nameless := ids.count(None)) == len(ids):
+            return Finding.check(False, reason=_NO_IDS, evidence=compared(expected, documents))
         ranks: dict[str, int] = {}
         for rank, document_id in enumerate(ids, 1):
-            ranks.setdefault(document_id, rank)
+            if document_id is not None:
+                ranks.setdefault(document_id, rank)
         cutoff = self.k or len(ids)
         hits = sorted(ranks[each] for each in expected if each in ranks and ranks[each] <= cutoff)
-        score = self._score(hits, len(expected), len(ranks))
+        score = self._score(hits, len(expected), len(ranks) + nameless)
         places = [f"{each} is at rank {ranks[each]}" if each in ranks else f"{each} is absent" for each in expected]
         name = f"{self.metric}@{self.k}" if self.k else self.metric
         evidence = compared(expected, ids[:cutoff], f"{name} is {score:.4g}: {listed(places)}.")
@@ -82,6 +87,11 @@ class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
             case "ndcg":
                 best_ranks = range(1, min(relevant, self.k or relevant) + 1)
                 return sum(map(_gain, hit_ranks)) / sum(map(_gain, best_ranks))
+
+
+def _id_of(document: Json) -> str | None:
+    given = document.get("id") if isinstance(document, dict) else document
+    return None if given in (None, "") else as_text(given)
 
 
 def _gain(rank: int) -> float:

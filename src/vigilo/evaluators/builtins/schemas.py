@@ -12,13 +12,17 @@ from vigilo.model.jsonvalue import Json, dump, shorten
 
 _MAX_CHARS_FOR_EVERY_ERROR = 100_000
 
-_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "contains", "allOf", "anyOf", "oneOf", "not")
-_NAME_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_HOLD_SCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
+_NAME_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _KEYWORDS = (
     *_HOLD_SCHEMAS,
     *_NAME_SCHEMAS,
     *("type", "enum", "const", "required", "pattern", "format", "multipleOf", "uniqueItems", "$ref", "description"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "additionalItems", "unevaluatedProperties"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "dependentRequired"),
     *(f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")),
 )
 
