@@ -53,6 +53,58 @@ def test_selecting_from_something_absent_is_missing_and_not_an_empty_list():
     assert case_problem("exact-match", {"ids": [1]}, expected_path="$.expected.idz[*]").path == ("expected", "idz")
 
 
+@pytest.mark.parametrize("items", [None, "secret", 7])
+def test_selecting_from_what_holds_no_items_is_missing(items):
+    config = {"values": ["secret"], "mode": "none", "actual_path": "$.actual.structured.items[*]"}
+    assert outcome("contains", {"items": items}, **config) == FAILED
+
+
+@pytest.mark.parametrize(
+    ("key", "step"), [("line items", "['line items']"), ("a-b", '["a-b"]'), ("नाम", ".नाम"), ("a", " .a ")]
+)
+def test_a_parent_is_missed_however_it_is_spelt(key, step):
+    config = {"values": ["secret"], "mode": "none", "actual_path": f"$.actual.structured{step}[*]"}
+    assert outcome("contains", {key: ["fine"]}, **config) == PASSED
+    assert outcome("contains", {"other": ["secret"]}, **config) == FAILED
+
+
+def test_a_key_that_only_some_calls_have_may_be_in_none():
+    path = "$.actual.tool_calls[?@.name != '@.x $.y'].arguments.to"
+    assert outcome("contains", calls("search"), values=["rival"], mode="none", actual_path=path) == PASSED
+
+
+@pytest.mark.parametrize(
+    ("name", "config"), [("json-match", {}), ("exact-label-match", {}), ("json-schema", {"schema": True})]
+)
+@pytest.mark.parametrize(
+    ("body", "path"),
+    [
+        ({"text": "Great bike", "label": "positive"}, "$"),
+        ({"text": "positive", "label": "positive"}, "$"),
+        ({"text": None, "label": "positive"}, "$"),
+        ({"output": "Great bike", "label": "positive"}, "$"),
+        ({"output": {"text": "Great bike", "label": "positive"}}, "$.output"),
+    ],
+)
+def test_fields_that_were_lost_beside_the_text_name_the_mapping_that_reads_them(name, config, body, path):
+    found = finding(name, body, {"label": "positive"}, **config)
+    assert (found.status, found.score) == FAILED
+    assert found.reason.endswith(f"`agent.response.structured: {path}`")
+    assert found.evidence["detail"] == "Not read: label."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"text": "Positive.", "metadata": {"model": "m"}, "usage": {}},
+        {"output": "Positive."},
+        {"id": "1", "choices": [{"message": {"role": "assistant", "content": "Positive."}}]},
+    ],
+)
+def test_prose_with_nothing_lost_is_only_not_json(body):
+    assert finding("json-match", body, {"label": "positive"}).reason == "the reply is not JSON"
+
+
 def test_an_absent_text_is_left_out_and_is_not_null():
     config = {"expected_path": "$.expected.value"}
     assert outcome("exact-match", calls("f"), {"value": None}, **config) == FAILED
@@ -92,6 +144,12 @@ def test_a_value_missing_from_the_case_is_found_before_the_run():
         ({"expected_path": "$.label"}, "does not lead into the case or the reply"),
         ({"actual_path": "$..label"}, "does not lead into the case or the reply"),
         ({"actual_path": "$.actual.label"}, "a reply has no `label`"),
+        ({"actual_path": "$.actual.unread"}, "a reply has no `unread`"),
+        ({"actual_path": "$.actual.raw[?@.id == $.actual.id]"}, "a reply has no `id`"),
+        ({"actual_path": "$.actual.raw[?@.id == $.expectd.id]"}, "does not lead into the case or the reply"),
+        ({"actual_path": "$.actual.tool_calls[*].args"}, "have no `args`"),
+        ({"actual_path": "$.actual.tool_calls[?@.tool == 'delete']"}, "have no `tool`"),
+        ({"actual_path": "$.actual.retrieved.*['content']"}, "have no `content`"),
         ({"actual_path": "$.expected"}, "no reply could fail"),
         ({"expected_path": "$.actual.text"}, "no reply could fail"),
         ({"ignore_cas": True}, "unknown key"),

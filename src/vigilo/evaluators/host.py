@@ -13,6 +13,7 @@ from vigilo.evaluators.builtins.builtin import Builtin
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.findings import raised
 from vigilo.evaluators.isolation.child import Recipe
+from vigilo.evaluators.unknown import guarded, lack_in
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.output import AgentOutput
@@ -40,7 +41,7 @@ class Panel:
         evaluations = [_run_here(builtin, case, actual) for builtin in self._local]
         if self.inline:
             return evaluations
-        calls = [_guarded(call, case, actual, ids) for _, call in self._remote]
+        calls = [_run_elsewhere(call, case, actual, ids) for _, call in self._remote]
         answers = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
         for (place, _), answer in zip(self._remote, answers, strict=True):
             evaluations.insert(place, answer)
@@ -103,14 +104,15 @@ class EvaluatorHost:
 
 
 def _run_here(builtin: Builtin, case: Case, actual: AgentOutput) -> Evaluation:
+    handed = guarded(actual)
     try:
-        found = builtin.evaluate(case, actual)
+        found = builtin.evaluate(case, handed)
     except Exception as error:
-        return raised(error)
-    return Evaluation([found] if isinstance(found, Finding) else found)
+        return lack_in(handed) or raised(error)
+    return lack_in(handed) or Evaluation([found] if isinstance(found, Finding) else found)
 
 
-async def _guarded(call: _Remote, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
+async def _run_elsewhere(call: _Remote, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
     try:
         return await call(case, actual, ids)
     except Exception as error:

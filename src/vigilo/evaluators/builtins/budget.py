@@ -39,10 +39,12 @@ class Budget(Builtin, ref="core/budget:1.0.0"):
     def evaluate(self, case: Case, actual: AgentOutput) -> list[Finding]:
         usage = actual.metadata.get("usage")
         tokens = usage.get("output_tokens") if isinstance(usage, dict) else None
+        # The calls may be unknown, which matters only to a limit on them.
+        calls = None if self.max_tool_calls is None else len(actual.tool_calls)
         limits = (
             ("max_latency_ms", self.max_latency_ms, actual.metadata.get("latency_ms"), "ms"),
             ("max_output_tokens", self.max_output_tokens, tokens, "tokens"),
-            ("max_tool_calls", self.max_tool_calls, len(actual.tool_calls), "calls"),
+            ("max_tool_calls", self.max_tool_calls, calls, "calls"),
         )
         return [_within(key, limit, spent, unit) for key, limit, spent, unit in limits if limit is not None]
 

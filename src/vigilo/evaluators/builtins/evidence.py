@@ -13,6 +13,9 @@ MAX_VALUE_CHARS = 4000
 MAX_DETAIL_CHARS = 600
 _MAX_LISTED = 5
 
+_ANSWER_KEYS = {"text", "structured", "tool_calls", "trace"}
+_READ_KEYS = {*_ANSWER_KEYS, "retrieved", "reasoning", "metadata", "usage", "error"}
+
 _FENCED = re.compile(r"\s*```[\w-]*(.*)```\s*", re.DOTALL)
 
 
@@ -48,13 +51,33 @@ def absent(selector: Selector, actual: AgentOutput, expected: Json = MISSING) ->
     instead = actual.text if actual.structured is None else actual.structured
     if selector.field == "structured" and actual.structured is None and actual.text:
         reason = "the reply is not JSON"
-        if _holds_fenced_json(actual.text):
-            reason = "the reply's JSON is inside a Markdown fence; `agent.response.unwrap_fences: true` removes it"
+    if selector.field == "structured" and actual.structured is None and _holds_fenced_json(actual.text or ""):
+        reason = "the reply's JSON is inside a Markdown fence; `agent.response.unwrap_fences: true` removes it"
+    elif selector.field == "structured" and (left_out := _left_out(actual)):
+        path, keys = left_out
+        reason += f"; to read the body's other fields, set `agent.response.structured: {path}`"
+        detail = f"Not read: {listed(keys, ', ')}."
     elif selector.field == "text" and actual.structured is not None:
         detail = "The reply is JSON, not text: point `actual_path` into `$.actual.structured`."
-    elif instead is None and actual.tool_calls:
+    elif instead is None and "tool_calls" not in actual.unread and actual.tool_calls:
         detail = f"It only calls tools: {listed([call['name'] for call in actual.tool_calls], ', ')}."
     return Finding.check(False, reason=reason, evidence=compared(expected, instead, detail))
+
+
+def _left_out(actual: AgentOutput) -> tuple[str, list[str]] | None:
+    """The path of the object that the answer was taken from, and its other keys, if `structured` lacks them."""
+    body = actual.raw
+    if not isinstance(body, dict) or isinstance(actual.structured, dict | list):
+        return None
+    for path, holder in (("$.actual", body.get("actual")), ("$.output", body.get("output")), ("$", body)):
+        if not isinstance(holder, dict):
+            continue
+        texts = {key for key, value in holder.items() if actual.text is not None and value == actual.text}
+        if texts or not (actual.text or _ANSWER_KEYS.isdisjoint(holder)):
+            taken = _READ_KEYS if "text" in texts else _READ_KEYS | texts
+            if keys := [key for key in holder if key not in taken]:
+                return path, keys
+    return None
 
 
 def _holds_fenced_json(text: str) -> bool:

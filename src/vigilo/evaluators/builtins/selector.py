@@ -1,6 +1,7 @@
 """`expected_path` and `actual_path`: JSONPaths over `{input, expected, context, metadata, tags, actual}`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Annotated
 
@@ -10,24 +11,31 @@ from vigilo.agent.jsonpath import MISSING, JsonPath
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.output import AgentOutput
+from vigilo.model.output import AgentOutput, Retrieved, ToolCall
 from vigilo.model.validation import invalid
 
 CASE_FIELDS = ("input", "expected", "context", "metadata", "tags")
-REPLY_FIELDS = tuple(field.name for field in fields(AgentOutput))
+REPLY_FIELDS = tuple(field.name for field in fields(AgentOutput) if field.name != "unread")
 
-_NAME = r"""(?:\.(\w+)|\[\s*['"](\w+)['"]\s*\])"""
-_HEAD = re.compile(rf"\${_NAME}{_NAME}?")
-_STEM = re.compile(rf"\$(?:{_NAME}|\[-?\d+\])+")
+_ITEM_KEYS = {"tool_calls": tuple(ToolCall.__annotations__), "retrieved": tuple(Retrieved.__annotations__)}
+
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_WORD = r"(?:\w|[^\x00-\x7f])+"
+_NAME = rf"""(?:\s*\.({_WORD})|\s*\[\s*['"](\w+)['"]\s*\])"""
+_HEAD = re.compile(rf"{_QUOTED}|\$(?:{_NAME}{_NAME}?)?")
+_STEM = re.compile(rf"\$(?:\s*\.{_WORD}|\s*\[\s*(?:-?\d+|{_QUOTED})\s*\])+")
+_INTO_ITEMS = re.compile(rf"\${_NAME}{_NAME}(?:\.\*|\[(?P<choice>(?:{_QUOTED}|[^][\"'])*)\]){_NAME}?")
+_ITEM_KEY = re.compile(rf"{_QUOTED}|@\.({_WORD})")
 
 
-def reply_document(actual: AgentOutput) -> JsonObject:
-    return {name: value for name in REPLY_FIELDS if (value := getattr(actual, name)) is not None}
+def reply_document(actual: AgentOutput, names: Iterable[str] = REPLY_FIELDS) -> JsonObject:
+    return {name: value for name in names if (value := getattr(actual, name)) is not None}
 
 
 def _heads(expression: str) -> list[tuple[str, str | None]]:
-    """The first two names after each `$`. A filter may hold further paths."""
-    return [(head[1] or head[2], head[3] or head[4]) for head in _HEAD.finditer(expression)]
+    """The first two names after each `$`, as far as it has any. A filter may hold further paths."""
+    heads = (head for head in _HEAD.finditer(expression) if head[0].startswith("$"))
+    return [(head[1] or head[2] or "", head[3] or head[4]) for head in heads]
 
 
 class Selector:
@@ -36,7 +44,10 @@ class Selector:
         self._path = JsonPath(expression)
         heads = _heads(expression)
         self.root, self.field = heads[0]
-        self.reads_reply = any(root == "actual" for root, _ in heads)
+        # A field that is unknown must not be touched by a path that cannot reach it.
+        reached = {field for root, field in heads if root not in CASE_FIELDS}
+        self._reply_fields = [name for name in REPLY_FIELDS if name in reached or None in reached]
+        self.reads_reply = bool(reached)
         stem = _STEM.match(expression)
         assert stem is not None
         self._stem = self._path if self._path.singular else JsonPath(stem[0])
@@ -45,13 +56,17 @@ class Selector:
     def find(self, case: Case, actual: AgentOutput | None = None) -> Json:
         """The value of a singular path, and the list of values of any other.
 
-        MISSING if there is no value, or nothing to select from: `$.a.b[*]` finds an empty list only if `$.a.b` exists.
+        MISSING if there is no value, or nothing to select from: `$.a.b[*]` needs a list or an object at `$.a.b`.
         """
         value = self._stem.find(self._reachable(case, actual))
-        if self._path.singular or value is MISSING:
+        if self._path.singular:
             return value
+        if not isinstance(value, dict | list):
+            return MISSING
         document = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
-        return self._path.find(document | {"actual": reply_document(actual)} if actual else document)
+        if actual:
+            document["actual"] = reply_document(actual, self._reply_fields)
+        return self._path.find(document)
 
     def _reachable(self, case: Case, actual: AgentOutput | None) -> JsonObject:
         """This runs for every case, so it builds only the part of the document that the stem can reach."""
@@ -75,14 +90,31 @@ def _check_path(expression: str) -> str:
     except ValueError as error:
         raise invalid(str(error), "Write a path such as `$.expected.label` or `$.actual.structured.label`.") from None
     # `$..label` is refused too: it would select the expected value and the reply alike, and so always match.
-    root, field = _heads(expression)[0] if _HEAD.match(expression) else (None, None)
+    first, *in_filters = _heads(expression)
+    for root, field in [first, *(head for head in in_filters if head[0])]:
+        _check_head(expression, root, field)
+    _check_item_keys(expression)
+    return expression
+
+
+def _check_head(expression: str, root: str, field: str | None) -> None:
     if root not in (*CASE_FIELDS, "actual"):
         starts = ", ".join(f"`$.{name}`" for name in (*CASE_FIELDS, "actual"))
         raise invalid(f"`{expression}` does not lead into the case or the reply", f"Start it with one of {starts}.")
     if root == "actual" and field is not None and field not in REPLY_FIELDS:
         remedy = f"{suggest(field, REPLY_FIELDS)} The fields of a JSON reply are under `$.actual.structured`."
         raise invalid(f"a reply has no `{field}`", remedy)
-    return expression
+
+
+def _check_item_keys(expression: str) -> None:
+    """`$.actual.tool_calls[*].args` finds an empty list in every reply, and that passes a check that forbids."""
+    root, field = _heads(expression)[0]
+    into = _INTO_ITEMS.match(expression)
+    if into is None or root != "actual" or field not in _ITEM_KEYS:
+        return
+    for key in (*_ITEM_KEY.findall(into["choice"] or ""), *into.groups()[-2:]):
+        if key and key not in _ITEM_KEYS[field]:
+            raise invalid(f"the items of `{field}` have no `{key}`", suggest(key, _ITEM_KEYS[field]))
 
 
 def _check_reads_reply(expression: str) -> str:

@@ -1,0 +1,55 @@
+"""Keeps an evaluator from taking a part of the reply that is unknown for one that is empty."""
+
+from dataclasses import fields
+from mmap import mmap
+from typing import NoReturn
+
+from vigilo.model.finding import Evaluation, Finding
+from vigilo.model.jsonvalue import shorten
+from vigilo.model.output import AgentOutput
+
+_MAX_PATH_CHARS = 300
+_MAPPED_BY = {"trace": "tool_calls"}
+"""A transcript is unknown only because the calls in it are."""
+
+
+class UnknownError(Exception):
+    """Not an AttributeError, which `getattr` with a default would swallow."""
+
+
+class _Guarded(AgentOutput):
+    """Its unknown fields are left unset, so that only reading one of them reaches `__getattr__`."""
+
+    __slots__ = ("_asked",)
+    _asked: mmap
+    """A byte for each unknown field, in memory that is shared with any process that the evaluator forks."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name == "unread" or name not in self.unread:
+            raise AttributeError(f"'AgentOutput' object has no attribute {name!r}")
+        self._asked[list(self.unread).index(name)] = 1
+        raise UnknownError(f"`{name}` is unknown")
+
+
+def guarded(actual: AgentOutput) -> AgentOutput:
+    """The reply to hand to one evaluator. Reading an unknown field of it raises, and is noted for `lack_in`."""
+    if not actual.unread:
+        return actual
+    copy = _Guarded.__new__(_Guarded)
+    copy._asked = mmap(-1, len(actual.unread))
+    for field in fields(AgentOutput):
+        if field.name not in actual.unread:
+            setattr(copy, field.name, getattr(actual, field.name))
+    return copy
+
+
+def lack_in(handed: AgentOutput) -> Evaluation | None:
+    """The error that replaces whatever an evaluator said or raised, if it asked for an unknown field."""
+    if not isinstance(handed, _Guarded) or (place := handed._asked.find(b"\1")) < 0:
+        return None
+    field = list(handed.unread)[place]
+    key, path = _MAPPED_BY.get(field, field), shorten(handed.unread[field], _MAX_PATH_CHARS)
+    # The path is in the reason, because a summary shows no evidence and a profile may redact it.
+    reason = f"the {key.replace('_', ' ')} are unknown; set `agent.response.{key}: {path}`"
+    detail = f"The check reads `actual.{field}`, which the body seems to hold in a place that is not mapped."
+    return Evaluation([Finding(status="error", reason=reason, evidence={"detail": detail})], lacks_evidence=True)
