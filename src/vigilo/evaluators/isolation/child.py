@@ -11,6 +11,8 @@ from collections.abc import Callable, Generator, Iterator
 from typing import TypeAlias
 
 from vigilo.evaluators.findings import raised
+from vigilo.evaluators.isolation.forks import disown_forks, end_if_fork, ignore_stops
+from vigilo.evaluators.unknown import guarded, lack_in
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
@@ -29,18 +31,18 @@ _installed: dict[int, Evaluate] = {}
 
 def main(lifeline: int) -> None:
     _die_with_parent(lifeline)
-    # Vigilo alone ends this process, so a signal sent to the whole job is never taken for an evaluator's crash.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: None)
+    ignore_stops()
     # An evaluator's prints go to stderr and its reads find nothing, so neither can touch the conversation.
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        disown_forks(requests.fileno(), replies.fileno())
         while requests.peek(1):
-            function, arguments = pickle.load(requests)
+            number, function, arguments = pickle.load(requests)
             result = function(*arguments)
-            for reply in result if isinstance(result, Generator) else [result]:
-                replies.write(pickle.dumps(reply))
+            for place, reply in enumerate(result if isinstance(result, Generator) else [result]):
+                end_if_fork()
+                replies.write(pickle.dumps(((number, place), reply)))
                 replies.flush()
 
 
@@ -49,6 +51,7 @@ def install(key: int, recipe: Recipe) -> Evaluation | None:
     try:
         _installed[key] = recipe()
     except BaseException as error:
+        end_if_fork(error)
         return raised(error)
     return None
 
@@ -57,13 +60,15 @@ def evaluate(batch: list[tuple[int, bytes]]) -> Iterator[tuple[Evaluation, float
     """The findings and the seconds they took, sent one by one, so that a crash is laid to the case that caused it."""
     for key, question in batch:
         # Each evaluator gets its own copy.
-        arguments = pickle.loads(question)
+        case, actual, ids = pickle.loads(question)
+        handed = guarded(actual)
         started = time.perf_counter()
         try:
-            evaluation = _installed[key](*arguments)
+            evaluation = _installed[key](case, handed, ids)
         except BaseException as error:
+            end_if_fork(error)
             evaluation = raised(error)
-        yield evaluation, (secs := time.perf_counter() - started)
+        yield lack_in(handed) or evaluation, (secs := time.perf_counter() - started)
         if secs >= SLOW_SECS:
             return
 

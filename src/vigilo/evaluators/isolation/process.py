@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import count
 from typing import Any, TypeVar
 
 LOAD_TIMEOUT_SECS = 120.0
@@ -25,10 +26,10 @@ _T = TypeVar("_T")
 
 
 class ChildGoneError(Exception):
-    """The process ended before it answered."""
+    """The process ended, or had to be ended, before it answered."""
 
-    def __init__(self, exit_code: int, *, timed_out: bool) -> None:
-        super().__init__(f"ended by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}")
+    def __init__(self, how: str, *, timed_out: bool) -> None:
+        super().__init__(how)
         self.timed_out = timed_out
 
 
@@ -52,6 +53,7 @@ class Child:
             os.close(lifeline)
         self._deadline: float | None = None
         self._timed_out = False
+        self._request_numbers = count()
         self.close = weakref.finalize(self, _close, self._process, held)
         """Lets the process exit by itself, so that the evaluator's files are flushed, and then kills what is left."""
 
@@ -71,14 +73,24 @@ class Child:
 
     def call(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
         """Run `function(*arguments)` in the child, and wait. The function must not raise."""
-        result: _T = self._exchange(pickle.dumps((function, arguments)), timeout)
+        result: _T = next(self._answers(function, arguments, timeout))
         return result
 
     def stream(self, function: Callable[..., Iterator[_T]], *arguments: object, timeout: float) -> Iterator[_T]:
         """The same for a generator, with `timeout` for each item. The caller must take exactly as many as it yields."""
-        yield self._exchange(pickle.dumps((function, arguments)), timeout)
-        while True:
-            yield self._exchange(b"", timeout)
+        return self._answers(function, arguments, timeout)
+
+    def _answers(self, function: Callable[..., object], arguments: tuple[object, ...], timeout: float) -> Iterator[Any]:
+        """Each carries its request's number and its place in it, so that none can be taken for another job's."""
+        number = next(self._request_numbers)
+        request = pickle.dumps((number, function, arguments))
+        for place in count():
+            match self._exchange(b"" if place else request, timeout):
+                case (job, answer) if job == (number, place):
+                    yield answer
+                case _:
+                    self.close()
+                    raise ChildGoneError("was ended for sending something other than its answer", timed_out=False)
 
     def _exchange(self, request: bytes, timeout: float) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
@@ -93,7 +105,9 @@ class Child:
         except (OSError, EOFError, pickle.UnpicklingError):
             self._deadline = None
             self.close()
-            raise ChildGoneError(self._process.returncode, timed_out=self._timed_out) from None
+            code = self._process.returncode
+            how = f"ended by signal {-code}" if code < 0 else f"exited with code {code}"
+            raise ChildGoneError(how, timed_out=self._timed_out) from None
         self._deadline = None
         return result
 

@@ -10,6 +10,7 @@ from vigilo.evaluators.base import DECLARED
 from vigilo.evaluators.classes import Description, configure, describe
 from vigilo.evaluators.findings import checked, one_line
 from vigilo.evaluators.isolation.child import Evaluate
+from vigilo.evaluators.isolation.forks import end_if_fork
 from vigilo.evaluators.python.imports import File, Plugin, class_for, classes_in
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
@@ -28,6 +29,7 @@ def guarded(task: Callable[..., Any], code: File | Plugin, *arguments: object) -
     except InputError as error:
         return None, error.problems
     except BaseException as error:
+        end_if_fork(error)
         return None, (_problem(code, error),)
 
 
