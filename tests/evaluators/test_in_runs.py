@@ -8,6 +8,7 @@ from aiohttp import web
 from tests.evaluators.judging import completion, judge_config, says
 from tests.evaluators.users import REF, source
 from tests.support.project import EXACT_MATCH, cases, echo, profile
+from vigilo.agent.reading import Reader
 
 
 def judge_binding(server):
@@ -51,3 +52,19 @@ def test_a_slow_judge_does_not_hold_up_the_agent(project, serve):
     binding = judge_binding(serve(after_every_reply))
     project.write(profile(agent.url, [binding], defaults={"request_timeout_secs": 20, "max_attempts": 1}), cases(6))
     assert project.test("--concurrency", 2).code == 0
+
+
+def test_unknown_calls_are_the_cases_error_and_the_summary_names_the_path(project, serve, monkeypatch):
+    read = Reader.read
+
+    def read_with_unknown_calls(*arguments):
+        reply = read(*arguments)
+        reply.output.unread = {"tool_calls": "$.result.intermediate_steps[*].action"}
+        return reply
+
+    monkeypatch.setattr(Reader, "read", read_with_unknown_calls)
+    binding = {"ref": "core/budget:1.0.0", "dimension": "cost", "config": {"max_tool_calls": 0}}
+    project.write(profile(serve(echo).url, [EXACT_MATCH, binding]), cases(2))
+    outcome = project.test()
+    assert (outcome.code, project.verdicts()) == (3, ["error", "error"])
+    assert "agent.response.tool_calls: $.result.intermediate_steps[*].action" in " ".join(outcome.out.split())

@@ -46,6 +46,7 @@ def test_a_fence_and_reasoning_are_removed(serve, text):
         (completion(f"[{PASS}]"), "not a JSON object"),
         (completion(None), "not a JSON object"),
         (completion('{"reason": "It is', "length"), "cut off"),
+        (completion(PASS, "length"), "cut off"),
         (completion('{"choice": "fail", "reason": "It says ", "choice": "pass"}'), "more than one"),
     ],
 )

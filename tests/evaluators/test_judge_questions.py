@@ -7,6 +7,7 @@ import pytest
 from tests.evaluators.harness import FAILED, bind, calls, case, config_problem
 from tests.evaluators.judging import CHAT, judge_block, judge_config, judged, material, question, says
 from vigilo.agent.secrets import Secrets
+from vigilo.model.output import AgentOutput
 
 RETRIEVED = [{"id": "faq", "text": "We open at nine."}]
 
@@ -65,6 +66,9 @@ def test_tool_calls_and_a_conversations_transcript_are_shown(server):
         ({"text": " "}, {}, "the reply is empty"),
         ("At nine.", {"preset": "faithfulness"}, "no retrieved documents"),
         ("At nine.", {"preset": "faithfulness", "source_path": "$.actual.structured.cited"}, "not JSON"),
+        ({"cited": []}, {"preset": "faithfulness", "source_path": "$.actual.structured.cited"}, "no sources"),
+        ({"cited": [None, " "]}, {"preset": "faithfulness", "source_path": "$.actual.structured.*"}, "no sources"),
+        ({"text": "At nine.", "retrieved": [{"text": " "}]}, {"preset": "faithfulness"}, "no retrieved documents"),
         ("Prose", {"rubric": "{{ actual.structured.tone }} is polite"}, "lacks a value"),
         ("Prose", {"rubric": "{{ actual.tool_calls[0].name }} is apt"}, "lacks a value"),
     ],
@@ -73,6 +77,13 @@ def test_a_reply_that_lacks_what_is_graded_fails_without_a_call(server, body, co
     [found] = judged(server, body, **config).findings
     assert (found.status, found.score, server.received) == (*FAILED, [])
     assert words in found.reason
+
+
+def test_what_the_agent_said_on_its_way_to_the_reply_is_shown(server):
+    judged(server, AgentOutput(text="Booked.", turns=["Wait, you fool.", "Booked."]))
+    assert material(server) == {"input": "A question", "earlier_turns": ["Wait, you fool."], "reply": "Booked."}
+    judged(server, AgentOutput(text="Booked.", turns=["Booked."]))
+    assert material(server) == {"input": "A question", "reply": "Booked."}
 
 
 def test_a_rubric_that_breaks_on_a_reply_is_an_error(server):

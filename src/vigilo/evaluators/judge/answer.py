@@ -17,10 +17,10 @@ class UnreadableError(Exception):
 
 def read_answer(answer: AgentOutput, choices: dict[str, float], graded: AgentOutput) -> Answer:
     """`graded` is the reply under test. Raises UnreadableError."""
+    if answer.metadata.get("truncated"):
+        raise UnreadableError("the judge's answer was cut off; raise its token limit")
     given = answer.structured
     if not isinstance(given, dict):
-        if answer.metadata.get("truncated"):
-            raise UnreadableError("the judge's answer was cut off; raise its token limit")
         raise UnreadableError("the judge's answer is not a JSON object")
     if given.get("choice") is None:
         raise UnreadableError("the judge's answer has no `choice`")

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from vigilo.agent.client import AgentClient
@@ -11,6 +11,7 @@ from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.findings import errored
 from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
+from vigilo.evaluators.unknown import UnknownError, guarded, lack_in
 from vigilo.model.agent import Agent
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds, Case
@@ -47,7 +48,11 @@ class Judges:
         self._opening = asyncio.Lock()
 
     async def ask(self, judge: Judge, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        question = judge.question(case, actual, ids)
+        handed = guarded(actual)
+        with suppress(UnknownError):
+            question = judge.question(case, handed, ids)
+        if lack := lack_in(handed):
+            return lack
         if isinstance(question, Finding):
             return Evaluation([question])
         line = await self._line_to(judge.judge)

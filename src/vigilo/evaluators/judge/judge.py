@@ -20,7 +20,7 @@ from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding, reaches
-from vigilo.model.jsonvalue import JsonObject, as_text
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import Fraction, Name, Written, invalid
 
@@ -82,7 +82,7 @@ class Judge(Written):
         if self.preset == "correctness" and case.expected is None:
             return [Problem("the case has no `expected`, which `preset: correctness` needs", "Add it.", ("expected",))]
         sources = self._sources
-        if sources and not sources.reads_reply and sources.find(case) in (MISSING, None, "", [], {}):
+        if sources and not sources.reads_reply and _is_blank(sources.find(case)):
             return [sources.lacking(REF, "source_path")]
         return self._rubric.check_case(case)
 
@@ -121,14 +121,19 @@ class Judge(Written):
         data = {"input": case.input}
         if isinstance(case.input, dict) and "turns" in case.input:
             data["transcript"] = actual.trace
+        elif earlier := actual.turns[:-1] if actual.text else actual.turns:
+            data["earlier_turns"] = earlier
         if self.preset == "correctness":
             data["reference"] = case.expected
         elif self._sources:
             data["sources"] = self._sources.find(case, actual)
             if data["sources"] is MISSING:
                 return absent(self._sources, actual)
+            if _is_blank(data["sources"]):
+                reason = f"the reply has no sources at {self.source_path}"
+                return Finding.check(False, reason=reason, evidence=compared(MISSING, reply_in(actual)))
         elif self.preset == "faithfulness":
-            if not any(document.get("text") for document in actual.retrieved):
+            if _is_blank([document.get("text") for document in actual.retrieved]):
                 return Finding.check(False, reason=NOTHING_RETRIEVED, evidence=compared(MISSING, reply_in(actual)))
             data["sources"] = actual.retrieved
         return data
@@ -140,3 +145,9 @@ class Judge(Written):
     @cached_property
     def _sources(self) -> Selector | None:
         return Selector(self.source_path) if self.source_path else None
+
+
+def _is_blank(sources: Json) -> bool:
+    if isinstance(sources, dict | list):
+        return all(map(_is_blank, sources.values() if isinstance(sources, dict) else sources))
+    return sources is MISSING or sources is None or not as_text(sources).strip()

@@ -32,8 +32,12 @@ def _test_case(case: Case) -> Record:
 
 
 def _agent_output(actual: AgentOutput) -> Record:
-    # The interface is fixed, and has no field for retrieved documents.
-    metadata = {**actual.metadata, "retrieved": actual.retrieved} if actual.retrieved else actual.metadata
+    # The interface is fixed, and has no field for retrieved documents or for turns.
+    metadata = dict(actual.metadata)
+    if actual.retrieved:
+        metadata["retrieved"] = actual.retrieved
+    if actual.turns not in ([], [actual.text]):
+        metadata["turns"] = actual.turns
     return _record(
         text=actual.text,
         structured_json=_optional(actual.structured),
