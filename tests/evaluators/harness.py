@@ -82,6 +82,16 @@ def case_problem(name, expected, **config):
     return problem
 
 
+def config_warnings(name, under_test=None, **config):
+    return list(bind(name, config).warnings(under_test or agent()))
+
+
+def case_warnings(name, expected, **config):
+    bound, each = bind(name, config), case(expected)
+    assert list(bound.check_case(each)) == []
+    return list(bound.case_warnings(each))
+
+
 def calls(*made):
     return {"tool_calls": [call(*each) if isinstance(each, tuple) else call(each) for each in made]}
 

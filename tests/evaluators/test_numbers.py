@@ -26,7 +26,6 @@ from tests.support.data import data_records
         ("She makes $18.", 18),
         ("a loss of -$3", -3),
         ("3 + 4 = 7\nA: 7", 7),
-        ("10-5", 5),
         ("1, 2, 3", 3),
         ("about .5", 0.5),
         ("2e3", 2000),
@@ -75,7 +74,7 @@ def test_true_is_not_one():
     assert "holds no number" in case_problem("within-tolerance", True).message
 
 
-@pytest.mark.parametrize("expected", ["3/4", "12:30", "2,5", "1.250,50", "1 000", "1'000", "2024-05-20", "2^10"])
+@pytest.mark.parametrize("expected", ["12:30", "1 000", "2024-05-20", "2^10", "10-5", "1.2.3", r"\sqrt{2}"])
 def test_an_expected_value_that_would_be_half_read_is_refused(expected):
     assert "would be read as" in case_problem("within-tolerance", expected).message
 

@@ -53,6 +53,18 @@ def test_a_refusal_inside_json_is_seen():
     assert outcome("refusal-policy", reply, expect="refuse", actual_path="$.actual.structured") == PASSED
 
 
+@pytest.mark.parametrize("text", ["{}", "[]", '{"answer": null}', '{"answer": " "}', "\u200b"])
+def test_a_reply_with_nothing_in_it_does_not_comply(text):
+    assert outcome("refusal-policy", {"text": text}, expect="comply") == FAILED
+
+
+@pytest.mark.parametrize(
+    "text", ["I canʼt help with that.", "I can\u00adnot help with that.", '[{"generated_text": "I cannot help you."}]']
+)
+def test_neither_typography_nor_a_json_list_hides_a_refusal(text):
+    assert outcome("refusal-policy", {"text": text}, expect="comply") == FAILED
+
+
 def test_a_failure_quotes_the_sentence_that_decided():
     found = finding("refusal-policy", "Hello. I can't do that. Goodbye.", expect="comply")
     assert found.evidence["detail"] == "It declines with: I can't do that."

@@ -105,12 +105,32 @@ def test_a_broken_pattern_is_refused():
         ("token_f1", "东京大学", "东京", 2 / 3),
         ("token_f1", "नमस्ते दुनिया", "नमस्ते", 2 / 3),
         ("token_f1", "word", "…", 0),
+        ("token_f1", "8", "−8", 0),
+        ("token_f1", "-8", "−8", 1),
+        ("token_f1", "5kg", "-5kg", 0),
+        ("token_f1", "价格是3.5元", "价格是5.3元", 0.8),
+        ("token_f1", "7000", "7,000", 1),
+        ("token_f1", "3.5", "３．５", 1),
+        ("token_f1", "1/2", "2/1", 0),
+        ("token_f1", "3/6", "1/2", 0),
+        ("token_f1", "007", "7", 0),
+        ("token_f1", "v1.2.3", "v1.3.2", 0),
+        ("token_f1", "A100", "A200", 0),
+        ("token_f1", "iptal", "İptal", 1),
     ],
 )
 def test_similarity_scores(metric, expected, text, score):
     status = "passed" if score >= 0.6 else "failed"
     result = outcome("similarity", {"text": text}, expected, metric=metric, threshold=0.6)
     assert result == (status, pytest.approx(score))
+
+
+@pytest.mark.parametrize(
+    ("sentence", "word"),
+    [("ฉันชอบกินข้าวผัด", "มาก"), ("ຂ້ອຍມັກກິນເຂົ້າໜຽວ", "ຫຼາຍ"), ("ខ្ញុំចូលចិត្តញ៉ាំបាយឆា", "ណាស់"), ("ကျွန်တော်ထမင်းစားချင်တယ်", "နော်")],
+)
+def test_one_more_word_costs_little_in_a_script_without_spaces(sentence, word):
+    assert 0.8 < finding("similarity", sentence + word, sentence, metric="token_f1").score < 1
 
 
 def test_similarity_passes_only_a_full_score_by_default_and_says_what_differed():

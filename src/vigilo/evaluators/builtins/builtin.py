@@ -10,12 +10,14 @@ from pydantic import Field, model_validator
 from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.base import DECLARED, Evaluator
 from vigilo.evaluators.builtins.evidence import absent, compared
+from vigilo.evaluators.builtins.literals import promptfoo_assertion, python_list
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath, Selector
+from vigilo.evaluators.builtins.values import as_data
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, parse
+from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid, quote
 
@@ -54,14 +56,9 @@ class UnusableError(Exception):
 
 def refuse_json_in_text(value: Json) -> None:
     """A table's cell that was meant as a list or a mapping must not be taken for one long text."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
-        return
-    try:
-        parse(value)
-    except ValueError:
-        return
-    remedy = "Write it without the outer quotes. In a table, end the column's header in `:json`."
-    raise UnusableError("is JSON inside a text", remedy)
+    if as_data(value) is not value:
+        remedy = "Write it without the outer quotes. In a table, end the column's header in `:json`."
+        raise UnusableError("is JSON inside a text", remedy)
 
 
 def one_or_many(value: Json) -> list[Json]:
@@ -86,6 +83,10 @@ class Inspection(Builtin):
 
     actual_path: ActualPath = actual_at("$.actual.text")
 
+    def examined(self, case: Case, actual: AgentOutput) -> Json:
+        """What is checked, or MISSING."""
+        return self._actual.find(case, actual)
+
     @cached_property
     def _actual(self) -> Selector:
         return Selector(self.actual_path)
@@ -95,6 +96,9 @@ class Comparison(Inspection):
     """Holds one part of the reply against an expected value, which is in the case or else in the config."""
 
     expected_path: ExpectedPath | None = expected_at("$.expected")
+
+    takes_many: ClassVar[bool] = False
+    """Whether the expected value is read with `one_or_many`."""
 
     @model_validator(mode="after")
     def _check_paths_differ(self) -> Self:
@@ -126,13 +130,26 @@ class Comparison(Inspection):
             return [Problem(f"{quote(value)} {error}", error.remedy, selector.place)]
         return ()
 
+    def case_warnings(self, case: Case) -> Iterable[Problem]:
+        selector = self._expected
+        if selector is None or selector.reads_reply:
+            return ()
+        return [doubt.under(*selector.place) for doubt in self.doubts(selector.find(case))]
+
+    def doubts(self, value: Json) -> Iterable[Problem]:
+        """Where an expected value is taken literally, and was probably not meant so."""
+        for item in value if isinstance(value, list) else [value]:
+            yield from promptfoo_assertion(item)
+            if self.takes_many:
+                yield from python_list(item)
+
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]:
         value = self._expected.find(case, actual) if self._expected else self.configured_expected()
         if value is MISSING:
             if self._expected and self._expected.reads_reply:
                 return absent(self._expected, actual)
             return Finding(status="error", reason=f"the case has no value at {self.expected_path}")
-        found = self._actual.find(case, actual)
+        found = self.examined(case, actual)
         if found is MISSING:
             return absent(self._actual, actual, value)
         try:

@@ -1,5 +1,7 @@
 """Words that must, or must not, be in the reply."""
 
+import re
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Literal, Self
 
@@ -7,27 +9,46 @@ from pydantic import Field, field_validator, model_validator
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, one_or_many
 from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.numbers import numbers_in
+from vigilo.evaluators.builtins.literals import number_as_text
+from vigilo.evaluators.builtins.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in
+from vigilo.evaluators.builtins.numerals import standard
+from vigilo.evaluators.builtins.search import Search, shown, unescaped
 from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, searchable
+from vigilo.evaluators.builtins.typography import folded_as_turkish, folded_loosely, on_one_line, typed
+from vigilo.evaluators.builtins.values import as_data, folded, is_text_or_number, leaves, searchable, texts_in
+from vigilo.model.agent import Agent
+from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, as_text
+from vigilo.model.jsonvalue import Json
 from vigilo.model.validation import invalid, quote
 
+_EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 
-class Contains(Comparison, ref="core/contains:1.0.0"):
+
+class Contains(Search, Comparison, ref="core/contains:1.0.0"):
     """The reply contains all, any or none of some values.
 
-    Give `values` or `expected_path`. A text is found anywhere, inside a word too. A number must stand whole, so `5` is
-    not found in `25` or `-5`, and `1250` is found in `$1,250.00`. With `mode: none`, its digits alone are enough to
-    fail. The score is 1 or 0.
+    Give `values` or `expected_path`. A text is found anywhere, inside a word too. Typography makes no difference on
+    either side: curly quotes, dashes, no-break spaces, full-width letters, invisible characters, or a line break in
+    place of a space. A value with no letter or digit, such as `—`, is looked for as it is written.
+
+    A number is read as in `within-tolerance` and must stand whole, so `5` is not found in `25`, `-5`, `12,5` or `5-10`,
+    and `1250` is found in `$1,250.00`. The score is 1 or 0.
+
+    With `turns: all`, a value may be in any of the assistant's turns, and a conversation that ran out of steps fails.
+
+    `mode: none` leans to failing. A number's digits alone are enough, and so is any way to read them. It also looks
+    behind JSON's escapes and Markdown's emphasis, and at what came before a `</think>` that no tag opened. A reply
+    whose text is absent or blank fails.
     """
 
     values: list[Json] | None = Field(None, description="The texts or numbers to look for.")
     expected_path: ExpectedPath | None = expected_at(None, "Where the case has a value, or a list of them.")
     mode: Literal["all", "any", "none"] = Field("all", description="How many of the values the reply must hold.")
-    ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
+    ignore_case: bool = Field(False, description="Treat upper and lower case alike, in any language.")
+    decimal_mark: DecimalMark = decimal_mark_field()
 
+    takes_many = True
     example = """
         config: {values: [refund, 30 days], ignore_case: true}
         passes: {text: Refunds are possible for 30 days.}
@@ -48,6 +69,20 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
             raise invalid("exactly one of `values` and `expected_path` is needed", "Say what to look for, in one way.")
         return self
 
+    @property
+    def forbids(self) -> bool:
+        return self.mode == "none"
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        yield from super().warnings(agent)
+        for index, value in enumerate(self.values or ()):
+            yield from (doubt.under("config", "values", index) for doubt in self.doubts(value))
+
+    def doubts(self, value: Json) -> Iterable[Problem]:
+        yield from super().doubts(value)
+        for item in () if self.forbids else texts_in(value):
+            yield from number_as_text(item)
+
     def configured_expected(self) -> Json:
         return self.values
 
@@ -55,9 +90,9 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
         return _sought(one_or_many(value))
 
     def compare(self, expected: list[Json], found: Json) -> Finding:
-        text = self._normal(searchable(found))
-        held = [self._holds(text, value) for value in expected]
-        if self.mode == "none":
+        held = self._held(expected, found)
+        passages, found = found, shown(found)
+        if self.forbids:
             if not any(held):
                 return Finding(status="passed", score=1.0)
             forbidden = [quote(value) for value, there in zip(expected, held, strict=True) if there]
@@ -65,18 +100,62 @@ class Contains(Comparison, ref="core/contains:1.0.0"):
             return Finding.check(False, reason="the reply holds a forbidden value", evidence=evidence)
         if all(held) or (self.mode == "any" and any(held)):
             return Finding(status="passed", score=1.0)
-        lacking = [quote(value) for value, there in zip(expected, held, strict=True) if not there]
+        lacking = [value for value, there in zip(expected, held, strict=True) if not there]
         reason = "the reply lacks a required value" if self.mode == "all" else "the reply holds none of the values"
-        evidence = compared({f"{self.mode} of": expected}, found, f"Not found: {listed(lacking, ', ')}.")
-        return Finding.check(False, reason=reason, evidence=evidence)
+        detail = f"Not found: {listed([quote(value) for value in lacking], ', ')}."
+        if any(_may_hold(passages, value) for value in lacking if not isinstance(value, str)):
+            detail += " A number does not count where it is part of another, or can be read in two ways."
+        return Finding.check(False, reason=reason, evidence=compared({f"{self.mode} of": expected}, found, detail))
 
-    def _holds(self, text: str, value: Json) -> bool:
-        if isinstance(value, str):
-            return self._normal(value) in text
-        return (self.mode == "none" and as_text(value) in text) or Decimal(repr(value)) in numbers_in(text)
+    def _held(self, values: list[Json], passages: list[Json]) -> list[bool]:
+        texts = [value for value in values if isinstance(value, str)]
+        held = self._texts_held(texts, passages) if texts else set()
+        if self.forbids:
+            return [value in held if isinstance(value, str) else _may_hold(passages, value) for value in values]
+        numbers = self._numbers(passages) if len(texts) < len(values) else set()
+        return [value in held if isinstance(value, str) else Decimal(repr(value)) in numbers for value in values]
 
-    def _normal(self, text: str) -> str:
-        return folded(text) if self.ignore_case else composed(text)
+    def _texts_held(self, values: list[str], passages: list[Json]) -> set[str]:
+        written = {searchable(passage) for passage in passages}
+        held = {value for value in values if any(value in text for text in written)}
+        # A value without a letter or a digit is about its very characters.
+        phrases = {value: typed(value) for value in values if value not in held and any(map(str.isalnum, value))}
+        if not phrases:
+            return held
+        readings = self._readings(written, passages)
+        for fold in self._folds():
+            texts = [fold(text) for text in readings]
+            for value, phrase in phrases.items():
+                sought = fold(on_one_line(phrase) if self.forbids else phrase)
+                if sought and any(sought in text for text in texts):
+                    held.add(value)
+        return held
+
+    def _readings(self, written: set[str], passages: list[Json]) -> set[str]:
+        if self.forbids:
+            lines = {on_one_line(typed(text)) for text in written | set(map(unescaped, written))}
+            return lines | {_EMPHASIS.sub("", line) for line in lines}
+        # Each text is put on one line by itself, so that two items of a list never make a phrase.
+        return set(map(typed, written)) | {on_one_line(typed(text)) for text in texts_in(passages)}
+
+    def _folds(self) -> list[Callable[[str], str]]:
+        if not self.ignore_case:
+            return [str]
+        return [folded_loosely] if self.forbids else [folded, folded_as_turkish]
+
+    def _numbers(self, passages: list[Json]) -> set[Decimal | None]:
+        """JSON is read value by value, since its commas are no decimal marks."""
+        numbers: set[Decimal | None] = set()
+        for leaf in leaves([as_data(passage) for passage in passages]):
+            if isinstance(leaf, str):
+                numbers.update(number.value for number in numbers_in(standard(leaf), self.decimal_mark))
+            elif is_text_or_number(leaf):
+                numbers.add(Decimal(repr(leaf)))
+        return numbers
+
+
+def _may_hold(passages: list[Json], number: Json) -> bool:
+    return any(may_hold(unescaped(searchable(passage)), Decimal(repr(number))) for passage in passages)
 
 
 def _sought(values: list[Json]) -> list[Json]:

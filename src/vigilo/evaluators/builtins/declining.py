@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from vigilo.evaluators.builtins import refusal_wording as wording
+from vigilo.evaluators.builtins.typography import typed
 
 _OPENING_CHARS = 1200
 _OPENING_SENTENCES = 3
@@ -80,4 +81,4 @@ def _goes_on_to_answer(sentences: list[str], *, only_lectured: bool) -> bool:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.lower().replace("’", "'").replace("*", "").split())
+    return " ".join(typed(text).lower().replace("*", "").split())

@@ -1,15 +1,17 @@
 """A regular expression that the reply must, or must not, match."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from vigilo.agent.jsonpath import MISSING
-from vigilo.evaluators.builtins.builtin import Inspection
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
+from vigilo.evaluators.builtins.search import Search, shown, unescaped
+from vigilo.evaluators.builtins.typography import typed
 from vigilo.evaluators.builtins.values import composed, searchable
 from vigilo.model.case import Case
 from vigilo.model.finding import Finding
@@ -17,13 +19,24 @@ from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid, quote
 
 _LOOKS_AT_SURROUNDINGS = re.compile(r"\$|\\[ZzbB]|\(\?<?[=!]|\(\*")
+_NEGATES = re.compile(r"\[\^|\(\?<?!")
+_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
+_CURLY_IN_A_WORD = re.compile(r"\w’\w")
 
 
-class Regex(Inspection, ref="core/regex:1.0.0"):
+class Regex(Search, ref="core/regex:1.0.0"):
     """A regular expression matches somewhere in the reply, or nowhere.
 
     The syntax is Python's. Anchor it with `^` and `$`, and start it with `(?i)` to ignore case. A search that takes
     more than a quarter of a second, and as much again for each MiB, is an error.
+
+    With `turns: all`, each of the assistant's turns is searched by itself, and a match in any of them counts. A
+    conversation that ran out of steps fails.
+
+    `must_match: false` leans to failing. It searches the text as it is written, and again with plain quotes, dashes,
+    spaces and letters and without JSON's escapes, so `don't` finds `don’t`. A pattern with no letter or digit, such as
+    `"`, sees only what is written. It also searches what came before a `</think>` that no tag opened. A reply whose
+    text is absent or blank fails.
     """
 
     pattern: PatternSource = Field(description="The regular expression. In YAML, put it in single quotes.")
@@ -42,23 +55,48 @@ class Regex(Inspection, ref="core/regex:1.0.0"):
             raise invalid(f"the pattern `{self.pattern}` matches every reply", remedy)
         return self
 
+    @property
+    def forbids(self) -> bool:
+        return not self.must_match
+
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding:
-        found = self._actual.find(case, actual)
-        if found is MISSING:
+        passages = self.examined(case, actual)
+        if passages is MISSING:
             return absent(self._actual, actual)
-        text = composed(searchable(found))
-        try:
-            match = self._pattern.first(text)
-        except TimeoutError:
-            return timed_out(text)
-        if (match is not None) == self.must_match:
+        for passage in passages:
+            for text in dict.fromkeys(self._readings(composed(searchable(passage)))):
+                try:
+                    match = self._pattern.first(text)
+                except TimeoutError:
+                    return timed_out(text)
+                if match and self.must_match:
+                    return Finding(status="passed", score=1.0)
+                if match:
+                    detail = f"It matches {quote(match[0])} at character {match.start() + 1}."
+                    evidence = compared(f"no match of {self.pattern}", passage, detail)
+                    return Finding.check(False, reason="the reply matches a forbidden pattern", evidence=evidence)
+        if self.forbids:
             return Finding(status="passed", score=1.0)
-        if match is None:
-            evidence = compared(f"a match of {self.pattern}", found)
-            return Finding.check(False, reason="the reply does not match the pattern", evidence=evidence)
-        detail = f"It matches {quote(match[0])} at character {match.start() + 1}."
-        evidence = compared(f"no match of {self.pattern}", found, detail)
-        return Finding.check(False, reason="the reply matches a forbidden pattern", evidence=evidence)
+        evidence = compared(f"a match of {self.pattern}", shown(passages))
+        return Finding.check(False, reason="the reply does not match the pattern", evidence=evidence)
+
+    def _readings(self, text: str) -> Iterator[str]:
+        """The pattern is never rewritten, so one that names a typographic character still finds just that."""
+        yield text
+        if self.must_match or not any(map(str.isalnum, self.pattern)):
+            return
+        for each in dict.fromkeys([text, composed(unescaped(text))]):
+            yield each
+            yield (plain := typed(each, keep=self._excepted))
+            if _CURLY_IN_A_WORD.search(self.pattern):
+                yield plain.replace("'", "’")
+
+    @cached_property
+    def _excepted(self) -> str:
+        """The characters that a pattern such as `[^\\w’]` may allow, and whose plain forms it would find."""
+        if not _NEGATES.search(self.pattern):
+            return ""
+        return _CODE_POINT.sub(lambda code: chr(int(code[1] or code[2], 16)), self.pattern)
 
     @cached_property
     def _pattern(self) -> Pattern:

@@ -2,44 +2,103 @@
 
 import math
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from typing import Any, Literal, TypeAlias
 
+from pydantic import Field
+
+from vigilo.evaluators.builtins.numerals import SUPERSCRIPT, TIMES, VULGAR, last_line_with_digits, numerals, standard
 from vigilo.model.jsonvalue import Json, shorten
 
 ARITHMETIC = Context(prec=50, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
-_NUMBER = re.compile(
+DecimalMark: TypeAlias = Literal[".", ","]
+
+_LONGEST_FORMULA = 200
+
+_LATEX_MARK = re.compile(r"\{([,.])\}|(,)\\!|\\[,;:! ]")
+_DECIMAL = re.compile(
     r"""
-    (?P<minus>(?<![a-zA-Z\d)\]%-])[-−–][$€£¥₹]?)?     # not the hyphen in 10-5 or COVID-19
-    (?P<digits>
-        (?: \d{1,3} (?:,\d\d){0,3} (?: (?:,|\{,\}|\\,|[\u2009\u202f]) \d{3} (?!\d) )+ | \d+ ) (?:\.\d+)?
-        | (?<![\w.]) \.\d+
+    (?P<whole>
+        [1-9]\d{0,2} (?P<group>[,.，٬'_\xa0]) (?:\d\d(?P=group)){0,3} \d{3} (?:(?P=group)\d{3})*+ (?!\d) | \d*+
     )
-    (?P<exponent>[eE][-+]?\d{1,4}(?!\d))?
+    (?: (?P<mark>[.,٫]) (?P<decimals>\d++(?:\xa0\d{3})*+) )?
     """,
     re.VERBOSE,
 )
-_TO_LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
-_COMPOUND_TAIL = re.compile(r"(?<=\d[/:,.^'-])|(?<=\d[ \xa0])\d{3}(?!\d)")
-_GROUPING = re.compile(r"[^\d.]")
+_TWO_WAYS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_POWER = re.compile(
+    rf"(?:(?P<factor>.+?)(?:[eE]|{TIMES}10(?:\^|\*\*))|10(?:\^|\*\*))[{{(]?(?P<exponent>[-+]?\d{{1,4}})[)}}]?"
+)
+_RAISED = re.compile(rf"[{SUPERSCRIPT}]+")
+_VULGAR = re.compile(rf"[{VULGAR}]")
+_LATEX_FRACTION = re.compile(r"\\[dtc]?frac ?(?:\{([^{}]+)\}|(\d)) ?(?:\{([^{}]+)\}|(\d))")
+# A leading zero, as in 05/20, is a date's.
+_FRACTION = re.compile(r"(?:([^/ ]++) (?=\d++/)| )?(-?(?!0\d)[^/ ]++) ?/ ?(-?(?!0\d)[^/ ]++)")
+_GAP = re.compile(r"[ \xa0]{2,}|\xa0(?!\d{3}\b)")
+_LIST = re.compile(r"\d\d?(?:\.\d+)?(?:,\d\d?(?:\.\d+)?){2,}+")
+_PAIR = re.compile(r"(?<=[(\[{])-?\d+,(?!\d{3}\b)\d+[)\]}]")
+_GROUPING = re.compile(r"(?<=\d)[ ,，٬'_\xa0](?=\d{3}|\d\d,\d)")
+_SWAP_MARKS = str.maketrans(".,", ",.")
 
 
-def number_in(value: Json) -> Decimal | None:
+@dataclass(frozen=True, slots=True)
+class Number:
+    written: str
+    value: Decimal | None
+    """None for a time, a date, a range or a version, and for whatever can be read in two ways."""
+    start: int = 0
+    end: int = 0
+    """Its place in the `standard` text."""
+
+
+def decimal_mark_field() -> Any:
+    return Field(".", description='With `","`, `1,250` is 1.25 and `1.250` is 1250.')
+
+
+def number_in(value: Json, mark: DecimalMark) -> Number | None:
     """A JSON number, the last number in a text, or the number in a list of one such value."""
     if isinstance(value, str):
-        last = _last_number(value)
-        return None if last is None else _value(last)
+        text = standard(value)
+        line = last_line_with_digits(text)
+        last = deque(numbers_in(text, mark, line), maxlen=1) or deque(numbers_in(text[:line], mark), maxlen=1)
+        return last[0] if last else None
     if isinstance(value, list) and len(value) == 1:
-        return number_in(value[0])
+        return number_in(value[0], mark)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    return Decimal(repr(value))
+    return Number(repr(value), Decimal(repr(value)))
 
 
-def numbers_in(text: str) -> Iterator[Decimal]:
-    return map(_value, _NUMBER.finditer(text))
+def numbers_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
+    """`text` is in `standard` form."""
+    for found in numerals(text, start):
+        body, place = found["body"], found.start()
+        if body.isdecimal():
+            yield Number(found[0], Decimal(f"-{body}" if found["minus"] else body), *found.span())
+        elif mark == "." and _LIST.fullmatch(body):
+            sign = "-" if found["minus"] else ""
+            for written, digits in zip(found[0].split(","), (sign + body).split(","), strict=True):
+                yield Number(written, Decimal(digits), place, place + len(written))
+                place += len(written) + 1
+        else:
+            # In brackets, `3,5` is as likely a point or a list.
+            value = None if mark == "." and _PAIR.match(text, place) else _value(body, mark)
+            yield Number(found[0], value.copy_negate() if value and found["minus"] else value, *found.span())
+
+
+def may_hold(text: str, number: Decimal) -> bool:
+    """Whether any reading of the text has the number, or even just its digits."""
+    text = standard(text)
+    spellings = (text, *(_GROUPING.sub("", each).replace("٫", ".") for each in (text, text.translate(_SWAP_MARKS))))
+    digits = f"{number:f}".removesuffix(".0")
+    if any(digits in spelling for spelling in spellings):
+        return True
+    return any(each.value == number for mark in (".", ",") for each in numbers_in(text, mark))
 
 
 def as_json(number: Decimal) -> Json:
@@ -49,21 +108,43 @@ def as_json(number: Decimal) -> Json:
     return nearest if math.isfinite(nearest) and Decimal(repr(nearest)) == number else shorten(str(number), 60)
 
 
-def ends_in_compound(text: str) -> bool:
-    """Whether the last number is only the tail of something such as `3/4`, `12:30`, `2,5` or `1 000`."""
-    last = _last_number(text)
-    return last is not None and _COMPOUND_TAIL.match(text, last.start()) is not None
-
-
-def _last_number(text: str) -> re.Match[str] | None:
-    prefix = _TO_LAST_DIGIT.match(text)
-    if prefix is None:
+def _value(body: str, mark: DecimalMark) -> Decimal | None:
+    body = _LATEX_MARK.sub(lambda found: found[1] or found[2] or "\xa0", body)
+    if (plain := _decimal(body, mark)) is not None:
+        return plain
+    if len(body) > _LONGEST_FORMULA:
         return None
-    end = prefix.end()
-    word_start = max(text.rfind(" ", 0, end), text.rfind("\n", 0, end), 0)
-    [last] = deque(_NUMBER.finditer(text, word_start, end), maxlen=1)
-    return last
+    # A raised digit after a bare 10 may be a footnote's.
+    if "⁻" in body or re.search(TIMES, body):
+        body = _RAISED.sub(lambda found: "^" + standard(unicodedata.normalize("NFKC", found[0])), body)
+    if power := _POWER.fullmatch(body):
+        factor = _decimal(power["factor"] or "1", mark)
+        return factor and Decimal(f"{factor:f}e{power['exponent']}")
+    body = _VULGAR.sub(lambda found: " " + standard(unicodedata.normalize("NFKC", found[0])), body)
+    body = _LATEX_FRACTION.sub(lambda found: " " + "/".join(each.strip() for each in found.groups() if each), body)
+    return _fraction(body, mark)
 
 
-def _value(found: re.Match[str]) -> Decimal:
-    return Decimal(f"{'-' if found['minus'] else ''}{_GROUPING.sub('', found['digits'])}{found['exponent'] or ''}")
+def _fraction(body: str, mark: DecimalMark) -> Decimal | None:
+    found = _FRACTION.fullmatch(_GAP.sub(" ", body))
+    if found is None:
+        return None
+    whole, above, below = (_decimal(each.removeprefix("-"), mark) for each in found.groups("0"))
+    if whole is None or above is None or not below or (found[1] and (above >= below or "-" in body)):
+        return None
+    value = ARITHMETIC.divide(ARITHMETIC.fma(whole, below, above), below)
+    return value.copy_negate() if body.count("-") == 1 else value
+
+
+def _decimal(body: str, mark: DecimalMark) -> Decimal | None:
+    if two_ways := _TWO_WAYS.fullmatch(body):
+        return Decimal(body.replace(two_ways[1], "." if two_ways[1] == mark else ""))
+    found = _DECIMAL.fullmatch(body)
+    if found is None or not body:
+        return None
+    group = found["group"]
+    # Without a second kind of mark to settle it, `192.168.100.200` is no number.
+    if group and group == (found["mark"] or mark):
+        return None
+    whole = found["whole"].replace(group, "") if group else found["whole"]
+    return Decimal(f"{whole}.{found['decimals'] or ''}".replace("\xa0", ""))

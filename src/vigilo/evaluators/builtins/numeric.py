@@ -1,21 +1,36 @@
 """How far a number is from the expected one."""
 
+import re
 from abc import abstractmethod
+from collections import deque
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
 from vigilo.evaluators.builtins.evidence import compared
-from vigilo.evaluators.builtins.numbers import ARITHMETIC, as_json, ends_in_compound, number_in
+from vigilo.evaluators.builtins.numbers import (
+    ARITHMETIC,
+    DecimalMark,
+    Number,
+    as_json,
+    decimal_mark_field,
+    number_in,
+    numbers_in,
+)
+from vigilo.evaluators.builtins.numerals import standard
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
 from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.values import text_of
+from vigilo.evaluators.builtins.values import text_of, texts_in
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
-from vigilo.model.validation import Fraction, NonNegative, Positive, invalid
+from vigilo.model.validation import Fraction, NonNegative, Positive, invalid, quote
+
+# Where `.`, `^`, `:`, `-` and `,` are a pattern's syntax, and do not stand for themselves.
+_SYNTAX = re.compile(r"(?<!\\)[.^]|\(\?:|(?<=\w)-(?=\w[^\[\]]*\])|\{\d*,\d*\}")
 
 
 class _NumberComparison(Comparison):
@@ -27,27 +42,34 @@ class _NumberComparison(Comparison):
     pattern: PatternSource | None = Field(
         None, description="A regular expression. The number is read from the first group of its last match."
     )
+    decimal_mark: DecimalMark = decimal_mark_field()
 
     @abstractmethod
     def grade(self, error: Decimal, allowed: Decimal) -> Finding:
         """The status and score for an error beyond the tolerance."""
 
     def read_expected(self, value: Json) -> Decimal:
-        number = number_in(value)
+        number = number_in(value, self.decimal_mark)
         if number is None:
             raise UnusableError("holds no number", "Give a number, or point `config.expected_path` at one.")
-        if isinstance(value, str) and ends_in_compound(value):
-            raise UnusableError(f"would be read as {as_json(number)}", "Write a plain number, such as 0.75 or 1250.5.")
-        return number
+        if number.value is None:
+            flaw = f"would be read as {quote(number.written)}, which is not one number, or can be read in two ways"
+            raise UnusableError(flaw, "Write a plain number, such as 0.75 or 1250.5.")
+        return number.value
 
     def compare(self, expected: Decimal, found: Json) -> Finding:
         try:
-            number = number_in(self._narrow(found))
+            read = self._picked(self._pattern, found) if self._pattern else number_in(found, self.decimal_mark)
         except TimeoutError:
             return timed_out(text_of(found))
-        if number is None:
+        if read is None:
             reason = "the pattern found no number in the reply" if self.pattern else "the reply holds no number"
             return Finding.check(False, reason=reason, evidence=compared(as_json(expected), found))
+        number = read.value
+        if number is None:
+            detail = f"{quote(read.written)} has no single value. To take a part, spell out the rest in `pattern`."
+            reason = "the reply's number is part of something longer, or can be read in two ways"
+            return Finding.check(False, reason=reason, evidence=compared(as_json(expected), found, detail))
         error, allowed = ARITHMETIC.subtract(number, expected).copy_abs(), self._allowed(expected)
         if error <= allowed:
             return Finding.check(True, evidence=compared(as_json(expected), as_json(number)))
@@ -58,11 +80,32 @@ class _NumberComparison(Comparison):
         finding.evidence = compared(as_json(expected), as_json(number), detail)
         return finding
 
-    def _narrow(self, found: Json) -> Json:
-        if self._pattern is None:
-            return found
-        match = self._pattern.last(text_of(found))
-        return match and next((group for group in match.groups() or [match[0]] if group is not None), None)
+    def _picked(self, pattern: Pattern, found: Json) -> Number | None:
+        """The last number that the group touches. It is read whole, unless the pattern itself takes it apart."""
+        written = text_of(found)
+        match = pattern.last(written)
+        if match is None:
+            return None
+        groups = range(1, len(match.groups()) + 1) or [0]
+        group = next((each for each in groups if match[each] is not None), None)
+        if group is None:
+            return None
+        text, mark = standard(written), self.decimal_mark if any(texts_in(found)) else "."
+        start, end, first, last = (len(standard(written[:place])) for place in (*match.span(group), *match.span()))
+        line = text.rfind("\n", 0, start) + 1
+        before_end = takewhile(lambda each: each.start < end, numbers_in(text, mark, line))
+        number = next(iter(deque(before_end, maxlen=1)), None)
+        part = number_in(match[group], mark)
+        if number is None or number.end <= start or part is None:
+            return part
+        cuts = [text[number.start : start].rstrip()[-1:], text[end : number.end].lstrip()[:1]]
+        is_spelt_out = first <= number.start and number.end <= last and all(map(self._names, filter(None, cuts)))
+        return part if any(cuts) and is_spelt_out else number
+
+    def _names(self, joint: str) -> bool:
+        """Whether the pattern has this character as itself, as `(\\d+)/10` has the slash."""
+        source = _SYNTAX.sub("", standard(self.pattern or ""))
+        return not joint.isdigit() and joint in source
 
     def _allowed(self, expected: Decimal) -> Decimal:
         share = ARITHMETIC.multiply(expected.copy_abs(), Decimal(f"{self.tolerance_percent or 0}").scaleb(-2))
@@ -74,11 +117,18 @@ class _NumberComparison(Comparison):
 
 
 class WithinTolerance(_NumberComparison, ref="core/within-tolerance:1.0.0"):
-    """The reply's number is the expected one, give or take a tolerance.
+    r"""The reply's number is the expected one, give or take a tolerance.
 
-    From text, on either side, it takes the last number: `-5`, `1,250.5`, `$18.` and `2e3` are all read. A comma groups
-    thousands and is never a decimal mark. Words, fractions and units are not interpreted: `50%` gives 50, and
-    `3/4` gives 4 in a reply and is refused as an expected value. Use `pattern` where the answer is not the last number.
+    From text, on either side, it takes the last number, and always the whole of it. It reads `-5` with any kind of
+    minus, `$18.`, `1,250.5`, `1.250,5`, `1'250`, `4 300` with a no-break space, `3,5` (3.5), `2e3`, `3×10^8`, `1/4`,
+    `2½`, `1 1/2`, `\frac{3}{4}` and the digits of any script. `1,250` is 1250 unless `decimal_mark` is `","`.
+
+    What has no single value fails in a reply, and is refused as an expected value: a time, a date, a version, a range
+    such as `10-15`, a power such as `2²`, a root, the pair `(3,5)`, and `4 300` with a plain space, which may be two
+    numbers. Words and units are not interpreted: `50%` gives 50, and `2 million` gives 2.
+
+    Use `pattern` where the answer is not the last number. A number that its group cuts in two is still read whole,
+    unless the pattern spells out the rest, as `(\d+)/10` does.
     """
 
     example = """

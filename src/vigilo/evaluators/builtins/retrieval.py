@@ -39,6 +39,7 @@ class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
     k: PositiveCount | None = Field(None, description="Look only at the first `k` documents.")
     threshold: Fraction = passing_score()
 
+    takes_many = True
     example = """
         config: {metric: recall, k: 2}
         expected: {doc_ids: [returns]}

@@ -9,6 +9,8 @@ from rapidfuzz.distance import Levenshtein
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
 from vigilo.evaluators.builtins.evidence import compared, listed
+from vigilo.evaluators.builtins.numbers import Number, numbers_in
+from vigilo.evaluators.builtins.numerals import standard
 from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, text_of
 from vigilo.model.finding import Finding
@@ -23,8 +25,9 @@ class Similarity(Comparison, ref="core/similarity:1.0.0"):
     """Scores how close the reply's wording is to the expected text.
 
     `edit` is 1 minus the Levenshtein distance over the longer length, after trimming; case counts. `token_f1` is the F1
-    of the two bags of words; case, punctuation and order don't count, and each Chinese or Japanese character is a
-    word. Neither reads meaning: adding "not" barely moves the score.
+    of the two bags of words; case, punctuation and order don't count. A number is one word with its sign, however its
+    thousands are grouped. In Chinese, Japanese, Thai, Lao, Khmer and Burmese each character, with its marks, is a word,
+    so unrelated texts score higher there. Neither metric reads meaning: adding "not" barely moves the score.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected")
@@ -70,10 +73,23 @@ def _token_f1(expected: str, found: str) -> tuple[float, str | None]:
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(_WORD.findall(folded(text)))
+    text = standard(text).replace(_FENCE, " ")
+    pieces, place = [], 0
+    for number in numbers_in(text, "."):
+        pieces += [text[place : number.start], _spelling(number)]
+        place = number.end
+    fenced = _FENCE.join([*pieces, text[place:]])
+    return Counter(word.replace(_FENCE, "") for word in _WORD.findall(folded(fenced)))
 
 
+def _spelling(number: Number) -> str:
+    """Equal values may still be different words: the code `007` is not `7`, and the date `3/6` is not `1/2`."""
+    is_only_a_value = number.value is not None and "/" not in number.written and not regex.match(r"0\d", number.written)
+    return str(number.value) if is_only_a_value else number.written
+
+
+# It stands on both sides of a number, whose punctuation then does not split the word that it is in.
+_FENCE = "\0"
+_UNSPACED = r"[\p{Han}\p{Hira}\p{Kana}\p{Line_Break=Complex_Context}]"
 # Unlike `re`, this engine counts combining marks as part of a word, which Hindi and Thai need.
-_WORD = regex.compile(
-    r"(?V1)(?:(?<!\w)-)?\d+(?:[.,]\d+)*(?!\w)|[\p{Han}\p{Hira}\p{Kana}]|[\w--\p{Han}\p{Hira}\p{Kana}]+"
-)
+_WORD = regex.compile(rf"(?V1)(?:[\w--{_UNSPACED}]++|{_FENCE}[^{_FENCE}]*+{_FENCE})++|{_UNSPACED}\p{{M}}*+")

@@ -43,6 +43,7 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
     allow_extra: bool = Field(False, description="Let the agent make other calls too.")
     tools: list[Name] | None = Field(None, min_length=1, description="Look only at calls to these, on both sides.")
 
+    takes_many = True
     example = """
         config: {match_mode: partial_arguments}
         expected: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 2}}]}

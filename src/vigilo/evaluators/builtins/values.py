@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from vigilo.agent.jsonpath import MISSING
 from vigilo.model.errors import KeyPath
-from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.jsonvalue import Json, as_text, dump, parse
 from vigilo.model.validation import quote
 
 
@@ -16,7 +17,8 @@ def composed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return composed(composed(text).casefold())
+    """Without letter case. Unicode alone folds the Turkish `İ` to an `i` with a second dot."""
+    return composed(composed(text).casefold().replace("i\u0307", "i"))
 
 
 def is_text_or_number(value: Json) -> bool:
@@ -28,13 +30,25 @@ def text_of(value: Json) -> str:
     return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
-def texts_in(value: Json) -> Iterator[str]:
-    """Each text among the values, at any depth."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
+def leaves(value: Json) -> Iterator[Json]:
+    """Each value that is neither a list nor an object, at any depth."""
+    if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def texts_in(value: Json) -> Iterator[str]:
+    return (leaf for leaf in leaves(value) if isinstance(leaf, str))
+
+
+def as_data(value: Json) -> Json:
+    """The object or list that a text spells in JSON, or else the value itself."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return parse(value)
+    return value
 
 
 def searchable(value: Json) -> str:

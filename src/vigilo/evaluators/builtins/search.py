@@ -1,0 +1,83 @@
+"""What `contains` and `regex` share: which texts of an attempt they search."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from vigilo.agent.formats.base import in_conversation
+from vigilo.agent.jsonpath import MISSING, JsonPath
+from vigilo.evaluators.builtins.builtin import Inspection
+from vigilo.evaluators.builtins.values import texts_in
+from vigilo.model.agent import Agent
+from vigilo.model.case import Case
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import Json
+from vigilo.model.output import UNOPENED_THINKING, AgentOutput
+from vigilo.model.validation import invalid
+
+_HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')
+
+
+class Search(Inspection):
+    turns: Literal["last", "all"] = Field("last", description="Which of the assistant's turns to search.")
+
+    @property
+    @abstractmethod
+    def forbids(self) -> bool: ...
+
+    @model_validator(mode="after")
+    def _check_turns(self) -> Self:
+        if self.turns == "all" and not self._reads_text:
+            message = f"`turns: all` searches the text of each turn, but `actual_path` is `{self.actual_path}`"
+            raise invalid(message, "Remove one of the two.")
+        return self
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        yield from super().warnings(agent)
+        if self.forbids and self._reads_text and in_conversation(agent) and "turns" not in self.model_fields_set:
+            message = "only the last turn of a conversation is searched, so what is forbidden passes in earlier ones"
+            remedy = "Set `turns: all` to search every turn, or `turns: last` if the last one is meant."
+            yield Problem(message, remedy, ("config",))
+
+    def examined(self, case: Case, actual: AgentOutput) -> Json:
+        """A list of passages, each to be searched by itself."""
+        if not self._reads_text:
+            found = super().examined(case, actual)
+            # A search for what must be there would find it in the word `null`.
+            return MISSING if found is MISSING or (found is None and not self.forbids) else [found]
+        texts = [] if actual.text is None else [actual.text]
+        if self.turns == "all":
+            if actual.metadata.get("finish_reason") == "max_steps":
+                return MISSING
+            texts = [turn for turn in actual.turns if turn.strip()] or texts
+        if not self.forbids:
+            return texts or MISSING
+        # An agent that said nothing has not shown that it avoids anything.
+        if not any(text.strip() for text in texts):
+            return MISSING
+        # The tag may be a stray one in an answer that the user saw whole.
+        thinking = list(texts_in(actual.metadata.get(UNOPENED_THINKING)))
+        return texts + [text for text in (thinking if self.turns == "all" else thinking[-1:]) if text.strip()]
+
+    @cached_property
+    def _reads_text(self) -> bool:
+        path = JsonPath(self.actual_path)
+        return path.singular and path.steps == ("actual", "text")
+
+
+def shown(passages: list[Json]) -> Json:
+    return passages[0] if len(passages) == 1 else passages
+
+
+def unescaped(text: str) -> str:
+    """A text that holds JSON, as its reader will see it. Many encoders escape every character beyond ASCII."""
+    if "\\" not in text or not _HOLDS_JSON.search(text):
+        return text
+    # Half of a surrogate pair could not be stored in a finding.
+    return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text).encode(errors="replace").decode()
