@@ -29,6 +29,26 @@ def test_the_printed_command_passes_and_fails_once_the_agent_is_broken(project):
     assert "I love this product." in broken.stdout
 
 
+BROKEN_EVALUATOR = """
+from vigilo import Evaluator
+
+class Broken(Evaluator, ref="acme/broken:1.0.0"):
+    def evaluate(self, case, actual):
+        raise RuntimeError
+"""
+
+
+def test_the_gate_lets_no_evaluators_error_pass(project):
+    command = project.vigilo("init", "--json").json["command"]
+    project.save("broken.py", BROKEN_EVALUATOR)
+    command += " --set 'evaluator_paths=[broken.py]'"
+    command += " --set 'case_groups.0.evaluators.2={ref: acme/broken:1.0.0, dimension: correctness}'"
+    programs = sysconfig.get_path("scripts")
+
+    assert shell(command, project.folder, programs).returncode == 3
+    assert shell(f"{command} --set gate=null", project.folder, programs).returncode == 0
+
+
 def test_nothing_is_overwritten_or_half_written(project):
     project.save("agent.py", "mine")
 

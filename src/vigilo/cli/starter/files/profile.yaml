@@ -32,6 +32,7 @@ case_groups:
         format: {method: min_score, blocking: true, weight: 0} # a hard gate, which adds nothing to the score
         correctness: {weight: 1}
 
-# Every case must pass, unless a gate says otherwise:
-# gate:
-#   min_pass_rate: 0.9
+# What a run must show to be released.
+gate:
+  min_pass_rate: 1.0 # every case must pass; 0.9 lets one in ten fail
+  max_error_rate: 0.0 # an error of the agent, or of any evaluator, is exit 3
