@@ -44,6 +44,14 @@ def test_paths_and_the_commands_options_are_taken(project, serve):
     assert (project.folder / "a.xml").exists()
 
 
+def test_a_list_of_paths_is_one_dataset(project, serve):
+    paths = [project.save("a.csv", "input,expected\nyes,no"), project.save("b.csv", "input,expected\nyes,yes")]
+
+    run = vigilo.run_test(profile(serve(echo).url), paths)
+
+    assert [each.verdict for each in run.executions()] == ["failed", "passed"]
+
+
 def test_an_export_opens_without_its_store(project, serve):
     run = vigilo.run_test(profile(serve(echo).url), dataset(cases(2)))
 
@@ -57,6 +65,8 @@ def test_an_export_opens_without_its_store(project, serve):
     [
         ({"dataset": dataset([case(0, task_type="other")])}, "no case group applies"),
         ({"dataset": "missing.yaml"}, "missing.yaml"),
+        ({"dataset": []}, "list of dataset files is empty"),
+        ({"dataset": cases(2)}, "A list holds paths"),
         ({"profile": None}, "profile"),
         ({"tags": ["smoke"]}, "Did you mean `tag`?"),
         ({"concurrency": 0}, "concurrency"),

@@ -10,7 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
-from vigilo.loading.sources import Source
+from vigilo.loading.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.options import DEFAULT_CONCURRENCY
@@ -83,12 +83,12 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def run_test(profile: Source, dataset: Source, **options: Unpack[Options]) -> Run:
+def run_test(profile: Source, dataset: DatasetSource, **options: Unpack[Options]) -> Run:
     """Does what `vigilo run test` does. A failed gate raises nothing: look at `passed`."""
     return _run_test(profile, dataset, options, Observer())
 
 
-async def run_test_async(profile: Source, dataset: Source, **options: Unpack[Options]) -> Run:
+async def run_test_async(profile: Source, dataset: DatasetSource, **options: Unpack[Options]) -> Run:
     """`run_test`, without blocking the loop. Cancelled, it stores what has finished and leaves the run resumable."""
     observer = _Cancellable()
     running = asyncio.ensure_future(asyncio.to_thread(_run_test, profile, dataset, options, observer))
@@ -124,7 +124,7 @@ class _Cancellable(Observer):
             raise InterruptedError
 
 
-def _run_test(profile: Source, dataset: Source, options: Options, observer: Observer) -> Run:
+def _run_test(profile: Source, dataset: DatasetSource, options: Options, observer: Observer) -> Run:
     _check_options(options)
     concurrency = options.get("concurrency") or DEFAULT_CONCURRENCY
     controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
@@ -147,7 +147,7 @@ def _check_options(options: Options) -> None:
         raise InputError(*problems)
 
 
-def _request(profile: Source, dataset: Source, options: Options) -> Request:
+def _request(profile: Source, dataset: DatasetSource, options: Options) -> Request:
     baseline, overrides, mappings = options.get("baseline"), options.get("set"), options.get("map")
     if isinstance(baseline, Run):
         source = baseline._view.executions

@@ -23,7 +23,9 @@ TemporalAddress = Annotated[
 ]
 
 ProfileFile = Annotated[str, Option(metavar="FILE", help="The run profile: YAML or JSON.")]
-DatasetFile = Annotated[str, Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV.")]
+DatasetFile = Annotated[
+    list[str], Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV. Repeatable.")
+]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the profile, as in agent.model=x. Repeatable.")
 ]
@@ -31,7 +33,7 @@ Mappings = Annotated[
     list[str] | None,
     Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
 ]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The dataset's encoding, if it is not UTF-8.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")]
 Label = Annotated[str | None, Option(metavar="NAME", help="A name to find the run by.")]
 Trials = Annotated[int | None, Option(metavar="N", help="Run each case this many times.")]
 Baseline = Annotated[

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+from vigilo.loading.claims import Claims
 from vigilo.model.case import Case
 from vigilo.model.errors import Locate
 
@@ -13,6 +14,10 @@ class Dataset(ABC):
     name: str
     """The file as the user named it."""
 
-    @abstractmethod
     def cases(self) -> Iterator[tuple[Case, Locate]]:
         """One pass. Invalid cases are added to the problems and left out. A `Locate` takes paths within its case."""
+        return self.cases_among(Claims())
+
+    @abstractmethod
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        """The same, where earlier files may have claimed ids."""

@@ -1,14 +1,16 @@
-"""Opens a dataset of any file type."""
+"""Opens a dataset: one file or several, of any types."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from vigilo.loading.base import Dataset
+from vigilo.loading.combined import CombinedDataset
 from vigilo.loading.fields import parse_mappings
 from vigilo.loading.jsonl import JsonLinesDataset
 from vigilo.loading.listed import ListedDataset
-from vigilo.loading.sources import Source, file_of, read_document
+from vigilo.loading.sources import DatasetSource, file_of, read_document
 from vigilo.loading.streamed import StreamedDataset
 from vigilo.loading.table import TableDataset
+from vigilo.loading.text import TextFile
 from vigilo.model.errors import InputError, Problem, Problems
 
 __all__ = ["Dataset", "open_dataset"]
@@ -20,10 +22,15 @@ _STREAMED: dict[str, type[StreamedDataset]] = {
     ".csv": TableDataset,
     ".tsv": TableDataset,
 }
+_NOTHING_TO_MAP = Problem(
+    "only JSON Lines and tables can be mapped",
+    "Leave it out, or save the records as .jsonl, .csv or .tsv.",
+    file="--map",
+)
 
 
 def open_dataset(
-    source: Source,
+    source: DatasetSource,
     problems: Problems,
     *,
     task_types: Collection[str],
@@ -32,19 +39,54 @@ def open_dataset(
 ) -> Dataset | None:
     """Adds whatever is wrong to `problems`, now or as the cases are read. `task_types` are the profile's."""
     try:
-        if not isinstance(source, Mapping):
-            file = file_of(source, "dataset", encoding)
-            file.size()  # A missing file is reported as that, whatever its name ends in.
-            suffix = file.path.suffix.lower()
-            if suffix in _STREAMED:
-                return _STREAMED[suffix](file, problems, task_types, parse_mappings(mappings))
-            if suffix not in _LISTED:
-                remedy = f"End its name in one of: {', '.join([*_LISTED, *_STREAMED])}. Save a spreadsheet as CSV."
-                raise file.error("the file's type is not known from its name", remedy)
-        if mappings:
-            remedy = "Leave it out, or save the records as .jsonl, .csv or .tsv."
-            raise InputError(Problem("only JSON Lines and tables can be mapped", remedy, file="--map"))
-        return ListedDataset(read_document(source, "dataset", encoding), problems)
+        if isinstance(source, Mapping):
+            if mappings:
+                raise InputError(_NOTHING_TO_MAP)
+            return ListedDataset(read_document(source, "dataset"), problems)
+        files = list(_usable(_files_of(source, encoding), problems))
+        if mappings and files and all(file.suffix in _LISTED for file in files):
+            raise InputError(_NOTHING_TO_MAP)
+        maps = parse_mappings(mappings)
     except InputError as error:
         problems.extend(error.problems)
         return None
+
+    parts: list[Dataset] = []
+    for file in files:
+        try:
+            if file.suffix in _STREAMED:
+                parts.append(_STREAMED[file.suffix](file, problems, task_types, maps))
+            else:
+                parts.append(ListedDataset(read_document(file.name, "dataset", encoding), problems))
+        except InputError as error:
+            problems.extend(error.problems)
+    return CombinedDataset(parts, problems) if len(parts) > 1 else next(iter(parts), None)
+
+
+def _files_of(source: object, encoding: str | None) -> list[TextFile]:
+    if not isinstance(source, list | tuple):
+        return [file_of(source, "dataset", encoding)]
+    if not source:
+        raise InputError(Problem("the list of dataset files is empty", "Give at least one path."))
+    if any(isinstance(each, Mapping) for each in source):
+        remedy = "A list holds paths. Put cases under `cases` in one mapping, beside a `dataset_id`."
+        raise InputError(Problem("the dataset is a list that holds a mapping", remedy))
+    return [file_of(each, "dataset", encoding) for each in source]
+
+
+def _usable(files: Sequence[TextFile], problems: Problems) -> Iterator[TextFile]:
+    earlier: list[TextFile] = []
+    for file in files:
+        try:
+            file.size()  # A missing file is reported as that, whatever its name ends in.
+            if file.suffix not in (*_LISTED, *_STREAMED):
+                remedy = f"End its name in one of: {', '.join([*_LISTED, *_STREAMED])}. Save a spreadsheet as CSV."
+                raise file.error("the file's type is not known from its name", remedy)
+            if same := next((other for other in earlier if other.path.samefile(file.path)), None):
+                remedy = "Give it once. To run each case several times, use --trials."
+                raise file.error(f"the file was given already, as {same.name}", remedy)
+        except InputError as error:
+            problems.extend(error.problems)
+        else:
+            earlier.append(file)
+            yield file

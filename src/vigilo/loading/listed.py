@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from vigilo.loading.base import Dataset
 from vigilo.loading.cases import DatasetFile, ListedCase, checked_case
 from vigilo.loading.checking import checked
+from vigilo.loading.claims import Claims
 from vigilo.loading.document import Document
 from vigilo.loading.text import CASE_TOO_LARGE
 from vigilo.model.case import Case
@@ -44,8 +45,8 @@ class ListedDataset(Dataset):
             problems.extend(error.problems, document.locate)
             self.dataset_id, self.dataset_version = _NO_ID, None
 
-    def cases(self) -> Iterator[tuple[Case, Locate]]:
-        indexes: dict[str, int] = {}
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        claims.begin(self.name, self._describe)
         for index, record in enumerate(self._records):
             locate = partial(self._locate, index)
             try:
@@ -53,11 +54,11 @@ class ListedDataset(Dataset):
             except InputError as error:
                 self._problems.extend(error.problems, locate)
                 continue
-            if (earlier := indexes.setdefault(case.id, index)) == index:
+            if (earlier := claims.claim(case.id, index)) is None:
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))
-                self._problems.add(repeat, partial(self._locate_repeat, index, earlier))
+                self._problems.add(repeat, partial(self._locate_repeat, index, claims, earlier))
 
     def _case(self, index: int, record: Json) -> Case:
         if len(to_json(record)) > MAX_CASE_BYTES:
@@ -71,7 +72,9 @@ class ListedDataset(Dataset):
     def _locate(self, index: int, problem: Problem) -> Problem:
         return self._document.locate(problem.under("cases", index))
 
-    def _locate_repeat(self, index: int, earlier: int, problem: Problem) -> Problem:
-        line = self._document.line(("cases", earlier, "id"))
-        place = f"cases[{earlier}], on line {line}," if line else f"cases[{earlier}]"
-        return self._locate(index, replace(problem, message=f"{place} {problem.message}"))
+    def _locate_repeat(self, index: int, claims: Claims, earlier: int, problem: Problem) -> Problem:
+        return self._locate(index, replace(problem, message=f"{claims.describe(earlier)} {problem.message}"))
+
+    def _describe(self, index: int) -> str:
+        line = self._document.line(("cases", index, "id"))
+        return f"cases[{index}], on line {line}," if line else f"cases[{index}]"

@@ -1,7 +1,7 @@
 """Opens a profile or a dataset that is one document: a YAML file, a JSON file, or a mapping given from Python."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from vigilo.loading.document import Document
@@ -11,6 +11,7 @@ from vigilo.loading.yaml_document import YamlDocument
 from vigilo.model.errors import InputError, Problem
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]]
 
 _FIRST_KEYS = {"profile": "profile_id", "dataset": "dataset_id"}
 
@@ -29,7 +30,7 @@ def read_document(source: Source, kind: str, encoding: str | None = None) -> Doc
         file = file_of(source, kind, encoding)
         if not (text := file.read()) or text.isspace():
             raise file.error("the file is empty", f"Write a {kind} in it; `vigilo init` makes an example.")
-        document = (JsonDocument if file.path.suffix.lower() == ".json" else YamlDocument)(text, file.name)
+        document = (JsonDocument if file.suffix == ".json" else YamlDocument)(text, file.name)
     if problem := _wrong_shape(document.value, kind):
         raise InputError(document.locate(problem))
     return document

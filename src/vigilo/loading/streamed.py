@@ -8,9 +8,10 @@ from functools import partial
 from typing import TypeAlias
 
 from vigilo.loading.base import Dataset
-from vigilo.loading.case_ids import IdTable, derived_uuid, id_and_name
+from vigilo.loading.case_ids import derived_uuid, id_and_name
 from vigilo.loading.cases import StreamedCase, checked_case
 from vigilo.loading.checking import Spelling
+from vigilo.loading.claims import Claims
 from vigilo.loading.fields import FieldMap
 from vigilo.loading.text import TextFile
 from vigilo.model.case import Case
@@ -24,7 +25,9 @@ Record: TypeAlias = tuple[int, JsonObject, Spelling]
 
 
 class StreamedDataset(Dataset):
-    def __init__(self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
+    def __init__(
+        self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]
+    ) -> None:
         self.name = file.name
         self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(file.path.stem)))
         self.dataset_version = None
@@ -37,12 +40,12 @@ class StreamedDataset(Dataset):
     def _records(self) -> Iterator[Record]:
         """Reports and skips a bad record; raises InputError if the rest of the file cannot be read."""
 
-    def cases(self) -> Iterator[tuple[Case, Locate]]:
-        lines, copies = IdTable(), IdTable()
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        claims.begin(self.name, "the case on line {}".format)
         try:
             for line, record, spelling in self._records():
                 try:
-                    case = self._case(record, spelling, line, lines, copies)
+                    case = self._case(record, spelling, line, claims)
                 except InputError as error:
                     self._problems.extend(error.problems, self._at(line))
                 else:
@@ -50,21 +53,21 @@ class StreamedDataset(Dataset):
         except InputError as error:
             self._problems.extend(error.problems)
 
-    def _case(self, record: JsonObject, spelling: Spelling, line: int, lines: IdTable, copies: IdTable) -> Case:
+    def _case(self, record: JsonObject, spelling: Spelling, line: int, claims: Claims) -> Case:
         if type(record.get("id")) is int:  # Too common for the slow way round, through a failed validation.
             record["id"] = str(record["id"])
         fields = checked_case(StreamedCase, record, spelling, {})
         case = fields.to_case("", fields.task_type or self._default_task_type())
         if fields.id:
             case.id, case.name = id_and_name(fields.id)
-            earlier = lines.swap(case.id, line)
+            earlier = claims.claim(case.id, line)
         else:
             case.id = derived_uuid("content", content := case_hash(case))
-            if earlier := lines.swap(case.id, line):
-                case.id = derived_uuid("content", f"{content}:{copies.count(case.id) + 1}")
-                earlier = lines.swap(case.id, line)
-        if earlier:
-            message = f"the case on line {earlier} has the id {quote(fields.id or case.id)} too"
+            if (earlier := claims.claim(case.id, line)) is not None:
+                case.id = claims.next_copy(case.id, content)
+                earlier = claims.claim(case.id, line)
+        if earlier is not None:
+            message = f"{claims.describe(earlier)} has the id {quote(fields.id or case.id)} too"
             raise InputError(Problem(message, "Give each case an id of its own.", ("id",)))
         return case
 

@@ -38,7 +38,7 @@ def find_header(file: TextFile, maps: Sequence[FieldMap]) -> Header:
         raise file.error("a column's name or a title cannot hold a NUL", NAME_THE_ENCODING, 1)
     if lines and lines[0].startswith("```"):
         raise file.error("the file starts with a Markdown fence", "Remove the ``` lines at its start and end.", 1)
-    separators = "\t,;|" if file.path.suffix.lower() == ".tsv" else ",;\t|"
+    separators = "\t,;|" if file.suffix == ".tsv" else ",;\t|"
     if lines and (hint := _SEPARATOR_HINT.fullmatch(lines[0])) and hint[1] in separators:
         separators, lines[0] = hint[1], ""
     candidates = [header for separator in separators for header in _candidates(lines, separator)]

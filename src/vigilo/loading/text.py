@@ -27,6 +27,7 @@ class TextFile:
     def __init__(self, name: str, encoding: str | None = None) -> None:
         self.name = name
         self.path = Path(name)
+        self.suffix = self.path.suffix.lower()
         self._encoding = well_formed(encoding or "utf-8")
 
     def error(self, message: str, remedy: str, line: int | None = None) -> InputError:

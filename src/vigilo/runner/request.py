@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vigilo.loading.sources import Source
+from vigilo.loading.sources import DatasetSource, Source
 from vigilo.model.errors import Problem
 from vigilo.model.execution import Verdict
 from vigilo.model.options import DEFAULT_CONCURRENCY
@@ -15,7 +15,7 @@ class Request:
     """What to test. These choices are stored with the run."""
 
     profile: Source
-    dataset: Source
+    dataset: DatasetSource
     label: str | None = None
     trials: int | None = None
     baseline: str | None = None
