@@ -70,6 +70,7 @@ class DatasetFile(Written):
 
 
 CASE_FIELDS = frozenset(StreamedCase.model_fields)
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata")
 _Fields = TypeVar("_Fields", bound=StreamedCase)
 
 

@@ -53,6 +53,9 @@ def open_dataset(
 
     parts: list[Dataset] = []
     for file in files:
+        if file.is_misread():
+            remedy = "--encoding applies to every dataset file. Save them all as UTF-8, and leave it out."
+            problems.warn(Problem(f"the file looks like UTF-8, but is read as {encoding}", remedy, file=file.name))
         try:
             if file.suffix in _STREAMED:
                 parts.append(_STREAMED[file.suffix](file, problems, task_types, maps))
@@ -69,7 +72,7 @@ def _files_of(source: object, encoding: str | None) -> list[TextFile]:
     if not source:
         raise InputError(Problem("the list of dataset files is empty", "Give at least one path."))
     if any(isinstance(each, Mapping) for each in source):
-        remedy = "A list holds paths. Put cases under `cases` in one mapping, beside a `dataset_id`."
+        remedy = "Give a path or a mapping, with the list under `cases` beside a `dataset_id`. A list holds paths."
         raise InputError(Problem("the dataset is a list that holds a mapping", remedy))
     return [file_of(each, "dataset", encoding) for each in source]
 

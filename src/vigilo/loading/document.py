@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from vigilo.model.errors import InputError, KeyPath, Problem
@@ -18,6 +18,13 @@ KEY_NOT_TEXT = Problem("a key here is not text", "A value that starts with `{{` 
 _MAX_INTEGER_BITS = 14_000
 _SEQUENCES = (list, tuple)
 _COLLECTIONS = (dict, *_SEQUENCES, Mapping)
+
+
+class Doubt(NamedTuple):
+    """A warning, with what it has in common with those that need not be listed again."""
+
+    kind: Hashable
+    problem: Problem
 
 
 @dataclass(slots=True)
@@ -51,6 +58,10 @@ class Document:
     def spelling(self, path: KeyPath, number: float) -> str | None:
         """How the number at `path` was written."""
         return dump(number) if math.isfinite(number) else None
+
+    def doubts(self) -> Iterator[Doubt]:
+        """Values that are probably not what the writer meant. Ask before anything in `value` is changed."""
+        return iter(())
 
     def locate(self, problem: Problem) -> Problem:
         return replace(problem, file=self.name, line=self.line(problem.path))
@@ -109,6 +120,14 @@ def value_at(value: Json, path: KeyPath) -> Json:
     for key in path:
         value = value[key]
     return value
+
+
+def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
 
 
 def is_within(path: KeyPath, ancestor: KeyPath) -> bool:

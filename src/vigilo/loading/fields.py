@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import combinations
 
-from vigilo.loading.cases import CASE_FIELDS
+from vigilo.loading.cases import CASE_FIELDS, FREE_FORM_FIELDS
 from vigilo.loading.document import TOO_DEEP, is_within
 from vigilo.loading.json_document import parse_fragment
 from vigilo.model.errors import InputError, Problem
@@ -15,7 +15,6 @@ from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, wel
 from vigilo.model.limits import MAX_NESTING
 
 _LABELS = ("id", "task_type", "case_group")
-_FREE_FORM = ("input", "expected", "context", "metadata")
 _JSON_SUFFIX = re.compile(r":\s*json\s*$", re.IGNORECASE)
 
 
@@ -39,12 +38,12 @@ class Target:
     @property
     def is_known(self) -> bool:
         field, *keys = self.path
-        return field in (_FREE_FORM if keys else CASE_FIELDS) and all(keys) and len(keys) < MAX_NESTING
+        return field in (FREE_FORM_FIELDS if keys else CASE_FIELDS) and all(keys) and len(keys) < MAX_NESTING
 
     @property
     def nearest_known(self) -> str | None:
         field, *keys = self.path
-        nearest = get_close_matches(field, _FREE_FORM if keys else CASE_FIELDS, n=1, cutoff=0.7)
+        nearest = get_close_matches(field, FREE_FORM_FIELDS if keys else CASE_FIELDS, n=1, cutoff=0.7)
         if not nearest and field.startswith("expected_"):
             nearest = ["expected"]
         return ".".join([*nearest, *keys]) if nearest and nearest != [field] else None

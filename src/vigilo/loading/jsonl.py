@@ -28,6 +28,7 @@ class JsonLinesDataset(StreamedDataset):
     def _records(self) -> Iterator[Record]:
         unseen = {each.source for each in self._maps}
         first: JsonObject | None = None
+        keys: set[str] = set()
         for number, line in enumerate(self._file.lines(), 1):
             if not line or line.isspace():
                 continue
@@ -38,9 +39,11 @@ class JsonLinesDataset(StreamedDataset):
                 record = _parse(line)
                 if first is None:
                     first = record
-                    self._warn_of_unmapped(record, number)
                 if self._maps:
-                    record = _mapped(record, self._maps, unseen)
+                    self._warn_of_unmapped(record, keys, number)
+                    record, absent = _mapped(record, self._maps)
+                    unseen.intersection_update(each.source for each in absent)
+                    self._warn_of_absent(absent, number)
                 elif "input" not in record:
                     _refuse_foreign(record)
             except InputError as error:
@@ -53,9 +56,18 @@ class JsonLinesDataset(StreamedDataset):
             if each.source in unseen:
                 self._problems.add(replace(_no_source(first, each.source, "no record has"), file=self.name))
 
-    def _warn_of_unmapped(self, record: JsonObject, number: int) -> None:
-        for warning in unmapped_fields(list(record), self._maps) if self._maps else ():
-            self._problems.warn(warning, self._at(number))
+    def _warn_of_unmapped(self, record: JsonObject, seen: set[str], number: int) -> None:
+        if not seen.issuperset(record):
+            for warning in unmapped_fields([key for key in record if key not in seen], self._maps):
+                self._problems.warn(warning, self._at(number))
+            seen.update(record)
+
+    def _warn_of_absent(self, absent: Sequence[FieldMap], number: int) -> None:
+        for each in absent:
+            if each.target.path[0] != "metadata":
+                message = f"the record has no `{each.source}`, so the case has no `{each.target}`"
+                warning = Problem(message, "Check the key's spelling. If it is meant to be absent, write it as null.")
+                self._problems.warn_shared((each, self.name), warning, self._at(number))
 
 
 def _parse(line: str) -> JsonObject:
@@ -76,18 +88,18 @@ def _refuse_foreign(record: JsonObject) -> None:
         raise _NoInputError(Problem(message, f"Say which key is which, as in `--map input={foreign[0]}`."))
 
 
-def _mapped(record: JsonObject, maps: Sequence[FieldMap], unseen: set[str]) -> JsonObject:
+def _mapped(record: JsonObject, maps: Sequence[FieldMap]) -> tuple[JsonObject, list[FieldMap]]:
+    """The case's fields, and the maps that found nothing."""
     mapped: JsonObject = {}
-    lacking = None
+    absent = []
     for each in maps:
         if (value := _find(record, each.source)) is not _ABSENT:
-            unseen.discard(each.source)
             each.target.put(mapped, [value] if each.target.path == ("tags",) and type(value) in (int, float) else value)
-        elif each.target.path[0] == "input":
-            lacking = each.source
-    if lacking and "input" not in mapped:
-        raise _NoInputError(_no_source(record, lacking, "the record has no"))
-    return mapped
+        else:
+            absent.append(each)
+    if "input" not in mapped and (lacking := [each.source for each in absent if each.target.path[0] == "input"]):
+        raise _NoInputError(_no_source(record, lacking[-1], "the record has no"))
+    return mapped, absent
 
 
 def _find(value: Json, source: str) -> Json:
@@ -114,4 +126,4 @@ def _spelling(line: str, maps: Sequence[FieldMap], path: KeyPath, number: float)
     if isinstance(number, int):
         return str(number)
     record = with_numbers_as_text(line.removeprefix("\ufeff"))
-    return str(value_at(_mapped(record, maps, set()) if maps else record, path))
+    return str(value_at(_mapped(record, maps)[0] if maps else record, path))

@@ -7,8 +7,9 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from vigilo.loading import file_references
 from vigilo.loading.base import Dataset
-from vigilo.loading.cases import DatasetFile, ListedCase, checked_case
+from vigilo.loading.cases import FREE_FORM_FIELDS, DatasetFile, ListedCase, checked_case
 from vigilo.loading.checking import checked
 from vigilo.loading.claims import Claims
 from vigilo.loading.document import Document
@@ -35,6 +36,11 @@ class ListedDataset(Dataset):
             else:
                 other_flaws[path] = flaw
 
+        for kind, doubt in document.doubts():
+            # Elsewhere, a number where text is due keeps its spelling.
+            if len(doubt.path) > 2 and doubt.path[0] == "cases" and doubt.path[2] in FREE_FORM_FIELDS:
+                problems.warn_shared(kind, doubt, document.locate)
+
         # Cases are checked one at a time, so that the sound ones go on to the profile's checks.
         head = dict(document.value)
         self._records: list[Json] = head.pop("cases") if isinstance(head.get("cases"), list) else []
@@ -55,6 +61,8 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
+                for kind, doubt in file_references.in_case(case):
+                    self._problems.warn_shared(kind, doubt, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))

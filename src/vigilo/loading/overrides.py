@@ -1,6 +1,7 @@
 """A profile's document with `--set a.b=x` applied."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from vigilo.loading.document import TOO_DEEP, Document, is_within
@@ -8,6 +9,7 @@ from vigilo.loading.yaml_document import YamlDocument
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, well_formed
 from vigilo.model.limits import MAX_NESTING
+from vigilo.model.validation import is_ignored_key
 
 _FLAG = "--set"
 _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")
@@ -29,6 +31,8 @@ class Overridden:
         self._changed: list[KeyPath] = []
         self.value = document.value
         self.flaws = dict(document.flaws)
+        self.doubts = [doubt.problem for doubt in document.doubts()]
+        self.warnings: list[Problem] = []
 
     def apply(self, override: str) -> None:
         name, equals, text = well_formed(override).partition("=")
@@ -45,6 +49,11 @@ class Overridden:
             remedy = f"The value is read as YAML. For plain text, put it in quotes: --set '{name}=\"text\"'"
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None
         path = self._put(keys, given.value)
+        self.doubts = [doubt for doubt in self.doubts if not is_within(doubt.path, path)]
+        self.doubts += [doubt.problem.under(*path) for doubt in given.doubts()]
+        if is_ignored_key(keys[0]):
+            remedy = "Aliases were copied when the file was read. Set the key where the alias is used."
+            self.warnings.append(Problem(f"`{keys[0]}` is ignored, so this changes nothing", remedy, path, _FLAG))
         self._values.append((path, given))
         self.flaws = {place: flaw for place, flaw in self.flaws.items() if not is_within(place, path)}
         self.flaws |= {(*path, *place): flaw.under(*path) for place, flaw in given.flaws.items()}
@@ -55,8 +64,11 @@ class Overridden:
                 return given.spelling(path[len(root) :], number)
         return self._document.spelling(path, number)
 
+    def is_overridden(self, path: KeyPath) -> bool:
+        return any(is_within(path, changed) for changed in self._changed)
+
     def locate(self, problem: Problem) -> Problem:
-        if any(is_within(problem.path, changed) for changed in self._changed):
+        if self.is_overridden(problem.path):
             return replace(problem, file=_FLAG, line=None)
         return self._document.locate(problem)
 
@@ -69,11 +81,23 @@ class Overridden:
             if isinstance(parent, list) and key == len(parent):
                 parent.append(None)
             is_last = len(path) == len(keys)
-            if is_last or (parent.get(key) if isinstance(parent, dict) else parent[key]) is None:
+            present = parent.get(key) if isinstance(parent, dict) else parent[key]
+            if is_last:
+                self.warnings += _lost_keys(present, value, path)
+            if is_last or present is None:
                 parent[key] = value if is_last else [] if keys[len(path)] == "0" else {}
                 self._changed.append(path)
             parent = parent[key]
         return path
+
+
+def _lost_keys(block: Json, value: Json, path: KeyPath) -> Iterator[Problem]:
+    """A mapping may look like an update. An empty one, like null, is plainly meant to clear the block."""
+    if not (isinstance(block, dict) and isinstance(value, dict) and value):
+        return
+    if lost := [f"`{key}`" for key in block if key not in value and not is_ignored_key(key)]:
+        remedy = f"To keep the rest, set one key at a time: `--set {'.'.join(map(str, path))}.KEY=VALUE`."
+        yield Problem(f"the whole block is replaced, which drops {', '.join(lost)}", remedy, path, _FLAG)
 
 
 def _key_in(parent: Json, name: str, path: KeyPath) -> str | int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vigilo.loading.checking import checked
 from vigilo.loading.overrides import Overridden
+from vigilo.loading.profile_doubts import profile_warnings
 from vigilo.loading.salvage import Salvage
 from vigilo.loading.sources import Source, read_document
 from vigilo.model.errors import InputError, Locate, Problem, Problems
@@ -36,6 +37,8 @@ def load_profile(source: Source, problems: Problems, *, overrides: Sequence[str]
         except InputError as error:
             problems.extend(error.problems)
 
+    for warning in profile_warnings(document):
+        problems.warn(warning, document.locate)
     profile, locate = _validate(document, problems)
     if profile is None:
         return None

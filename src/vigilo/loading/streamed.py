@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from vigilo.loading import file_references
 from vigilo.loading.base import Dataset
 from vigilo.loading.case_ids import derived_uuid, id_and_name
 from vigilo.loading.cases import StreamedCase, checked_case
@@ -49,6 +50,8 @@ class StreamedDataset(Dataset):
                 except InputError as error:
                     self._problems.extend(error.problems, self._at(line))
                 else:
+                    for kind, doubt in file_references.in_case(case):
+                        self._problems.warn_shared(kind, doubt, self._at(line))
                     yield case, self._at(line)
         except InputError as error:
             self._problems.extend(error.problems)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from vigilo.loading.fields import FieldMap, unmapped_fields
+from vigilo.loading.merged_rows import merged_row_count
 from vigilo.loading.streamed import Record, StreamedDataset
 from vigilo.loading.table_header import find_header, mapped_columns, own_columns
 from vigilo.loading.text import CASE_TOO_LARGE, TextFile, is_too_large
@@ -31,7 +32,9 @@ class TableDataset(StreamedDataset):
             raise InputError(*map(self._at(header.line), error.problems)) from None
         self._width = max(index for index, name in enumerate(header.names) if name) + 1
         self._least_width = max(index for index, target in self._columns if target.path[0] not in _MAY_BE_LEFT_OFF) + 1
+        self._input_column = next(index for index, target in self._columns if target.path[0] == "input")
         self._unnamed = [] if maps else [index for index in range(self._width) if not header.names[index]]
+        self._names = [_bare(name) for name in header.names[: self._width]]
         self._check_rows_above()
         for warning in unmapped_fields(header.names, maps) if maps else ():
             problems.warn(warning, self._at(header.line))
@@ -50,7 +53,7 @@ class TableDataset(StreamedDataset):
     def _records(self) -> Iterator[Record]:
         for line, cells in self._rows():
             text = "".join(cells)
-            if not text or text.isspace() or self._repeats_header(cells):
+            if not text or text.isspace() or self._repeats_header(cells, line):
                 continue
             try:
                 if is_too_large(text):
@@ -59,7 +62,21 @@ class TableDataset(StreamedDataset):
             except InputError as error:
                 self._problems.extend(error.problems, self._at(line))
             else:
+                self._check_shape(cells, line)
                 yield line, record, _spelling
+
+    def _check_shape(self, cells: list[str], line: int) -> None:
+        if count := merged_row_count(cells, self._header, self._least_width, self._input_column):
+            message = f"a quoted cell joins {count} lines that look like rows, so they are read as one case"
+            warning = Problem(
+                message, f"If they are rows, look for a stray quote in the first and the last. {_QUOTING}"
+            )
+            self._problems.warn_shared(("merged", self.name), warning, self._at(line))
+        # A separator too many pushes an empty last cell off the end, and the others into the wrong columns.
+        if len(cells) > len(self._header.names) and cells[self._width - 1]:
+            message = f"the row has {len(cells)} cells and the header has {len(self._header.names)}"
+            warning = Problem(message, f"Check that each cell is in its column. {_QUOTING}")
+            self._problems.warn_shared(("shifted", self.name), warning, self._at(line))
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row below the header, with the line that it starts on."""
@@ -88,12 +105,15 @@ class TableDataset(StreamedDataset):
                 else:
                     self._problems.add(Problem("a cell goes on after its closing quote", _QUOTING), self._at(line))
 
-    def _repeats_header(self, cells: list[str]) -> bool:
-        """As in files that were joined end to end."""
-        names = self._header.names
-        if self._width == 1 or len(cells) != len(names) or cells[1].strip() != names[1]:
+    def _repeats_header(self, cells: list[str], line: int) -> bool:
+        """As in files that were joined end to end. Raises InputError if the columns change places."""
+        if self._width == 1 or _bare(cells[0]) not in self._names or "".join(cells[self._width :]).strip():
             return False
-        return [cell.strip().removeprefix("\ufeff") for cell in cells] == names
+        names = [_bare(cell) for cell in cells[: self._width]]
+        if names != self._names and sorted(names) == sorted(self._names):
+            remedy = "Keep each table in a file of its own, and give --dataset-file for each."
+            raise self._file.error("this row is a second header, with the columns in another order", remedy, line)
+        return names == self._names
 
     def _record(self, cells: list[str]) -> JsonObject:
         count = len(cells)
@@ -112,6 +132,10 @@ class TableDataset(StreamedDataset):
         if "input" not in record:
             raise InputError(Problem("the row's input is empty", "Fill it in, or delete the row.", ("input",)))
         return record
+
+
+def _bare(name: str) -> str:
+    return name.removeprefix("\ufeff").strip().casefold()
 
 
 def _spelling(path: KeyPath, number: float) -> str | None:

@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import cast
 
@@ -68,6 +69,16 @@ class TextFile:
                 yield from lines
         if length:
             yield "".join(unfinished)
+
+    def is_misread(self) -> bool:
+        """Whether the file is sound UTF-8, which the encoding that was named reads as other text."""
+        if self._encoding == "utf-8" or not self.path.is_file():  # A pipe can be read only once.
+            return False
+        try:
+            pairs = zip(self.lines(inf), TextFile(self.name).lines(inf), strict=False)
+            return sum(line != as_utf8 and not as_utf8.isascii() for line, as_utf8 in pairs) > 0
+        except InputError:
+            return False
 
     def _chunks(self) -> Iterator[str]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)

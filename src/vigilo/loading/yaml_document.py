@@ -9,9 +9,10 @@ from typing import Any
 import yaml_rs
 
 from vigilo.loading import yaml_marks as marks
-from vigilo.loading.document import KEY_NOT_TEXT, TOO_DEEP, Document, from_pairs
+from vigilo.loading.document import KEY_NOT_TEXT, TOO_DEEP, Document, Doubt, from_pairs
 from vigilo.loading.text import NAME_THE_ENCODING, line_at
 from vigilo.loading.yaml_aliases import RUNAWAY_ALIASES, alias_problem
+from vigilo.loading.yaml_slips import slips
 from vigilo.model.errors import InputError, KeyPath, Problem
 
 _MIN_ALIASED_VALUES = 1_000_000
@@ -55,6 +56,15 @@ class YamlDocument(Document):
         values = [self._with_spellings, *(value for _, value in _steps(self._with_spellings, path))]
         return marks.unmarked(values[-1]) if len(values) > len(path) and isinstance(values[-1], str) else None
 
+    def doubts(self) -> Iterator[Doubt]:
+        return slips(self._text, self.value, self._parse_signed)
+
+    def _parse_signed(self, text: str) -> Any:
+        try:
+            return self._resolved_if_needed(_load(text, yaml_rs.DuplicateKeyPolicy.LastWins))
+        except (ValueError, InputError):
+            return None
+
     @cached_property
     def _with_offsets(self) -> Any:
         return self._parse_again(marks.with_offsets)
@@ -72,8 +82,7 @@ class YamlDocument(Document):
     def _parse(self) -> Any:
         try:
             try:
-                parsed = _load(self._text)
-                return self._resolved(parsed, ()) if marks.has_marks(self._text) or "<<" in self._text else parsed
+                return self._resolved_if_needed(_load(self._text))
             except ValueError as error:
                 if not str(error).startswith("duplicate"):
                     raise
@@ -87,6 +96,9 @@ class YamlDocument(Document):
             raise self._error(replace(KEY_NOT_TEXT, line=line)) from None
         except RecursionError:
             raise self._error(TOO_DEEP) from None
+
+    def _resolved_if_needed(self, parsed: Any) -> Any:
+        return self._resolved(parsed, ()) if marks.has_marks(self._text) or "<<" in self._text else parsed
 
     def _resolved(self, value: Any, path: KeyPath) -> Any:
         """Without marks, and with each `<<` merged."""
