@@ -36,8 +36,7 @@ def checkout(project):
     port = str(free_port())
     for name in ("agent.py", "profile.yaml"):
         edit(project.folder / name, usual, port)
-    with (project.folder / "profile.yaml").open("a") as profile:
-        profile.write(GATE)
+    edit(project.folder / "profile.yaml", "gate:\n", GATE)
     return project.folder
 
 
