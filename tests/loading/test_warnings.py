@@ -38,6 +38,7 @@ def test_a_number_that_loses_its_spelling(read, written, shape, path):
         ("expected: #ff0000\n\ntags: [a]", "read as a comment"),
         ("expected: {text: Hello, world}", "a comma ends the text"),
         ("expected: {text: Yes, it's here, n: 1}", "a comma ends the text"),
+        ("expected: { text: Hello, world }", "a comma ends the text"),
         ("expected: [1,000]", '"000"'),
     ],
 )

@@ -13,6 +13,8 @@ from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, dump, shorten
 
 _SIGN = "\ufdd2"
+# People put a space after the `#` of a comment, and none in `order #12` or `#fff`.
+_HASH_IN_TEXT = re.compile(r"#(?<= #)[^\s#]")
 
 
 def _changed_number(key: str, signed: Any, value: Json) -> Problem | None:
@@ -32,7 +34,7 @@ def _cut_by_comment(key: str, signed: Any, value: Json) -> Problem | None:
 
 
 def _cut_by_comma(key: str, signed: Any, value: Json) -> Problem | None:
-    if not key.endswith(_SIGN):
+    if _SIGN not in key or value is not None:
         return None
     remedy = "Put text that holds a comma in quotes. For a key without a value, write `KEY: null`."
     return Problem("between `{` and `}` a comma ends the text, so this part is read as a key", remedy)
@@ -41,6 +43,8 @@ def _cut_by_comma(key: str, signed: Any, value: Json) -> Problem | None:
 class _Slip(NamedTuple):
     pattern: re.Pattern[str]
     confirm: Callable[[str, Any, Json], Problem | None]
+    hint: re.Pattern[str] = re.compile("")
+    """Found in the text whenever the slip is, and quicker to search for."""
 
 
 _SLIPS = (
@@ -53,16 +57,21 @@ _SLIPS = (
         ),
         _changed_number,
     ),
-    # People put a space after the `#` of a comment, and none in `order #12` or `#fff`.
-    _Slip(re.compile(r"(?<=[\w.?!)])(?= +#[^\s#])"), _cut_by_comment),
-    _Slip(re.compile(r"\n( *+)[\w-]++: +(?=#[^\s#].*+(?:\n *(?:#.*)?$)*+(?!\n\1[ -]))", re.M), _cut_by_comment),
-    _Slip(re.compile(r""",[^,:{}\[\]"\n]{0,500}[^,:{}\[\]"'\s](?= *(?:,[^{}\[\]"\n]{0,500})?\})"""), _cut_by_comma),
+    _Slip(re.compile(r"(?<=[\w.?!)])(?= +#[^\s#])"), _cut_by_comment, _HASH_IN_TEXT),
+    _Slip(
+        re.compile(r"\n( *+)[\w-]++: +(?=#[^\s#].*+(?:\n *(?:#.*)?$)*+(?!\n\1[ -]))", re.M),
+        _cut_by_comment,
+        _HASH_IN_TEXT,
+    ),
+    _Slip(re.compile(r""", *+(?=[^,:{}\[\]"'\s][^,:{}\[\]"\n]{0,500}+(?:,[^{}\[\]"\n]{0,500}+)?\})"""), _cut_by_comma),
 )
 
 
 def slips(text: str, value: Json, parse: Callable[[str], Any]) -> Iterator[Doubt]:
     """`parse` gives None for text that the signs have broken."""
-    for pattern, confirm in _SLIPS:
+    for pattern, confirm, hint in _SLIPS:
+        if not hint.search(text):
+            continue
         signed_text, count = pattern.subn(rf"\g<0>{_SIGN}", f"\n{text}")
         for signed_path, signed in leaves(parse(signed_text)) if count else ():
             key = str(signed_path[-1]) if signed_path else ""
