@@ -10,6 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
+from vigilo.agent.scrubbing import OUTPUT
 from vigilo.loading.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
@@ -129,7 +130,12 @@ def _run_test(profile: Source, dataset: DatasetSource, options: Options, observe
     concurrency = options.get("concurrency") or DEFAULT_CONCURRENCY
     controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
     with Store(options.get("database_url")) as store:
-        run = testing.run_test(store, _request(profile, dataset, options), controls)
+        try:
+            run = testing.run_test(store, _request(profile, dataset, options), controls)
+        except InputError as error:
+            # A test runner prints it, and it may quote what an evaluator raised as it was loaded.
+            error.args = error.problems = tuple(OUTPUT.scrub(list(error.problems), may_be_cut=True))
+            raise
         view = RunView(run, StoredExecutions(store, run.run_id), Commands(store.options))
         junit, markdown, html = options.get("junit"), options.get("markdown"), options.get("html")
         write_reports(view, junit=_path(junit), markdown=_path(markdown), html=_path(html))

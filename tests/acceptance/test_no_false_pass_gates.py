@@ -7,7 +7,7 @@ from aiohttp import web
 
 import vigilo
 from tests.acceptance.decisions import Scripted, document, failed_rules, rule_of, words
-from tests.report.rendering import every_format
+from tests.report.scenario import every_format
 from tests.support.agents import number_of, status
 from tests.support.project import EXACT_MATCH, FILES, case, cases, echo, profile, python_evaluator
 
@@ -26,7 +26,9 @@ def base(agent, *options):
 
 
 def in_every_format(project, *phrases):
-    for name, text in every_format(project).items():
+    assert project.vigilo("run", "report", "latest", "--html", "report.html").code == 0
+    page = (project.folder / "report.html").read_text(encoding="utf-8")
+    for name, text in (every_format(project) | {"html": page}).items():
         for phrase in phrases:
             assert phrase in words(text).replace("\\", ""), name
 

@@ -120,7 +120,9 @@ async def test_a_panel_keeps_its_order_and_none_sees_anothers_changes(tmp_path, 
     assert [each.findings[0].evidence for each in evaluations] == expected
 
 
-@pytest.mark.parametrize("slip", ["asyncio.sleep(0, False)", "actual.text.isdigit", "(False for _ in 'a')"])
+@pytest.mark.parametrize(
+    "slip", ["asyncio.sleep(0, False)", "actual.text.isdigit", "(False for _ in 'a')", "[True, False]"]
+)
 def test_a_condition_that_was_never_worked_out_does_not_pass(tmp_path, slip):
     [[found]] = answers(catalog_of(tmp_path, f"return Finding.check({slip})"), "a")
     assert found.status == "error"

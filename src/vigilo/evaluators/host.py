@@ -91,16 +91,7 @@ class EvaluatorHost:
         return pool
 
     async def _run_in_child(self, recipe: Recipe, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        return self._scrubbed(await self._children.submit(recipe, pickle.dumps((case, actual, ids))))
-
-    def _scrubbed(self, evaluation: Evaluation) -> Evaluation:
-        """A child inherits the environment, so what it says may quote a secret."""
-        scrub = self._secrets.scrub
-        for finding in evaluation.findings:
-            finding.reason, finding.evidence = scrub(finding.reason), scrub(finding.evidence)
-            finding.dimension, finding.failure_category = scrub(finding.dimension), scrub(finding.failure_category)
-        evaluation.extra = scrub(evaluation.extra)
-        return evaluation
+        return await self._children.submit(recipe, pickle.dumps((case, actual, ids)))
 
 
 def _run_here(builtin: Builtin, case: Case, actual: AgentOutput) -> Evaluation:

@@ -29,7 +29,7 @@ def _kind(field: JsonObject) -> str:
     if "anyOf" in field:
         return " or ".join(_kind(option) for option in field["anyOf"] if option.get("type") != "null")
     if "enum" in field:
-        return ", ".join(map(str, field["enum"]))
+        return ", ".join(each if str(each).isidentifier() else dump(each) for each in field["enum"])
     if "$ref" in field:
         return "mapping"
     if (field.get("minimum"), field.get("maximum")) == (0, 1):

@@ -45,6 +45,8 @@ class Finding:
         """Passed with score 1, or failed with score 0."""
         if type(ok) is not bool and (callable(ok) or isinstance(ok, Awaitable | Iterator)):
             raise TypeError(f"a {type(ok).__name__} is always true: await it, call it, or pass it to all() or any()")
+        if isinstance(ok, list | tuple) and any(each is False for each in ok):
+            raise TypeError(f"a {type(ok).__name__} is always true unless it is empty: pass it to all() or any()")
         return cls(status="passed" if ok else "failed", score=1.0 if ok else 0.0, **details)
 
     @classmethod

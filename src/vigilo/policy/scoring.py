@@ -160,14 +160,14 @@ def earlier_findings(results: Iterable[EvaluatorResult]) -> dict[str, Evaluation
     """Stored results as their bindings gave them, so that they can be scored again beside new ones."""
     evaluations: dict[str, Evaluation] = {}
     for result in results:
-        raw = result.raw_evaluator_output
-        extra = None if is_redacted(raw) else {key: raw[key] for key in raw if key not in Finding.__slots__}
+        raw = {} if is_redacted(result.raw_evaluator_output) else result.raw_evaluator_output
+        extra = {key: raw[key] for key in raw if key not in Finding.__slots__}
         finding = Finding(
             status=result.status,
             score=result.score,
             reason=None if result.reason == CUT_OFF else result.reason and result.reason.removesuffix(f" ({CUT_OFF})"),
             evidence=result.evidence,
-            blocking=result.blocking,
+            blocking=raw.get("blocking", result.blocking),
             dimension=result.source_dimension,
             severity=cast(Severity | None, result.severity),
             failure_category=result.failure_category,
