@@ -70,5 +70,13 @@ async def test_the_table_of_replies(serve):
         assert [output.text, output.structured] == [json.loads(cell or "null") for cell in (text, structured)]
 
 
+async def test_the_table_of_unread_calls(serve):
+    rows = PAGE.partition("| Body | `unread.tool_calls` |\n")[2].partition("\n\n")[0].splitlines()[1:]
+    assert rows
+    for row in rows:
+        body, path = (cell.strip(" `") for cell in row.strip("|").split("|"))
+        assert (await read(serve, raw(body)))[1].unread.get("tool_calls", "") == path
+
+
 def test_every_kind_of_failure_is_listed():
     assert all(f"| `{kind}` |" in PAGE for kind in get_args(FailureKind))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.agent.support import OPENAI, completion, read
+from tests.agent.support import OPENAI, attempt, completion, in_order, make_case, read
 from vigilo.model.usage import Usage
 
 REPLY = {
@@ -72,3 +72,46 @@ async def test_a_mapping_adds_to_a_chat_reply(serve):
 async def test_a_mapping_does_not_make_a_chat_reply_with_no_choices_an_answer(serve):
     record, output = await read(serve, {"choices": []}, config=OPENAI, response={"text": "$.choices[0].text"})
     assert (record.error_kind, output) == ("bad_reply", None)
+
+
+@pytest.mark.parametrize(
+    ("path", "is_empty"),
+    [
+        *((path, False) for path in ("$.calls", "$.calls[*]", "$.none", "$.steps[*].calls[*]")),
+        *((path, True) for path in ("$.cals", "$.cals[*]", "$.steps[*].cals[*]")),
+    ],
+)
+async def test_a_path_to_no_calls_is_told_from_a_misspelt_one(serve, path, is_empty):
+    reply = {"output": "Hi", "calls": [], "none": None, "steps": [{"calls": []}]}
+    record, _ = await read(serve, reply, response={"tool_calls": path})
+    assert record.empty_paths == (["tool_calls"] if is_empty else [])
+
+
+async def test_a_path_is_empty_only_if_it_is_so_in_every_reply(serve):
+    server = serve(in_order({"say": "Hi"}, {"in": 1}))
+    response = {"text": "$.say", "input_tokens": "$.in", "retrieved": {"path": "$.hits"}}
+    case = make_case({"turns": ["One", "Two"]})
+    record, _ = await attempt(server.url, case, response=response, config={"conversation": {"max_steps": 2}})
+    assert record.empty_paths == ["retrieved"]
+
+
+@pytest.mark.parametrize(("path", "structured"), [("$.rows[*]", []), ("$.rws[*]", None)])
+async def test_a_misspelt_path_gives_no_empty_list(serve, path, structured):
+    assert (await read(serve, {"rows": []}, response={"structured": path}))[1].structured == structured
+
+
+async def test_documents_beside_the_answer_are_read(serve):
+    assert (await read(serve, {"output": "Hi", "retrieved": ["d1"]}))[1].retrieved == [{"id": "d1", "text": None}]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"object": "response", "status": "incomplete"},
+        {"candidates": [{"finishReason": "MAX_TOKENS"}]},
+        {"output": {}, "stopReason": "max_tokens"},
+        {"model": "m", "done_reason": "length"},
+    ],
+)
+async def test_other_providers_replies_are_marked_when_cut_off(serve, fields):
+    assert (await read(serve, {"say": "Hi", **fields}, response={"text": "$.say"}))[1].metadata["truncated"]

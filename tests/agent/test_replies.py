@@ -16,7 +16,7 @@ LABEL = {"label": "positive"}
     ("reply", "text", "structured"),
     [
         (("Plain words", "text/plain"), "Plain words", None),
-        (("", "text/plain"), "", None),
+        (("", "text/plain"), None, None),
         (("{not json", "text/plain"), "{not json", None),
         (('{"label": "positive"}', "text/html"), None, LABEL),
         (('\ufeff{"label": "positive"}',), None, LABEL),

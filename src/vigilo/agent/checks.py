@@ -181,3 +181,4 @@ def _response_paths(agent: Agent) -> Iterator[tuple[KeyPath, str]]:
     yield from (((key,), path) for key in PATH_KEYS if (path := getattr(agent.response, key)))
     if agent.response.retrieved:
         yield from ((("retrieved", key), path) for key, path in agent.response.retrieved)
+    yield from ((("ok_when", path), path) for path in agent.response.ok_when)

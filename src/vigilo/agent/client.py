@@ -1,12 +1,12 @@
 """Attempts at a case: the calls, the waits that back-pressure asks for, and the record of both."""
 
 import asyncio
-import re
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Self
 
 from vigilo.agent import failures
+from vigilo.agent.bodies import error_body, is_web_page, parse_body
 from vigilo.agent.conversation import Conversation, max_steps
 from vigilo.agent.endpoint import Endpoint
 from vigilo.agent.failures import CallError
@@ -14,21 +14,20 @@ from vigilo.agent.formats import request_format
 from vigilo.agent.formats.chat import ChatFormat
 from vigilo.agent.pacing import Pacer, throttle_wait
 from vigilo.agent.reading import Reader
-from vigilo.agent.reply import Reply, token_count
+from vigilo.agent.reply import Reply
 from vigilo.agent.secrets import Secrets
+from vigilo.agent.tokens import token_count
 from vigilo.agent.transport import Response, Transport
 from vigilo.agent.variables import RequestError, Scope
 from vigilo.model.agent import Agent
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.jsonvalue import Json, NestingError, as_text, dump, parse, shorten
+from vigilo.model.jsonvalue import Json, as_text, dump, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
 from vigilo.model.usage import Usage
 
 MAX_ERROR_BODY_CHARS = 4000
-
-_JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -53,6 +52,7 @@ class AgentClient:
         self._format = request_format(agent)
         self._endpoint = Endpoint(http, self._format.headers, secrets)
         self._reader = Reader(agent.response, expects_chat=isinstance(self._format, ChatFormat))
+        self._knows_when_done = bool(agent.response.ok_when)
         self._pacer = Pacer(min(concurrency, http.max_concurrency or concurrency), http.requests_per_minute)
 
     async def __aenter__(self) -> Self:
@@ -99,7 +99,9 @@ class AgentClient:
                 if 200 <= status < 300:
                     pacer.speed_up()
                     break
-                refusal = _back_pressure(response)
+                refusal = self._secrets.scrub(error_body(response.text, response.content_type))
+                self._count_failed_call(refusal, attempt)
+                _raise_unless_back_pressure(response, refusal)
                 pacer.slow_down(ticket)
             finally:
                 elapsed = perf_counter() - started
@@ -115,8 +117,13 @@ class AgentClient:
             attempt.throttled_count += 1
             progress.patience_secs -= wait
             await asyncio.sleep(wait)
-        reply = self._read(response)
-        self._count_usage(reply, progress)
+        attempt.is_web_page |= is_web_page(response.text)
+        try:
+            reply = self._read(response)
+        except CallError as error:
+            self._count_failed_call(error.body, attempt)
+            raise
+        self._count_answer(reply.output.raw, progress)
         return reply
 
     def _why_not_wait(self, requested: float | None, patience_secs: float) -> str | None:
@@ -129,23 +136,42 @@ class AgentClient:
         return None
 
     def _read(self, response: Response) -> Reply:
-        body, text = _parse_body(response)
-        body, text = self._secrets.scrub(body), self._secrets.scrub(text)
+        scrub = self._secrets.scrub
+        try:
+            if cause := failures.why_no_answer(response.status, knows_when_done=self._knows_when_done):
+                raise CallError("bad_reply", cause, error_body(response.text, response.content_type))
+            body, text = parse_body(response.text, response.content_type)
+        except CallError as error:
+            error.body = scrub(error.body)
+            raise
+        body, text = scrub(body), scrub(text)
         try:
             return self._reader.read(body, text)
         except CallError as error:
             error.body = body
             raise
 
-    def _count_usage(self, reply: Reply, progress: _Progress) -> None:
-        usage = Usage(reply.input_tokens, reply.output_tokens, None)
-        if self._pricing and reply.input_tokens is not None and reply.output_tokens is not None:
-            usage.cost = self._pricing.cost(reply.input_tokens, reply.output_tokens)
-        if progress.answered_calls:
-            usage += progress.attempt.usage
-            usage.input_tokens, usage.output_tokens = token_count(usage.input_tokens), token_count(usage.output_tokens)
-        progress.attempt.usage = usage
+    def _count_answer(self, body: Json, progress: _Progress) -> None:
+        attempt, mapping = progress.attempt, self._reader.mapping
+        self._count_tokens(*mapping.tokens(body), attempt)
+        empty = mapping.empty_paths(body)
+        attempt.empty_paths = [key for key in empty if key in attempt.empty_paths or not progress.answered_calls]
         progress.answered_calls += 1
+
+    def _count_failed_call(self, body: Json, attempt: Attempt) -> None:
+        """What a failed call does not report counts as zero. A stream's events report running totals."""
+        parts = [body, *body] if isinstance(body, list) else [body]
+        reports = [self._reader.mapping.tokens(part) for part in parts]
+        input_tokens, output_tokens = (max(count or 0 for count in counts) for counts in zip(*reports, strict=True))
+        if input_tokens or output_tokens:
+            self._count_tokens(input_tokens, output_tokens, attempt)
+
+    def _count_tokens(self, input_tokens: int | None, output_tokens: int | None, attempt: Attempt) -> None:
+        usage = Usage(input_tokens, output_tokens, None)
+        if self._pricing and input_tokens is not None and output_tokens is not None:
+            usage.cost = self._pricing.cost(input_tokens, output_tokens)
+        usage += attempt.usage
+        attempt.usage = Usage(token_count(usage.input_tokens), token_count(usage.output_tokens), usage.cost)
 
     def _record_failure(self, attempt: Attempt, error: Exception) -> None:
         if isinstance(error, RequestError):
@@ -160,30 +186,7 @@ class AgentClient:
         attempt.error_kind, attempt.error, attempt.error_body = error.kind, str(error), body
 
 
-def _parse_body(response: Response) -> tuple[Json, str | None]:
-    """The parsed body and, unless that is an object or an array, its text."""
-    try:
-        body = parse(response.text)
-    except NestingError as error:
-        raise CallError("bad_reply", f"the reply is {error}") from None
-    except ValueError:
-        if _JSON_TYPE.match(response.headers.get("Content-Type", "")):
-            raise CallError(
-                "bad_reply", "the reply is labelled as JSON, but is not valid JSON", response.text
-            ) from None
-        return response.text, response.text
-    if isinstance(body, dict | list):
-        return body, None
-    return body, body if isinstance(body, str) else response.text.strip()
-
-
-def _back_pressure(response: Response) -> Json:
-    """The body of a refusal that only asks us to slow down. Any other is raised."""
-    try:
-        body = parse(response.text)
-    except ValueError:
-        body = response.text or None
+def _raise_unless_back_pressure(response: Response, body: Json) -> None:
     failures.raise_if_out_of_quota(body, response.status)
     if not failures.is_back_pressure(response.status, response.headers, body):
         raise failures.status_error(response.status, body)
-    return body

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vigilo.agent.formats.base import RequestFormat, input_field, user_text
 from vigilo.agent.formats.chat import ChatFormat, ToolAnswer
-from vigilo.agent.reply import Reply, joined, listed
+from vigilo.agent.reply import Reply, answer_of, said, set_turns
 from vigilo.agent.variables import Scope, Turn
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
@@ -36,13 +36,15 @@ class Conversation:
         self._turns = deque(map(as_text, input_field(case, "turns") or ()))
         self._trace: list[Json] = []
         self._tool_calls: list[ToolCall] = []
+        self._answers: list[tuple[Json, str]] = []
+        self._unread: dict[str, str] = {}
         self._last = AgentOutput()
         self._is_agents_move = not self._turns
         history = input_field(case, "messages") if self._turns else request_format.opening(Scope(case, ids))
         self._turn = Turn(user_text(case), list(history) if isinstance(history, list) else [])
         for message in self._turn.messages:
             if isinstance(message, dict) and (role := message.get("role")) in ("user", "assistant"):
-                self._note(role, text := _text_of(message.get("content")))
+                self._note(role, text := said(message.get("content")) or "")
                 if role == "user" and input_field(case, "messages"):
                     self._turn.text = text
 
@@ -59,13 +61,17 @@ class Conversation:
 
     def hear(self, reply: Reply) -> None:
         self._last = output = reply.output
-        given_ids = reply.call_ids if len(reply.call_ids) == len(output.tool_calls) else [None] * len(output.tool_calls)
+        given_ids = reply.call_ids if len(reply.call_ids) == len(reply.requests) else [None] * len(reply.requests)
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
+        self._answers.append((answer_of(output), reply.unopened_thinking))
+        if path := output.unread.get("tool_calls"):
+            # The transcript lacks those calls too.
+            self._unread = self._unread or {"tool_calls": path, "trace": path}
         self._turn.messages += self._format.assistant_messages(reply)
         self._is_agents_move = False
-        if isinstance(self._format, ChatFormat) and output.tool_calls:
-            answers = [self._answer(*pair) for pair in zip(reply.call_ids, output.tool_calls, strict=True)]
+        if isinstance(self._format, ChatFormat) and reply.requests:
+            answers = [self._answer(*pair) for pair in zip(reply.call_ids, reply.requests, strict=True)]
             self._turn.messages += self._format.tool_messages(answers)
             self._is_agents_move = True
             if output.text:
@@ -80,7 +86,8 @@ class Conversation:
 
     def output(self) -> AgentOutput:
         output = self._last
-        output.trace, output.tool_calls = self._trace, self._tool_calls
+        output.trace, output.tool_calls, output.unread = self._trace, self._tool_calls, self._unread
+        set_turns(output, self._answers)
         # The last call's own figure is not the conversation's.
         output.metadata.pop("latency_ms", None)
         if not self._is_over:
@@ -104,10 +111,6 @@ class Conversation:
         cause = "has no result for these arguments" if is_readable else "takes a JSON object as its arguments"
         call["result"] = {"error": f"{call['name']} {cause}"}
         return ToolAnswer(call_id, as_text(call["result"]), is_error=True)
-
-
-def _text_of(content: Json) -> str:
-    return content if isinstance(content, str) else joined(listed(content), "text") or ""
 
 
 def _tool_results(case: Case) -> Json:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 
 from vigilo import __version__
+from vigilo.agent import compression
 from vigilo.agent.credentials import REFERENCE, mask_url
 from vigilo.agent.secrets import CONTROL_CHARACTER, Secrets
 from vigilo.agent.templates import Template
@@ -54,7 +55,12 @@ class Endpoint:
         self._values = {reference: secrets.resolve(reference) for reference in references}
 
         written = {name.lower() for name in http.headers}
-        standard = {"Content-Type": "application/json", "User-Agent": f"vigilo/{__version__}", **format_headers}
+        standard = {
+            "Content-Type": "application/json",
+            "Accept-Encoding": compression.ACCEPTED,
+            "User-Agent": f"vigilo/{__version__}",
+            **format_headers,
+        }
         self.fixed_headers = {name: text for name, text in standard.items() if name.lower() not in written}
         for name, text in http.headers.items():
             if name not in self._templates:

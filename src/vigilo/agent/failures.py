@@ -49,6 +49,16 @@ def status_error(status: int, body: Json) -> CallError:
     return CallError("http_status", f"{status_name(status)}: {hint}" if hint else status_name(status), body)
 
 
+def why_no_answer(status: int, *, knows_when_done: bool) -> str | None:
+    """For the statuses of success that promise less than a whole answer."""
+    if status == 202 and not knows_when_done:
+        remedy = "call an endpoint that waits for the answer, or say in `response.ok_when` how to know one"
+        return f"{status_name(status)} means that the work is not done: {remedy}"
+    if status == 206:
+        return f"{status_name(status)} is only part of a reply: remove any `Range` from `http.headers`"
+    return None
+
+
 def raise_if_out_of_quota(body: Json, status: int = 200) -> None:
     error = _error_in(body)
     details = error.get("details")

@@ -33,15 +33,23 @@ class JsonPath:
     def __init__(self, expression: str) -> None:
         self.expression = expression
         self._query = None if _PLAIN.fullmatch(expression) else _compile(expression)
-        self.steps = _singular_steps(expression)
+        self._stem, is_whole = _leading_steps(expression)
+        self.steps = self._stem if is_whole else None
         """The keys and indexes that lead to the value, if the path can only ever select one."""
         self.singular = self.steps is not None
 
     def find(self, document: Json) -> Json:
         """For a singular path the value, or MISSING. For any other, the list of values."""
-        if self.steps is None:
-            return self._find_all(document)
-        for step in self.steps:
+        return self.find_stem(document) if self.singular else self._find_all(document)
+
+    def matches(self, document: Json) -> list[Json]:
+        """The selected values that are not null."""
+        found = self.find(document)
+        return [match for match in ([found] if self.singular else found) if match is not None and match is not MISSING]
+
+    def find_stem(self, document: Json) -> Json:
+        """The value that the path leads to before it first branches, or MISSING."""
+        for step in self._stem:
             if isinstance(step, str):
                 if not isinstance(document, dict) or step not in document:
                     return MISSING
@@ -75,16 +83,17 @@ def _compile(expression: str) -> "JSONPathQuery":
         raise ValueError(f"`{expression}` is not a JSONPath: {cause}") from None
 
 
-def _singular_steps(valid_expression: str) -> tuple[str | int, ...] | None:
+def _leading_steps(valid_expression: str) -> tuple[tuple[str | int, ...], bool]:
+    """The steps that each select one value, and whether they are the whole path."""
     steps: list[str | int] = []
     position = 1
     while position < len(valid_expression):
         step = _STEP.match(valid_expression, position)
         if step is None:
-            return None
+            break
         steps.append(step["name"] or (int(step["index"]) if step["index"] else _unquote(step["quoted"])))
         position = step.end()
-    return tuple(steps)
+    return tuple(steps), position == len(valid_expression)
 
 
 def _unquote(quoted: str) -> str:

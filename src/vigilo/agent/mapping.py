@@ -1,9 +1,12 @@
 """`agent.response`: where the parts of a reply are, for a service with a shape of its own."""
 
+from vigilo.agent.call_search import selected_calls
+from vigilo.agent.failures import CallError
 from vigilo.agent.jsonpath import MISSING, JsonPath
-from vigilo.agent.reply import Reply, listed, read_tool_call, token_count
+from vigilo.agent.reply import Reply, listed
+from vigilo.agent.tokens import Tokens, reported_tokens, token_count
 from vigilo.model.agent import ResponseMapping
-from vigilo.model.jsonvalue import Json, as_text
+from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.output import Retrieved
 
 PATH_KEYS = ("text", "structured", "tool_calls", "input_tokens", "output_tokens")
@@ -12,13 +15,20 @@ PATH_KEYS = ("text", "structured", "tool_calls", "input_tokens", "output_tokens"
 class ReplyMapping:
     def __init__(self, response: ResponseMapping) -> None:
         self._paths = {key: JsonPath(path) for key in PATH_KEYS if (path := getattr(response, key))}
-        retrieved = response.retrieved
-        self._retrieved = (
-            [JsonPath(path) for path in (retrieved.path, retrieved.id, retrieved.text)] if retrieved else []
-        )
-        self.is_used = bool(self._paths or retrieved)
+        if retrieved := response.retrieved:
+            self._paths["retrieved"] = JsonPath(retrieved.path)
+            self._retrieved_id, self._retrieved_text = JsonPath(retrieved.id), JsonPath(retrieved.text)
+        self._conditions = [(JsonPath(path), value) for path, value in response.ok_when.items()]
         self.locates_answer = "text" in self._paths or "structured" in self._paths
         self.locates_tool_calls = "tool_calls" in self._paths
+
+    def raise_unless_ok(self, body: Json) -> None:
+        for path, wanted in self._conditions:
+            found = path.find(body)
+            each_holds = not path.singular and found and all(_is_same(match, wanted) for match in found)
+            if not (each_holds or _is_same(found, wanted)):
+                message = f"the reply's `{path.expression}` is not {dump(wanted)}, which `response.ok_when` requires"
+                raise CallError("bad_reply", message)
 
     def apply(self, body: Json, reply: Reply) -> None:
         """A path that finds nothing leaves its part absent: nothing else is taken in its place."""
@@ -28,40 +38,56 @@ class ReplyMapping:
         if path := paths.get("structured"):
             output.structured = _value(path, body)
         if path := paths.get("tool_calls"):
-            output.tool_calls = [read_tool_call(call) for call in _items(path, body)]
-        if path := paths.get("input_tokens"):
-            reply.input_tokens = _tokens(path, body)
-        if path := paths.get("output_tokens"):
-            reply.output_tokens = _tokens(path, body)
-        if self._retrieved:
-            output.retrieved = [self._read_retrieved(item) for item in _items(self._retrieved[0], body)]
+            output.tool_calls = reply.requests = selected_calls(path, body, output.text)
+        if path := paths.get("retrieved"):
+            output.retrieved = [self._read_retrieved(item) for item in listed(_value(path, body))]
+
+    def tokens(self, body: Json) -> Tokens:
+        input_tokens, output_tokens = reported_tokens(body)
+        if path := self._paths.get("input_tokens"):
+            input_tokens = _tokens(path, body)
+        if path := self._paths.get("output_tokens"):
+            output_tokens = _tokens(path, body)
+        return input_tokens, output_tokens
+
+    def empty_paths(self, body: Json) -> list[str]:
+        return [key for key, path in self._paths.items() if not _finds_something(path, body, key)]
 
     def _read_retrieved(self, item: Json) -> Retrieved:
-        _, id_path, text_path = self._retrieved
-        is_bare_id = not isinstance(item, dict | list) and id_path.steps == ("id",)
-        return {"id": item if is_bare_id else _value(id_path, item), "text": _text(text_path, item)}
+        is_bare_id = not isinstance(item, dict | list) and self._retrieved_id.steps == ("id",)
+        return {
+            "id": item if is_bare_id else _value(self._retrieved_id, item),
+            "text": _text(self._retrieved_text, item),
+        }
 
 
 def _value(path: JsonPath, document: Json) -> Json:
-    found = path.find(document)
-    return None if found is MISSING else found
+    """`$.rows[*]` is an empty list only where there is a `rows`."""
+    return None if path.find_stem(document) is MISSING else path.find(document)
 
 
-def _matches(path: JsonPath, document: Json) -> list[Json]:
-    found = _value(path, document)
-    return [match for match in ([found] if path.singular else found) if match is not None]
+def _finds_something(path: JsonPath, body: Json, key: str) -> bool:
+    stem = path.find_stem(body)
+    # Null is how many agents say that they made no calls, or retrieved nothing.
+    if stem == [] or (stem is None and body is not None and key in ("tool_calls", "retrieved")) or path.matches(body):
+        return True
+    return path.expression.endswith("[*]") and [] in JsonPath(path.expression.removesuffix("[*]")).matches(body)
 
 
 def _text(path: JsonPath, document: Json) -> str | None:
-    parts = _matches(path, document)
+    parts = path.matches(document)
     return "".join(map(as_text, parts)) if parts else None
 
 
-def _items(path: JsonPath, document: Json) -> list[Json]:
-    """`$.hits` and `$.hits[*]` select the same items."""
-    return listed(_value(path, document))
-
-
 def _tokens(path: JsonPath, document: Json) -> int | None:
-    counts = [token_count(match) for match in _matches(path, document)]
+    counts = [token_count(match) for match in path.matches(document)]
     return token_count(sum(filter(None, counts))) if counts and None not in counts else None
+
+
+def _is_same(one: Json, other: Json) -> bool:
+    """Python's own equality takes `true` for 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

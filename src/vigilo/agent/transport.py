@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 import aiohttp
 import webencodings
 
+from vigilo.agent import compression
 from vigilo.agent.endpoint import Endpoint
 from vigilo.agent.failures import CallError, status_name
-from vigilo.model.limits import MAX_REPLY_BYTES, MIB
+from vigilo.model.limits import MAX_REPLY_BYTES
 
 # Under the five seconds after which uvicorn and Node close an idle connection, so that we do not race them.
 _KEEP_ALIVE_SECS = 4
@@ -25,6 +26,11 @@ class Response:
     status: int
     headers: Mapping[str, str]
     text: str
+
+    @property
+    def content_type(self) -> str:
+        # No content is what a 204 promises, whatever it is labelled as.
+        return "" if self.status == 204 else self.headers.get("Content-Type", "")
 
 
 class Transport:
@@ -41,6 +47,7 @@ class Transport:
                 limit=0, keepalive_timeout=_KEEP_ALIVE_SECS, ssl=ssl.create_default_context() if uses_tls else True
             ),
             headers=endpoint.fixed_headers,
+            auto_decompress=False,
             proxy=self._proxy,
             timeout=aiohttp.ClientTimeout(total=timeout_secs, ceil_threshold=math.inf),
             # A session cookie would join the conversations of separate cases.
@@ -63,13 +70,14 @@ class Transport:
                     content += chunk
                     if len(content) > MAX_REPLY_BYTES:
                         response.close()
-                        raise CallError("bad_reply", f"the reply is larger than {MAX_REPLY_BYTES // MIB} MiB")
+                        raise compression.too_large()
         except TimeoutError:
             raise CallError("timeout", f"no complete reply within {self._timeout_secs:g} s") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise self._explain(error) from None
+        plain = compression.decompressed(bytes(content), ",".join(response.headers.getall("Content-Encoding", ())))
         encoding = webencodings.lookup(response.charset or "utf-8") or webencodings.UTF8
-        return Response(response.status, response.headers, webencodings.decode(bytes(content), encoding)[0])
+        return Response(response.status, response.headers, webencodings.decode(plain, encoding)[0])
 
     def _explain(self, error: Exception) -> CallError:
         """aiohttp's own messages quote the resolved URL, so none is passed on."""
@@ -79,7 +87,7 @@ class Transport:
         if isinstance(error, aiohttp.ClientResponseError):
             return CallError("connection", "the reply is not valid HTTP: check the scheme and port in `http.url`")
         if isinstance(error, aiohttp.ClientPayloadError | aiohttp.http.HttpProcessingError):
-            return CallError("connection", "the reply's body was cut short or wrongly encoded")
+            return compression.cut_short()
         return CallError("connection", "the connection was closed before the reply was complete")
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from vigilo.agent.failures import CallError
 from vigilo.agent.reading import Reader
 from vigilo.agent.secrets import Secrets
+from vigilo.agent.streams import refuse_stream
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
 from vigilo.model.agent import Agent, Http, ResponseMapping
@@ -26,6 +27,7 @@ def read_reply(body: Json) -> AgentOutput:
     """What a run would make of an agent that sent `body`."""
     text = None if isinstance(body, dict | list) else as_text(body)
     try:
+        refuse_stream(text or "")
         return Reader(ResponseMapping(), expects_chat=False).read(body, text).output
     except CallError as error:
         raise InputError(

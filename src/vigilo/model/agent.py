@@ -35,6 +35,9 @@ class ResponseMapping(Written):
     output_tokens: Name | None = None
     retrieved: RetrievedMapping | None = None
     unwrap_fences: bool = Field(False, description="Remove a Markdown fence before reading the text as JSON.")
+    ok_when: JsonObject = Field(
+        default_factory=dict, description="JSONPaths, each with the value that it must hold in an answer."
+    )
 
 
 class Pricing(Written):

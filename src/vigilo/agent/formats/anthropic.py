@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import ClassVar
 
+from vigilo.agent.calls import read_tool_call
 from vigilo.agent.failures import CallError
 from vigilo.agent.formats.chat import ChatFormat, ToolAnswer
-from vigilo.agent.reply import Reply, joined, read_tool_call, read_usage, token_count
+from vigilo.agent.reply import Reply, said
 from vigilo.model.agent import Agent
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput
-
-_CACHED_INPUT = ("cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class AnthropicFormat(ChatFormat):
@@ -72,16 +71,16 @@ def read_reply(body: JsonObject) -> Reply:
     blocks = body["content"]
     if not all(isinstance(block, dict) for block in blocks):
         raise CallError("bad_reply", "the message's `content` is not a list of blocks")
-    calls = [block for block in blocks if block.get("type") == "tool_use"]
-    output = AgentOutput(
-        text=joined(blocks, "text"),
-        tool_calls=[read_tool_call(call) for call in calls],
-        metadata={"finish_reason": body.get("stop_reason")},
-    )
-    if reasoning := joined(blocks, "thinking"):
-        output.metadata["reasoning"] = reasoning
-    input_tokens, output_tokens = read_usage(body.get("usage"))
-    if input_tokens is not None:
-        # Here `input_tokens` leaves out what went to or came from the cache. OpenAI's count includes it.
-        input_tokens = token_count(input_tokens + sum(token_count(body["usage"].get(k)) or 0 for k in _CACHED_INPUT))
-    return Reply(output, input_tokens, output_tokens, blocks, [call.get("id") for call in calls])
+    reply = Reply(AgentOutput(text=said(blocks), metadata={"finish_reason": body.get("stop_reason")}), blocks)
+    results = {block["tool_use_id"]: block.get("content") for block in blocks if type(block.get("tool_use_id")) is str}
+    for block in blocks:
+        if str(block.get("type")).endswith("tool_use"):
+            reply.output.tool_calls.append(call := read_tool_call(block))
+            if block["type"] == "tool_use":
+                reply.requests.append(call)
+                reply.call_ids.append(block.get("id"))
+            else:  # the provider ran it, as `server_tool_use` or `mcp_tool_use`
+                call["result"] = results.get(str(block.get("id")))
+    if reasoning := "".join(block["thinking"] for block in blocks if isinstance(block.get("thinking"), str)):
+        reply.output.metadata["reasoning"] = reasoning
+    return reply

@@ -1,10 +1,14 @@
 """`openai_compatible_chat_completions`: OpenAI's Chat Completions API, which most model servers also speak."""
 
+from vigilo.agent.calls import call_name, read_tool_call
 from vigilo.agent.failures import CallError, raise_if_out_of_quota
 from vigilo.agent.formats.chat import ChatFormat, ToolAnswer
-from vigilo.agent.reply import Reply, joined, listed, read_tool_call, read_usage
+from vigilo.agent.reply import Reply, listed, said
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
+
+# The last two are vLLM's and DeepSeek's.
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 class OpenAIFormat(ChatFormat):
@@ -15,7 +19,7 @@ class OpenAIFormat(ChatFormat):
     def assistant_messages(self, reply: Reply) -> list[Json]:
         sent = reply.message if isinstance(reply.message, dict) else {}
         message: JsonObject = {"role": "assistant", "content": reply.output.text or ""}
-        if calls := reply.output.tool_calls:
+        if calls := reply.requests:
             originals = listed(sent.get("tool_calls"))
             message["tool_calls"] = [
                 # What else a provider put on the call goes back too: Gemini signs its reasoning there.
@@ -50,9 +54,10 @@ def read_reply(body: JsonObject) -> Reply:
     if choice is None or (message := _message_in(choice)) is None:
         raise_if_out_of_quota(body)
         raise CallError("bad_reply", "the chat completion has no choice with a message")
-    if choice.get("finish_reason") == "error" or choice.get("error"):
+    if choice.get("finish_reason") in _BROKEN_OFF or choice.get("error") or _has_error_object(body):
+        raise_if_out_of_quota(body)
         raise CallError("bad_reply", "the chat completion ended in an error")
-    calls = listed(message.get("tool_calls") or message.get("function_call"))
+    calls = _calls_of(message)
     output = AgentOutput(
         text=_text_of(message),
         tool_calls=[read_tool_call(call) for call in calls],
@@ -61,14 +66,26 @@ def read_reply(body: JsonObject) -> Reply:
     if reasoning := message.get("reasoning_content") or message.get("reasoning"):
         output.metadata["reasoning"] = reasoning
     call_ids = [call.get("id") if isinstance(call, dict) else None for call in calls]
-    return Reply(output, *read_usage(body.get("usage")), message, call_ids)
+    return Reply(output, message, output.tool_calls, call_ids)
+
+
+def _has_error_object(body: JsonObject) -> bool:
+    return isinstance(error := body.get("error"), dict) and any(error.values())
+
+
+def _calls_of(message: JsonObject) -> list[Json]:
+    calls, older = listed(message.get("tool_calls") or None), message.get("function_call")
+    if not calls:
+        return listed(older or None)
+    # Some gateways repeat a call in the older field, or leave a blank one there.
+    is_another = call_name(older) and read_tool_call(older) not in map(read_tool_call, calls)
+    return [*calls, older] if is_another else calls
 
 
 def _text_of(message: JsonObject) -> str | None:
     content = message.get("content")
     if isinstance(content, list):
-        parts = [{"text": part} if isinstance(part, str) else part for part in content]
-        content = joined(parts, "refusal") or joined(parts, "text")
+        content = said(content)
     if not content and message.get("refusal"):
         content = message["refusal"]
     return None if content is None else as_text(content)
