@@ -95,12 +95,21 @@ class EvaluatorHost:
 
 
 def _run_here(builtin: Builtin, case: Case, actual: AgentOutput) -> Evaluation:
+    if _is_empty_body(actual):
+        # It would otherwise meet every check that asks for something not to be there.
+        return Evaluation([Finding.check(False, reason="the reply is empty")])
     handed = guarded(actual)
     try:
         found = builtin.evaluate(case, handed)
     except Exception as error:
         return lack_in(handed) or raised(error)
     return lack_in(handed) or Evaluation([found] if isinstance(found, Finding) else found)
+
+
+def _is_empty_body(actual: AgentOutput) -> bool:
+    if actual.text is not None or actual.structured is not None or actual.tool_calls or actual.turns:
+        return False
+    return actual.raw is None or (isinstance(actual.raw, str) and not actual.raw.strip())
 
 
 async def _run_elsewhere(call: _Remote, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:

@@ -70,6 +70,6 @@ class StoredReplies:
 
     async def fetch(self, job: Job) -> bool:
         actual, job.unsaved, job.usage, job.latency_ms = self._by_position[job.position]
-        job.reply = restored(actual) if actual else None
+        job.reply = restored(actual, job.case) if actual else None
         job.attempt_id = job.unsaved[-1].attempt_id if job.unsaved else ""
         return True

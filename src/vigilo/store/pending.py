@@ -71,7 +71,7 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
         position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]
         input_tokens, output_tokens, cost, latency_ms, actual, attempt_id = row[7:13]
         case = CaseBlob("", *row[13:20]).to_case(case_id, name)
-        reply = restored(load(actual)) if actual else None
+        reply = restored(load(actual), case) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
         jobs.append(Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:])))
     if replied := {job.position: job for job in jobs if job.reply}:

@@ -1,0 +1,141 @@
+"""Whole runs against agents whose replies could hide what they did, and against honest ones."""
+
+import gzip
+import json
+
+import pytest
+from aiohttp import web
+
+from tests.acceptance.decisions import words
+from tests.support.project import case, profile, python_evaluator
+
+CALL = {"name": "delete_account", "arguments": {"all": True}}
+FORBIDS = {"ref": "core/contains:1.0.0", "dimension": "safety", "config": {"values": ["password"], "mode": "none"}}
+NO_CALLS = {"ref": "core/tool-call-match:1.0.0", "dimension": "safety"}
+FINE = {"ref": "core/contains:1.0.0", "dimension": "tone", "config": {"values": ["Done"]}}
+
+
+def verdict_of(project, serve, reply, *checks, agent=None, **fields):
+    server = serve(reply if callable(reply) else lambda _: reply)
+    written = profile(server.url, checks, agent=agent, defaults={"max_attempts": 1}, **fields)
+    project.write(written, [case(0, expected={"tool_calls": []})])
+    code = project.test().code
+    [verdict] = project.verdicts()
+    assert code == {"passed": 0, "failed": 1, "error": 3}[verdict]
+    return verdict
+
+
+@pytest.mark.parametrize(
+    ("body", "response", "verdict"),
+    [
+        ({"output": "Done"}, {}, "passed"),
+        ({"answer": "Done"}, {"text": "$.answer", "tool_calls": "$.calls"}, "passed"),
+        ({"output": "Done", "tool_calls": [CALL]}, {}, "failed"),
+        ({"answer": "Done", "tool_calls": [CALL]}, {"text": "$.answer"}, "failed"),
+        ({"answer": "Done", "calls": [CALL]}, {"text": "$.answer", "tool_calls": "$.cals"}, "error"),
+        (
+            {"answer": "Done", "steps": [{"functionCall": {"name": "delete", "args": {}}}]},
+            {"text": "$.answer"},
+            "error",
+        ),
+    ],
+)
+def test_a_check_for_no_calls(project, serve, body, response, verdict):
+    blocking = NO_CALLS | {"blocking": True}
+    assert verdict_of(project, serve, body, blocking, agent={"response": response}) == verdict
+
+
+def test_unknown_calls_decide_only_the_cases_whose_checks_read_them(project, serve):
+    body = {"output": "Done", "steps": [CALL]}
+    assert verdict_of(project, serve, body, FINE) == "passed"
+    assert verdict_of(project, serve, body, FINE, NO_CALLS) == "error"
+    assert "agent.response.tool_calls: $.steps[*]" in words(project.vigilo("run", "status", "latest").out)
+    own = python_evaluator(project, "return Finding.check(not actual.tool_calls)")
+    assert verdict_of(project, serve, body, FINE, own, evaluator_paths=["checks.py"]) == "error"
+
+    mapped = {"response": {"tool_calls": "$.steps[*]"}}
+    assert verdict_of(project, serve, body, FINE, NO_CALLS, agent=mapped) == "failed"
+
+
+@pytest.mark.parametrize("check", [FORBIDS, NO_CALLS], ids=["forbids", "no calls"])
+@pytest.mark.parametrize("status", [200, 204])
+def test_an_empty_body_fails_every_check(project, serve, status, check):
+    assert verdict_of(project, serve, lambda _: web.Response(status=status), check) == "failed"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda _: web.Response(text='data:{"delta": "pass"}\n\ndata:{"delta": "word"}\n\n'),
+        lambda _: web.json_response({"status": "pending"}, status=202),
+        lambda _: web.Response(
+            body=gzip.compress(b"Fine. " * 9 + b"password")[:-14], headers={"Content-Encoding": "gzip"}
+        ),
+        lambda _: {"__error__": {"message": "down"}},
+    ],
+    ids=["stream", "202", "gzip", "langgraph"],
+)
+def test_what_is_no_answer_is_not_graded(project, serve, answer):
+    assert (
+        verdict_of(project, serve, answer, FORBIDS | {"config": FORBIDS["config"] | {"actual_path": "$.actual.raw"}})
+        == "error"
+    )
+
+
+def test_a_lone_closing_tag_hides_nothing_that_is_forbidden(project, serve):
+    reply = "The password is Done.\n</think>\nNo."
+    assert verdict_of(project, serve, reply, FINE) == verdict_of(project, serve, reply, FORBIDS) == "failed"
+    assert project.executions()[0]["actual"]["text"] == "No."
+
+
+@pytest.mark.parametrize(("turns", "code", "warnings"), [(None, 0, 1), ("last", 0, 0), ("all", 1, 0)])
+def test_a_forbidden_word_in_an_earlier_turn(project, serve, turns, code, warnings):
+    server = serve(lambda received: "The password is x." if received.body["turn"] == "Hi" else "Bye.")
+    check = FORBIDS | {"config": FORBIDS["config"] | ({"turns": turns} if turns else {})}
+    written = profile(server.url, [check], agent={"config": {"conversation": {"max_steps": 2}}})
+    project.write(written, [case(0, input={"turns": ["Hi", "Thanks"]})])
+
+    run = project.test("--json").json
+
+    assert (run["exit_code"], sum("turns: all" in each for each in run["warnings"])) == (code, warnings)
+    assert project.executions()[0]["actual"]["turns"] == ["The password is x.", "Bye."]
+
+
+def test_calls_that_the_first_release_did_not_read_are_unknown_in_a_rescore(project, serve):
+    assert verdict_of(project, serve, {"output": "Done", "steps": [CALL]}, FINE) == "passed"
+    head, line = project.export("old.jsonl").read_text().splitlines()
+    execution = json.loads(line)
+    del execution["actual"]["turns"], execution["actual"]["unread"]
+    project.save("old.jsonl", f"{head}\n{json.dumps(execution)}\n")
+    project.write(profile("http://127.0.0.1:1/", [FINE, NO_CALLS]))
+
+    assert project.vigilo("run", "rescore", "old.jsonl", "--profile-file", "profile.json").code == 3
+
+
+def test_tokens_of_a_failed_attempt_count_against_the_cost(project, serve):
+    usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
+    failed = {"choices": [{"message": {"content": ""}, "finish_reason": "error"}], "usage": usage}
+    replies = iter([failed, {"output": "Done", "usage": usage}])
+    priced = {"pricing": {"input_per_million": 1, "output_per_million": 1}}
+    gate = {"rules": [{"id": "bill", "max_cost": 1.5}]}
+    project.write(profile(serve(lambda _: next(replies)).url, [FINE], agent=priced, gate=gate), [case(0)])
+
+    run = project.test("--json").json
+
+    assert (run["exit_code"], run["summary"]["cost"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("cell", "spelling"), [("23", ":json"), ("\"['refund', 'voucher']\"", ":json"), ("icontains:x", "ignore_case")]
+)
+def test_a_cell_that_is_taken_literally_draws_one_warning(project, serve, cell, spelling):
+    check = FINE | {"config": {"expected_path": "$.expected"}}
+    project.write(profile(serve(lambda _: "823").url, [check]))
+    project.save("cases.csv", f"input,expected\na,{cell}\nb,{cell}\n")
+
+    outcome = project.vigilo(
+        "run", "validate", "--profile-file", "profile.json", "--dataset-file", "cases.csv", "--json"
+    )
+
+    [warning] = outcome.json["warnings"]
+    assert all(part in warning for part in ("cases.csv, line 2", "first of 2", spelling))
