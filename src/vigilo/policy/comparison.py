@@ -240,7 +240,8 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
 
 def _headline(comparison: Comparison, changed: bool) -> str:
     if comparison.unusable:
-        return "The baseline cannot vouch for this run"
+        though = ", though its pass rate is better than the baseline's" if comparison.verdict == "better" else ""
+        return f"The baseline cannot vouch for this run{though}"
     if comparison.verdict != "inconclusive":
         return f"This run is {comparison.verdict} than the baseline"
     if comparison.pass_rate_difference:
