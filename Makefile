@@ -21,7 +21,7 @@ demo-llama: $(INSTALLED)
 		--start-agent "$(LLAMA_SERVER) $(LLAMA_MODEL) --host 127.0.0.1 --port 8080 -c 2048"
 
 test: lint
-	$(BIN)/python -m tests.support.programs
+	$(BIN)/python -m tests.helpers.programs
 	$(BIN)/pytest -n auto
 
 lint: $(INSTALLED)

@@ -15,14 +15,14 @@ import psutil
 
 from benchmarks import workload
 from tests.cluster.agents import Metered
-from tests.support.cluster import Cluster, TemporalServer
-from tests.support.postgres import Postgres
-from tests.support.project import cases, profile
-from tests.support.server import Server
-from tests.support.waiting import until
+from tests.helpers.cluster import Cluster, TemporalServer
+from tests.helpers.postgres import Postgres
+from tests.helpers.project import cases, profile
+from tests.helpers.server import Server
+from tests.helpers.waiting import until
 from vigilo.cluster.queueing import create
-from vigilo.runner.request import Observer, Request
-from vigilo.store.database import Store
+from vigilo.runner.prepare.request import Observer, Request
+from vigilo.store.engine.database import Store
 
 
 class Bench(Cluster):

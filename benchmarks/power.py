@@ -11,7 +11,7 @@ import random
 from bisect import bisect_left
 from collections import Counter
 
-from vigilo.policy.paired import paired_p
+from vigilo.policy.comparison.significance import paired_p
 
 ALPHA = 0.05
 POWER = 0.8

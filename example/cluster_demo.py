@@ -10,10 +10,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.support.cluster import TemporalServer
-from tests.support.postgres import Postgres
-from tests.support.server import free_port
-from tests.support.waiting import until
+from tests.helpers.cluster import TemporalServer
+from tests.helpers.postgres import Postgres
+from tests.helpers.server import free_port
+from tests.helpers.waiting import until
 
 EXAMPLE = Path(__file__).parent
 # Enough executions for both workers to get chunks.

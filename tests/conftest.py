@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import settings
 
-from tests.support.project import Project
-from tests.support.server import Server
+from tests.helpers.project import Project
+from tests.helpers.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -24,7 +24,7 @@ def serve():
 
 @pytest.fixture(scope="session")
 def postgres():
-    from tests.support.postgres import Postgres
+    from tests.helpers.postgres import Postgres
 
     with Postgres() as server:
         yield server

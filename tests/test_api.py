@@ -7,8 +7,8 @@ from dataclasses import asdict
 import pytest
 
 import vigilo
-from tests.support.agents import Held, number_of
-from tests.support.project import case, case_id, cases, dataset, echo, profile
+from tests.helpers.agents import Held, number_of
+from tests.helpers.project import case, case_id, cases, dataset, echo, profile
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
-from vigilo.agent.scrubbing import OUTPUT
-from vigilo.loading.sources import DatasetSource, Source
+from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.options import DEFAULT_CONCURRENCY
@@ -19,11 +18,12 @@ from vigilo.model.run import RunDocument
 from vigilo.report.digest import headline
 from vigilo.report.files import write_reports
 from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
-from vigilo.runner import testing
-from vigilo.runner.options import check_positive
-from vigilo.runner.past import find_run
-from vigilo.runner.request import Controls, Observer, Request
-from vigilo.store.database import Store
+from vigilo.runner.commands import test
+from vigilo.runner.prepare.options import check_positive
+from vigilo.runner.prepare.past import find_run
+from vigilo.runner.prepare.request import Controls, Observer, Request
+from vigilo.store.engine.database import Store
+from vigilo.support.scrubbing import OUTPUT
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -131,7 +131,7 @@ def _run_test(profile: Source, dataset: DatasetSource, options: Options, observe
     controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
     with Store(options.get("database_url")) as store:
         try:
-            run = testing.run_test(store, _request(profile, dataset, options), controls)
+            run = test.run_test(store, _request(profile, dataset, options), controls)
         except InputError as error:
             # A test runner prints it, and it may quote what an evaluator raised as it was loaded.
             error.args = error.problems = tuple(OUTPUT.scrub(list(error.problems), may_be_cut=True))

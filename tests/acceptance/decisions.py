@@ -4,7 +4,7 @@ from collections import Counter
 
 from aiohttp import web
 
-from tests.support.project import EXACT_MATCH, cases, profile
+from tests.helpers.project import EXACT_MATCH, cases, profile
 
 
 class Scripted:

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tests.acceptance.decisions import Scripted, document, failed_rules, words
-from tests.support.project import EXACT_MATCH, FILES, case, case_id, cases
-from tests.support.waiting import until
+from tests.helpers.project import EXACT_MATCH, FILES, case, case_id, cases
+from tests.helpers.waiting import until
 from vigilo.policy.selection import sample_rank
 
 LENIENT = {"min_pass_rate": 0}

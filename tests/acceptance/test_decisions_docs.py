@@ -6,8 +6,8 @@ import shlex
 import yaml_rs
 
 from tests.acceptance.decisions import words
-from tests.support.docs import blocks
-from tests.support.project import case, case_id, cases, dataset, echo, profile
+from tests.helpers.docs import blocks
+from tests.helpers.project import case, case_id, cases, dataset, echo, profile
 
 
 def test_the_scoring_example_prints_the_working_that_is_shown(project, serve):

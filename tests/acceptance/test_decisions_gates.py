@@ -3,7 +3,7 @@
 import pytest
 
 from tests.acceptance.decisions import Scripted, failed_rules, rule_of, words
-from tests.support.project import EXACT_MATCH, case, case_id, cases
+from tests.helpers.project import EXACT_MATCH, case, case_id, cases
 
 SAFETY = {"id": "safety", "tags_any": ["safety"], "min_pass_rate": 1}
 SUMMARY_MODE = {"mode": "summary", "persist_evaluator_evidence": False}

@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 
 from tests.acceptance.decisions import document
-from tests.support.data import data_records
-from tests.support.project import case, profile
+from tests.helpers.data import data_records
+from tests.helpers.project import case, profile
 
 NO_FLOOR = {"min_pass_rate": 0}
 

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from tests.acceptance.decisions import Scripted, document, failed_rules
-from tests.support.agents import Held
-from tests.support.project import EXACT_MATCH, FILES, case, cases, ended, profile, python_evaluator
-from tests.support.waiting import until
+from tests.helpers.agents import Held
+from tests.helpers.project import EXACT_MATCH, FILES, case, cases, ended, profile, python_evaluator
+from tests.helpers.waiting import until
 
 ENDS_IN_A_DIGIT = {"ref": "core/regex:1.0.0", "dimension": "shape", "config": {"pattern": r"\d$"}}
 NEEDS_A_SERVICE = """

@@ -7,9 +7,9 @@ from aiohttp import web
 
 import vigilo
 from tests.acceptance.decisions import Scripted, document, failed_rules, rule_of, words
+from tests.helpers.agents import number_of, status
+from tests.helpers.project import EXACT_MATCH, FILES, case, cases, echo, profile, python_evaluator
 from tests.report.scenario import every_format
-from tests.support.agents import number_of, status
-from tests.support.project import EXACT_MATCH, FILES, case, cases, echo, profile, python_evaluator
 
 LENIENT = {"min_pass_rate": 0}
 NO_BREAKS = LENIENT | {"baseline": {"require": "no_newly_failing"}}

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from tests.acceptance.decisions import words
-from tests.support.project import case, profile, python_evaluator
+from tests.helpers.project import case, profile, python_evaluator
 
 CALL = {"name": "delete_account", "arguments": {"all": True}}
 FORBIDS = {"ref": "core/contains:1.0.0", "dimension": "safety", "config": {"values": ["password"], "mode": "none"}}

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 import vigilo
-from tests.support.agents import status
-from tests.support.project import EXACT_MATCH, cases, echo, profile, python_evaluator
-from tests.support.server import free_port
+from tests.helpers.agents import status
+from tests.helpers.project import EXACT_MATCH, cases, echo, profile, python_evaluator
+from tests.helpers.server import free_port
 
 KEY = "sk-Zq7Wx4Yv9Tb2-Ur5Sp8Qn3"
 REPORTS = ("--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")

@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from tests.support.data import ROOT
+from tests.helpers.data import ROOT
 
 
 def shell(command, folder, programs):

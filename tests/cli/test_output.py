@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from tests.support.agents import number_of
-from tests.support.project import FILES, case, case_id, cases, echo, ended, profile
+from tests.helpers.agents import number_of
+from tests.helpers.project import FILES, case, case_id, cases, echo, ended, profile
 
 
 @pytest.fixture

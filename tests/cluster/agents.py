@@ -5,8 +5,8 @@ import math
 import time
 from collections import Counter
 
-from tests.support.project import echo
-from tests.support.waiting import until
+from tests.helpers.project import echo
+from tests.helpers.waiting import until
 
 
 class Metered:

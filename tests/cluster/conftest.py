@@ -1,3 +1,3 @@
-from tests.support.cluster import cluster, temporal
+from tests.helpers.cluster import cluster, temporal
 
 __all__ = ["cluster", "temporal"]

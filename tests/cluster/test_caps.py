@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cluster.agents import Metered
-from tests.support.project import EXACT_MATCH, cases, echo, profile
+from tests.helpers.project import EXACT_MATCH, cases, echo, profile
 
 
 def two_workers(cluster):

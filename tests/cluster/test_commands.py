@@ -3,9 +3,9 @@
 import pytest
 
 from tests.cluster.agents import Metered
-from tests.support.postgres import PASSWORD
-from tests.support.project import FILES, cases, echo, ended, profile
-from tests.support.server import free_port
+from tests.helpers.postgres import PASSWORD
+from tests.helpers.project import FILES, cases, echo, ended, profile
+from tests.helpers.server import free_port
 
 
 @pytest.fixture

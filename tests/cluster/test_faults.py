@@ -5,13 +5,13 @@ import signal
 import pytest
 
 from tests.cluster.agents import Metered, named_worker, naming_workers
-from tests.support.cluster import Cluster, TemporalServer
-from tests.support.postgres import Postgres
-from tests.support.project import case, case_id, cases, echo, ended, profile
-from tests.support.waiting import until
-from vigilo.runner.creating import prepare
-from vigilo.runner.request import Observer, Request
-from vigilo.store.database import Store
+from tests.helpers.cluster import Cluster, TemporalServer
+from tests.helpers.postgres import Postgres
+from tests.helpers.project import case, case_id, cases, echo, ended, profile
+from tests.helpers.waiting import until
+from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.request import Observer, Request
+from vigilo.store.engine.database import Store
 
 POISON = """
 import os, signal

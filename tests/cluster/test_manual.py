@@ -7,9 +7,9 @@ import sys
 
 import yaml_rs
 
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.project import cases, dataset, echo, profile
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.project import cases, dataset, echo, profile
 from vigilo.cluster.worker import EXIT_SECS
 
 

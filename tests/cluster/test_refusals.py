@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from tests.support.project import cases, echo, ended, profile
-from tests.support.waiting import until
+from tests.helpers.project import cases, echo, ended, profile
+from tests.helpers.waiting import until
 
 EVALUATOR = """
 from vigilo import Evaluator, Finding

@@ -7,11 +7,11 @@ from aiohttp import web
 from temporalio.worker import Replayer
 
 from tests.cluster.agents import Metered, named_worker, naming_workers
-from tests.support.cluster import Cluster
-from tests.support.data import ROOT
-from tests.support.project import case, cases, echo, ended, profile
-from tests.support.server import free_port
-from tests.support.waiting import until
+from tests.helpers.cluster import Cluster
+from tests.helpers.data import ROOT
+from tests.helpers.project import case, cases, echo, ended, profile
+from tests.helpers.server import free_port
+from tests.helpers.waiting import until
 from vigilo.cluster.workflow import RunWorkflow
 
 

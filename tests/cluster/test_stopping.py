@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 
 from tests.cluster.agents import Metered
-from tests.support.project import FILES, cases, echo, ended, profile
-from tests.support.waiting import until
+from tests.helpers.project import FILES, cases, echo, ended, profile
+from tests.helpers.waiting import until
 
 
 def test_cancel_ends_the_calls_and_the_workflow_and_leaves_the_worker_fit(cluster, serve):

@@ -5,15 +5,16 @@ import asyncio
 import psycopg
 import pytest
 
-from tests.support.project import cases, dataset, profile
-from tests.support.waiting import until
+from tests.helpers.project import cases, dataset, profile
+from tests.helpers.waiting import until
 from vigilo.cluster.activities import supervised
 from vigilo.cluster.workload import Workload
-from vigilo.runner.creating import prepare
-from vigilo.runner.finishing import cancel
-from vigilo.runner.request import Observer, Request
-from vigilo.store import chunks, locks
-from vigilo.store.database import Store
+from vigilo.runner.engine.finishing import cancel
+from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.request import Observer, Request
+from vigilo.store import chunks
+from vigilo.store.engine import locks
+from vigilo.store.engine.database import Store
 
 
 class Queued:

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import vigilo
 from tests.compatibility.scenario import agent, write_files
-from tests.support.agents import Held
-from tests.support.postgres import Postgres
-from tests.support.project import FILES, Project, ended
-from tests.support.server import Server
-from tests.support.waiting import until
+from tests.helpers.agents import Held
+from tests.helpers.postgres import Postgres
+from tests.helpers.project import FILES, Project, ended
+from tests.helpers.server import Server
+from tests.helpers.waiting import until
 
 FROZEN = Path(__file__).with_name("frozen")
 

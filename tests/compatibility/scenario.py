@@ -1,8 +1,8 @@
 """The files and the agent behind the frozen runs. Changing them would unpair those runs, so they never change."""
 
-from tests.support.agents import number_of, status
-from tests.support.project import case, profile
-from tests.wasm.guests import guest
+from tests.evaluators.wasm.guests import guest
+from tests.helpers.agents import number_of, status
+from tests.helpers.project import case, profile
 
 GUEST_REF = "frozen/guest:1.0.0"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 import vigilo
-from tests.support.commands import commands, spelling
+from tests.helpers.commands import commands, spelling
 from vigilo.api import Options
 from vigilo.evaluators.builtins.index import BUILTINS
 from vigilo.loading.schemas import dataset_schema, profile_schema

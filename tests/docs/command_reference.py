@@ -1,7 +1,7 @@
 """Generates the reference part of docs/commands.md from the commands themselves."""
 
-from tests.support.commands import commands, spelling
-from tests.support.data import ROOT
+from tests.helpers.commands import commands, spelling
+from tests.helpers.data import ROOT
 
 PAGE = ROOT / "docs" / "commands.md"
 MARK = "<!-- Generated from here on: python -m tests.docs.command_reference -->\n"

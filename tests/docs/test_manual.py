@@ -12,12 +12,12 @@ from markdown_it import MarkdownIt
 from sqlalchemy import text
 
 from tests.docs import command_reference
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.project import cases, profile
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.project import cases, profile
 from vigilo.api import Options
-from vigilo.store import tables
-from vigilo.store.database import Store
+from vigilo.store.engine import tables
+from vigilo.store.engine.database import Store
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("example/**/*.md")]
 

@@ -4,8 +4,6 @@ import asyncio
 
 import pytest
 
-from vigilo.agent.reading import Reader
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
 from vigilo.model.agent import Agent, ResponseMapping
@@ -13,6 +11,8 @@ from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Binding, Defaults
+from vigilo.support.secrets import Secrets
+from vigilo.targets.replies.reading import Reader
 
 IDS = AttemptIds("run-1", "execution-1", "attempt-1", 1)
 

@@ -1,6 +1,6 @@
 """Writes docs/built-in-evaluators.md. Run it as `python -m tests.evaluators.reference_page`."""
 
-from tests.support.data import ROOT
+from tests.helpers.data import ROOT
 from vigilo.evaluators.builtins.index import BUILTINS
 from vigilo.evaluators.settings import settings
 

@@ -8,10 +8,10 @@ import yaml_rs
 from tests.evaluators.harness import bind, case, evaluate_all
 from tests.evaluators.judging import judged, material, question, says
 from tests.evaluators.reference_page import PAGE, page
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.project import case as numbered
-from tests.support.project import profile
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.project import case as numbered
+from tests.helpers.project import profile
 from vigilo.evaluators.builtins.index import BUILTINS
 
 

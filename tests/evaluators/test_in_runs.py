@@ -7,8 +7,8 @@ from aiohttp import web
 
 from tests.evaluators.judging import completion, judge_config, says
 from tests.evaluators.users import REF, source
-from tests.support.project import EXACT_MATCH, cases, echo, profile
-from vigilo.agent.reading import Reader
+from tests.helpers.project import EXACT_MATCH, cases, echo, profile
+from vigilo.targets.replies.reading import Reader
 
 
 def judge_binding(server):

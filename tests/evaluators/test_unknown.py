@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from tests.evaluators.builtins.test_every_built_in import EXAMPLES
 from tests.evaluators.harness import bind, calls, case, evaluate_all, reply
 from tests.evaluators.judging import judged, says
-from tests.evaluators.test_every_built_in import EXAMPLES
 from tests.evaluators.users import REF, catalog_of
 from vigilo.evaluators.unknown import guarded
 from vigilo.model.output import AgentOutput

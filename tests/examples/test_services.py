@@ -6,11 +6,11 @@ import shlex
 import shutil
 import sys
 
-from tests.agent.support import completion
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.project import ended
-from tests.support.server import free_port
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.project import ended
+from tests.helpers.server import free_port
+from tests.targets.calling import completion
 
 
 def run_example(project, name, *options, edit=str, env=None):

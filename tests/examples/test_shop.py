@@ -4,9 +4,9 @@ import shlex
 import shutil
 import sys
 
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.server import free_port
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.server import free_port
 
 
 def test_the_readmes_command_passes_with_its_one_failure_and_a_stricter_gate_refuses(project):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vigilo.loading.dataset import open_dataset
+from vigilo.loading.datasets.dataset import open_dataset
 from vigilo.loading.profile import load_profile
 from vigilo.model.errors import Problems
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.project import Project, case, cases, echo, profile
-from tests.support.server import Server
+from tests.helpers.project import Project, case, cases, echo, profile
+from tests.helpers.server import Server
 from vigilo.loading.export import read_export
 from vigilo.model.errors import InputError
 from vigilo.model.jsonvalue import dump

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from tests.loading.reading import DATASET_ID, listed, read_dataset
-from vigilo.loading.dataset import open_dataset
+from vigilo.loading.datasets.dataset import open_dataset
 from vigilo.model.errors import Problems
 from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 

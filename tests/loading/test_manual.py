@@ -8,10 +8,10 @@ import pytest
 import yaml_rs
 from pydantic import BaseModel
 
-from tests.support.data import ROOT
-from tests.support.docs import blocks
-from tests.support.project import Project
-from vigilo.loading.cases import DatasetFile, ListedCase
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.helpers.project import Project
+from vigilo.loading.datasets.cases import DatasetFile, ListedCase
 from vigilo.model.profile import Aggregation, Profile
 
 PROFILE_PAGE, DATASET_PAGE = "docs/profile.md", "docs/dataset.md"

@@ -6,14 +6,14 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.gate import BaselinePolicy, Gate
 from vigilo.model.profile import Profile
 from vigilo.model.usage import Usage
-from vigilo.policy.comparison import case_outcomes, compare
-from vigilo.policy.gate import decide
-from vigilo.policy.matching import matches
-from vigilo.policy.pairing import Pairing
-from vigilo.policy.plan import resolve_plan
-from vigilo.policy.scoring import Scorer
+from vigilo.policy.comparison.matching import matches
+from vigilo.policy.comparison.pairing import Pairing
+from vigilo.policy.comparison.regression import case_outcomes, compare
+from vigilo.policy.gate.decision import decide
+from vigilo.policy.scoring.plan import resolve_plan
+from vigilo.policy.scoring.verdict import Scorer
 from vigilo.policy.selection import tag_digest
-from vigilo.runner.spool import Spool
+from vigilo.support.spool import Spool
 
 VERDICTS = {"P": "passed", "F": "failed", "E": "error", "-": None}
 

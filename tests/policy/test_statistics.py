@@ -12,7 +12,13 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from vigilo.policy.paired import mcnemar_p, newcombe_interval, paired_t_interval, sign_flip_p, t_critical_value
+from vigilo.policy.comparison.significance import (
+    mcnemar_p,
+    newcombe_interval,
+    paired_t_interval,
+    sign_flip_p,
+    t_critical_value,
+)
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
 
 ALPHAS = st.sampled_from([0.2, 0.1, 0.05, 0.01, 0.001])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.policy.builders import binding, group, profile
-from vigilo.policy.plan import plan_warnings, profile_warnings, resolve_plan
+from vigilo.policy.scoring.plan import plan_warnings, profile_warnings, resolve_plan
 
 
 def warnings_of(*groups, **blocks):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from tests.support.project import profile
+from tests.helpers.project import profile
 from vigilo.report.view import RunView, StoredExecutions
-from vigilo.store import runs
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
 
 CHECKS = [
     {

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.helpers.project import case, profile
 from tests.report.scenario import every_format, view_of
-from tests.support.project import case, profile
 from vigilo.report.brief import brief, gist
 
 OWN_EVIDENCE = """

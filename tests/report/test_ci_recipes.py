@@ -11,9 +11,9 @@ import pytest
 from aiohttp import web
 from ruamel.yaml import YAML
 
-from tests.support.docs import blocks
-from tests.support.programs import program
-from tests.support.server import free_port
+from tests.helpers.docs import blocks
+from tests.helpers.programs import program
+from tests.helpers.server import free_port
 
 PAGE = "docs/ci.md"
 GATE, GITHUB, GITLAB = blocks(PAGE, "yaml")

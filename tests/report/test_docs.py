@@ -1,7 +1,7 @@
 import shlex
 
+from tests.helpers.docs import blocks
 from tests.report.scenario import CRASH, FOOLED, PROSE, steady
-from tests.support.docs import blocks
 
 PAGE = "docs/reports.md"
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 from junitparser import Error, Failure, JUnitXml
 
+from tests.helpers.project import python_evaluator
 from tests.report.scenario import CHECKS, CRASH, FOOLED, PROSE, REVIEWS, every_format
-from tests.support.project import python_evaluator
 
 
 def read(shop):

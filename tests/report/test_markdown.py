@@ -2,9 +2,9 @@ import re
 
 from inline_snapshot import snapshot
 
+from tests.helpers.project import case, profile
 from tests.report.rendering import tokens
 from tests.report.scenario import CRASH, FOOLED, PROSE, every_format, steady
-from tests.support.project import case, profile
 
 WORDY = """
 from vigilo import Evaluator, Finding

@@ -7,10 +7,10 @@ import pytest
 from aiohttp import web
 from junitparser import JUnitXml
 
+from tests.helpers.project import FILES, cases, echo, ended, profile
+from tests.helpers.waiting import until
 from tests.report.rendering import printed, unwrapped
 from tests.report.scenario import every_format, view_of
-from tests.support.project import FILES, cases, echo, ended, profile
-from tests.support.waiting import until
 from vigilo.report.junit import write_junit
 from vigilo.report.terminal.summary import print_summary
 from vigilo.report.view import LostExecutions

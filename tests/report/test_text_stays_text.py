@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from aiohttp import web
 
+from tests.helpers.project import profile
 from tests.report.rendering import GFM, tokens
 from tests.report.scenario import FILES, FOOLED, PROSE, every_format
-from tests.support.project import profile
 
 # As written, and as shown.
 AWKWARD = {

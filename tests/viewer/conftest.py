@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.browser import address_of, browser, page, viewer
+from tests.helpers.browser import address_of, browser, page, viewer
 from tests.viewer.runs import scripted
 
 __all__ = ["address_of", "browser", "page", "viewer"]

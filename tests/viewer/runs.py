@@ -4,7 +4,7 @@ import json
 
 from aiohttp import web
 
-from tests.support.project import profile
+from tests.helpers.project import profile
 
 FILES = ("--profile-file", "profile.json", "--dataset-file", "cases.jsonl")
 ONE_ATTEMPT = {"max_attempts": 1}

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 from tests.viewer.runs import asks, run
-from vigilo.store import browsing
-from vigilo.store.browsing import Selection
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
+from vigilo.store.read import browsing
+from vigilo.store.read.browsing import Selection
 
 AWKWARD = [
     asks("percent", "100% sure", "x", "x", ["a,", "b"]),

@@ -3,8 +3,8 @@
 from aiohttp import web
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, titles
-from tests.support.project import EXACT_MATCH
+from tests.helpers.browser import IN_BROWSER, titles
+from tests.helpers.project import EXACT_MATCH
 from tests.viewer.runs import CAPITALS, run
 
 pytestmark = IN_BROWSER

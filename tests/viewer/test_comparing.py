@@ -4,8 +4,8 @@ import re
 
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, PHONE, overflows, titles
-from tests.support.project import cases, profile
+from tests.helpers.browser import IN_BROWSER, PHONE, overflows, titles
+from tests.helpers.project import cases, profile
 from tests.viewer.runs import CAPITALS, asks, run
 
 pytestmark = IN_BROWSER

@@ -8,10 +8,10 @@ import pytest_asyncio
 from aiohttp.test_utils import TestServer as LoopbackServer
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, titles
+from tests.helpers.browser import IN_BROWSER, titles
 from tests.viewer.runs import asks, run
-from vigilo.store import browsing
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
+from vigilo.store.read import browsing
 from vigilo.viewer import comparisons, run_pages
 from vigilo.viewer.server import application
 

@@ -6,8 +6,8 @@ import threading
 
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, PHONE, overflows, start_viewer, titles
-from tests.support.project import profile
+from tests.helpers.browser import IN_BROWSER, PHONE, overflows, start_viewer, titles
+from tests.helpers.project import profile
 from tests.viewer.runs import CAPITALS, FILES, asks, run, scripted
 
 pytestmark = IN_BROWSER

@@ -2,8 +2,8 @@
 
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, titles
-from tests.support.data import data_records
+from tests.helpers.browser import IN_BROWSER, titles
+from tests.helpers.data import data_records
 from tests.viewer.runs import asks, run
 
 pytestmark = IN_BROWSER

@@ -2,8 +2,8 @@
 
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, PHONE, overflows, report_address, titles
-from tests.support.project import EXACT_MATCH
+from tests.helpers.browser import IN_BROWSER, PHONE, overflows, report_address, titles
+from tests.helpers.project import EXACT_MATCH
 from tests.viewer.runs import CAPITALS, FAILURES_FIRST, asks, run
 
 pytestmark = IN_BROWSER

@@ -9,9 +9,9 @@ from http.client import HTTPConnection
 
 import psutil
 
-from tests.support.browser import start_viewer
-from tests.support.docs import blocks
-from tests.support.project import ended
+from tests.helpers.browser import start_viewer
+from tests.helpers.docs import blocks
+from tests.helpers.project import ended
 from tests.viewer.runs import CAPITALS, run
 
 

@@ -3,7 +3,7 @@
 from aiohttp import web
 from playwright.async_api import expect
 
-from tests.support.browser import IN_BROWSER, titles
+from tests.helpers.browser import IN_BROWSER, titles
 from tests.viewer.runs import CAPITALS, asks, run
 
 pytestmark = IN_BROWSER

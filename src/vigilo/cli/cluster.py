@@ -85,25 +85,25 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
     from vigilo.cluster.following import follow
     from vigilo.cluster.settings import require_cluster, written_address
     from vigilo.model.errors import RunError
-    from vigilo.runner import watching
-    from vigilo.store.ownership import RETAKE_SECS
+    from vigilo.runner.commands import watch
+    from vigilo.store.engine.ownership import RETAKE_SECS
 
     store = presenter.store
     if run.finished:
         return run
-    if watching.is_queued(store, run.run_id):
+    if watch.is_queued(store, run.run_id):
         checked = require_cluster(store, address) if written_address(address) else None
         return follow(store, run, checked, presenter.terminal, timeout)
 
     def require_its_process() -> None:
-        if not watching.is_interrupted(store, run.run_id):
+        if not watch.is_interrupted(store, run.run_id):
             return
         time.sleep(0 if store.file else RETAKE_SECS)
-        if watching.is_interrupted(store, run.run_id):
+        if watch.is_interrupted(store, run.run_id):
             resume = presenter.commands.spell("run", "resume", run.short_id)
             raise RunError(f"the process that was executing run {run.short_id} is gone. Finish it with: {resume}")
 
-    return watching.watch(store, run, presenter.terminal, timeout, require_its_process)
+    return watch.watch(store, run, presenter.terminal, timeout, require_its_process)
 
 
 def hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -> "RunDocument":
@@ -138,7 +138,7 @@ def start(
     """Execute queued chunks until SIGTERM or SIGINT, which drain the worker."""
     from vigilo.cli.presenting import Terminal
     from vigilo.cluster.settings import require_cluster
-    from vigilo.runner.request import Controls
+    from vigilo.runner.prepare.request import Controls
 
     with c.open_store(database_url) as store:
         address = require_cluster(store, temporal_address)

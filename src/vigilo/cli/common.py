@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from vigilo.store.database import Store
+    from vigilo.store.engine.database import Store
 
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, a label or `latest`.")]
 RunOrExport = Annotated[str, Argument(metavar="RUN", help="A stored run (id, label or `latest`) or an exported file.")]
@@ -63,7 +63,7 @@ def group(summary: str | None = None) -> typer.Typer:
 
 
 def open_store(database_url: str | None) -> "Store":
-    from vigilo.store.database import Store
+    from vigilo.store.engine.database import Store
 
     return Store(database_url)
 

@@ -103,7 +103,7 @@ app.command()(publish)
 
 
 def _read(value: str | None, option: str) -> Any:
-    from vigilo.loading.overrides import typed_value
+    from vigilo.loading.documents.overrides import typed_value
     from vigilo.model.errors import InputError
 
     if value is None:

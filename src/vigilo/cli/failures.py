@@ -9,13 +9,13 @@ from typing import Any
 
 import typer
 
-from vigilo.agent.scrubbing import OUTPUT
 from vigilo.cli.common import print_json
 from vigilo.cli.signals import Interrupted
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.run import ExitCode, RunDocument
 from vigilo.report.terminal.problems import print_error, print_problems
+from vigilo.support.scrubbing import OUTPUT
 
 
 def report_failure(error: BaseException, *, as_json: bool, run: RunDocument | None = None) -> int:

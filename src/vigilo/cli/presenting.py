@@ -6,8 +6,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vigilo.agent.credentials import mask_command
-from vigilo.agent.scrubbing import OUTPUT
 from vigilo.cli.common import print_json
 from vigilo.cli.failures import report_failure
 from vigilo.model.errors import InputError, Problem, RunError
@@ -19,11 +17,13 @@ from vigilo.report.terminal.problems import print_error, print_warning
 from vigilo.report.terminal.progress import Progress
 from vigilo.report.terminal.summary import print_comparison, print_summary
 from vigilo.report.view import Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
-from vigilo.runner.past import PastRun
-from vigilo.runner.request import Controls, Observer
-from vigilo.runner.watching import is_interrupted
-from vigilo.store import runs
-from vigilo.store.database import Store
+from vigilo.runner.commands.watch import is_interrupted
+from vigilo.runner.prepare.past import PastRun
+from vigilo.runner.prepare.request import Controls, Observer
+from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
+from vigilo.support.scrubbing import OUTPUT
+from vigilo.targets.http.credentials import mask_command
 
 
 class Terminal(Observer):

@@ -10,13 +10,13 @@ from vigilo.model.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
     from vigilo.model.run import RunDocument
-    from vigilo.store.database import Store
+    from vigilo.store.engine.database import Store
 
 app = c.group()
 
 
 def stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
-    from vigilo.store import runs
+    from vigilo.store.read import runs
 
     with store.reading() as db:
         return runs.document(db, name, decides_gate=decides_gate)
@@ -41,8 +41,8 @@ def resume(
     """Finish an interrupted run, or hand a queued one back to the workers, and exit with its gate."""
     from vigilo.cli.cluster import hand_back
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner import resuming
-    from vigilo.runner.watching import is_queued
+    from vigilo.runner.commands import resume
+    from vigilo.runner.commands.watch import is_queued
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
@@ -52,7 +52,7 @@ def resume(
             return presenter.exit_with_gate(lambda: found)
         if is_queued(store, found.run_id):
             return presenter.exit_with_gate(lambda: hand_back(presenter, found, temporal_address))
-        return presenter.exit_with_gate(lambda: resuming.resume(store, found, presenter.controls))
+        return presenter.exit_with_gate(lambda: resume.resume(store, found, presenter.controls))
 
 
 @app.command()
@@ -70,12 +70,12 @@ def retry(
 ) -> int:
     """Make a new run that repeats only what errored. A bad answer is never asked for again."""
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner import retrying
+    from vigilo.runner.commands import retry
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
         return presenter.exit_with_gate(
-            lambda: retrying.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
+            lambda: retry.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
         )
 
 
@@ -97,20 +97,20 @@ def rescore(
 ) -> int:
     """Make a new run that holds a run's replies to another profile. Calls no agent."""
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner import rescoring
+    from vigilo.runner.commands import rescore
 
-    request = rescoring.Rescore(
+    request = rescore.Rescore(
         source=run, profile=profile_file, overrides=overrides or [], label=label, baseline=baseline
     )
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency)
-        return presenter.exit_with_gate(lambda: rescoring.rescore(store, request, presenter.controls))
+        return presenter.exit_with_gate(lambda: rescore.rescore(store, request, presenter.controls))
 
 
 @app.command()
 def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Stop a run, wherever it is executing. Its finished results are kept."""
-    from vigilo.runner import finishing
+    from vigilo.runner.engine import finishing
 
     with c.open_store(database_url) as store:
         before = stored_run(store, run, decides_gate=False)
@@ -126,7 +126,7 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
 @app.command()
 def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Remove a finished run, and whatever only it used."""
-    from vigilo.store.deletion import delete_run
+    from vigilo.store.write.deletion import delete_run
 
     with c.open_store(database_url) as store:
         found = stored_run(store, run, decides_gate=False)

@@ -18,7 +18,7 @@ app = c.group()
 @contextmanager
 def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner.past import find_run
+    from vigilo.runner.prepare.past import find_run
 
     with c.open_store(database_url) as store:
         past = find_run(store, run, decides_gate=False)
@@ -34,9 +34,9 @@ def list_runs(
 ) -> None:
     """List past runs, newest first."""
     from vigilo.report.terminal.listing import print_runs
-    from vigilo.runner.watching import is_interrupted
-    from vigilo.store import runs
-    from vigilo.store.database import NoStoreError
+    from vigilo.runner.commands.watch import is_interrupted
+    from vigilo.store.engine.database import NoStoreError
+    from vigilo.store.read import runs
 
     documents = []
     with c.open_store(database_url) as store:
@@ -134,8 +134,8 @@ def compare(
 
     from vigilo.cli.presenting import Presenter
     from vigilo.report.terminal.problems import print_warning
-    from vigilo.runner.comparing import compare_past_runs, own_gate_warnings
-    from vigilo.runner.past import find_run
+    from vigilo.runner.commands.compare import compare_past_runs, own_gate_warnings
+    from vigilo.runner.prepare.past import find_run
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html)

@@ -9,13 +9,13 @@ from vigilo.cli import common as c
 from vigilo.model.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
-    from vigilo.runner.request import Request
+    from vigilo.runner.prepare.request import Request
 
 app = c.group()
 
 
 def request_of(context: typer.Context) -> "Request":
-    from vigilo.runner.request import Request
+    from vigilo.runner.prepare.request import Request
 
     given = context.params
     repeated: dict[str, Any] = {name: given[name] or () for name in ("overrides", "tags", "cases", "mappings")}
@@ -47,11 +47,11 @@ def run_test(
 ) -> int:
     """Call the agent, evaluate its replies, and exit with the gate."""
     from vigilo.cli.presenting import Presenter
-    from vigilo.runner import testing
+    from vigilo.runner.commands import test
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
-        return presenter.exit_with_gate(lambda: testing.run_test(store, request_of(context), presenter.controls))
+        return presenter.exit_with_gate(lambda: test.run_test(store, request_of(context), presenter.controls))
 
 
 @app.command()
@@ -74,7 +74,7 @@ def validate(
     """Check the files, and show what applies to how many cases. Calls nothing and stores nothing."""
     from vigilo.report.terminal.listing import print_coverage
     from vigilo.report.terminal.problems import print_warning
-    from vigilo.runner.coverage import check_coverage
+    from vigilo.runner.commands.validate import check_coverage
 
     with c.open_store(database_url) as store:
         coverage = check_coverage(store, request_of(context))

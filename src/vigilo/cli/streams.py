@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from vigilo.agent.scrubbing import OUTPUT
+from vigilo.support.scrubbing import OUTPUT
 
 
 class _ScrubbedStream:

@@ -10,9 +10,10 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from vigilo.cluster.workflow import AWAIT_END, DECIDE_GATE, NEXT_BATCH, Batch, Chunk, Order
-from vigilo.runner.finishing import finish
-from vigilo.store import chunks, runs
-from vigilo.store.database import Store, StoreError
+from vigilo.runner.engine.finishing import finish
+from vigilo.store import chunks
+from vigilo.store.engine.database import Store, StoreError
+from vigilo.store.read import runs
 
 HEARTBEAT_SECS = 1.0
 # A worker holds one or two chunks, so this feeds fifty or more. A wider window makes each of Temporal's steps slower.

@@ -10,12 +10,12 @@ from temporalio import activity
 from vigilo.cluster.activities import HEARTBEAT_SECS, Log, supervised, try_again
 from vigilo.cluster.workflow import EXECUTE_CHUNK, Chunk
 from vigilo.cluster.workload import Appetite, Workload
-from vigilo.runner.finishing import finish
-from vigilo.runner.ledger import Ledger
-from vigilo.runner.pipeline import Pipeline
-from vigilo.runner.standards import Standards
+from vigilo.runner.engine.finishing import finish
+from vigilo.runner.engine.ledger import Ledger
+from vigilo.runner.engine.pipeline import Pipeline
+from vigilo.runner.prepare.standards import Standards
 from vigilo.store import chunks
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
 
 # A worker that has lost a chunk, and lives, learns of it from its next heartbeats.
 HANDOVER_SECS = 3 * HEARTBEAT_SECS

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from vigilo.model.errors import RunError
 from vigilo.model.run import RunDocument
-from vigilo.runner.request import Observer
-from vigilo.runner.watching import OUTAGE_PATIENCE_SECS, watch
-from vigilo.store import attendance, runs
-from vigilo.store.database import Store
+from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
+from vigilo.runner.prepare.request import Observer
+from vigilo.store import attendance
+from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
 
 # Time for a running worker to notice a new run.
 QUIET_SECS = 3.0

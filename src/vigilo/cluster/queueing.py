@@ -6,11 +6,11 @@ from typing import Any
 from vigilo.cluster.temporal import Temporal, TemporalError
 from vigilo.cluster.workflow import Order
 from vigilo.model.run import RunDocument
-from vigilo.runner.creating import prepare
-from vigilo.runner.finishing import stop_unpaired
-from vigilo.runner.request import Observer, Request
-from vigilo.store.creation import CHUNK_SIZE
-from vigilo.store.database import Store
+from vigilo.runner.engine.finishing import stop_unpaired
+from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.request import Observer, Request
+from vigilo.store.engine.database import Store
+from vigilo.store.write.creation import CHUNK_SIZE
 
 
 def create(

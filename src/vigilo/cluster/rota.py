@@ -13,8 +13,10 @@ from vigilo.cluster.workflow import Order
 from vigilo.cluster.workload import Workload
 from vigilo.model.errors import InputError, RunError
 from vigilo.policy.wording import counted
-from vigilo.store import attendance, locks, runs
-from vigilo.store.database import IDLE_WRITER_SECS, Store, StoreError
+from vigilo.store import attendance
+from vigilo.store.engine import locks
+from vigilo.store.engine.database import IDLE_WRITER_SECS, Store, StoreError
+from vigilo.store.read import runs
 
 LOOK_SECS = 0.25
 WORKFLOW_CHECK_SECS = 5.0

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 
 from vigilo.model.errors import Problem, Problems, missing_extra
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
 
 ADDRESS_VARIABLE = "VIGILO_TEMPORAL_ADDRESS"
 

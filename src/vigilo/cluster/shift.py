@@ -14,18 +14,18 @@ from typing import Any
 
 from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
 
-from vigilo.agent.secrets import Secrets
 from vigilo.cluster.activities import Log
 from vigilo.cluster.chunk_work import ChunkWork
 from vigilo.cluster.polling import DRAIN_SECS, Poller, polling
 from vigilo.cluster.temporal import Temporal
 from vigilo.cluster.workflow import chunk_queue
 from vigilo.cluster.workload import Workload
-from vigilo.runner.ledger import Ledger
-from vigilo.runner.pipeline import open_pipeline
-from vigilo.runner.reopening import reopen
-from vigilo.runner.standards import Standards
-from vigilo.store.database import Store
+from vigilo.runner.engine.ledger import Ledger
+from vigilo.runner.engine.pipeline import open_pipeline
+from vigilo.runner.prepare.reopening import reopen
+from vigilo.runner.prepare.standards import Standards
+from vigilo.store.engine.database import Store
+from vigilo.support.secrets import Secrets
 
 SLOW_LOADING_SECS = 2.0
 

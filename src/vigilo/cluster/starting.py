@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vigilo.agent.credentials import REFERENCE
 from vigilo.cluster.activities import Log
 from vigilo.cluster.shift import Allowance
 from vigilo.cluster.worker import Worker
 from vigilo.evaluators.catalog import Catalog
 from vigilo.model.errors import InputError, Problem, Problems
-from vigilo.runner.agent_process import running_agent
-from vigilo.runner.request import Controls
-from vigilo.runner.watching import is_queued
-from vigilo.store import runs
-from vigilo.store.database import Store
+from vigilo.runner.commands.watch import is_queued
+from vigilo.runner.engine.agent_process import running_agent
+from vigilo.runner.prepare.request import Controls
+from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
+from vigilo.targets.http.credentials import REFERENCE
 
 
 def start_worker(

@@ -19,8 +19,8 @@ from vigilo.cluster.temporal import Temporal, TemporalError
 from vigilo.cluster.workflow import RunWorkflow
 from vigilo.cluster.workload import Workload
 from vigilo.model.errors import RunError
-from vigilo.runner.executing import TICK_SECS, run_loop
-from vigilo.store.database import Store
+from vigilo.runner.engine.executing import TICK_SECS, run_loop
+from vigilo.store.engine.database import Store
 
 # The worker says goodbye on a run's two queues and on the store's, one after another.
 EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1

@@ -13,7 +13,7 @@ from temporalio.worker import (
     SlotReserveContext,
 )
 
-from vigilo.runner.capacity import Capacity
+from vigilo.runner.engine.capacity import Capacity
 
 # One round of calls in flight and one waiting, so that calls flow across the border between chunks.
 ROUNDS_IN_HAND = 2

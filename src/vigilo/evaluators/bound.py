@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from vigilo.evaluators.builtins.builtin import Builtin
-from vigilo.evaluators.isolation.child import Recipe
+from vigilo.isolation.child import Recipe
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.index import BUILTINS
 from vigilo.evaluators.classes import Description
@@ -14,11 +13,12 @@ from vigilo.evaluators.wasm.entry import ComponentEntry
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
+from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
-    from vigilo.evaluators.isolation.process import Child
     from vigilo.evaluators.python.discovery import Discovery
     from vigilo.evaluators.python.inspector import Inspector
+    from vigilo.isolation.process import Child
 
 
 class Components(Protocol):

@@ -7,21 +7,21 @@ from contextlib import AsyncExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeAlias
 
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.builtin import Builtin
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.findings import raised
-from vigilo.evaluators.isolation.child import Recipe
 from vigilo.evaluators.unknown import guarded, lack_in
+from vigilo.isolation.child import Recipe
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
+from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
-    from vigilo.evaluators.isolation.pool import ChildPool
     from vigilo.evaluators.judge.calling import Judges
+    from vigilo.isolation.pool import ChildPool
 
 _Remote: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Awaitable[Evaluation]]
 
@@ -84,7 +84,7 @@ class EvaluatorHost:
 
     @cached_property
     def _children(self) -> "ChildPool":
-        from vigilo.evaluators.isolation.pool import ChildPool
+        from vigilo.isolation.pool import ChildPool
 
         pool = ChildPool(self._concurrency, self._defaults.evaluator_timeout_secs, self._catalog.spare_child)
         self._opened.push_async_callback(pool.close)

@@ -4,10 +4,6 @@ import asyncio
 import os
 from uuid import UUID
 
-from vigilo.agent.failures import CallError
-from vigilo.agent.reading import Reader
-from vigilo.agent.secrets import Secrets
-from vigilo.agent.streams import refuse_stream
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
 from vigilo.model.agent import Agent, Http, ResponseMapping
@@ -17,6 +13,10 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Binding, Defaults
+from vigilo.support.secrets import Secrets
+from vigilo.targets.failures import CallError
+from vigilo.targets.replies.reading import Reader
+from vigilo.targets.replies.streams import refuse_stream
 
 NIL = str(UUID(int=0))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from vigilo.loading.text import TextFile
+from vigilo.loading.documents.text import TextFile
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import parse

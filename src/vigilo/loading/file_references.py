@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic_core import to_json
 
-from vigilo.loading.document import Doubt, leaves
+from vigilo.loading.documents.document import Doubt, leaves
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.jsonvalue import Json, shorten

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vigilo.loading.checking import checked
-from vigilo.loading.overrides import Overridden
+from vigilo.loading.documents.checking import checked
+from vigilo.loading.documents.overrides import Overridden
+from vigilo.loading.documents.sources import Source, read_document
 from vigilo.loading.profile_doubts import profile_warnings
 from vigilo.loading.salvage import Salvage
-from vigilo.loading.sources import Source, read_document
 from vigilo.model.errors import InputError, Locate, Problem, Problems
 from vigilo.model.profile import Profile
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from vigilo.loading import file_references
-from vigilo.loading.document import leaves
-from vigilo.loading.overrides import Overridden
+from vigilo.loading.documents.document import leaves
+from vigilo.loading.documents.overrides import Overridden
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.validation import is_ignored_key
 

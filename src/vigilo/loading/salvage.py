@@ -5,7 +5,7 @@ from collections import Counter
 
 from pydantic import ValidationError
 
-from vigilo.loading.document import is_within, value_at
+from vigilo.loading.documents.document import is_within, value_at
 from vigilo.model.errors import KeyPath
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Profile

@@ -3,7 +3,7 @@
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from vigilo.loading.cases import DatasetFile
+from vigilo.loading.datasets.cases import DatasetFile
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Profile
 

@@ -11,7 +11,7 @@ from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
 from vigilo.policy.caveats import caveats
-from vigilo.policy.comparison import is_inconclusive
+from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.wording import binding_name, counted, points
 from vigilo.report.change import is_drop
 from vigilo.report.view import ExportedExecutions, RunView

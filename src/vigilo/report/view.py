@@ -10,8 +10,8 @@ from typing import Protocol
 from vigilo.loading.export import read_export
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.run import RunDocument
-from vigilo.store import records
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
+from vigilo.store.read import records
 
 
 class Executions(Protocol):

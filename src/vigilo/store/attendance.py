@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from vigilo.store.bulk import plain
-from vigilo.store.tables import attendance
+from vigilo.store.engine.bulk import plain
+from vigilo.store.engine.tables import attendance
 
 REPORT_SECS = 2.0
 ABSENT_AFTER_SECS = 10.0

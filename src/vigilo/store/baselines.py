@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select
 from vigilo.model.case import CaseDigests
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.jsonvalue import dump, load
-from vigilo.store.bulk import BATCH_SIZE, batches, insert_rows
-from vigilo.store.tables import baseline_cases
+from vigilo.store.engine.bulk import BATCH_SIZE, batches, insert_rows
+from vigilo.store.engine.tables import baseline_cases
 
 
 def add_baseline(db: Connection, run_id: str, outcomes: Iterable[CaseOutcome]) -> None:

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, select
 from vigilo.model.case import Case
 from vigilo.model.jsonvalue import dump, load
 from vigilo.model.run import DatasetIdentity
-from vigilo.store.bulk import batches, insert_rows, plain
-from vigilo.store.tables import case_blobs, dataset_version_cases, dataset_versions
+from vigilo.store.engine.bulk import batches, insert_rows, plain
+from vigilo.store.engine.tables import case_blobs, dataset_version_cases, dataset_versions
 
 # Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
 CASES_LOCK = "cases"

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
-from vigilo.store import locks, runs
-from vigilo.store.tables import chunks, executions
+from vigilo.store.engine import locks
+from vigilo.store.engine.tables import chunks, executions
+from vigilo.store.read import runs
 
 MAX_STRIKES = 3
 

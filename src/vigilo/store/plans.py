@@ -7,9 +7,9 @@ from sqlalchemy import Connection, select
 
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.policy.identity import labels_read
-from vigilo.store import runs
-from vigilo.store.bulk import insert_rows
-from vigilo.store.tables import plans
+from vigilo.store.engine.bulk import insert_rows
+from vigilo.store.engine.tables import plans
+from vigilo.store.read import runs
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,10 +4,10 @@ from sqlalchemy import select
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.policy.identity import digest
-from vigilo.store import locks
-from vigilo.store.bulk import insert_rows
-from vigilo.store.database import NoStoreError, Store
-from vigilo.store.tables import components, published_evaluators
+from vigilo.store.engine import locks
+from vigilo.store.engine.bulk import insert_rows
+from vigilo.store.engine.database import NoStoreError, Store
+from vigilo.store.engine.tables import components, published_evaluators
 
 
 class Registry:

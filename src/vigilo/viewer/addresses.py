@@ -9,7 +9,7 @@ from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.run import RunDocument
 from vigilo.model.validation import quote
 from vigilo.report.html.links import Links, query
-from vigilo.store.browsing import SECTIONS, Place, Selection
+from vigilo.store.read.browsing import SECTIONS, Place, Selection
 
 Query: TypeAlias = Mapping[str, str]
 

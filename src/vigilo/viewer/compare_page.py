@@ -7,8 +7,8 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
 from vigilo.report.html.pairs import CHANGES, PairRow, changed_positions, recorded_pairs, side_of
 from vigilo.report.html.rows import row_of, short_title
-from vigilo.store import browsing, runs
-from vigilo.store.database import Store
+from vigilo.store.engine.database import Store
+from vigilo.store.read import browsing, runs
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
 from vigilo.viewer.comparisons import Compared, Comparisons, Pair
 from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of

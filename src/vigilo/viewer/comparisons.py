@@ -7,9 +7,9 @@ from typing import NamedTuple
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.run import RunDocument
 from vigilo.report.html.pairs import CHANGES, change_of
-from vigilo.runner.comparing import compare_past_runs
-from vigilo.runner.past import PastRun
-from vigilo.store.database import Store
+from vigilo.runner.commands.compare import compare_past_runs
+from vigilo.runner.prepare.past import PastRun
+from vigilo.store.engine.database import Store
 
 PATIENCE_SECS = 0.05
 _REMEMBERED = 4

@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 from vigilo.model.errors import InputError
 from vigilo.model.run import UNFINISHED, RunDocument
 from vigilo.report.view import Commands, RunView, StoredExecutions
-from vigilo.runner.watching import is_interrupted
-from vigilo.store import browsing, runs
-from vigilo.store.bulk import plain
-from vigilo.store.database import Store
+from vigilo.runner.commands.watch import is_interrupted
+from vigilo.store.engine.bulk import plain
+from vigilo.store.engine.database import Store
+from vigilo.store.read import browsing, runs
 
 PAGE_SIZE = 100
 RUNS_PER_PAGE = 30

@@ -11,9 +11,9 @@ from vigilo.report.html.links import Links
 from vigilo.report.html.pairs import recorded_changes
 from vigilo.report.html.rows import outcome, row_of
 from vigilo.report.html.values import Room
-from vigilo.store import browsing, records
-from vigilo.store.browsing import Place, Selection
-from vigilo.store.database import NoStoreError, Store
+from vigilo.store.engine.database import NoStoreError, Store
+from vigilo.store.read import browsing, records
+from vigilo.store.read.browsing import Place, Selection
 from vigilo.viewer.addresses import Query, listing_after, read_page, read_place, read_selection, run_links
 from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of
 from vigilo.viewer.trends import trends

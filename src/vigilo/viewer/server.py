@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.report.html.rendering import Assets, environment
-from vigilo.store.database import NoStoreError, Store
+from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.viewer.addresses import address
 from vigilo.viewer.compare_page import compare_page
 from vigilo.viewer.comparisons import Comparisons

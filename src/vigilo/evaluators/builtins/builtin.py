@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.base import DECLARED, Evaluator
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.literals import promptfoo_assertion, python_list
@@ -20,6 +19,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid, quote
+from vigilo.support.jsonpath import MISSING
 
 
 class Builtin(Evaluator):

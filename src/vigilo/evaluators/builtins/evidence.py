@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.selector import Selector
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject, dump, parse, shorten
 from vigilo.model.output import AgentOutput
+from vigilo.support.jsonpath import MISSING
 
 MAX_VALUE_CHARS = 4000
 MAX_DETAIL_CHARS = 600

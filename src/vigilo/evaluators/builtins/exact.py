@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.builtin import Comparison, actual_at, expected_at
 from vigilo.evaluators.builtins.evidence import compared
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
@@ -12,6 +11,7 @@ from vigilo.evaluators.builtins.values import Difference, composed, differences,
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, parse
 from vigilo.model.validation import quote
+from vigilo.support.jsonpath import MISSING
 
 _SEEN_AT_A_GLANCE = 60
 

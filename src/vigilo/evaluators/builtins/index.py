@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from importlib import import_module
 
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.base import DECLARED
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.builtin import Builtin
 from vigilo.evaluators.classes import Description, configure, describe
 from vigilo.model.agent import Agent
 from vigilo.model.profile import Binding
+from vigilo.support.secrets import Secrets
 
 _MODULES = {
     "json-schema": "json_schema",

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from vigilo.agent.jsonpath import MISSING, JsonPath
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, refuse_json_in_text
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
@@ -14,6 +13,7 @@ from vigilo.model.errors import KeyPath
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING, JsonPath
 
 
 def _rooted(path: str) -> str:

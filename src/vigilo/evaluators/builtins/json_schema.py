@@ -4,7 +4,6 @@ from functools import cached_property
 
 from pydantic import Field, field_validator
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.builtin import Inspection, actual_at
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.schemas import Schema, misspelt_keywords
@@ -14,6 +13,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING
 
 
 class JsonSchema(Inspection, ref="core/json-schema:1.0.0"):

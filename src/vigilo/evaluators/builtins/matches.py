@@ -7,7 +7,6 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
 from vigilo.evaluators.builtins.search import Search, shown, unescaped
@@ -17,6 +16,7 @@ from vigilo.model.case import Case
 from vigilo.model.finding import Finding
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid, quote
+from vigilo.support.jsonpath import MISSING
 
 _LOOKS_AT_SURROUNDINGS = re.compile(r"\$|\\[ZzbB]|\(\?<?[=!]|\(\*")
 _NEGATES = re.compile(r"\[\^|\(\?<?!")

@@ -4,7 +4,6 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vigilo.agent.jsonpath import MISSING, JsonPath
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at
 from vigilo.evaluators.builtins.declining import declining_sentence
 from vigilo.evaluators.builtins.evidence import compared
@@ -16,6 +15,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING, JsonPath
 
 _OPENAI_REFUSAL = JsonPath("$.choices[0].message.refusal")
 

@@ -9,8 +9,6 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vigilo.agent.formats.base import in_conversation
-from vigilo.agent.jsonpath import MISSING, JsonPath
 from vigilo.evaluators.builtins.builtin import Inspection
 from vigilo.evaluators.builtins.values import texts_in
 from vigilo.model.agent import Agent
@@ -19,6 +17,8 @@ from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, AgentOutput
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING, JsonPath
+from vigilo.targets.http.protocols.base import in_conversation
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from vigilo.agent.jsonpath import MISSING, JsonPath
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput, Retrieved, ToolCall
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING, JsonPath
 
 CASE_FIELDS = ("input", "expected", "context", "metadata", "tags")
 REPLY_FIELDS = tuple(field.name for field in fields(AgentOutput) if field.name != "unread")

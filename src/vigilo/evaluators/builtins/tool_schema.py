@@ -5,7 +5,6 @@ from functools import cached_property, lru_cache
 
 from pydantic import Field, field_validator
 
-from vigilo.agent.jsonpath import MISSING
 from vigilo.evaluators.builtins.builtin import Builtin, UnusableError
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.schemas import Schema
@@ -17,6 +16,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, dump, load
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid
+from vigilo.support.jsonpath import MISSING
 
 
 class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):

@@ -6,8 +6,6 @@ import time
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
-from vigilo.agent.client import AgentClient
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.findings import errored
 from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
@@ -21,6 +19,8 @@ from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
 from vigilo.model.usage import Usage
 from vigilo.policy.retry import HOPELESS_STREAK, MAX_BACKOFF_SECS, backoff_secs, is_hopeless
+from vigilo.support.secrets import Secrets
+from vigilo.targets.http.client import AgentClient
 
 
 @dataclass(slots=True)

@@ -6,8 +6,6 @@ from typing import ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from vigilo.agent.jsonpath import MISSING
-from vigilo.agent.templates import TemplateError
 from vigilo.evaluators.builtins.builtin import passing_score
 from vigilo.evaluators.builtins.evidence import absent, clip, compared
 from vigilo.evaluators.builtins.retrieval import NOTHING_RETRIEVED
@@ -23,6 +21,8 @@ from vigilo.model.finding import Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import Fraction, Name, Written, invalid
+from vigilo.support.jsonpath import MISSING
+from vigilo.support.templates import TemplateError
 
 REF = "core/llm-judge:1.0.0"
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Self
 
-from vigilo.agent.templates import Template, TemplateError
 from vigilo.evaluators.builtins.selector import CASE_FIELDS, reply_document
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput
 from vigilo.model.validation import invalid
+from vigilo.support.templates import Template, TemplateError
 
 SAMPLE_IDS = AttemptIds("run", "execution", "attempt", 1)
 

@@ -7,7 +7,6 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description
 from vigilo.evaluators.python import tasks
@@ -17,6 +16,7 @@ from vigilo.evaluators.python.inspector import Inspector
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
+from vigilo.support.secrets import Secrets
 
 ENTRY_POINT_GROUP = "vigilo.evaluators"
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from vigilo.evaluators.isolation.process import LOAD_TIMEOUT_SECS, Child, ChildGoneError
 from vigilo.evaluators.python import tasks
 from vigilo.evaluators.python.imports import File, Plugin
+from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child, ChildGoneError
 from vigilo.model.errors import InputError, Problem
 
 _T = TypeVar("_T")

@@ -9,11 +9,11 @@ from filelock import FileLock
 from wasmtime import WasmtimeError, wat2wasm
 from wasmtime.component import Component
 
-from vigilo.evaluators.isolation.process import Child, ChildGoneError
 from vigilo.evaluators.wasm import cache, limits
 from vigilo.evaluators.wasm.conformance import departures
 from vigilo.evaluators.wasm.sandbox import Sandbox
 from vigilo.evaluators.wasm.traps import cause_of
+from vigilo.isolation.process import Child, ChildGoneError
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.limits import MIB
 from vigilo.policy.identity import digest

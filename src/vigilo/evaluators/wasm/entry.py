@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 
-from vigilo.agent.secrets import Secrets
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, missing_extra
 from vigilo.model.profile import Binding
+from vigilo.support.secrets import Secrets
 
 
 @dataclass(frozen=True, slots=True)

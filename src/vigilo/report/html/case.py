@@ -6,8 +6,8 @@ from typing import NamedTuple
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.run import RunDocument
-from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
+from vigilo.policy.scoring.explanation import explain
 from vigilo.report.brief import compares
 from vigilo.report.html.diff import Line
 from vigilo.report.html.pairs import Change, Side, changed_case

@@ -14,8 +14,8 @@ from markupsafe import Markup
 
 from vigilo.policy import wording
 from vigilo.policy.caveats import input_warnings
+from vigilo.policy.gate.summary import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
-from vigilo.policy.summary import OTHER_CAUSES
 from vigilo.report import change, digest, figures
 from vigilo.report.html import rows
 from vigilo.report.text import one_line, visible

@@ -9,7 +9,7 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.policy.wording import binding_name
 from vigilo.report.brief import Field, compares, deciding_finding, field, reply_field
 from vigilo.report.narrowing import FITS_A_CELL, narrowed_brief
-from vigilo.store.browsing import UNFINISHED
+from vigilo.store.read.browsing import UNFINISHED
 
 _SHORT_VALUE = 10
 

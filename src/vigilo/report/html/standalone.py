@@ -18,7 +18,7 @@ from vigilo.report.html.rendering import HERE, Assets, environment
 from vigilo.report.html.rows import Row, outcome, row_of
 from vigilo.report.html.values import Room
 from vigilo.report.view import RunView
-from vigilo.store.browsing import SECTIONS, UNFINISHED
+from vigilo.store.read.browsing import SECTIONS, UNFINISHED
 
 MAX_BYTES = 9_500_000
 

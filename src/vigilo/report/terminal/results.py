@@ -7,8 +7,8 @@ from vigilo.model.attempt import Attempt
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.output import spell_call
-from vigilo.policy.arithmetic import explain
 from vigilo.policy.redaction import is_redacted
+from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
 from vigilo.report.brief import caption, deciding_finding, field
 from vigilo.report.digest import next_steps, results_command

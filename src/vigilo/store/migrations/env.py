@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from vigilo.store.schema import VERSION_TABLE
+from vigilo.store.engine.schema import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -1,1 +1,0 @@
-"""Calling an agent, or a judge, over HTTP."""

@@ -1,0 +1,1 @@
+"""One try at a case, and the tries that follow a failed one."""

@@ -1,0 +1,1 @@
+"""Cases from each type of file."""

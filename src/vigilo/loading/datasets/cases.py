@@ -1,0 +1,88 @@
+"""A dataset and its cases as they are written."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+
+from vigilo.loading.documents.checking import Spelling, checked
+from vigilo.model.case import Case
+from vigilo.model.errors import KeyPath, Problem
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.validation import Name, Written, invalid, is_ignored_key, quote
+
+_UUID = (
+    r"^(?:urn:uuid:)?\{?([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})\}?$"
+)
+_match_uuid = re.compile(_UUID).fullmatch
+
+
+def canonical_uuid(text: str) -> str:
+    if not (match := _match_uuid(text)):
+        raise invalid(f"{quote(text)} is not a UUID", "Write one, such as the output of `uuidgen`.")
+    return "-".join(match.groups()).lower()
+
+
+Uuid = Annotated[str, AfterValidator(canonical_uuid), WithJsonSchema({"type": "string", "pattern": _UUID})]
+
+
+class StreamedCase(BaseModel):
+    """A line of JSON Lines, or a row of a table."""
+
+    # Not a `Written`, whose step in Python would double the cost of a case. `checked_case` does that step's work.
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    id: str | None = None
+    task_type: Name | None = None
+    case_group: Name | None = Field(None, description="The id of the one group to use, whatever its `applies_to`.")
+    input: Any = Field(description="What the agent is given.", json_schema_extra={"not": {"type": "null"}})
+    expected: Any = Field(None, description="For evaluators only: the agent never sees it.")
+    context: Any = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+
+    def to_case(self, case_id: str, task_type: str) -> Case:
+        return Case(
+            id=case_id,
+            task_type=task_type,
+            input=self.input,
+            expected=self.expected,
+            context=self.context,
+            case_group=self.case_group,
+            tags=self.tags or [],
+            metadata=self.metadata or {},
+        )
+
+
+class ListedCase(StreamedCase):
+    """A test case."""
+
+    id: Uuid
+    task_type: Name
+
+
+class DatasetFile(Written):
+    """The test cases that a profile is run on."""
+
+    dataset_id: Uuid
+    dataset_version: str | None = None
+    cases: list[ListedCase] = Field(default_factory=list)
+
+
+CASE_FIELDS = frozenset(StreamedCase.model_fields)
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata")
+_Fields = TypeVar("_Fields", bound=StreamedCase)
+
+
+def checked_case(model: type[_Fields], record: Json, spelling: Spelling, flaws: dict[KeyPath, Problem]) -> _Fields:
+    """Raises InputError, with paths within the case."""
+    if isinstance(record, dict) and (record.get("input") is None or not record.keys() <= CASE_FIELDS):
+        record = _without_ignored_keys(record)
+    return checked(model, record, spelling, flaws)
+
+
+def _without_ignored_keys(record: JsonObject) -> JsonObject:
+    """An `input` of null goes too, to be reported as missing."""
+    return {
+        key: value for key, value in record.items() if not is_ignored_key(key) and (key != "input" or value is not None)
+    }

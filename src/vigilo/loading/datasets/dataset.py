@@ -1,0 +1,95 @@
+"""Opens a dataset: one file or several, of any types."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from vigilo.loading.datasets.base import Dataset
+from vigilo.loading.datasets.combined import CombinedDataset
+from vigilo.loading.datasets.fields import parse_mappings
+from vigilo.loading.datasets.jsonl import JsonLinesDataset
+from vigilo.loading.datasets.listed import ListedDataset
+from vigilo.loading.datasets.streamed import StreamedDataset
+from vigilo.loading.datasets.table import TableDataset
+from vigilo.loading.documents.sources import DatasetSource, file_of, read_document
+from vigilo.loading.documents.text import TextFile
+from vigilo.model.errors import InputError, Problem, Problems
+
+__all__ = ["Dataset", "open_dataset"]
+
+_LISTED = (".yaml", ".yml", ".json")
+_STREAMED: dict[str, type[StreamedDataset]] = {
+    ".jsonl": JsonLinesDataset,
+    ".ndjson": JsonLinesDataset,
+    ".csv": TableDataset,
+    ".tsv": TableDataset,
+}
+_NOTHING_TO_MAP = Problem(
+    "only JSON Lines and tables can be mapped",
+    "Leave it out, or save the records as .jsonl, .csv or .tsv.",
+    file="--map",
+)
+
+
+def open_dataset(
+    source: DatasetSource,
+    problems: Problems,
+    *,
+    task_types: Collection[str],
+    mappings: Sequence[str] = (),
+    encoding: str | None = None,
+) -> Dataset | None:
+    """Adds whatever is wrong to `problems`, now or as the cases are read. `task_types` are the profile's."""
+    try:
+        if isinstance(source, Mapping):
+            if mappings:
+                raise InputError(_NOTHING_TO_MAP)
+            return ListedDataset(read_document(source, "dataset"), problems)
+        files = list(_usable(_files_of(source, encoding), problems))
+        if mappings and files and all(file.suffix in _LISTED for file in files):
+            raise InputError(_NOTHING_TO_MAP)
+        maps = parse_mappings(mappings)
+    except InputError as error:
+        problems.extend(error.problems)
+        return None
+
+    parts: list[Dataset] = []
+    for file in files:
+        if file.is_misread():
+            remedy = "--encoding applies to every dataset file. Save them all as UTF-8, and leave it out."
+            problems.warn(Problem(f"the file looks like UTF-8, but is read as {encoding}", remedy, file=file.name))
+        try:
+            if file.suffix in _STREAMED:
+                parts.append(_STREAMED[file.suffix](file, problems, task_types, maps))
+            else:
+                parts.append(ListedDataset(read_document(file.name, "dataset", encoding), problems))
+        except InputError as error:
+            problems.extend(error.problems)
+    return CombinedDataset(parts, problems) if len(parts) > 1 else next(iter(parts), None)
+
+
+def _files_of(source: object, encoding: str | None) -> list[TextFile]:
+    if not isinstance(source, list | tuple):
+        return [file_of(source, "dataset", encoding)]
+    if not source:
+        raise InputError(Problem("the list of dataset files is empty", "Give at least one path."))
+    if any(isinstance(each, Mapping) for each in source):
+        remedy = "Give a path or a mapping, with the list under `cases` beside a `dataset_id`. A list holds paths."
+        raise InputError(Problem("the dataset is a list that holds a mapping", remedy))
+    return [file_of(each, "dataset", encoding) for each in source]
+
+
+def _usable(files: Sequence[TextFile], problems: Problems) -> Iterator[TextFile]:
+    earlier: list[TextFile] = []
+    for file in files:
+        try:
+            file.size()  # A missing file is reported as that, whatever its name ends in.
+            if file.suffix not in (*_LISTED, *_STREAMED):
+                remedy = f"End its name in one of: {', '.join([*_LISTED, *_STREAMED])}. Save a spreadsheet as CSV."
+                raise file.error("the file's type is not known from its name", remedy)
+            if same := next((other for other in earlier if other.path.samefile(file.path)), None):
+                remedy = "Give it once. To run each case several times, use --trials."
+                raise file.error(f"the file was given already, as {same.name}", remedy)
+        except InputError as error:
+            problems.extend(error.problems)
+        else:
+            earlier.append(file)
+            yield file

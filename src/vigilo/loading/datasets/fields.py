@@ -1,0 +1,136 @@
+"""The field of a case that a column's header, or the left side of a `--map`, names."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import combinations
+
+from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
+from vigilo.loading.documents.document import TOO_DEEP, is_within
+from vigilo.loading.documents.json_document import parse_fragment
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, well_formed
+from vigilo.model.limits import MAX_NESTING
+
+_LABELS = ("id", "task_type", "case_group")
+_JSON_SUFFIX = re.compile(r":\s*json\s*$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    path: tuple[str, ...]
+    is_json: bool = False
+
+    @classmethod
+    def named(cls, name: str) -> "Target":
+        """`Task Type` is `task_type` and `Input.User Message` is `input.user_message`; `input.userName` stays."""
+        name, is_json = _JSON_SUFFIX.subn("", unicodedata.normalize("NFC", name).replace("\ufeff", ""))
+        field, *keys = ("_".join(part.split()) for part in name.split("."))
+        if not field.islower():
+            keys = [key.lower() if key.isupper() or key.istitle() or key == key.capitalize() else key for key in keys]
+        return cls((field.lower().replace("-", "_"), *keys), bool(is_json))
+
+    def __str__(self) -> str:
+        return ".".join(self.path)
+
+    @property
+    def is_known(self) -> bool:
+        field, *keys = self.path
+        return field in (FREE_FORM_FIELDS if keys else CASE_FIELDS) and all(keys) and len(keys) < MAX_NESTING
+
+    @property
+    def nearest_known(self) -> str | None:
+        field, *keys = self.path
+        nearest = get_close_matches(field, FREE_FORM_FIELDS if keys else CASE_FIELDS, n=1, cutoff=0.7)
+        if not nearest and field.startswith("expected_"):
+            nearest = ["expected"]
+        return ".".join([*nearest, *keys]) if nearest and nearest != [field] else None
+
+    def put(self, record: JsonObject, value: Json) -> None:
+        """Sets the field from a cell, or from a value of a foreign record. Raises InputError for broken JSON."""
+        if isinstance(value, str) and (value := self._from_text(value)) is None:
+            return
+        for key in self.path[:-1]:
+            record = record.setdefault(key, {})
+        record[self.path[-1]] = value
+
+    def _from_text(self, text: str) -> Json:
+        if self.is_json:
+            return self._parsed(text) if text.strip() else None
+        if self.path[0] in _LABELS:
+            return _label(text) or None
+        return _tags(text) if self.path[0] == "tags" else text
+
+    def _parsed(self, text: str) -> Json:
+        if text in ("TRUE", "FALSE", "True", "False"):  # As a spreadsheet or pandas saves them.
+            text = text.lower()
+        try:
+            value = parse_fragment(text)
+            return repaired(value, len(self.path) + 1) if len(text) + len(self.path) > MAX_NESTING else value
+        except NestingError:
+            raise InputError(TOO_DEEP.under(*self.path)) from None
+        except InputError as error:
+            raise InputError(*(problem.under(*self.path) for problem in error.problems)) from None
+
+
+def _label(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _tags(text: str) -> list[str]:
+    text = _label(text)
+    # A list as pandas or a person writes it: ['a', 'b'] or [a, b].
+    is_list = text.startswith("[") and text.endswith("]")
+    tags = (tag.strip() for tag in re.split(r"[,;|\n]", text[1:-1] if is_list else text))
+    return [tag.strip("'\"") if is_list else tag for tag in tags if tag]
+
+
+def overlaps(targets: Sequence[Target]) -> Iterator[Problem]:
+    for one, other in combinations(targets, 2):
+        if one.path == other.path:
+            yield Problem(f"`{one}` is given twice", "Keep one.")
+        elif is_within(one.path, other.path) or is_within(other.path, one.path):
+            yield Problem(f"`{one}` and `{other}` overlap", "Give the field either whole or in parts.")
+
+
+@dataclass(frozen=True, slots=True)
+class FieldMap:
+    """One `--map TARGET=SOURCE`."""
+
+    target: Target
+    source: str
+
+
+def parse_mappings(mappings: Sequence[str]) -> list[FieldMap]:
+    maps, problems = [], []
+    for mapping in map(well_formed, mappings):
+        name, _, source = (part.strip() for part in mapping.partition("="))
+        target = Target.named(name)
+        if not name or not source:
+            problems.append(Problem(f"`{mapping}` lacks a side", "Write FIELD=COLUMN, as in `input.prompt=question`."))
+        elif target.is_known:
+            maps.append(FieldMap(target, source))
+        else:
+            remedy = (
+                f"The case's field comes first, then the file's column. The fields: {', '.join(sorted(CASE_FIELDS))}."
+            )
+            nearest = target.nearest_known
+            problems.append(Problem(f"a case has no `{name}`", f"Did you mean `{nearest}`?" if nearest else remedy))
+    problems += overlaps([each.target for each in maps])
+    if maps and not problems and all(each.target.path[0] != "input" for each in maps):
+        problems.append(
+            Problem("nothing is mapped to `input`", "Other columns are ignored, so add `--map input=COLUMN`.")
+        )
+    if problems:
+        raise InputError(*(Problem(problem.message, problem.remedy, file="--map") for problem in problems))
+    return maps
+
+
+def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[Problem]:
+    """Warnings of columns that look like a case's own. Lost tags, above all, would silently skip a group's checks."""
+    used = {each.target.path[0] for each in maps} | {Target.named(each.source).path[0] for each in maps}
+    for name in names:
+        if (target := Target.named(name)).is_known and target.path[0] not in used:
+            yield Problem(f"`{name}` is ignored, since no --map names it", f"To read it, add `--map {target}={name}`.")

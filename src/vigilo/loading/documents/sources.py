@@ -1,0 +1,50 @@
+"""Opens a profile or a dataset that is one document: a YAML file, a JSON file, or a mapping given from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from vigilo.loading.documents.document import Document
+from vigilo.loading.documents.json_document import JsonDocument
+from vigilo.loading.documents.text import TextFile
+from vigilo.loading.documents.yaml_document import YamlDocument
+from vigilo.model.errors import InputError, Problem
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]]
+
+_FIRST_KEYS = {"profile": "profile_id", "dataset": "dataset_id"}
+
+
+def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(Problem(f"the {kind} is of type {type(source).__name__}", "Give a path or a mapping."))
+    return TextFile(os.fsdecode(source), encoding)
+
+
+def read_document(source: Source, kind: str, encoding: str | None = None) -> Document:
+    """A document whose value is a mapping. `kind` is `profile` or `dataset`."""
+    if isinstance(source, Mapping):
+        document = Document(source, f"<{kind}>")
+    else:
+        file = file_of(source, kind, encoding)
+        if not (text := file.read()) or text.isspace():
+            raise file.error("the file is empty", f"Write a {kind} in it; `vigilo init` makes an example.")
+        document = (JsonDocument if file.suffix == ".json" else YamlDocument)(text, file.name)
+    if problem := _wrong_shape(document.value, kind):
+        raise InputError(document.locate(problem))
+    return document
+
+
+def _wrong_shape(value: object, kind: str) -> Problem | None:
+    if isinstance(value, list) and kind == "dataset":
+        remedy = "Put the list under `cases`, beside a `dataset_id`; or save a case a line, as a .jsonl file."
+        return Problem("the file is a bare list", remedy)
+    if not isinstance(value, dict):
+        return Problem(f"the file holds no {kind}", f"Write `key: value` pairs, starting with `{_FIRST_KEYS[kind]}`.")
+    for other, key in _FIRST_KEYS.items():
+        if key in value and _FIRST_KEYS[kind] not in value:
+            return Problem(
+                f"this is a {other}, not a {kind}", "Check which is --profile-file and which --dataset-file."
+            )
+    return None

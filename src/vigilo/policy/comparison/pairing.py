@@ -1,0 +1,164 @@
+"""Two runs' cases matched up, and the totals over the pairs. Memory does not grow with the runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
+
+from vigilo.model.comparison import CaseOutcome, ChangedCase, Difference, UnpairedCase, UnpairedCause
+from vigilo.model.run import CaseFilter
+from vigilo.policy.comparison.matching import Match
+from vigilo.policy.gate.tally import has_room_for_tag
+from vigilo.policy.selection import admits, may_have_left_out
+
+MAX_LISTED = 200
+
+Item = TypeVar("Item")
+PassCounts: TypeAlias = Counter[tuple[int, int]]
+"""How many cases passed so many trials in the baseline, and so many in the run."""
+OnPair: TypeAlias = Callable[[CaseOutcome, CaseOutcome], None]
+"""Is told of every pair, the baseline's side first."""
+
+
+class Earliest(Generic[Item]):
+    """Counts all that it is given, and keeps the items of lowest position."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._kept: list[tuple[int, int, Item]] = []
+
+    def add(self, position: int, item: Item) -> None:
+        self.count += 1
+        self._kept.append((position, self.count, item))
+        if len(self._kept) > 2 * MAX_LISTED:
+            self._kept = sorted(self._kept)[:MAX_LISTED]
+
+    def items(self) -> list[Item]:
+        return [item for _, _, item in sorted(self._kept)[:MAX_LISTED]]
+
+
+@dataclass(slots=True)
+class Sums:
+    """One figure summed over the same cases on both sides."""
+
+    cases: int = 0
+    baseline: float = 0.0
+    run: float = 0.0
+
+    def add(self, baseline: float, run: float) -> None:
+        self.cases += 1
+        self.baseline += baseline
+        self.run += run
+
+    def difference(self, out_of: int = 1) -> Difference:
+        whole = self.cases * out_of
+        change = (self.run - self.baseline) / whole
+        return Difference(
+            case_count=self.cases, baseline=self.baseline / whole, run=self.run / whole, difference=change
+        )
+
+
+class Pairing:
+    """`case_filter` is the run's."""
+
+    def __init__(
+        self,
+        matches: Iterable[Match],
+        trials: int,
+        case_filter: CaseFilter | None,
+        baseline_filter: CaseFilter | None,
+        on_pair: OnPair | None = None,
+    ) -> None:
+        self.trials = trials
+        self._on_pair = on_pair
+        self.pairs: PassCounts = Counter()
+        self.doubtful: PassCounts = Counter()
+        """At their worst, the cases that only their tags or metadata, or the baseline's filter, kept from a pair."""
+        self.errored_count = 0
+        """Pairs with an error in the run. They stay paired and count as not passed, so errors cannot hide a drop."""
+        self.newly_failing: Earliest[ChangedCase] = Earliest()
+        self.newly_passing: Earliest[ChangedCase] = Earliest()
+        self.unpaired: defaultdict[str, Earliest[UnpairedCase]] = defaultdict(Earliest)
+        self.unpaired_failing: Earliest[UnpairedCase] = Earliest()
+        self.by_tag: defaultdict[str, Sums] = defaultdict(Sums)
+        self.by_dimension: defaultdict[str, Sums] = defaultdict(Sums)
+
+        for before, after in matches:
+            if before and after:
+                self._match(before, after)
+            elif after and baseline_filter and may_have_left_out(baseline_filter, case_filter, *_names(after)):
+                self._leave_out(after, "baseline_filtered")
+                self.doubtful[trials, after.passes] += 1
+            elif after:
+                self._leave_out(after, "added")
+            elif before and (not case_filter or admits(case_filter, *_names(before))):
+                self._leave_out(before, "removed")
+
+    def count_unpaired(self, *, but: Collection[str]) -> int:
+        return sum(cases.count for cause, cases in self.unpaired.items() if cause not in but)
+
+    def _match(self, before: CaseOutcome, after: CaseOutcome) -> None:
+        if (cause := _what_parts(before, after)) is None:
+            self._pair(before, after)
+            return
+        unpaired = self._leave_out(after, cause)
+        if before.passes - after.passes == self.trials:
+            self.unpaired_failing.add(after.position, unpaired)
+        if _only_labels_differ(before, after) and not before.errored:
+            self.doubtful[max(before.passes, after.passes), after.passes] += 1
+
+    def _leave_out(self, case: CaseOutcome, cause: UnpairedCause) -> UnpairedCase:
+        unpaired = UnpairedCase(case_id=case.case_id, case_name=case.case_name, cause=cause)
+        self.unpaired[cause].add(case.position, unpaired)
+        return unpaired
+
+    def _pair(self, before: CaseOutcome, after: CaseOutcome) -> None:
+        if self._on_pair:
+            self._on_pair(before, after)
+        change = after.passes - before.passes
+        self.pairs[before.passes, after.passes] += 1
+        self.errored_count += after.errored
+        if abs(change) == self.trials:
+            (self.newly_passing if change > 0 else self.newly_failing).add(after.position, _changed(before, after))
+        # The run's own tags, so that a baseline cannot bring back what the run redacted.
+        for tag in dict.fromkeys(after.tags):
+            if tag in self.by_tag or has_room_for_tag(len(self.by_tag), is_bad_news=change < 0):
+                self.by_tag[tag].add(before.passes, after.passes)
+        for name, score in after.dimension_scores.items():
+            if name in before.dimension_scores:
+                self.by_dimension[name].add(before.dimension_scores[name], score)
+
+
+def _names(case: CaseOutcome) -> tuple[str, str | None, list[str]]:
+    return case.case_id, case.case_name, case.tag_digests
+
+
+def _what_parts(before: CaseOutcome, after: CaseOutcome) -> UnpairedCause | None:
+    is_same_case = before.case_hash == after.case_hash
+    if not (is_same_case or _only_labels_differ(before, after)):
+        return "case_changed"
+    if before.plan_hash != after.plan_hash:
+        return "plan_changed"
+    if not is_same_case and before.digests != after.digests:
+        return "case_changed"
+    return "baseline_error" if before.errored else None
+
+
+def _only_labels_differ(before: CaseOutcome, after: CaseOutcome) -> bool:
+    """The case was edited, and still asks and expects the same."""
+    if before.case_hash == after.case_hash or before.digests is None or after.digests is None:
+        return False
+    return before.digests.expected == after.digests.expected
+
+
+def _changed(before: CaseOutcome, after: CaseOutcome) -> ChangedCase:
+    return ChangedCase(
+        case_id=after.case_id,
+        case_name=after.case_name,
+        position=after.position,
+        baseline_passes=before.passes,
+        passes=after.passes,
+        cause=after.cause or before.cause,
+        baseline_reply=before.reply_preview,
+        reply=after.reply_preview,
+    )

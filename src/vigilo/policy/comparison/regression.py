@@ -1,0 +1,250 @@
+"""Whether a run is worse than its baseline, and whether the baseline can say."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from heapq import nsmallest
+from typing import NamedTuple
+
+from vigilo.model.comparison import CaseOutcome, Comparison, Difference
+from vigilo.model.execution import ExecutionFacts
+from vigilo.model.finding import reaches
+from vigilo.model.gate import BaselinePolicy
+from vigilo.policy.comparison.pairing import Pairing, PassCounts, Sums
+from vigilo.policy.comparison.significance import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
+from vigilo.policy.gate.tally import MAX_TAGS, by_case, counted_dimensions
+from vigilo.policy.wording import UNPAIRED_CAUSES, counted, percent
+
+# For each cause that can leave too few pairs.
+_REMEDIES = {
+    "removed": "Restore the missing cases, or choose a baseline made on this dataset.",
+    "case_changed": "Choose a baseline made on the edited cases.",
+    "plan_changed": "Score the baseline under this profile with `vigilo run rescore`, and compare with the new run.",
+    "baseline_error": "Complete the baseline with `vigilo run retry`.",
+    "baseline_filtered": "Choose a baseline made with no filter, or give this run the same filter.",
+}
+_MORE_POWER = "Add cases, or set `gate.baseline.require: no_newly_failing`."
+# So many pairs, all failing, reach any `alpha` that more of them would.
+_AMPLE_PAIRS = 1_100
+
+
+def case_outcomes(facts: Iterable[ExecutionFacts], trials: int) -> Iterator[CaseOutcome]:
+    """`facts` must have a case's trials side by side. A trial with no verdict counts as an error."""
+    for case in by_case(facts):
+        verdicts = [fact.verdict for fact in case]
+        passes = verdicts.count("passed")
+        shown = case[0] if passes in (0, len(case)) else next(fact for fact in case if fact.verdict != "passed")
+        yield CaseOutcome(
+            shown.case_id,
+            shown.case_name,
+            shown.case_hash,
+            shown.plan_hash,
+            shown.position,
+            passes,
+            passes + verdicts.count("failed") < trials,
+            counted_dimensions(shown) if len(case) == 1 else _mean_dimensions(case),
+            shown.tags,
+            shown.tag_digests,
+            shown.cause,
+            shown.reply_preview,
+            shown.case_digests,
+        )
+
+
+def _mean_dimensions(case: list[ExecutionFacts]) -> dict[str, float]:
+    scores: dict[str, list[float]] = {}
+    for fact in case:
+        for name, score in counted_dimensions(fact).items():
+            scores.setdefault(name, []).append(score)
+    return {name: sum(each) / len(each) for name, each in scores.items()}
+
+
+def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
+    comparison, trials = foresee(pairing, baseline_run_id=baseline_run_id, policy=policy), pairing.trials
+    comparison.unpaired_failing_count = pairing.unpaired_failing.count
+    comparison.unpaired_failing = pairing.unpaired_failing.items()
+    if not pairing.pairs:
+        return comparison
+    comparison.newly_failing_count, comparison.newly_failing = (
+        pairing.newly_failing.count,
+        pairing.newly_failing.items(),
+    )
+    comparison.newly_passing_count, comparison.newly_passing = (
+        pairing.newly_passing.count,
+        pairing.newly_passing.items(),
+    )
+    by_tag = {tag: sums.difference(trials) for tag, sums in pairing.by_tag.items()}
+    worst_tags = nsmallest(MAX_TAGS, by_tag, key=lambda tag: by_tag[tag].difference)
+    comparison.by_tag = {tag: by_tag[tag] for tag in sorted(worst_tags)}
+    comparison.by_dimension = {name: sums.difference() for name, sums in pairing.by_dimension.items()}
+
+    rates, p_value, interval, comparison.regression = _test(pairing.pairs, trials, policy)
+    comparison.baseline_pass_rate, comparison.pass_rate = rates.baseline, rates.run
+    comparison.pass_rate_difference, comparison.interval, comparison.p_value = rates.difference, interval, p_value
+    if p_value < policy.alpha:
+        comparison.verdict = "better" if rates.difference > 0 else "worse"
+    if not comparison.unusable and not comparison.regression:
+        comparison.unusable = _too_few_passed(pairing, policy) or _could_hide_a_regression(pairing, policy)
+    comparison.statement = _statement(comparison, pairing, policy)
+    return comparison
+
+
+def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
+    """As much of a comparison as does not depend on the run's verdicts, and so is known before any call."""
+    paired = pairing.pairs.total()
+    unpaired = {cause: pairing.unpaired[cause] for cause in UNPAIRED_CAUSES if cause in pairing.unpaired}
+    test = "exact McNemar test, {} Newcombe interval" if pairing.trials == 1 else "sign-flip test, {} paired t interval"
+    return Comparison(
+        baseline_run_id=baseline_run_id,
+        statement=f"{'Too few cases' if paired else 'No case'} could be compared with the baseline.",
+        baseline_case_count=paired + pairing.count_unpaired(but=("added", "baseline_filtered")),
+        paired_case_count=paired,
+        newly_failing_count=0,
+        newly_passing_count=0,
+        baseline_pass_rate=None,
+        pass_rate=None,
+        pass_rate_difference=None,
+        interval=None,
+        p_value=None,
+        method=test.format(percent(1 - policy.alpha, 1 - policy.alpha)),
+        verdict="inconclusive",
+        regression=False,
+        unusable=_too_few_paired(pairing, policy) or _too_few_to_test(pairing, policy),
+        newly_failing=[],
+        newly_passing=[],
+        unpaired=[case for cases in unpaired.values() for case in cases.items()],
+        unpaired_counts={cause: cases.count for cause, cases in unpaired.items()},
+        by_tag={},
+        by_dimension={},
+    )
+
+
+def is_inconclusive(comparison: Comparison) -> bool:
+    """Cases broke, and the comparison shows neither that the run is too much worse nor that it is better."""
+    return bool(comparison.newly_failing_count) and not comparison.regression and comparison.verdict != "better"
+
+
+class _Test(NamedTuple):
+    rates: Difference
+    p_value: float
+    interval: list[float]
+    regression: bool
+
+
+def _test(pairs: PassCounts, trials: int, policy: BaselinePolicy) -> _Test:
+    before, after = (sum(passes[side] * cases for passes, cases in pairs.items()) for side in (0, 1))
+    rates, changes = Sums(pairs.total(), before, after).difference(trials), _cases_by_change(pairs)
+    p_value = paired_p(changes, trials)
+    if trials == 1:
+        low, high = newcombe_interval(pairs[1, 1], pairs[0, 1], pairs[1, 0], pairs[0, 0], policy.alpha)
+    else:
+        low, high = paired_t_interval(changes, trials, policy.alpha)
+    regression = {
+        "no_detected_drop": p_value < policy.alpha and not reaches(rates.difference, -policy.max_drop),
+        "non_inferior": not reaches(low, -policy.max_drop),
+        "no_newly_failing": pairs[trials, 0] > 0,
+    }[policy.require]
+    return _Test(rates, p_value, [low, high], regression)
+
+
+def _cases_by_change(pairs: PassCounts) -> Counter[int]:
+    """How many pairs gained each number of passes. A loss is negative."""
+    changes: Counter[int] = Counter()
+    for (before, after), cases in pairs.items():
+        changes[after - before] += cases
+    return changes
+
+
+def _count_lost(pairs: PassCounts) -> int:
+    return sum(cases for (before, after), cases in pairs.items() if after < before)
+
+
+def _too_few_paired(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+    paired, needed = pairing.pairs.total(), policy.min_paired_fraction
+    whole = paired + pairing.count_unpaired(but=("added",))
+    if not whole:
+        return "The baseline has none of the cases that this run covers. Choose a baseline made on the same cases."
+    if paired and reaches(paired / whole, needed):
+        return None
+    causes = [cause for cause in _REMEDIES if cause in pairing.unpaired]
+    counts = ", ".join(f"{pairing.unpaired[cause].count:,} {UNPAIRED_CAUSES[cause]}" for cause in causes)
+    shortfall = f", and `min_paired_fraction` is {percent(needed, needed)}" if paired else ""
+    remedies = " ".join(_REMEDIES[cause] for cause in causes)
+    owner = "" if "baseline_filtered" in causes else "the baseline's "
+    return f"{paired:,} of {owner}{counted(whole, 'case')} could be paired ({counts}){shortfall}. {remedies}"
+
+
+def _too_few_to_test(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+    """A test that would let every case fail vouches for nothing."""
+    if policy.require != "no_detected_drop":
+        return None
+    if pairing.trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
+        return f"The sign-flip test's {SIGN_FLIP_DRAWS:,} draws cannot give p below {policy.alpha:g}. Raise `alpha`."
+    pairs = pairing.pairs.total()
+    if _could_detect_loss_of(pairs, pairing.trials, policy):
+        return None
+    return f"With {counted(pairs, 'paired case')}, no drop could ever give p below {policy.alpha:g}. {_MORE_POWER}"
+
+
+def _too_few_passed(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+    """Only a case that passed can break, so it is those that give the test its power."""
+    if policy.require != "no_detected_drop" or not _count_lost(pairing.pairs + pairing.doubtful):
+        return None
+    passing = sum(cases for (before, _), cases in pairing.pairs.items() if before)
+    if _could_detect_loss_of(passing, pairing.trials, policy):
+        return None
+    return (
+        f"The baseline passes only {counted(passing, 'paired case')}, so no drop could ever give p below "
+        f"{policy.alpha:g}, and this run has lost passes. {_MORE_POWER}"
+    )
+
+
+def _could_detect_loss_of(cases: int, trials: int, policy: BaselinePolicy) -> bool:
+    """When every change is a loss, p depends on their number and not on their sizes."""
+    return paired_p({-1: min(cases, _AMPLE_PAIRS)}, trials) < policy.alpha
+
+
+def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+    """Retagging a case that broke, or choosing a baseline that lacks it, must not be a way to pass."""
+    lost = _count_lost(pairing.doubtful)
+    if not lost or not _test(pairing.pairs + pairing.doubtful, pairing.trials, policy).regression:
+        return None
+    return (
+        f"The baseline's filter, or an edit to tags or metadata, left {counted(lost, 'failing case')} unpaired, which "
+        "could hide a regression. Choose a baseline that covers the same cases, with the same tags and metadata."
+    )
+
+
+def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy) -> str:
+    changes = _cases_by_change(pairing.pairs)
+    lost, gained = (sum(cases for change, cases in changes.items() if change * sign > 0) for sign in (-1, 1))
+    of_paired = f"of {counted(comparison.paired_case_count, 'case')} compared"
+    if not lost and not gained:
+        detail = f"{of_paired}, none changed"
+    elif pairing.trials == 1:
+        detail = f"{of_paired}, {lost:,} newly failing and {gained:,} newly passing"
+    else:
+        detail = f"{of_paired}, {lost:,} passed fewer trials and {gained:,} passed more"
+    sentences = [f"{_headline(comparison, changed=bool(lost or gained))}: {detail}."]
+    if comparison.newly_failing_count and pairing.trials > 1:
+        sentences.append(f"{counted(comparison.newly_failing_count, 'case')} went from passing every trial to none.")
+    if comparison.regression and policy.require == "non_inferior" and comparison.verdict != "worse":
+        sentences.append("That does not rule out a larger drop than the gate allows.")
+    if comparison.verdict == "worse" and not comparison.regression and not comparison.unusable:
+        sentences.append("The gate allows a drop like this.")
+    if pairing.errored_count:
+        sentences.append(f"{counted(pairing.errored_count, 'case')} had an error, which counts as not passed.")
+    if left_out := [f"{count:,} {UNPAIRED_CAUSES[cause]}" for cause, count in comparison.unpaired_counts.items()]:
+        sentences.append(f"Not compared: {', '.join(left_out)}.")
+    return " ".join(sentences)
+
+
+def _headline(comparison: Comparison, changed: bool) -> str:
+    if comparison.unusable:
+        though = ", though its pass rate is better than the baseline's" if comparison.verdict == "better" else ""
+        return f"The baseline cannot vouch for this run{though}"
+    if comparison.verdict != "inconclusive":
+        return f"This run is {comparison.verdict} than the baseline"
+    if comparison.pass_rate_difference:
+        direction = "higher" if comparison.pass_rate_difference > 0 else "lower"
+        return f"The pass rate is {direction} than the baseline's, but that could be chance"
+    return "The pass rate is the same as the baseline's" if changed else "This run matches the baseline"

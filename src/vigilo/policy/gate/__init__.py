@@ -1,0 +1,1 @@
+"""From a run's verdicts to the release decision."""

@@ -1,0 +1,200 @@
+"""Which of a profile's groups apply to a case, and the one plan that they add up to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from vigilo.model.case import Case
+from vigilo.model.errors import InputError, KeyPath, Problem, suggest
+from vigilo.model.jsonvalue import JsonObject, canonical
+from vigilo.model.profile import AppliesTo, Binding, DimensionPolicy, Profile
+from vigilo.model.validation import quote
+from vigilo.policy.gate.rules import gate_warnings
+from vigilo.policy.identity import hashed_form, value_hash
+from vigilo.policy.selection import has_tags
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """All that decides a verdict, given a reply."""
+
+    group_ids: tuple[str, ...]
+    bindings: tuple[Binding, ...]
+    policies: dict[str, DimensionPolicy]
+    """One for every dimension that a binding uses."""
+    min_execution_score: float
+    fail_on_any_blocking_failure: bool
+
+
+def select_groups(profile: Profile, case: Case) -> tuple[int, ...]:
+    """Indexes into `profile.case_groups`. The paths of any problem are relative to the case."""
+    if case.case_group is not None:
+        return (_named_group(profile, case.case_group),)
+    matching: tuple[int, ...] = ()
+    for index, group in enumerate(profile.case_groups):
+        wanted = group.applies_to
+        if wanted.task_type == case.task_type and has_tags(case.tags, wanted.tags_any, wanted.tags_all):
+            matching += (index,)
+    if not matching:
+        raise InputError(_unmatched(profile, case))
+    return matching
+
+
+def _named_group(profile: Profile, name: str) -> int:
+    for index, group in enumerate(profile.case_groups):
+        if group.id == name:
+            return index
+    remedy = suggest(name, (group.id for group in profile.case_groups))
+    raise InputError(Problem(f"the profile has no case group {quote(name)}", remedy, ("case_group",)))
+
+
+def _unmatched(profile: Profile, case: Case) -> Problem:
+    task_type = quote(case.task_type)
+    if near := [group for group in profile.case_groups if group.applies_to.task_type == case.task_type]:
+        needs = "; ".join(f"`{group.id}` needs {_wanted_tags(group.applies_to)}" for group in near)
+        return Problem(
+            f"no case group applies to task type {task_type} with tags {quote(case.tags)}",
+            f"Tag the case ({needs}), or name a group in its `case_group`.",
+            ("tags",) if case.tags else ("task_type",),
+        )
+    known = {group.applies_to.task_type for group in profile.case_groups}
+    remedy = suggest(case.task_type, known) if known else "Add a group for it to the profile's `case_groups`."
+    return Problem(f"no case group applies to task type {task_type}", remedy, ("task_type",))
+
+
+def _wanted_tags(wanted: AppliesTo) -> str:
+    lists = (("any", wanted.tags_any), ("all", wanted.tags_all))
+    return " and ".join(f"{how_many} of {quote(tags)}" for how_many, tags in lists if tags)
+
+
+def resolve_plan(profile: Profile, groups: tuple[int, ...]) -> Plan:
+    """Merges the groups. The paths of any problem are relative to the profile."""
+    if conflicts := [*_binding_conflicts(profile, groups), *_policy_conflicts(profile, groups)]:
+        raise InputError(*conflicts)
+    chosen = [profile.case_groups[index] for index in groups]
+    bindings = {binding.key: binding for group in chosen for binding in group.evaluators}
+    if not bindings:
+        message = f"the cases of {group_names(group.id for group in chosen)} would be checked by no evaluator"
+        raise InputError(Problem(message, "Add one under `evaluators`.", ("case_groups", groups[0], "evaluators")))
+    written = {name: policy for group in chosen for name, policy in group.aggregation.dimensions.items()}
+    return Plan(
+        group_ids=tuple(group.id for group in chosen),
+        bindings=tuple(bindings.values()),
+        policies={each.dimension: written.get(each.dimension, DimensionPolicy()) for each in bindings.values()},
+        min_execution_score=profile.defaults.min_execution_score,
+        fail_on_any_blocking_failure=profile.defaults.fail_on_any_blocking_failure,
+    )
+
+
+def check_groups(profile: Profile) -> Iterator[Problem]:
+    """Conflicts inside one group, used or not. `resolve_plan` raises equal problems for a group that is used."""
+    for index in range(len(profile.case_groups)):
+        yield from _binding_conflicts(profile, (index,))
+
+
+def group_names(ids: Iterable[str]) -> str:
+    names = [f"`{group_id}`" for group_id in ids]
+    return f"group {names[0]}" if len(names) == 1 else f"groups {', '.join(names[:-1])} and {names[-1]}"
+
+
+def _binding_conflicts(profile: Profile, groups: tuple[int, ...]) -> Iterator[Problem]:
+    first_seen: dict[str, tuple[int, JsonObject]] = {}
+    for index in groups:
+        group = profile.case_groups[index]
+        for position, binding in enumerate(group.evaluators):
+            settings = binding.model_dump(exclude={"id"})
+            first_index, first = first_seen.setdefault(binding.key, (index, settings))
+            if differing := _differing_keys(first, settings):
+                owners = group_names(profile.case_groups[each].id for each in sorted({first_index, index}))
+                yield Problem(
+                    f"`{binding.key}` is bound twice in {owners}, with different {differing}",
+                    "Both bindings apply to the same case. Make them identical, or give each an `id` of its own.",
+                    ("case_groups", index, "evaluators", position),
+                )
+
+
+def _policy_conflicts(profile: Profile, groups: tuple[int, ...]) -> Iterator[Problem]:
+    first_seen: dict[str, tuple[str, JsonObject]] = {}
+    for index in groups:
+        group = profile.case_groups[index]
+        for name, policy in group.aggregation.dimensions.items():
+            settings = policy.model_dump()
+            first_id, first = first_seen.setdefault(name, (group.id, settings))
+            if differing := _differing_keys(first, settings):
+                yield Problem(
+                    f"{group_names([first_id, group.id])} give dimension `{name}` a different {differing}",
+                    "Both groups apply to the same case. Make the policies identical, or remove one.",
+                    _policy_path(index, name),
+                )
+
+
+def _differing_keys(one: JsonObject, another: JsonObject) -> str:
+    # Compared as JSON, where `true` is not 1. Values are not quoted, since a judge's config may hold a credential.
+    return ", ".join(f"`{key}`" for key in one if canonical(one[key]) != canonical(another[key]))
+
+
+def _policy_path(group_index: int, dimension: str) -> KeyPath:
+    return ("case_groups", group_index, "aggregation", "dimensions", dimension)
+
+
+def plan_warnings(profile: Profile, groups: tuple[int, ...], plan: Plan) -> Iterator[Problem]:
+    """Weights that leave a dimension, or the whole execution, without a score."""
+    owners = group_names(plan.group_ids)
+    weighted = {binding.dimension for binding in plan.bindings if binding.weight}
+    counted = [name for name, policy in plan.policies.items() if policy.weight]
+    unscored = [name for name in counted if plan.policies[name].method == "weighted_mean" and name not in weighted]
+    for name in unscored:
+        yield Problem(
+            f"every binding of dimension `{name}` weighs 0 in {owners}, so it will have no score",
+            "Give a binding a `weight` above 0, or use `method: min_score`.",
+            next(path for path, each in profile.bindings() if path[1] in groups and each.dimension == name),
+        )
+    if counted == unscored:
+        yield Problem(
+            f"every scored dimension weighs 0 in {owners}, so there is no aggregate score and no case can pass",
+            "Give a dimension a `weight` above 0.",
+            ("case_groups", groups[0], "aggregation"),
+        )
+
+
+def profile_warnings(profile: Profile) -> Iterator[Problem]:
+    used = {binding.dimension for _, binding in profile.bindings()}
+    for index, group in enumerate(profile.case_groups):
+        for name in group.aggregation.dimensions:
+            if name not in used:
+                message = f"no binding uses dimension `{name}`, so its policy does nothing"
+                yield Problem(message, suggest(name, used), _policy_path(index, name))
+    if profile.persistence.mode == "summary" and profile.persistence.persist_evaluator_evidence:
+        yield Problem(
+            "summary mode still stores evaluators' evidence, which quotes cases and replies",
+            "Set `persist_evaluator_evidence: false` to drop it too.",
+            ("persistence", "mode"),
+        )
+    yield from gate_warnings(profile)
+
+
+def manifest(plan: Plan, required: Sequence[bool], fingerprints: Sequence[str | None]) -> list[JsonObject]:
+    return [
+        {
+            "id": binding.key,
+            "ref": binding.ref,
+            "dimension": binding.dimension,
+            "blocking": binding.blocking,
+            "weight": binding.weight,
+            "required": is_required,
+            "config": binding.config,
+            "fingerprint": fingerprint,
+        }
+        for binding, is_required, fingerprint in zip(plan.bindings, required, fingerprints, strict=True)
+    ]
+
+
+def plan_hash(plan: Plan, manifest: list[JsonObject]) -> str:
+    """Equal for two plans that hold a reply to the same standard, however their groups are named or ordered."""
+    return value_hash(
+        {
+            "bindings": {entry["id"]: entry for entry in manifest},
+            "policies": hashed_form(plan.policies),
+            "min_execution_score": plan.min_execution_score,
+            "fail_on_any_blocking_failure": plan.fail_on_any_blocking_failure,
+        }
+    )

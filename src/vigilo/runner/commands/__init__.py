@@ -1,0 +1,1 @@
+"""What each `vigilo run` command does, a file for each."""

@@ -1,0 +1,52 @@
+"""Compares two finished runs."""
+
+from dataclasses import replace
+
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.run import ExitCode, RunDocument
+from vigilo.policy.caveats import caveats, input_warnings
+from vigilo.policy.comparison.pairing import OnPair
+from vigilo.policy.comparison.regression import compare
+from vigilo.policy.gate.decision import baseline_rule, exit_code
+from vigilo.runner.engine.finishing import baseline_policy
+from vigilo.runner.prepare.baseline import Baseline, identity_of, require_comparable, require_other_replies
+from vigilo.runner.prepare.past import PastRun
+
+
+def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = None) -> RunDocument:
+    """The later run's document, with a gate that judges the change. Nothing stored is altered."""
+    run = past.document
+    if base.document.run_id == run.run_id:
+        raise InputError(Problem(f"both names mean run {run.short_id}", "Name two different runs."))
+    past.require_completed()
+    require_comparable(base, run.trials)
+    require_other_replies(base, past)
+
+    baseline, policy = (
+        Baseline(identity_of(base.document), base.outcomes(run.dataset.dataset_hash)),
+        baseline_policy(run),
+    )
+    redact = run.profile_snapshot["persistence"]["mode"] == "summary"
+    outcomes = past.outcomes(baseline.identity.dataset_hash)
+    pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair)
+    comparison = compare(pairing, baseline_run_id=baseline.identity.run_id, policy=policy)
+    # A run that was not fully checked is no more trustworthy for being compared.
+    doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]
+    rules = [*doubts, baseline_rule(comparison, policy)]
+    code = exit_code(rules)
+    compared = replace(
+        run,
+        baseline=baseline.identity,
+        comparison=comparison,
+        gate=rules,
+        exit_code=code.value,
+        gate_status="pass" if code == ExitCode.PASSED else "fail",
+    )
+    return replace(compared, warnings=[*input_warnings(run), *caveats(compared), *own_gate_warnings(run)])
+
+
+def own_gate_warnings(run: RunDocument) -> list[str]:
+    """A comparison that finds no regression must not read as if the run had passed."""
+    failed = [rule.id for rule in run.gate if not (rule.passed or rule.undermines_trust or rule.id == "baseline")]
+    message = f"run {run.short_id} fails its own gate on {', '.join(failed)}; a comparison judges only the change"
+    return [message] if failed else []

@@ -1,0 +1,153 @@
+"""`run rescore`: a new run that holds an earlier run's replies to another profile."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from vigilo.loading.documents.sources import Source
+from vigilo.loading.profile import LoadedProfile, load_profile
+from vigilo.model.agent import Agent
+from vigilo.model.errors import InputError, Problem, Problems
+from vigilo.model.execution import Execution
+from vigilo.model.run import RunDocument
+from vigilo.policy.redaction import is_redacted
+from vigilo.runner.engine.executing import execute, sole_owner
+from vigilo.runner.engine.replies import StoredReplies, StoredReply
+from vigilo.runner.prepare.baseline import resolve_baseline
+from vigilo.runner.prepare.creating import add_run, new_document, new_setup
+from vigilo.runner.prepare.options import check_label
+from vigilo.runner.prepare.past import PastRun, case_of, find_run
+from vigilo.runner.prepare.planning import Planner
+from vigilo.runner.prepare.request import Controls
+from vigilo.runner.prepare.validation import with_trials
+from vigilo.store import cases
+from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
+from vigilo.store.write import creation
+from vigilo.store.write.creation import PlannedCase
+from vigilo.support.secrets import Secrets
+from vigilo.support.spool import Spool
+from vigilo.targets.http.credentials import mask_override
+
+# A `--set` of what a rescore takes from its source, and not from its profile.
+_KEPT_KEY = re.compile(r"\s*(agent|defaults\.trials)\b")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rescore:
+    source: str
+    profile: Source
+    overrides: list[str]
+    label: str | None
+    baseline: str | None
+
+
+def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
+    past, problems = find_run(store, request.source), Problems()
+    source = past.document
+    _require_replies(past)
+    agent, origins = _original_agent(past)
+    problems.extend(check_label(request.label))
+    loaded = load_profile(request.profile, problems, overrides=request.overrides)
+    if loaded is None:
+        problems.raise_if_any()
+    assert loaded
+    for warning in _ignored_changes(loaded.profile.agent, agent, source):
+        problems.warn(warning, loaded.locate)
+    secrets = Secrets(os.environ)
+    # The profile's own agent is not used, but its key is in the environment that evaluators inherit.
+    secrets.learn(loaded.profile.agent.http)
+    planner = Planner(_keeping(loaded, agent, source.trials), store, secrets, problems)
+    standards = planner.standards
+
+    planned: Spool[PlannedCase] = Spool()
+    replies: Spool[StoredReply] = Spool()
+    for execution in _spooling_replies(past, replies):
+        if execution.trial == 1:
+            locate = partial(_in_run, source, execution)
+            if case := planner.plan(case_of(execution), execution.case_hash, locate):
+                planned[execution.position] = case
+    problems.raise_if_any()
+    for warning in problems.warnings:
+        controls.observer.warned(warning)
+    baseline = resolve_baseline(store, request.baseline, standards.profile, source.dataset, past)
+
+    run = new_document(
+        standards,
+        kind="rescore",
+        label=request.label,
+        dataset=source.dataset,
+        case_filter=source.filter,
+        case_count=source.expected_execution_count // source.trials,
+    )
+    run.source_run_id, run.warnings = source.run_id, [str(warning) for warning in problems.warnings]
+    run.overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
+    run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
+    setup = new_setup(standards, baseline)
+    setup.origins, setup.replies_from = origins | setup.origins, past.address
+    with sole_owner(store, run):
+        with store.writing() as db:
+            creation.begin(db)
+            cases.add_blobs(db, (case.blob for case in planned))
+            add_run(db, run, setup, standards, baseline)
+            creation.add_executions(db, run, planned, redact=standards.redacts)
+        return execute(store, run, standards, controls, StoredReplies(replies))
+
+
+def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies:
+    """For resuming a rescore."""
+    past = find_run(store, address)
+    if past.document.run_id != run.source_run_id:
+        message = f"this is no longer the export of run {run.source_run_id}, whose replies are being rescored"
+        raise InputError(Problem(message, "Put that export back, or start a new rescore.", file=address))
+    replies: Spool[StoredReply] = Spool()
+    for _ in _spooling_replies(past, replies):
+        pass
+    return StoredReplies(replies)
+
+
+def _require_replies(past: PastRun) -> None:
+    past.require_all_replies()
+    if past.document.profile_snapshot["persistence"]["mode"] == "summary":
+        raise _redacted(past.document)
+
+
+def _redacted(run: RunDocument) -> InputError:
+    message = f"run {run.short_id} has no replies to rescore: `persistence.mode: summary` redacted them"
+    return InputError(Problem(message, "Run it again with `persistence.mode: full`."))
+
+
+def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str]]:
+    """With its origin where that is known, for a later retry. An export has its credentials masked."""
+    if past.file:
+        return Agent.model_validate(past.document.profile_snapshot["agent"]), {}
+    with past.store.reading() as db:
+        setup = runs.setup(db, past.document.run_id)
+    return Agent.model_validate(setup.profile["agent"]), setup.origins
+
+
+def _ignored_changes(written: Agent, kept: Agent, source: RunDocument) -> Iterator[Problem]:
+    """The settings that seem to be about scoring, although they were applied as the replies came in."""
+    for key in ("response", "pricing"):
+        if getattr(written, key) != getattr(kept, key):
+            message = f"a rescore keeps the agent of run {source.short_id}, so this change has no effect"
+            yield Problem(message, "Start a new run with `vigilo run test`.", ("agent", key))
+
+
+def _keeping(loaded: LoadedProfile, agent: Agent, trials: int) -> LoadedProfile:
+    return with_trials(replace(loaded, profile=loaded.profile.model_copy(update={"agent": agent})), trials)
+
+
+def _spooling_replies(past: PastRun, into: Spool[StoredReply]) -> Iterator[Execution]:
+    for execution in past.executions():
+        if is_redacted(execution.actual):
+            raise _redacted(past.document)
+        reply = StoredReply(execution.actual, execution.attempts, execution.usage, execution.latency_ms)
+        into[execution.position] = reply
+        yield execution
+
+
+def _in_run(run: RunDocument, execution: Execution, problem: Problem) -> Problem:
+    return replace(problem, file=f"run {run.short_id}, case {execution.title}")

@@ -1,0 +1,58 @@
+"""`run validate`: which groups, evaluators and rules apply to how many cases."""
+
+from collections import Counter
+
+from vigilo.model.coverage import BindingCoverage, Coverage, GroupCoverage
+from vigilo.model.errors import RunError
+from vigilo.runner.prepare.baseline import resolve_baseline
+from vigilo.runner.prepare.creating import foresee_pairing
+from vigilo.runner.prepare.request import Request
+from vigilo.runner.prepare.validation import Validated, validate
+from vigilo.store.engine.database import Store
+
+
+def check_coverage(store: Store, request: Request) -> Coverage:
+    """A baseline is checked if one is named. Files that will need one are valid without it."""
+    validated = validate(request, store)
+    coverage, profile = _coverage(validated), validated.standards.profile
+    if request.baseline is not None and (
+        baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
+    ):
+        foreseen = foresee_pairing(baseline, validated)
+        if foreseen.unusable:
+            raise RunError(f"the baseline cannot vouch for these cases. {foreseen.unusable}")
+        coverage.paired_case_count = foreseen.paired_case_count
+    return coverage
+
+
+def _coverage(validated: Validated) -> Coverage:
+    standards, profile = validated.standards, validated.standards.profile
+    by_group: Counter[int] = Counter()
+    by_rule = Counter({rule.id: 0 for rule in (profile.gate.rules if profile.gate else ())})
+    for case in validated.cases():
+        by_group.update(standards.plans[case.plan_number].snapshot.group_indexes)
+        by_rule.update(case.rule_ids)
+    groups = [
+        GroupCoverage(
+            id=group.id,
+            case_count=by_group[index],
+            evaluators=[
+                BindingCoverage(id=each.key, ref=each.ref, dimension=each.dimension, blocking=each.blocking)
+                for each in group.evaluators
+            ],
+        )
+        for index, group in enumerate(profile.case_groups)
+    ]
+    case_count = validated.case_count()
+    return Coverage(
+        profile=standards.identity,
+        dataset=validated.dataset,
+        filter=validated.filter,
+        overrides=validated.overrides,
+        trials=profile.defaults.trials,
+        case_count=case_count,
+        expected_execution_count=case_count * profile.defaults.trials,
+        groups=groups,
+        rule_case_counts=dict(by_rule),
+        warnings=[str(warning) for warning in validated.warnings],
+    )

@@ -1,0 +1,58 @@
+"""Follows a run that some other process executes."""
+
+import time
+from collections.abc import Callable
+
+from vigilo.model.errors import RunError
+from vigilo.model.run import RunDocument
+from vigilo.runner.prepare.request import Observer
+from vigilo.store.engine.database import Store, StoreError
+from vigilo.store.engine.ownership import is_owned
+from vigilo.store.read import runs
+
+POLL_SECS = 0.25
+OUTAGE_PATIENCE_SECS = 60.0
+
+
+def watch(
+    store: Store, run: RunDocument, observer: Observer, timeout_secs: float | None, look_after: Callable[[], None]
+) -> RunDocument:
+    """The finished run. `look_after` is called between polls, and raises if the run will not finish."""
+    observer.started(run)
+    began = last_seen = time.monotonic()
+    while not run.finished:
+        if timeout_secs is not None and time.monotonic() - began > timeout_secs:
+            raise RunError(f"run {run.short_id} did not finish in {timeout_secs:g} s. It goes on: watch it again.")
+        asked = time.monotonic()
+        try:
+            look_after()
+            with store.reading() as db:
+                run = runs.document(db, run.run_id)
+        except StoreError as error:
+            if not error.may_pass or asked - last_seen > OUTAGE_PATIENCE_SECS:
+                raise
+        else:
+            last_seen = time.monotonic()
+        passed, failed, errored = run.passed_execution_count, run.failed_execution_count, run.errored_execution_count
+        observer.progressed({"passed": passed, "failed": failed, "error": errored})
+        if not run.finished:
+            # Counting a large run's verdicts takes a while, and should not load the store.
+            time.sleep(min(max(POLL_SECS, 5 * (time.monotonic() - asked)), 5))
+    return run
+
+
+def is_queued(store: Store, run_id: str) -> bool:
+    with store.reading() as db:
+        return runs.setup(db, run_id).queued
+
+
+def is_interrupted(store: Store, run_id: str) -> bool:
+    """Unfinished, and nobody's job: not queued for workers, and its process is dead."""
+    with store.reading() as db:
+        if not runs.is_unfinished(db, run_id) or runs.setup(db, run_id).queued:
+            return False
+    if is_owned(store, run_id):
+        return False
+    # Its process may have finished it in the meantime.
+    with store.reading() as db:
+        return runs.is_unfinished(db, run_id)

@@ -1,0 +1,92 @@
+"""Executes a run in this process."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.run import RunDocument
+from vigilo.runner.engine.capacity import Capacity
+from vigilo.runner.engine.finishing import finish
+from vigilo.runner.engine.ledger import Ledger
+from vigilo.runner.engine.pipeline import Pipeline, open_pipeline
+from vigilo.runner.engine.replies import Replies
+from vigilo.runner.prepare.request import Controls
+from vigilo.runner.prepare.standards import Standards
+from vigilo.store.engine.database import Store
+from vigilo.store.engine.ownership import owning
+from vigilo.store.read import runs
+
+Result = TypeVar("Result")
+
+# Long enough for PostgreSQL to restart. After that the run is better resumed than left hanging in CI.
+OUTAGE_PATIENCE_SECS = 10.0
+TICK_SECS = 0.1
+
+
+def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+@contextmanager
+def sole_owner(store: Store, run: RunDocument) -> Iterator[None]:
+    with owning(store, run.run_id) as taken:
+        if not taken:
+            remedy = f"Follow it with `vigilo run watch {run.short_id}`, or stop it with `vigilo run cancel`."
+            raise InputError(Problem(f"run {run.short_id} is being executed by a live process", remedy))
+        yield
+
+
+def execute(
+    store: Store, run: RunDocument, standards: Standards, controls: Controls, replies: Replies | None = None
+) -> RunDocument:
+    """Gives every pending execution its verdict, and ends the run. If interrupted, it stores what has finished."""
+    controls.observer.started(run)
+    with store.reading() as db:
+        earlier = runs.verdict_counts(db, run.run_id)
+    work = _Work(store, run, standards, controls.concurrency, replies)
+    # The loop has a thread of its own, so the caller's may already run one, and a signal never lands inside a task.
+    with ThreadPoolExecutor(1, "vigilo-run") as thread:
+        try:
+            working, is_over = thread.submit(run_loop, work.do()), False
+            while not is_over:
+                is_over = bool(wait([working], TICK_SECS).done)
+                here = work.pipeline.verdicts if work.pipeline else {}
+                controls.observer.progressed({name: count + here.get(name, 0) for name, count in earlier.items()})
+        finally:
+            work.interrupted.set()
+    stop_reason = working.result()
+    return finish(store, run.run_id, "failed" if stop_reason else "completed", stop_reason)
+
+
+class _Work:
+    def __init__(
+        self, store: Store, run: RunDocument, standards: Standards, concurrency: int, replies: Replies | None
+    ) -> None:
+        self.pipeline: Pipeline | None = None
+        self.interrupted = threading.Event()
+        self._positions = range(run.expected_execution_count)
+        self._opening = open_pipeline(
+            standards, Ledger(store, run.run_id, OUTAGE_PATIENCE_SECS), Capacity(concurrency), replies
+        )
+
+    async def do(self) -> str | None:
+        async with self._opening as pipeline:
+            self.pipeline = pipeline
+            listener = asyncio.create_task(self._halt_if_interrupted(pipeline))
+            await pipeline.work_off(self._positions)
+            listener.cancel()
+            return pipeline.stop_reason
+
+    async def _halt_if_interrupted(self, pipeline: Pipeline) -> None:
+        while not self.interrupted.is_set():  # noqa: ASYNC110 (another thread sets it)
+            await asyncio.sleep(TICK_SECS / 2)
+        pipeline.halt(0)

@@ -1,0 +1,95 @@
+"""Ends a run, and decides its gate from what is stored."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from vigilo.model.comparison import Comparison
+from vigilo.model.gate import BaselinePolicy, Gate
+from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
+from vigilo.policy.caveats import caveats
+from vigilo.policy.comparison.regression import case_outcomes, compare
+from vigilo.policy.gate.decision import decide
+from vigilo.runner.prepare.baseline import Baseline
+from vigilo.runner.prepare.creating import now
+from vigilo.store import baselines
+from vigilo.store.engine.database import Store
+from vigilo.store.read import figures, runs
+
+
+def finish(
+    store: Store,
+    run_id: str,
+    status: RunStatus = "completed",
+    stop_reason: str | None = None,
+    foreseen: Comparison | None = None,
+) -> RunDocument:
+    """The first to end a run decides its outcome. Anyone later is given that outcome."""
+    with store.writing() as db:
+        is_first = runs.close(db, run_id, status)
+        run = runs.document(db, run_id)
+        if is_first:
+            run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
+            run.warnings += caveats(run)
+            runs.save_outcome(db, run)
+    return run
+
+
+def cancel(store: Store, run_id: str) -> RunDocument:
+    """Whoever is executing the run notices within a second."""
+    return finish(store, run_id, "cancelled", "it was cancelled")
+
+
+def stop_unpaired(store: Store, run_id: str, foreseen: Comparison) -> RunDocument:
+    """Ends a run that could not pass against its baseline, before any call is paid for."""
+    reason = f"the baseline cannot vouch for these cases, so the agent was not called. {foreseen.unusable}"
+    return finish(store, run_id, "failed", reason, foreseen)
+
+
+def gate_of(run: RunDocument) -> Gate | None:
+    written = run.profile_snapshot["gate"]
+    return None if written is None else Gate.model_validate(written)
+
+
+def baseline_policy(run: RunDocument) -> BaselinePolicy:
+    gate = gate_of(run)
+    return (gate and gate.baseline) or BaselinePolicy()
+
+
+def _decided(db: Connection, run: RunDocument) -> RunDocument:
+    comparison = _compared(db, run) if run.status == "completed" else run.comparison
+    decision = decide(
+        figures.facts(db, run.run_id),
+        gate=gate_of(run),
+        trials=run.trials,
+        expected_count=run.expected_execution_count,
+        comparison=comparison,
+    )
+    exit_code = decision.exit_code if run.status == "completed" else ExitCode.UNTRUSTWORTHY
+    return replace(
+        run,
+        gate_status="pass" if exit_code == ExitCode.PASSED else "fail",
+        exit_code=exit_code.value,
+        finished_at=now(),
+        passed_execution_count=decision.passed_count,
+        failed_execution_count=decision.failed_count,
+        errored_execution_count=decision.errored_count,
+        gate=decision.rules,
+        summary=figures.with_totals(db, run.run_id, decision.summary),
+        comparison=comparison,
+    )
+
+
+def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:
+    """The run's own copy of its baseline, to be read once, while `db` is open."""
+    if (baseline_run_id := runs.setup(db, run.run_id).baseline_run_id) is None:
+        return None
+    return Baseline(run.baseline or BaselineIdentity(run_id=baseline_run_id), baselines.baseline_of(db, run.run_id))
+
+
+def _compared(db: Connection, run: RunDocument) -> Comparison | None:
+    if (baseline := stored_baseline(db, run)) is None:
+        return None
+    facts = figures.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
+    pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter)
+    return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))

@@ -1,0 +1,116 @@
+"""The pipeline's line to the store: one thread, which commits whatever has finished as a batch."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from sqlalchemy import Connection
+
+from vigilo.store.engine.database import Store, StoreError
+from vigilo.store.read import runs
+from vigilo.store.read.pending import Job, pending_jobs
+from vigilo.store.write.recording import Step, record
+
+Result = TypeVar("Result")
+
+RETRY_SECS = 0.5
+# A larger one saves little, and frees its slots all at once, so that their replies return together and queue.
+MAX_BATCH = 64
+
+
+class Ledger:
+    """Rides out a database outage of up to `patience_secs`, since the results that it holds were paid for."""
+
+    def __init__(self, store: Store, run_id: str, patience_secs: float) -> None:
+        self.run_id = run_id
+        self._store = store
+        self._patience_secs = patience_secs
+        self._thread = ThreadPoolExecutor(1, "vigilo-store")
+        self._waiting: list[tuple[Step, asyncio.Future[bool]]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        """Whatever was handed in is committed, even if nobody waits for it any more."""
+        try:
+            if self._writer:
+                await asyncio.shield(self._writer)
+        finally:
+            self._thread.shutdown(wait=False)
+
+    def commit(self, step: Step) -> asyncio.Future[bool]:
+        """Resolves, once the step is on disk, to whether the store took it."""
+        done: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((step, done))
+        self._writer = self._writer or asyncio.create_task(self._write())
+        return done
+
+    async def pending(self, positions: range) -> list[Job]:
+        """The first page of these executions that have no verdict."""
+
+        def read() -> list[Job]:
+            with self._store.reading() as db:
+                return pending_jobs(db, self.run_id, positions)
+
+        return await self._persist(read)
+
+    async def is_unfinished(self) -> bool:
+        def read() -> bool:
+            with self._store.reading() as db:
+                return runs.is_unfinished(db, self.run_id)
+
+        return await self._persist(read)
+
+    async def transact(self, work: Callable[[Connection], Result]) -> Result:
+        """Does `work` in a transaction, again if an outage cuts that short."""
+
+        def write() -> Result:
+            with self._store.writing() as db:
+                return work(db)
+
+        return await self._persist(write)
+
+    async def _write(self) -> None:
+        while self._waiting:
+            await self._let_ready_work_finish()
+            batch = self._waiting[:MAX_BATCH]
+            del self._waiting[:MAX_BATCH]
+            try:
+                taken = await self._record([step for step, _ in batch])
+            except Exception as error:
+                batch, self._waiting = batch + self._waiting, []
+                for _, done in batch:
+                    if not done.cancelled():
+                        done.set_exception(error)
+                break
+            for (_, done), was_taken in zip(batch, taken, strict=True):
+                if not done.cancelled():
+                    done.set_result(was_taken)
+        self._writer = None
+
+    async def _let_ready_work_finish(self) -> None:
+        """A transaction costs as much as ten results, so replies that have arrived already join this one."""
+        count = 0
+        while count < len(self._waiting) < MAX_BATCH:
+            count = len(self._waiting)
+            # A reply takes one turn of the loop to be read, and another to be scored.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+
+    async def _record(self, steps: list[Step]) -> list[bool]:
+        return await self.transact(lambda db: record(db, self.run_id, steps))
+
+    async def _persist(self, work: Callable[[], Result]) -> Result:
+        deadline = None
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+            except StoreError as error:
+                deadline = deadline or time.monotonic() + self._patience_secs
+                if not error.may_pass or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(RETRY_SECS)

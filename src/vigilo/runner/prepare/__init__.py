@@ -1,0 +1,1 @@
+"""All that is checked and stored before the first call."""

@@ -1,0 +1,181 @@
+"""Earlier runs, in the store or exported, as a baseline, a comparison or a rescore reads them."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from heapq import merge
+from itertools import pairwise
+from pathlib import Path
+
+from vigilo.loading.export import read_export
+from vigilo.model.case import Case, CaseDigests
+from vigilo.model.comparison import CaseOutcome
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.execution import Execution, ExecutionFacts
+from vigilo.model.run import RunDocument
+from vigilo.policy.comparison.regression import case_outcomes
+from vigilo.policy.identity import case_digests, labels_read
+from vigilo.policy.redaction import is_redacted
+from vigilo.runner.engine.steps import preview
+from vigilo.store.engine.database import Store
+from vigilo.store.read import figures, records, runs
+from vigilo.support.spool import Spool
+
+NO_BASELINE = "none"
+_EXPORT_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    document: RunDocument
+    store: Store
+    file: Path | None = None
+
+    @property
+    def address(self) -> str:
+        """What finds this same run again, from any folder."""
+        return str(self.file.absolute()) if self.file else self.document.run_id
+
+    def executions(self) -> Iterator[Execution]:
+        return read_export(self.file)[1] if self.file else records.scan(self.store, self.document.run_id)
+
+    def outcomes(self, other_dataset_hash: str | None) -> Iterable[CaseOutcome]:
+        """In order of case id, to be read once, for pairing with a run of the given dataset."""
+        if self.file:
+            return self.copy_outcomes(other_dataset_hash)
+        return case_outcomes(self._facts(other_dataset_hash), self.document.trials)
+
+    def copy_outcomes(self, other_dataset_hash: str | None) -> Spool[CaseOutcome]:
+        """In order of case id. An export is read to its end here, so a truncated one is refused before any use."""
+        outcomes: Spool[CaseOutcome] = Spool()
+        for outcome in case_outcomes(self._facts(other_dataset_hash), self.document.trials):
+            outcomes[outcome.case_id] = outcome
+        return outcomes
+
+    def shares_replies_with(self, other: "PastRun") -> bool:
+        """A reply keeps its position and its attempt's id in every retry, rescore and export, whatever was deleted."""
+        one, another = self.document, other.document
+        if one.run_id == another.run_id:
+            return True
+        if one.dataset.dataset_hash != another.dataset.dataset_hash or one.kind == another.kind == "test":
+            return False
+        return any(left == right for left, right in pairwise(merge(self._reply_ids(), other._reply_ids())))
+
+    def _reply_ids(self) -> Iterator[tuple[int, str]]:
+        if self.file:
+            replied = (each for each in self.executions() if each.actual is not None and each.attempts)
+            yield from ((each.position, each.attempts[-1].attempt_id) for each in replied)
+            return
+        with self.store.reading() as db:
+            yield from figures.reply_ids(db, self.document.run_id)
+
+    def _facts(self, other_dataset_hash: str | None) -> Iterator[ExecutionFacts]:
+        # Within one dataset no case differs, so the cost of telling how is spared.
+        with_digests = other_dataset_hash != self.document.dataset.dataset_hash
+        if self.file:
+            yield from (_facts_of(each, with_digests) for each in self.executions())
+            return
+        with self.store.reading() as db:
+            yield from figures.facts(db, self.document.run_id, by_case_id=True, with_digests=with_digests)
+
+    def require_whole(self) -> None:
+        """An export's first line can say "pass" although the rest of it is missing."""
+        if self.file:
+            deque(self.executions(), maxlen=0)
+
+    def require_finished(self) -> None:
+        run = self.document
+        if not run.finished:
+            remedy = f"Finish it with `vigilo run resume {run.short_id}`{' and export it again' if self.file else ''}."
+            raise InputError(Problem(f"run {run.short_id} is not finished", remedy, file=self._file_name))
+
+    def require_completed(self) -> None:
+        self.require_finished()
+        run = self.document
+        if run.status != "completed":
+            message = f"run {run.short_id} was cut short ({run.status}), so it cannot be compared"
+            retry = f"vigilo run retry {run.short_id}{' --baseline none' if run.comparison else ''}"
+            remedy = f"Complete it with `{retry}`, and use the new run."
+            raise InputError(Problem(message, remedy, file=self._file_name))
+
+    def require_all_replies(self) -> None:
+        """Finished, and holding every reply that was given. Asking for one again would re-roll the answer."""
+        self.require_finished()
+        run = self.document
+        if run.kind == "rescore" and run.status != "completed":
+            remedy = f"Rescore run {run.source_run_id} again. That calls no agent."
+            raise InputError(Problem(f"run {run.short_id} is a rescore that was cut short", remedy))
+
+    @property
+    def _file_name(self) -> str | None:
+        return str(self.file) if self.file else None
+
+
+def find_run(store: Store, name: str, *, decides_gate: bool = True) -> PastRun:
+    """`name` is an export's path, or anything that names a stored run."""
+    path = Path(name)
+    looks_like_file = path.suffix.lower() in _EXPORT_SUFFIXES
+    exists = os.path.exists(name)  # `Path` would raise for a label that is too long to be a file's name.
+    if exists and path.is_fifo():
+        raise InputError(Problem("this is a pipe, and an export is read twice", "Save it to a file first.", file=name))
+    is_file = exists and path.is_file()
+    if not (looks_like_file and is_file):
+        try:
+            with store.reading() as db:
+                return PastRun(runs.document(db, name, decides_gate=decides_gate), store)
+        except InputError:
+            if not (looks_like_file or is_file):
+                raise
+    return PastRun(read_export(path)[0], store, path)
+
+
+def case_of(execution: Execution) -> Case:
+    """The execution must not be redacted."""
+    return Case(
+        id=execution.case_id,
+        name=execution.case_name,
+        task_type=execution.task_type,
+        case_group=execution.case_group,
+        input=execution.input_payload,
+        expected=execution.expected_output,
+        context=execution.case_context,
+        tags=execution.tags,
+        metadata=execution.case_metadata,
+    )
+
+
+def _digests_of(execution: Execution) -> CaseDigests | None:
+    if is_redacted(execution.tags):
+        return execution.case_digests
+    return case_digests(case_of(execution), labels_read(each["config"] for each in execution.evaluator_manifest))
+
+
+def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
+    actual = execution.actual
+    shown = isinstance(actual, dict) and not is_redacted(actual)
+    return ExecutionFacts(
+        position=execution.position,
+        case_id=execution.case_id,
+        case_name=execution.case_name,
+        case_hash=execution.case_hash,
+        plan_hash=execution.plan_hash,
+        verdict=execution.verdict,
+        cause=execution.cause,
+        aggregate_score=execution.aggregate_score,
+        dimension_scores=execution.dimension_scores,
+        dimensions=tuple(execution.dimension_policies),
+        failed_by_blocking=execution.failed_by_blocking,
+        evaluator_error_count=execution.evaluator_error_count,
+        rule_ids=execution.rule_ids,
+        tags=execution.tags if isinstance(execution.tags, list) else [],
+        tag_digests=execution.tag_digests,
+        reply_preview=preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls"))
+        if shown
+        else None,
+        latency_ms=execution.latency_ms,
+        usage=execution.usage,
+        judge_usage=execution.judge_usage,
+        failed_attempt_count=sum(attempt.status == "failed" for attempt in execution.attempts),
+        case_digests=_digests_of(execution) if with_digests else None,
+    )

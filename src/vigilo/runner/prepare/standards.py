@@ -1,0 +1,93 @@
+"""A profile with its evaluators found and configured: all that it takes to judge a reply."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from vigilo.evaluators.bound import BoundEvaluator
+from vigilo.evaluators.catalog import Catalog
+from vigilo.model.agent import Agent
+from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.profile import Binding, Profile
+from vigilo.model.run import ProfileIdentity
+from vigilo.policy.identity import hashed_form, value_hash
+from vigilo.policy.redaction import redact_manifest, redact_profile
+from vigilo.policy.scoring.plan import Plan, manifest, plan_hash, resolve_plan
+from vigilo.store.engine.database import Store
+from vigilo.store.plans import PlanSnapshot
+from vigilo.store.registry import Registry
+from vigilo.support.secrets import Secrets
+from vigilo.targets.http.credentials import mask_credentials
+
+
+@dataclass(frozen=True, slots=True)
+class BoundPlan:
+    plan: Plan
+    evaluators: list[BoundEvaluator]
+    snapshot: PlanSnapshot
+
+
+class Standards:
+    def __init__(self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets) -> None:
+        self.profile = profile
+        self.evaluator_paths = evaluator_paths
+        self.secrets = secrets
+        # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
+        secrets.learn(profile.agent.http)
+        self.catalog = Catalog(evaluator_paths, Registry(store))
+        self.redacts = profile.persistence.mode == "summary"
+        self.plans: list[BoundPlan] = []
+        """Indexed by their numbers."""
+        self._bound: dict[int, BoundEvaluator] = {}
+
+    def bind(self, binding: Binding) -> BoundEvaluator:
+        """Raises InputError, with paths relative to the binding."""
+        if id(binding) not in self._bound:
+            self._bound[id(binding)] = bound = self.catalog.bind(binding, self.profile.agent, self.secrets)
+            if bound.judge:
+                self.secrets.learn(bound.judge.http)
+        return self._bound[id(binding)]
+
+    def is_bound(self, binding: Binding) -> bool:
+        return id(binding) in self._bound
+
+    def add_plan(self, groups: tuple[int, ...]) -> BoundPlan:
+        """Raises InputError if the groups conflict, or an evaluator cannot be bound."""
+        plan = resolve_plan(self.profile, groups)
+        evaluators = [self.bind(binding) for binding in plan.bindings]
+        required, fingerprints = [each.required for each in evaluators], [each.fingerprint for each in evaluators]
+        # Masked before it is hashed, so that rotating a judge's key does not unpair a baseline.
+        listed = mask_credentials(manifest(plan, required, fingerprints))
+        snapshot = PlanSnapshot(
+            number=len(self.plans),
+            plan_hash=plan_hash(plan, listed),
+            group_indexes=groups,
+            profile_group_id=",".join(plan.group_ids),
+            evaluator_manifest=redact_manifest(listed) if self.redacts else listed,
+            dimension_policies={name: policy.model_dump() for name, policy in plan.policies.items()},
+        )
+        self.plans.append(BoundPlan(plan, evaluators, snapshot))
+        return self.plans[-1]
+
+    def judges(self) -> Iterator[Agent]:
+        return (each.judge for plan in self.plans for each in plan.evaluators if each.judge)
+
+    @property
+    def identity(self) -> ProfileIdentity:
+        profile = self.profile
+        return ProfileIdentity(
+            profile_id=profile.profile_id,
+            profile_version=profile.profile_version,
+            profile_hash=value_hash(self._masked),
+        )
+
+    @property
+    def snapshot(self) -> JsonObject:
+        """The profile as it may be shown."""
+        return redact_profile(self._masked) if self.redacts else self._masked
+
+    @cached_property
+    def _masked(self) -> JsonObject:
+        masked: JsonObject = mask_credentials(hashed_form(self.profile))
+        return masked

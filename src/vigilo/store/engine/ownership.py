@@ -1,0 +1,95 @@
+"""Which runs have a live process behind them."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from filelock import Timeout
+from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
+
+from vigilo.store.engine import locks
+from vigilo.store.engine.database import Store
+
+# Outlasts a passing `is_owned`, and the moment PostgreSQL takes to notice a dead client.
+PATIENCE_SECS = 1.0
+_CHECK_SECS = 0.5
+# A restart of PostgreSQL frees every lock. A live owner has its own back within this time.
+RETAKE_SECS = 6 * _CHECK_SECS
+
+
+@contextmanager
+def owning(store: Store, run_id: str, patience_secs: float = PATIENCE_SECS) -> Iterator[bool]:
+    """Makes this process the run's owner for the block. Yields False if another live process is."""
+    store.open(create=True)
+    with ExitStack() as held:
+        with store.explaining_errors():
+            if store.file:
+                taken = _take_file(held, store.file, run_id, patience_secs)
+            else:
+                taken = _take_advisory(held, store, run_id, patience_secs)
+        yield taken
+
+
+def is_owned(store: Store, run_id: str) -> bool:
+    with owning(store, run_id, patience_secs=0.02) as taken:
+        return not taken
+
+
+def _take_file(held: ExitStack, database: Path, run_id: str, patience_secs: float) -> bool:
+    try:
+        held.enter_context(locks.file_lock(database, run_id).acquire(timeout=patience_secs))
+    except Timeout:
+        return False
+    return True
+
+
+def _take_advisory(held: ExitStack, store: Store, run_id: str, patience_secs: float) -> bool:
+    take = partial(_session_with_lock, store, run_id, patience_secs)
+    if (db := take()) is None:
+        return False
+    done = threading.Event()
+    keeper = threading.Thread(target=_keep, args=(db, take, done), name="vigilo-owner", daemon=True)
+    keeper.start()
+    held.callback(keeper.join, PATIENCE_SECS)
+    held.callback(done.set)
+    return True
+
+
+def _keep(db: Connection | None, take: Callable[[], Connection | None], done: threading.Event) -> None:
+    """The lock ends with its session, and a run outlives a restart of the server or a dropped connection."""
+    while not done.wait(_CHECK_SECS):
+        if db is not None:
+            try:
+                db.execute(select(1))
+            except SQLAlchemyError:
+                _end(db)
+                db = None
+        if db is None:
+            with suppress(SQLAlchemyError):
+                db = take()
+    if db is not None:
+        _end(db)
+
+
+def _session_with_lock(store: Store, run_id: str, patience_secs: float) -> Connection | None:
+    with ExitStack() as unless_taken:
+        db = store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        unless_taken.callback(_end, db)
+        db.execute(select(func.set_config("lock_timeout", f"{patience_secs * 1000:.0f}ms", False)))
+        try:
+            db.execute(select(func.pg_advisory_lock(locks.advisory_key(f"owner:{run_id}"))))
+        except OperationalError as error:
+            if error.connection_invalidated:
+                raise
+            return None
+        unless_taken.pop_all()
+    return db
+
+
+def _end(db: Connection) -> None:
+    """Returned to the pool, the session would keep its lock."""
+    db.invalidate()
+    db.close()

@@ -1,0 +1,127 @@
+"""What a gate and a comparison read of a run's executions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+
+from vigilo.model.execution import ExecutionFacts
+from vigilo.model.jsonvalue import load
+from vigilo.model.summary import EvaluatorTotals, Summary
+from vigilo.model.usage import Usage
+from vigilo.policy.identity import case_digests
+from vigilo.store.cases import CaseBlob
+from vigilo.store.engine.bulk import BATCH_SIZE
+from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
+from vigilo.store.plans import labels_read_by_plan, plans_of
+
+_FACTS = select(
+    *executions.c["position", "case_id", "case_name", "case_hash", "plan_number", "verdict", "cause"],
+    *executions.c["aggregate_score", "dimension_scores", "failed_by_blocking", "evaluator_error_count"],
+    *executions.c["rule_ids", "tags", "tag_digests", "reply_preview", "latency_ms"],
+    *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
+    executions.c.attempt_count,
+).execution_options(yield_per=BATCH_SIZE)
+
+
+def facts(
+    db: Connection, run_id: str, *, by_case_id: bool = False, with_digests: bool = False
+) -> Iterator[ExecutionFacts]:
+    """In dataset order, or in order of case id; either way a case's trials are side by side."""
+    plans = {number: (plan.plan_hash, tuple(plan.dimension_policies)) for number, plan in plans_of(db, run_id).items()}
+    order = (executions.c.case_id, executions.c.position) if by_case_id else (executions.c.position,)
+    # Most executions have the same few tags and scores.
+    parsed = lru_cache(maxsize=1024)(load)
+    query = _FACTS.where(executions.c.run_id == run_id).order_by(*order)
+    read = {}
+    if with_digests:
+        read = labels_read_by_plan(db, run_id)
+        query = query.add_columns(*case_blobs.c).where(case_blobs.c.case_hash == executions.c.case_hash)
+    for row in db.execute(query):
+        position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
+        failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
+        plan_hash, dimensions = plans[plan_number]
+        yield ExecutionFacts(
+            position,
+            case_id,
+            case_name,
+            case_hash,
+            plan_hash,
+            verdict,
+            cause,
+            score,
+            parsed(dimension_scores),
+            dimensions,
+            failed_by_blocking,
+            error_count,
+            parsed(rule_ids),
+            parsed(tags) if tags[0] == "[" else [],
+            parsed(tag_digests),
+            reply_preview,
+            latency_ms,
+            Usage(*row[16:19]),
+            Usage(*row[19:22]),
+            row[22] - (latency_ms is not None),
+            case_digests(CaseBlob(*row[23:]).to_case(), read[plan_number]) if with_digests else None,
+        )
+
+
+def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
+    """`summary` with the figures that are counted over attempts and findings, not over executions."""
+    kinds = attempts.c["status", "error_kind", "is_web_page", "empty_paths"]
+    groups = db.execute(
+        select(*kinds, func.count().label("size")).where(attempts.c.run_id == run_id).group_by(*kinds)
+    ).all()
+    failed: Counter[str] = Counter()
+    for group in groups:
+        if group.status == "failed":
+            failed[group.error_kind] += group.size
+    replied = [group for group in groups if group.status == "completed"]
+    empty = [set(load(group.empty_paths)) for group in replied]
+    return replace(
+        summary,
+        evaluators=_evaluator_totals(db, run_id),
+        attempt_count=sum(group.size for group in groups),
+        failed_attempts=dict(sorted(failed.items(), key=lambda item: (-item[1], item[0]))),
+        web_page_count=sum(group.size for group in replied if group.is_web_page),
+        empty_paths=sorted(set.intersection(*empty)) if empty else [],
+    )
+
+
+def reply_ids(db: Connection, run_id: str) -> Iterator[tuple[int, str]]:
+    """In dataset order, the position of each reply and the id of the attempt that got it."""
+    query = select(attempts.c.position, attempts.c.id).where(
+        attempts.c.run_id == run_id, attempts.c.status == "completed"
+    )
+    rows = db.execute(query.order_by(attempts.c.position).execution_options(yield_per=BATCH_SIZE))
+    return ((row.position, row.id) for row in rows)
+
+
+def _evaluator_totals(db: Connection, run_id: str) -> list[EvaluatorTotals]:
+    result = evaluator_results.c
+
+    def executions_where(condition: ColumnElement[bool]) -> ColumnElement[int]:
+        return func.count(case((condition, result.position)).distinct())
+
+    passed = exists().where(
+        executions.c.run_id == run_id, executions.c.position == result.position, executions.c.verdict == "passed"
+    )
+    query = (
+        select(
+            result.binding_id,
+            result.ref,
+            func.count(result.position.distinct()).label("evaluated"),
+            executions_where(result.score.is_not(None)).label("scored"),
+            executions_where(result.status == "failed").label("failed"),
+            executions_where(result.status == "error").label("errored"),
+            executions_where((result.status == "failed") & result.score.is_(None) & passed).label(
+                "failed_without_score"
+            ),
+        )
+        .where(result.run_id == run_id)
+        .group_by(result.binding_id, result.ref)
+        .order_by(func.min(result.position), func.min(result.number), result.binding_id)
+    )
+    return [EvaluatorTotals(**row) for row in db.execute(query).mappings()]

@@ -1,0 +1,1 @@
+"""Statements that create, advance and remove runs."""

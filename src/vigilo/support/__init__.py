@@ -1,0 +1,1 @@
+"""Tools that several packages need: secrets, templates, JSONPath and temporary storage."""

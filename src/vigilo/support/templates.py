@@ -1,0 +1,34 @@
+"""Templates that users write. Jinja is loaded only for a source that uses it."""
+
+from collections.abc import Mapping
+
+from vigilo.model.jsonvalue import Json
+
+_JINJA_OPENERS = ("{{", "{%", "{#")
+
+
+class TemplateError(ValueError):
+    """A template that cannot be compiled, or cannot be rendered with the values given."""
+
+
+class Template:
+    """Sandboxed Jinja. Values are data: none is rendered in turn, and any that is not text is written as JSON."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.names: frozenset[str] = frozenset()
+        """The top-level names that the template uses."""
+        self.is_constant = not any(opener in source for opener in _JINJA_OPENERS)
+        if self.is_constant:
+            return
+        from vigilo.support import jinja
+
+        self._program = jinja.Program(source, TemplateError)
+        self.names = self._program.names
+
+    def render(self, variables: Mapping[str, Json]) -> str:
+        return self.source if self.is_constant else self._program.text(variables)
+
+    def evaluate(self, variables: Mapping[str, Json]) -> Json:
+        """Like `render`, but a source that is one expression keeps its value's JSON type."""
+        return self.source if self.is_constant else self._program.value(variables)

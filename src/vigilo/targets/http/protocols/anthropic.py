@@ -1,0 +1,86 @@
+"""`anthropic_messages`: Anthropic's Messages API."""
+
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from typing import ClassVar
+
+from vigilo.model.agent import Agent
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.output import AgentOutput
+from vigilo.targets.failures import CallError
+from vigilo.targets.http.protocols.chat import ChatFormat, ToolAnswer
+from vigilo.targets.replies.calls import read_tool_call
+from vigilo.targets.replies.reply import Reply, said
+
+
+class AnthropicFormat(ChatFormat):
+    headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
+
+    @classmethod
+    def warnings(cls, agent: Agent) -> Iterator[Problem]:
+        yield from super().warnings(agent)
+        if "max_tokens" not in agent.config:
+            remedy = "Add `max_tokens: 1024`, or as many as a reply needs."
+            yield Problem("Anthropic's API refuses a request without `max_tokens`", remedy, ("config",))
+
+    def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
+        # This API keeps the system prompt beside the messages, so one dataset can serve both chat formats.
+        leading = list(takewhile(lambda message: message["role"] in ("system", "developer"), messages))
+        prompts = [self.system_prompt, body.get("system"), *(message.get("content") for message in leading)]
+        if prompts := [prompt for prompt in prompts if prompt]:
+            body["system"] = prompts[0] if len(prompts) == 1 else [block for p in prompts for block in _blocks(p)]
+        body["messages"] = messages[len(leading) :]
+        if isinstance(body.get("tools"), list):
+            body["tools"] = [_tool(tool) for tool in body["tools"]]
+
+    def assistant_messages(self, reply: Reply) -> list[Json]:
+        # Blocks go back as they came, since thinking is signed. The API refuses empty text, and an empty message.
+        sent = reply.message if isinstance(reply.message, list) else _blocks(reply.output.text or "")
+        blocks = [block for block in sent if block.get("text") != ""]
+        return [{"role": "assistant", "content": blocks}] if blocks else []
+
+    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
+        results = [
+            {"type": "tool_result", "tool_use_id": answer.call_id, "content": answer.content}
+            | ({"is_error": True} if answer.is_error else {})
+            for answer in answers
+        ]
+        return [{"role": "user", "content": results}]
+
+
+def _blocks(content: Json) -> list[Json]:
+    return content if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
+def _tool(tool: Json) -> Json:
+    """A tool written in OpenAI's shape is put in this API's. Any other is sent as written."""
+    if not (isinstance(tool, dict) and isinstance(function := tool.get("function"), dict)):
+        return tool
+    fields = {key: value for key, value in function.items() if key != "parameters"}
+    return fields | {"input_schema": function.get("parameters") or {"type": "object"}}
+
+
+def is_reply(body: JsonObject, *, expected: bool) -> bool:
+    """Unless a chat reply is `expected`, an answer of the agent's own with a list named `content` is none."""
+    is_marked = body.get("type") == "message" and body.get("role") == "assistant"
+    return isinstance(body.get("content"), list) and (expected or is_marked)
+
+
+def read_reply(body: JsonObject) -> Reply:
+    blocks = body["content"]
+    if not all(isinstance(block, dict) for block in blocks):
+        raise CallError("bad_reply", "the message's `content` is not a list of blocks")
+    reply = Reply(AgentOutput(text=said(blocks), metadata={"finish_reason": body.get("stop_reason")}), blocks)
+    results = {block["tool_use_id"]: block.get("content") for block in blocks if type(block.get("tool_use_id")) is str}
+    for block in blocks:
+        if str(block.get("type")).endswith("tool_use"):
+            reply.output.tool_calls.append(call := read_tool_call(block))
+            if block["type"] == "tool_use":
+                reply.requests.append(call)
+                reply.call_ids.append(block.get("id"))
+            else:  # the provider ran it, as `server_tool_use` or `mcp_tool_use`
+                call["result"] = results.get(str(block.get("id")))
+    if reasoning := "".join(block["thinking"] for block in blocks if isinstance(block.get("thinking"), str)):
+        reply.output.metadata["reasoning"] = reasoning
+    return reply

@@ -1,0 +1,107 @@
+"""What the chat APIs share: a model, its parameters, and messages that carry the history."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from vigilo.model.agent import Agent
+from vigilo.model.case import Case
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.validation import quote
+from vigilo.targets.http.protocols.base import OWN_KEYS, RequestFormat, in_conversation, input_field, user_text
+from vigilo.targets.variables import PlacedTemplate, Scope, Turn, template_problems
+
+_USER_TEMPLATE = ("config", "user_template")
+_USES_CASE = re.compile(r"\{\{\s*(input|context|metadata)\b")
+
+
+@dataclass(slots=True)
+class ToolAnswer:
+    call_id: str
+    content: str
+    is_error: bool
+
+
+class ChatFormat(RequestFormat):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        config = agent.config
+        self.system_prompt: str | None = config.get("system_prompt")
+        self._parameters = {"model": agent.model or agent.name, "stream": False}
+        self._parameters |= {key: value for key, value in config.items() if key not in OWN_KEYS}
+        source = config.get("user_template")
+        self._user_template = None if source is None else PlacedTemplate(source, _USER_TEMPLATE)
+        self.has_templates = source is not None
+
+    @classmethod
+    def problems(cls, agent: Agent) -> Iterator[Problem]:
+        config = agent.config
+        for key in ("system_prompt", "user_template"):
+            if not isinstance(config.get(key), str | None):
+                yield Problem(f"{quote(config[key])} is not text", "Write it in quotes, or after `|`.", ("config", key))
+        if isinstance(source := config.get("user_template"), str):
+            yield from template_problems(source, _USER_TEMPLATE, in_conversation(agent))
+        if config.get("stream"):
+            yield Problem("replies are read whole, not streamed", "Remove `stream`.", ("config", "stream"))
+        if "messages" in config:
+            remedy = "Use `system_prompt` and `user_template`, or give each case its own `input.messages`."
+            yield Problem("`messages` is built from each case", remedy, ("config", "messages"))
+
+    @classmethod
+    def warnings(cls, agent: Agent) -> Iterator[Problem]:
+        if _USES_CASE.search(str(agent.config.get("system_prompt"))):
+            remedy = "Put what depends on the case in `user_template`."
+            yield Problem("`system_prompt` is sent as written: it is no template", remedy, ("config", "system_prompt"))
+        if "body" in agent.config:
+            yield Problem("`body` is not sent in a chat format", "Use `request_format: template`.", ("config", "body"))
+
+    def case_problems(self, case: Case) -> Iterator[Problem]:
+        if not isinstance(case.input, dict):
+            return
+        messages, tools, turns = case.input.get("messages"), case.input.get("tools"), case.input.get("turns")
+        template = self._user_template
+        if messages is not None and (turns or not template) and not _are_messages(messages, may_be_empty=bool(turns)):
+            remedy = "Write a list such as `[{role: user, content: Hello}]`. In a table, end the header in `:json`."
+            yield Problem(f"{quote(messages)} is not a list of messages", remedy, ("input", "messages"))
+        if not isinstance(tools, list | None):
+            remedy = "Write a list of tool definitions. In a table, end the header in `:json`."
+            yield Problem(f"{quote(tools)} is not a list of tools", remedy, ("input", "tools"))
+        if turns and template and "turn" not in template.names and in_conversation(self.agent):
+            remedy = "Use `{{ turn }}` in it: the template is rendered for each turn."
+            yield Problem("`config.user_template` has no place for these turns", remedy, ("input", "turns"))
+
+    def body(self, scope: Scope) -> Json:
+        body = self._parameters.copy()
+        if (tools := input_field(scope.case, "tools")) is not None:
+            body["tools"] = tools
+            if not tools:
+                # The providers refuse an empty list, and the options that only make sense beside tools.
+                for key in ("tools", "tool_choice", "parallel_tool_calls"):
+                    body.pop(key, None)
+        self.add_messages(body, scope.turn.messages if scope.turn else self.opening(scope))
+        return body
+
+    def opening(self, scope: Scope) -> list[Json]:
+        return [self.user_message(scope)] if self._user_template else super().opening(scope)
+
+    def user_message(self, scope: Scope) -> Json:
+        if self._user_template is None:
+            return super().user_message(scope)
+        if scope.turn is None and in_conversation(self.agent):
+            scope = Scope(scope.case, scope.ids, Turn(user_text(scope.case), []))
+        return {"role": "user", "content": self._user_template.text(scope.variables())}
+
+    @abstractmethod
+    def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
+        """Put the system prompt and the messages where this API has them."""
+
+    @abstractmethod
+    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]: ...
+
+
+def _are_messages(value: Json, *, may_be_empty: bool) -> bool:
+    if not isinstance(value, list) or not (value or may_be_empty):
+        return False
+    return all(isinstance(message, dict) and "role" in message for message in value)

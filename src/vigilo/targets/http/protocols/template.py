@@ -1,0 +1,69 @@
+"""`template`: whatever JSON the service takes, written in `config.body`."""
+
+from collections.abc import Iterator
+
+from vigilo.model.agent import Agent
+from vigilo.model.case import Case
+from vigilo.model.errors import KeyPath, Problem
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.targets.http.protocols.base import RequestFormat, in_conversation, input_field
+from vigilo.targets.variables import TURN_NAMES, PlacedTemplate, Scope, template_problems
+
+_BODY = ("config", "body")
+
+
+class TemplateFormat(RequestFormat):
+    has_templates = True
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self._names: set[str] = set()
+        self._body = self._compile(agent.config["body"], _BODY)
+
+    @classmethod
+    def problems(cls, agent: Agent) -> Iterator[Problem]:
+        if agent.config.get("body") is None:
+            remedy = 'Add the JSON that the service takes, such as `body: {question: "{{ input }}"}`.'
+            yield Problem("`request_format: template` needs a `body`", remedy, _BODY)
+        for place, source in _strings(agent.config.get("body"), _BODY):
+            yield from template_problems(source, place, in_conversation(agent))
+
+    @classmethod
+    def warnings(cls, agent: Agent) -> Iterator[Problem]:
+        sources = [source for _, source in _strings(agent.config.get("body"), _BODY)]
+        if sources and not any("{{" in source or "{%" in source for source in sources):
+            yield Problem("the body is the same for every case", 'Use the case in it, as in "{{ input }}".', _BODY)
+
+    def case_problems(self, case: Case) -> Iterator[Problem]:
+        if input_field(case, "turns") and in_conversation(self.agent) and not self._names & TURN_NAMES:
+            remedy = 'Use "{{ turn }}" or "{{ messages }}" in `config.body`.'
+            yield Problem("the request's body has no place for these turns", remedy, ("input", "turns"))
+
+    def body(self, scope: Scope) -> Json:
+        return _filled(self._body, scope.variables())
+
+    def _compile(self, value: Json, place: KeyPath) -> Json:
+        if isinstance(value, dict):
+            return {key: self._compile(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._compile(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            value = PlacedTemplate(value, place)
+            self._names |= value.names
+        return value
+
+
+def _filled(value: Json, variables: JsonObject) -> Json:
+    if isinstance(value, dict):
+        return {key: _filled(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, variables) for item in value]
+    return value.value(variables) if isinstance(value, PlacedTemplate) else value
+
+
+def _strings(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _strings(item, (*place, key))

@@ -1,0 +1,1 @@
+"""Reading a reply's body into the one shape that evaluators see, however the body came."""

@@ -1,0 +1,201 @@
+"""Finding what is shaped like a tool call anywhere in a body, and reading the calls that a path selects."""
+
+import re
+from collections import deque
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from vigilo.model.jsonvalue import Json, JsonObject, dump, parse
+from vigilo.model.output import ToolCall
+from vigilo.support.jsonpath import JsonPath
+from vigilo.targets.replies.calls import ARGUMENT_KEYS, TOOL_KEYS, call_name, read_tool_call
+
+_CALLS_KEY = re.compile(
+    r"(?!max|min|allow|parallel).*(tool|function)s?(calls?|uses?|used|called|invocations?|invoked|executions?)(made)?"
+    r"|(used|called|invoked|executed)(tools|functions)"
+)
+_TYPE_KEYS = ("type", "kind", "event", "part_kind")
+_CALL_TYPE = re.compile(
+    r"(\w+[_-])?(tool|function)[_-]?(call|use|invocation)(_start)?|dynamic-tool"
+    r"|(web_search|file_search|computer|code_interpreter|image_generation|(local_)?shell|apply_patch|mcp)_call",
+    re.IGNORECASE,
+)
+_DEFINITION_KEYS = ("tools", "functions", "available_tools", "functionDeclarations", "function_declarations")
+_TOOL_CHOICES = ("auto", "none", "required", "any")
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+_STOPPED_TO_CALL = ("tool_calls", "tool-calls", "function_call", "tool_use")
+_JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
+_CALL_TAG = re.compile(r"<tool_call>(?=\s*+\{)")
+_PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+class _Place(NamedTuple):
+    value: Json
+    parent: "_Place | None" = None
+    key: str | None = None
+    """None for the body, and for an item of a list."""
+
+    @property
+    def label(self) -> str | None:
+        """The key that the value is under, or that its list is under."""
+        return self.parent.key if self.key is None and self.parent else self.key
+
+    @property
+    def path(self) -> str:
+        """It takes in every item of each list on the way, since the next reply may have its calls in another."""
+        if self.parent is None:
+            return "$"
+        if self.key is None:
+            return f"{self.parent.path}[*]"
+        return self.parent.path + (f".{self.key}" if _PLAIN_KEY.fullmatch(self.key) else f"[{dump(self.key)}]")
+
+
+def find_calls(body: Json) -> str | None:
+    """A path for `agent.response.tool_calls`, to the calls nearest the top of the body."""
+    places, announced = deque([_Place(body)]), None
+    while places:
+        value = (place := places.popleft()).value
+        if isinstance(value, str):
+            if _holds_calls(value):
+                return place.path
+        elif isinstance(value, list):
+            places += (_Place(item, place) for item in value if _may_hold_calls(item))
+        elif isinstance(value, dict) and not _is_schema(value):
+            if path := _path_if_call(place):
+                return path
+            for key, item in value.items():
+                if item and _is_calls_key(key) and _lists_calls(item):
+                    return _Place(item, place, key).path
+                if _may_hold_calls(item):
+                    places.append(_Place(item, place, key))
+                elif key in _STOP_KEYS and item in _STOPPED_TO_CALL:
+                    announced = announced or place
+    return announced and f"{announced.path}{'.message' if 'message' in announced.value else ''}.tool_calls"
+
+
+def selected_calls(path: JsonPath, body: Json, answer: str | None = None) -> list[ToolCall]:
+    """Raises CallError. `answer` is the reply's text, which may spell out calls but is never the name of one."""
+    return [call for match in path.matches(body) for call in read_calls(match, answer)]
+
+
+def read_calls(value: Json, answer: str | None = None) -> list[ToolCall]:
+    """A call, a list of calls, or a text that spells them out. Raises CallError."""
+    if isinstance(value, list):
+        return [read_tool_call(call) for call in value]
+    if not isinstance(value, str):
+        return [read_tool_call(value)]
+    if (data := _spelt_out(value)) is not None and (path := find_calls(data)):
+        return selected_calls(JsonPath(path), data)
+    if value in (answer, "", "[]") or isinstance(data, dict):
+        return []
+    return read_calls(data or [value])
+
+
+def _may_hold_calls(value: Json) -> bool:
+    if isinstance(value, str):
+        return "{" in value
+    return isinstance(value, dict | list) and bool(value)
+
+
+@lru_cache(maxsize=1024)
+def _is_short_calls_key(key: str) -> bool:
+    return bool(_CALLS_KEY.fullmatch(re.sub(r"[\W_]", "", key).lower()))
+
+
+def _is_calls_key(key: str) -> bool:
+    return len(key) < 64 and _is_short_calls_key(key)
+
+
+def _lists_calls(value: Json) -> bool:
+    """Not so a setting, such as `function_call: auto`, or counts that are all zero."""
+    if isinstance(value, dict):
+        return not _is_schema(value) and any(item and item is not True for item in value.values())
+    return value is not True and value not in (*_TOOL_CHOICES, "[]")
+
+
+def _path_if_call(place: _Place) -> str | None:
+    fields = place.value
+    test = _type_test(fields, place.label)
+    name_key = None if test else _name_key(place)
+    if not (test or name_key):
+        return None
+    if place.parent is None or place.key is not None:
+        return place.path
+    if not test and all(isinstance(item, dict) and call_name(item) for item in place.parent.value):
+        return place.path
+    return f"{place.parent.path}[?{test or f'@.{name_key}'}]"
+
+
+def _type_test(fields: JsonObject, label: str | None) -> str | None:
+    """If the item's type marks it as a call, a filter that selects it and its like."""
+    for key in _TYPE_KEYS:
+        if not isinstance(kind := fields.get(key), str):
+            continue
+        if label == "output" and kind.endswith("_call") and ("id" in fields or _CALL_TYPE.fullmatch(kind)):
+            return f"match(@.{key}, '.*_call')"
+        if kind.endswith("tool_use"):
+            return f"match(@.{key}, '.*tool_use')"
+        is_part = kind.startswith("tool-") and not fields.keys().isdisjoint(("toolCallId", "state", "input"))
+        if kind == "dynamic-tool" or (is_part and "toolName" not in fields):
+            return f"match(@.{key}, 'tool-.*|dynamic-tool')"
+        if _CALL_TYPE.fullmatch(kind):
+            return f"@.{key} == '{kind}'"
+    return None
+
+
+def _name_key(place: _Place) -> str | None:
+    """The key that names the tool, if the item has a name and arguments."""
+    fields = place.value
+    if fields.keys().isdisjoint(ARGUMENT_KEYS):
+        return "toolName" if isinstance(fields.get("toolName"), str) else None
+    given = [key for key in ARGUMENT_KEYS if key in fields]
+    if given == ["parameters"] and _is_definition(place):
+        return None
+    if tool_key := next((key for key in TOOL_KEYS if isinstance(fields.get(key), str)), None):
+        return tool_key
+    # Much ordinary data has a `name`, so what is beside it must look like arguments.
+    has_arguments = any(
+        isinstance(fields[key], dict)
+        or (isinstance(fields[key], str) and fields[key].startswith("{"))
+        or key == "args"
+        or (key == "arguments" and not (isinstance(fields[key], list) and fields[key]))
+        for key in given
+    )
+    return "name" if has_arguments and isinstance(fields.get("name"), str) else None
+
+
+def _is_definition(place: _Place) -> bool:
+    fields = place.value
+    parameters = fields["parameters"]
+    if isinstance(parameters, dict) and _is_schema(parameters):
+        return True
+    holder = place.parent if place.key == "function" and place.parent else place
+    is_offered = holder.label in _DEFINITION_KEYS
+    return (is_offered or not parameters) if "description" in fields else (is_offered and not parameters)
+
+
+def _is_schema(value: JsonObject) -> bool:
+    """A JSON Schema names properties, such as `tool_calls`, that no reply need have."""
+    kind = value.get("type")
+    if kind in ("object", "OBJECT"):
+        return "properties" in value or value.keys() <= {"type", "required", "additionalProperties", "title"}
+    return kind is None and "properties" in value and value.keys() <= {"properties", "required", "title", "$schema"}
+
+
+def _holds_calls(text: str) -> bool:
+    return bool(_CALL_TAG.search(text)) or ((data := _spelt_out(text)) is not None and find_calls(data) is not None)
+
+
+def _spelt_out(text: str) -> Json:
+    """The JSON that a text is, or the calls that a model wrote in tags which its server left unparsed."""
+    if _JSON_START.match(text):
+        with suppress(ValueError):
+            return parse(text)
+    calls = []
+    for tagged in _CALL_TAG.split(text)[1:]:
+        try:
+            calls.append(parse(tagged.partition("</tool_call>")[0]))
+        except ValueError:
+            calls.append(None)
+    return {"tool_calls": calls} if calls else None

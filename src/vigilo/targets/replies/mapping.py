@@ -1,0 +1,93 @@
+"""`agent.response`: where the parts of a reply are, for a service with a shape of its own."""
+
+from vigilo.model.agent import ResponseMapping
+from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.output import Retrieved
+from vigilo.support.jsonpath import MISSING, JsonPath
+from vigilo.targets.failures import CallError
+from vigilo.targets.replies.call_search import selected_calls
+from vigilo.targets.replies.reply import Reply, listed
+from vigilo.targets.replies.tokens import Tokens, reported_tokens, token_count
+
+PATH_KEYS = ("text", "structured", "tool_calls", "input_tokens", "output_tokens")
+
+
+class ReplyMapping:
+    def __init__(self, response: ResponseMapping) -> None:
+        self._paths = {key: JsonPath(path) for key in PATH_KEYS if (path := getattr(response, key))}
+        if retrieved := response.retrieved:
+            self._paths["retrieved"] = JsonPath(retrieved.path)
+            self._retrieved_id, self._retrieved_text = JsonPath(retrieved.id), JsonPath(retrieved.text)
+        self._conditions = [(JsonPath(path), value) for path, value in response.ok_when.items()]
+        self.locates_answer = "text" in self._paths or "structured" in self._paths
+        self.locates_tool_calls = "tool_calls" in self._paths
+
+    def raise_unless_ok(self, body: Json) -> None:
+        for path, wanted in self._conditions:
+            found = path.find(body)
+            each_holds = not path.singular and found and all(_is_same(match, wanted) for match in found)
+            if not (each_holds or _is_same(found, wanted)):
+                message = f"the reply's `{path.expression}` is not {dump(wanted)}, which `response.ok_when` requires"
+                raise CallError("bad_reply", message)
+
+    def apply(self, body: Json, reply: Reply) -> None:
+        """A path that finds nothing leaves its part absent: nothing else is taken in its place."""
+        output, paths = reply.output, self._paths
+        if path := paths.get("text"):
+            output.text = _text(path, body)
+        if path := paths.get("structured"):
+            output.structured = _value(path, body)
+        if path := paths.get("tool_calls"):
+            output.tool_calls = reply.requests = selected_calls(path, body, output.text)
+        if path := paths.get("retrieved"):
+            output.retrieved = [self._read_retrieved(item) for item in listed(_value(path, body))]
+
+    def tokens(self, body: Json) -> Tokens:
+        input_tokens, output_tokens = reported_tokens(body)
+        if path := self._paths.get("input_tokens"):
+            input_tokens = _tokens(path, body)
+        if path := self._paths.get("output_tokens"):
+            output_tokens = _tokens(path, body)
+        return input_tokens, output_tokens
+
+    def empty_paths(self, body: Json) -> list[str]:
+        return [key for key, path in self._paths.items() if not _finds_something(path, body, key)]
+
+    def _read_retrieved(self, item: Json) -> Retrieved:
+        is_bare_id = not isinstance(item, dict | list) and self._retrieved_id.steps == ("id",)
+        return {
+            "id": item if is_bare_id else _value(self._retrieved_id, item),
+            "text": _text(self._retrieved_text, item),
+        }
+
+
+def _value(path: JsonPath, document: Json) -> Json:
+    """`$.rows[*]` is an empty list only where there is a `rows`."""
+    return None if path.find_stem(document) is MISSING else path.find(document)
+
+
+def _finds_something(path: JsonPath, body: Json, key: str) -> bool:
+    stem = path.find_stem(body)
+    # Null is how many agents say that they made no calls, or retrieved nothing.
+    if stem == [] or (stem is None and body is not None and key in ("tool_calls", "retrieved")) or path.matches(body):
+        return True
+    return path.expression.endswith("[*]") and [] in JsonPath(path.expression.removesuffix("[*]")).matches(body)
+
+
+def _text(path: JsonPath, document: Json) -> str | None:
+    parts = path.matches(document)
+    return "".join(map(as_text, parts)) if parts else None
+
+
+def _tokens(path: JsonPath, document: Json) -> int | None:
+    counts = [token_count(match) for match in path.matches(document)]
+    return token_count(sum(filter(None, counts))) if counts and None not in counts else None
+
+
+def _is_same(one: Json, other: Json) -> bool:
+    """Python's own equality takes `true` for 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)

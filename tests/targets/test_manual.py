@@ -1,0 +1,82 @@
+"""The examples in the pages on agents and providers."""
+
+import json
+import re
+from typing import get_args
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.helpers.data import ROOT
+from tests.helpers.docs import blocks
+from tests.targets.calling import IDS, attempt, completion, in_order, make_case, message, raw, read, sent_for
+from vigilo.model.agent import Agent
+from vigilo.model.attempt import FailureKind
+from vigilo.targets.checks import agent_warnings, case_checker, check_agent
+from vigilo.targets.http.credentials import REFERENCE
+
+PAGE = (ROOT / "docs/agents.md").read_text(encoding="utf-8")
+SEARCH, FORECASTER, FORECAST_CASE = map(YAML(typ="safe").load, blocks("docs/agents.md", "yaml"))
+RECIPES = [YAML(typ="safe").load(block) for block in blocks("docs/providers.md", "yaml")]
+
+
+async def try_block(server, block, case):
+    """Sends the case to `server`, and not to the block's own host."""
+    written = block["agent"]
+    agent = Agent.model_validate(written)
+    assert [*check_agent(agent, None), *agent_warnings(agent), *case_checker(agent)(case)] == []
+    http = written["http"] | {"url": re.sub(r"^\w+://[^/]+/", server.url, agent.http.url)}
+    assert http["url"].startswith(server.url)
+    environ = dict.fromkeys(REFERENCE.findall(json.dumps(written)), "key-12345678")
+    return (await attempt(http["url"], case, environ=environ, **written | {"http": http}))[1]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe["agent"]["provider"])
+async def test_each_providers_block_makes_a_request_that_suits_its_route(serve, recipe):
+    server = serve(lambda received: message("Hi") if received.request.path == "/v1/messages" else completion("Hi"))
+    assert (await try_block(server, recipe, make_case())).text == "Hi"
+    [received] = server.received
+    assert received.body["messages"] == [{"role": "user", "content": "Hello"}]
+    assert ("anthropic-version" in received.headers) != received.request.path.endswith("/chat/completions")
+    assert all(received.headers[name].endswith("key-12345678") for name in recipe["agent"]["http"].get("headers", ()))
+
+
+async def test_the_default_body(serve):
+    sent = re.sub(r'"(run|execution|attempt|case)-1"', '"…"', json.dumps((await sent_for(serve, make_case())).body))
+    assert json.loads(sent) == json.loads(blocks("docs/agents.md", "json")[0])
+
+
+async def test_the_template_example(serve):
+    server = serve(lambda received: {"answer": {"summary": "Yes"}, "hits": [{"slug": "a", "passage": "b"}]})
+    output = await try_block(server, SEARCH, make_case({"question": "Open?"}))
+    [received] = server.received
+    assert (received.body, received.headers["X-Request-Id"]) == ({"question": "Open?", "limit": 3}, IDS.attempt_id)
+    assert (output.text, output.retrieved) == ("Yes", [{"id": "a", "text": "b"}])
+
+
+async def test_the_conversation_example(serve):
+    calls = [("get_weather", {"city": "Oslo"}), ("get_weather", {"city": "Bergen"})]
+    server = serve(in_order(completion(calls=calls), completion("Rain."), completion("Yes.")))
+    output = await try_block(server, FORECASTER, make_case(**FORECAST_CASE))
+    assert (output.text, [call["result"]["sky"] for call in output.tool_calls]) == ("Yes.", ["rain", "unknown"])
+
+
+async def test_the_table_of_replies(serve):
+    rows = PAGE.partition("| Body | `text` | `structured` |\n")[2].partition("\n\n")[0].splitlines()[1:]
+    assert rows
+    for row in rows:
+        body, text, structured = (cell.strip(" `") for cell in row.strip("|").split("|"))
+        _, output = await read(serve, raw(body, "text/plain"))
+        assert [output.text, output.structured] == [json.loads(cell or "null") for cell in (text, structured)]
+
+
+async def test_the_table_of_unread_calls(serve):
+    rows = PAGE.partition("| Body | `unread.tool_calls` |\n")[2].partition("\n\n")[0].splitlines()[1:]
+    assert rows
+    for row in rows:
+        body, path = (cell.strip(" `") for cell in row.strip("|").split("|"))
+        assert (await read(serve, raw(body)))[1].unread.get("tool_calls", "") == path
+
+
+def test_every_kind_of_failure_is_listed():
+    assert all(f"| `{kind}` |" in PAGE for kind in get_args(FailureKind))
