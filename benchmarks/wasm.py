@@ -16,7 +16,7 @@ import psutil
 from benchmarks import harnesses, workload
 from benchmarks.measuring import Cost, measure, print_table, print_target
 from benchmarks.workload import VIGILO
-from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.limits import DEFAULT_CONCURRENCY
 
 EXAMPLE = Path(__file__).parents[1] / "example/wasm/word_budget.py"
 COMPONENT = {"ref": "acme/word-budget:1.0.0", "dimension": "quality", "config": {"limit": 5}}

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 
 
-async def work_off(session: aiohttp.ClientSession, url: str, cases: Iterator[dict[str, Any]]) -> int:
+async def run_pending(session: aiohttp.ClientSession, url: str, cases: Iterator[dict[str, Any]]) -> int:
     passed = 0
     for case in cases:
         async with session.post(url, json={"input": case["input"]}) as response:
@@ -21,7 +21,7 @@ async def work_off(session: aiohttp.ClientSession, url: str, cases: Iterator[dic
 
 async def main(url: str, cases: Iterator[dict[str, Any]], concurrency: int) -> None:
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-        print(sum(await asyncio.gather(*(work_off(session, url, cases) for _ in range(concurrency)))), "passed")
+        print(sum(await asyncio.gather(*(run_pending(session, url, cases) for _ in range(concurrency)))), "passed")
 
 
 with open(sys.argv[2], encoding="utf-8") as lines:

@@ -13,15 +13,14 @@ from typing import Any, TypeAlias, TypedDict, Unpack
 from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
-from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
 from vigilo.report.digest import headline
 from vigilo.report.files import write_reports
 from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
 from vigilo.runner.commands import test
-from vigilo.runner.prepare.options import check_positive
-from vigilo.runner.prepare.past import find_run
-from vigilo.runner.prepare.request import Controls, Observer, Request
+from vigilo.runner.prepare.past_runs import find_run
+from vigilo.runner.prepare.request import Controls, Observer, Request, check_positive
 from vigilo.store.engine.database import Store
 from vigilo.support.scrubbing import OUTPUT
 

@@ -17,7 +17,7 @@ from tests.targets.calling import (
     tool_use,
     user,
 )
-from vigilo.model.usage import Usage
+from vigilo.model.attempt import Usage
 
 TALK = {"conversation": {"max_steps": 4}}
 TWO_TURNS = make_case({"turns": ["One", "Two"]})

@@ -9,7 +9,7 @@ from tests.helpers.cluster import Cluster, TemporalServer
 from tests.helpers.postgres import Postgres
 from tests.helpers.project import case, case_id, cases, echo, ended, profile
 from tests.helpers.waiting import until
-from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.new_run import prepare
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 

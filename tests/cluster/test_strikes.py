@@ -10,9 +10,9 @@ from tests.helpers.waiting import until
 from vigilo.cluster.activities import supervised
 from vigilo.cluster.workload import Workload
 from vigilo.runner.engine.finishing import cancel
-from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.new_run import prepare
 from vigilo.runner.prepare.request import Observer, Request
-from vigilo.store import chunks
+from vigilo.store import workers
 from vigilo.store.engine import locks
 from vigilo.store.engine.database import Store
 
@@ -25,11 +25,11 @@ class Queued:
 
     def take(self, alone=True):
         with self.store.writing() as db:
-            return chunks.take(db, self.run_id, 0, alone=alone)
+            return workers.take(db, self.run_id, 0, alone=alone)
 
     def let_go(self, completed=False):
         with self.store.writing() as db:
-            chunks.let_go(db, self.run_id, 0, completed=completed)
+            workers.let_go(db, self.run_id, 0, completed=completed)
 
     def advance(self, position):
         with self.store.writing() as db:
@@ -74,7 +74,7 @@ def test_nobody_needs_a_completed_chunk(queued):
     queued.let_go(completed=True)
     assert queued.take() == "needless"
     with queued.store.reading() as db:
-        assert chunks.unfinished(db, queued.run_id, 10) == [(1, 2, 4)]
+        assert workers.unfinished(db, queued.run_id, 10) == [(1, 2, 4)]
 
 
 def test_the_chunks_of_a_finished_run_never_change(queued):

@@ -1,13 +1,12 @@
 """Small profiles, findings and runs for the policy tests."""
 
+from vigilo.model.attempt import Usage
 from vigilo.model.case import Case
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import Evaluation
 from vigilo.model.gate import BaselinePolicy, Gate
 from vigilo.model.profile import Profile
-from vigilo.model.usage import Usage
-from vigilo.policy.comparison.matching import matches
-from vigilo.policy.comparison.pairing import Pairing
+from vigilo.policy.comparison.pairing import Pairing, matches
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
 from vigilo.policy.scoring.plan import resolve_plan

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.config import ConfigModel, PositiveCount, is_ignored_key, quote
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput, ToolCall
-from vigilo.model.validation import PositiveCount, Written, is_ignored_key, quote
 from vigilo.targets.http.protocols.base import RequestFormat, input_field, user_text
 from vigilo.targets.http.protocols.chat import ChatFormat, ToolAnswer
 from vigilo.targets.replies.reply import Reply, answer_of, said, set_turns
@@ -17,7 +17,7 @@ from vigilo.targets.variables import Scope, Turn
 _RESULT_KEYS = ("name", "arguments", "result")
 
 
-class ConversationSettings(Written):
+class ConversationSettings(ConfigModel):
     max_steps: PositiveCount
 
 

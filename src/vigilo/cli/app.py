@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 from vigilo import __version__
-from vigilo.cli import cluster, evaluators, run_control, run_reading, run_starting, schema, tools
-from vigilo.cli.common import group
-from vigilo.cli.signals import interruptible
-from vigilo.cli.streams import guarded_streams
+from vigilo.cli import evaluators, run, standalone, worker
+from vigilo.cli.options import group
+from vigilo.cli.process import guarded_streams, interruptible
 
 
 def _print_version(wanted: bool) -> None:
@@ -31,15 +30,11 @@ def _options(
     pass
 
 
-run = group("Test an agent, and work with past runs.")
-for commands in (run_starting, run_reading, run_control, cluster):
-    run.add_typer(commands.app)
-
-app.add_typer(tools.app)
-app.add_typer(run, name="run")
-app.add_typer(cluster.worker_app, name="worker")
+app.add_typer(standalone.app)
+app.add_typer(run.app, name="run")
+app.add_typer(worker.app, name="worker")
 app.add_typer(evaluators.app, name="evaluators")
-app.add_typer(schema.app, name="schema", short_help="Print a JSON Schema, or the WebAssembly interface.")
+app.add_typer(standalone.schema_app, name="schema", short_help="Print a JSON Schema, or the WebAssembly interface.")
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""The catalogue of evaluators, and a trial of one."""
+"""The `vigilo evaluators` commands."""
 
 import sys
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from vigilo.cli import common as c
-from vigilo.cli.publish import publish
+from vigilo.cli import options as c
 
 if TYPE_CHECKING:
     from vigilo.evaluators.catalog import Catalog
 
+
 app = c.group("List evaluators, read about one, try one, or publish one.")
 
 Ref = Annotated[str, Argument(metavar="REF", help="An evaluator, such as core/exact-match:1.0.0.")]
-Paths = Annotated[
+EvaluatorPaths = Annotated[
     list[Path] | None,
     Option("--evaluator-path", metavar="PATH", help="A Python file or folder of your own evaluators. Repeatable."),
 ]
@@ -29,7 +29,7 @@ def _value(summary: str, *names: str) -> Any:
 
 
 @app.command("list")
-def list_(paths: Paths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+def list_(paths: EvaluatorPaths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """List the built-in, installed and published evaluators."""
     from vigilo.report.terminal.evaluators import print_catalogue
     from vigilo.report.terminal.problems import print_warning
@@ -47,7 +47,7 @@ def list_(paths: Paths = None, database_url: c.DatabaseUrl = None, as_json: c.As
 
 
 @app.command()
-def show(ref: Ref, paths: Paths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+def show(ref: Ref, paths: EvaluatorPaths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Say what an evaluator checks, and what its config takes."""
     from vigilo.report.terminal.evaluators import print_description
 
@@ -68,7 +68,7 @@ def try_(
     input_: Annotated[str, _value("The case's input.", "--input")] = "",
     expected: Annotated[str | None, _value("The case's expected value.")] = None,
     context: Annotated[str | None, _value("The case's context.")] = None,
-    paths: Paths = None,
+    paths: EvaluatorPaths = None,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int | None:
@@ -99,9 +99,6 @@ def try_(
     return ExitCode.UNTRUSTWORTHY.value if any(each.status == "error" for each in evaluation.findings) else None
 
 
-app.command()(publish)
-
-
 def _read(value: str | None, option: str) -> Any:
     from vigilo.loading.documents.overrides import typed_value
     from vigilo.model.errors import InputError
@@ -125,3 +122,35 @@ def _catalog(paths: list[Path] | None, database_url: str | None) -> Iterator["Ca
         if catalog.problems:
             raise InputError(*catalog.problems)
         yield catalog
+
+
+@app.command()
+def publish(
+    file: Annotated[Path, Argument(metavar="FILE", readable=False, help="A component built for `vigilo schema wit`.")],
+    ref: Annotated[str, Option("--ref", metavar="REF", help="What profiles will call it: namespace/name:version.")],
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
+    """Check a WebAssembly evaluator and store it. A published ref never changes."""
+    from vigilo.evaluators.wasm.publishing import check_component, check_ref, read_component
+    from vigilo.policy.identity import digest
+    from vigilo.store.registry import Registry, refuse_change
+
+    check_ref(ref)
+    content = read_component(file)
+    content_hash = digest(content)
+    with c.open_store(database_url) as store:
+        registry = Registry(store)
+        # Compiling takes seconds, so a taken ref or an unreachable store is found out first.
+        if held := registry.hashes().get(ref):
+            refuse_change(ref, held, content_hash)
+            changed = False
+        else:
+            if sys.stderr.isatty():
+                print("Compiling and checking the component…", file=sys.stderr)
+            check_component(content, file)
+            changed = registry.publish(ref, content)
+    if as_json:
+        c.print_json({"ref": ref, "content_hash": content_hash, "store": store.name, "changed": changed})
+    else:
+        print(f"{ref} is {'now' if changed else 'already'} published as {content_hash[:12]} in {store.name}.")

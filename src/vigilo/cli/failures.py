@@ -9,8 +9,8 @@ from typing import Any
 
 import typer
 
-from vigilo.cli.common import print_json
-from vigilo.cli.signals import Interrupted
+from vigilo.cli.options import print_json
+from vigilo.cli.process import Interrupted
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.run import ExitCode, RunDocument

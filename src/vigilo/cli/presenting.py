@@ -6,11 +6,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vigilo.cli.common import print_json
 from vigilo.cli.failures import report_failure
+from vigilo.cli.options import print_json
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
-from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
 from vigilo.report.files import write_reports
 from vigilo.report.terminal.problems import print_error, print_warning
@@ -18,7 +18,7 @@ from vigilo.report.terminal.progress import Progress
 from vigilo.report.terminal.summary import print_comparison, print_summary
 from vigilo.report.view import Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
 from vigilo.runner.commands.watch import is_interrupted
-from vigilo.runner.prepare.past import PastRun
+from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.runner.prepare.request import Controls, Observer
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs

@@ -1,21 +1,35 @@
-"""What all activities do alike, and those that only touch the store, which any worker may run."""
+"""The workflow's activities: those that only touch the store, and the one that feeds a chunk to the pipeline."""
 
 import asyncio
 import traceback
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from vigilo.cluster.workflow import AWAIT_END, DECIDE_GATE, NEXT_BATCH, Batch, Chunk, Order
+from vigilo.cluster.workflow import (
+    AWAIT_END,
+    DECIDE_GATE,
+    EXECUTE_CHUNK,
+    HEARTBEAT_SECS,
+    NEXT_BATCH,
+    Batch,
+    Chunk,
+    WorkflowInput,
+)
+from vigilo.cluster.workload import ChunkSlotSupplier, Workload
+from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.finishing import finish
-from vigilo.store import chunks
+from vigilo.runner.engine.pipeline import Pipeline
+from vigilo.runner.prepare.bound_profile import BoundProfile
+from vigilo.store import workers
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
 
-HEARTBEAT_SECS = 1.0
 # A worker holds one or two chunks, so this feeds fifty or more. A wider window makes each of Temporal's steps slower.
 WINDOW = 100
 
@@ -50,11 +64,11 @@ async def _beat() -> None:
 
 
 def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
-    def read_batch(order: Order) -> Batch:
+    def read_batch(order: WorkflowInput) -> Batch:
         with store.reading() as db:
             if not runs.is_unfinished(db, order.run_id):
                 return Batch([], 0)
-            spans = chunks.unfinished(db, order.run_id, order.batch_size)
+            spans = workers.unfinished(db, order.run_id, order.batch_size)
             return Batch([Chunk(*span) for span in spans], 1 if runs.setup(db, order.run_id).capped else WINDOW)
 
     def is_unfinished(run_id: str) -> bool:
@@ -64,12 +78,12 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     def finish_if_done(run_id: str) -> None:
         """A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them."""
         with store.reading() as db:
-            is_due = runs.is_unfinished(db, run_id) and not chunks.unfinished(db, run_id, 1)
+            is_due = runs.is_unfinished(db, run_id) and not workers.unfinished(db, run_id, 1)
         if is_due:
             finish(store, run_id)
 
     @activity.defn(name=NEXT_BATCH)
-    async def next_batch(order: Order) -> Batch:
+    async def next_batch(order: WorkflowInput) -> Batch:
         async with supervised(log):
             return await asyncio.to_thread(read_batch, order)
 
@@ -86,3 +100,87 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
             await asyncio.to_thread(finish_if_done, run_id)
 
     return [next_batch, await_end, decide_gate]
+
+
+# A worker that has lost a chunk, and lives, learns of it from its next heartbeats.
+HANDOVER_SECS = 3 * HEARTBEAT_SECS
+
+
+@dataclass(slots=True)
+class ChunkActivity:
+    store: Store
+    bound: BoundProfile
+    writer: BatchWriter
+    pipeline: Pipeline
+    workload: Workload
+    log: Log
+    orphans: bool
+    """It serves the queue of chunks that another worker held before."""
+    slot_supplier: ChunkSlotSupplier = field(init=False)
+    _halted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self.slot_supplier = ChunkSlotSupplier(
+            self.workload.until_able_to_adopt if self.orphans else self.workload.until_short_of_work
+        )
+
+    def halt(self, grace_secs: float) -> None:
+        self._halted.set()
+        self.pipeline.halt(grace_secs)
+
+    @activity.defn(name=EXECUTE_CHUNK)
+    async def execute(self, chunk: Chunk) -> None:
+        with self.workload.holding(self.writer.run_id, chunk.positions, is_orphan=self.orphans):
+            self.slot_supplier.note_arrival()
+            async with supervised(self.log):
+                await self._keep_caps(chunk)
+                for alone in (False, True):
+                    async with self.workload.working(alone=alone):
+                        if await self._take(chunk, alone) != "suspect":
+                            return
+
+    async def _take(self, chunk: Chunk, alone: bool) -> workers.Taking:
+        if self._halted.is_set():
+            raise try_again("the worker is leaving")
+        taking = await self.writer.transact(
+            partial(workers.take, run_id=self.writer.run_id, number=chunk.number, alone=alone)
+        )
+        if taking == "taken":
+            await self._run_pending(chunk)
+        elif taking == "failed":
+            await asyncio.to_thread(self._fail_run, chunk)
+        return taking
+
+    async def _run_pending(self, chunk: Chunk) -> None:
+        """An internal error leaves the strike standing, as a crash does, so that it is not met for ever."""
+        let_go = partial(workers.let_go, run_id=self.writer.run_id, number=chunk.number)
+        try:
+            completed = await self.pipeline.run_pending(chunk.positions)
+        except asyncio.CancelledError:
+            await self.writer.transact(partial(let_go, completed=False))
+            raise
+        await self.writer.transact(partial(let_go, completed=completed))
+        if reason := self.pipeline.stop_reason:
+            await asyncio.to_thread(finish, self.store, self.writer.run_id, "failed", reason)
+        if not completed:
+            raise try_again("the chunk was handed back")
+
+    def _fail_run(self, chunk: Chunk) -> None:
+        with self.store.reading() as db:
+            case_id = workers.first_open_case(db, self.writer.run_id, chunk.positions)
+        reason = f"chunk {chunk.number} took its worker down {workers.MAX_STRIKES} times in a row without progress"
+        reason += f" (its first unchecked case is {case_id})" if case_id else ""
+        finish(self.store, self.writer.run_id, "failed", reason)
+
+    async def _keep_caps(self, chunk: Chunk) -> None:
+        """Another worker may have made the run's last call a moment ago."""
+        called = (self.bound.profile.agent, *self.bound.judges())
+        if not any(each.http.is_capped for each in called):
+            return
+        pause = max(60 / (each.http.requests_per_minute or float("inf")) for each in called)
+        if self.orphans:
+            pause += HANDOVER_SECS
+        elif chunk.number == 0:
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._halted.wait(), pause)

@@ -9,7 +9,7 @@ from vigilo.model.errors import RunError
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
 from vigilo.runner.prepare.request import Observer
-from vigilo.store import attendance
+from vigilo.store import workers
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 
@@ -24,19 +24,19 @@ def follow(
     store: Store, run: RunDocument, address: str | None, observer: Observer, timeout_secs: float | None
 ) -> RunDocument:
     """The finished run. With no address, only the store is asked."""
-    roll_call = _RollCall(store, run.run_id, observer)
+    worker_check = _WorkerCheck(store, run.run_id, observer)
     if address is None:
-        return watch(store, run, observer, timeout_secs, roll_call.take)
+        return watch(store, run, observer, timeout_secs, worker_check.take)
     with _workflow_keeper(store, run.run_id, address, observer) as keep_workflow:
 
         def look_after() -> None:
-            roll_call.take()
+            worker_check.take()
             keep_workflow()
 
         return watch(store, run, observer, timeout_secs, look_after)
 
 
-class _RollCall:
+class _WorkerCheck:
     def __init__(self, store: Store, run_id: str, observer: Observer) -> None:
         self._store, self._run_id, self._observer = store, run_id, observer
         self._told: set[str] = set()
@@ -47,14 +47,14 @@ class _RollCall:
         with self._store.reading() as db:
             if not runs.is_unfinished(db, self._run_id):
                 return
-            workers = attendance.present(db, self._run_id)
+            present = workers.present(db, self._run_id)
         # A fleet of like workers has one trouble, which is told once.
-        for worker, trouble in workers.items():
+        for worker, trouble in present.items():
             if trouble and trouble not in self._told:
                 self._told.add(trouble)
                 self._observer.noted(f"Worker {worker} leaves this run to others: {trouble}")
         now = time.monotonic()
-        if None in workers.values():
+        if None in present.values():
             if self._is_deserted:
                 self._observer.noted("A worker is polling now.")
             self._last_polled, self._is_deserted = now, False
@@ -69,11 +69,11 @@ class _RollCall:
 def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer) -> Iterator[Callable[[], None]]:
     """Temporal must answer at first. After that, an outage is ridden out for as long as one of the store."""
     from vigilo.cluster.temporal import Temporal
-    from vigilo.cluster.workflow import Order
+    from vigilo.cluster.workflow import WorkflowInput
 
     with asyncio.Runner() as loop:
         temporal = loop.run(Temporal.connect(address, store.identity()))
-        loop.run(temporal.ensure_workflow(Order(run_id)))
+        loop.run(temporal.ensure_workflow(WorkflowInput(run_id)))
         last_asked = last_answered = time.monotonic()
 
         def keep_workflow() -> None:
@@ -84,7 +84,7 @@ def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer
                 if not runs.is_unfinished(db, run_id):
                     return
             try:
-                loop.run(temporal.ensure_workflow(Order(run_id)))
+                loop.run(temporal.ensure_workflow(WorkflowInput(run_id)))
                 last_asked = last_answered = time.monotonic()
             except RunError as error:
                 if last_asked - last_answered > OUTAGE_PATIENCE_SECS:

@@ -4,10 +4,10 @@ import asyncio
 from typing import Any
 
 from vigilo.cluster.temporal import Temporal, TemporalError
-from vigilo.cluster.workflow import Order
+from vigilo.cluster.workflow import WorkflowInput
 from vigilo.model.run import RunDocument
 from vigilo.runner.engine.finishing import stop_unpaired
-from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.new_run import prepare
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 from vigilo.store.write.creation import CHUNK_SIZE
@@ -16,7 +16,7 @@ from vigilo.store.write.creation import CHUNK_SIZE
 def create(
     store: Store, address: str, request: Request, observer: Observer, *, chunk_size: int = CHUNK_SIZE, **tuning: Any
 ) -> RunDocument:
-    """`tuning` overrides the fields of the workflow's `Order`."""
+    """`tuning` overrides the fields of the workflow's `WorkflowInput`."""
     new = prepare(store, request, observer)
     if new.unpairable:
         new.save(store, observer, queued=False)
@@ -27,7 +27,7 @@ def create(
         new.save(store, observer, queued=True, chunk_size=chunk_size)
         run = new.document
         try:
-            loop.run(temporal.ensure_workflow(Order(run.run_id, **tuning)))
+            loop.run(temporal.ensure_workflow(WorkflowInput(run.run_id, **tuning)))
         except TemporalError as error:
             remedy = f"Run {run.short_id} is stored, and workers will start it once they reach Temporal."
             raise TemporalError(f"{error}\n{remedy}") from error

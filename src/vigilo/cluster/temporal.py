@@ -1,4 +1,4 @@
-"""The connection to Temporal."""
+"""The connection to Temporal, and polling its queues."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowFailureError
@@ -16,8 +16,10 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
 
-from vigilo.cluster.workflow import Order, RunWorkflow
+from vigilo import __version__
+from vigilo.cluster.workflow import HEARTBEAT_SECS, RunWorkflow, WorkflowInput
 from vigilo.model.errors import InputError, Problem, RunError
 
 PATIENCE_SECS = 10.0
@@ -57,7 +59,7 @@ class Temporal:
                 raise InputError(Problem(message, "Create it, or name another in TEMPORAL_NAMESPACE.")) from None
         return cls(client, address, f"vigilo-{store_id}")
 
-    async def ensure_workflow(self, order: Order) -> None:
+    async def ensure_workflow(self, order: WorkflowInput) -> None:
         """Starts the run's workflow unless it is running. The store says what is left, so any may follow any."""
         async with _explaining_errors(self.address):
             await self.client.start_workflow(
@@ -99,3 +101,45 @@ async def _explaining_errors(address: str) -> AsyncIterator[None]:
         if "InvalidContentType" in cause:
             cause = "it does not answer in TLS. Set TEMPORAL_TLS=false, since TEMPORAL_API_KEY alone turns TLS on."
         raise TemporalError(f"Temporal at {address} failed: {cause}") from error
+
+
+# Calls under way get this long when a worker is told to stop. Kubernetes waits 30 s by default.
+DRAIN_SECS = 20.0
+# All that is left by then is to tell Temporal, which finds out anyway when the heartbeats stop.
+GOODBYE_SECS = 2.0
+
+
+class Poller:
+    def __init__(self, worker: Worker) -> None:
+        self.stopped = asyncio.create_task(worker.run())
+        self._worker = worker
+        self._stopping: asyncio.Task[None] | None = None
+
+    def stop(self) -> None:
+        """Asks for no more tasks. Those under way go on."""
+        self._stopping = self._stopping or asyncio.create_task(self._worker.shutdown())
+
+
+@asynccontextmanager
+async def polling(temporal: Temporal, **options: Any) -> AsyncIterator[Poller]:
+    """`options` are the SDK worker's. Raises TemporalError if that gave up."""
+    poller = Poller(
+        Worker(
+            temporal.client,
+            # Given none, the SDK would hash every module that is loaded.
+            build_id=__version__,
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECS),
+            graceful_shutdown_timeout=timedelta(seconds=DRAIN_SECS + GOODBYE_SECS),
+            disable_eager_activity_execution=True,
+            **options,
+        )
+    )
+    try:
+        yield poller
+    finally:
+        poller.stop()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(poller.stopped), GOODBYE_SECS)
+        except RuntimeError as error:
+            raise TemporalError(f"Temporal at {temporal.address} failed: {error.__cause__ or error}") from error

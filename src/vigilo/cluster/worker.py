@@ -4,23 +4,29 @@ import asyncio
 import os
 import socket
 import threading
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 
 from temporalio.worker import PollerBehaviorSimpleMaximum
 
 from vigilo.cluster.activities import Log, store_activities
-from vigilo.cluster.polling import DRAIN_SECS, GOODBYE_SECS, polling
-from vigilo.cluster.rota import Rota
-from vigilo.cluster.shift import Allowance
-from vigilo.cluster.temporal import Temporal, TemporalError
+from vigilo.cluster.scheduler import Permissions, RunScheduler
+from vigilo.cluster.temporal import DRAIN_SECS, GOODBYE_SECS, Temporal, TemporalError, polling
 from vigilo.cluster.workflow import RunWorkflow
 from vigilo.cluster.workload import Workload
-from vigilo.model.errors import RunError
-from vigilo.runner.engine.executing import TICK_SECS, run_loop
+from vigilo.evaluators.catalog import Catalog
+from vigilo.model.errors import InputError, Problem, Problems, RunError
+from vigilo.runner.commands.watch import is_queued
+from vigilo.runner.engine.agent_process import running_agent
+from vigilo.runner.engine.local import TICK_SECS, run_loop
+from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
+from vigilo.store.read import runs
+from vigilo.targets.http.credentials import REFERENCE
 
 # The worker says goodbye on a run's two queues and on the store's, one after another.
 EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1
@@ -30,7 +36,7 @@ EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1
 class Worker:
     store: Store
     address: str
-    allowance: Allowance
+    permissions: Permissions
     concurrency: int
     log: Log
     only_run_id: str | None = None
@@ -64,7 +70,9 @@ class Worker:
 
     async def _serve(self) -> int:
         temporal = await Temporal.connect(self.address, self.store.identity(), self.name)
-        rota = Rota(self.store, temporal, Workload(self.concurrency), self.allowance, self.only_run_id, self.log)
+        scheduler = RunScheduler(
+            self.store, temporal, Workload(self.concurrency), self.permissions, self.only_run_id, self.log
+        )
         async with polling(
             temporal,
             task_queue=temporal.queue,
@@ -78,20 +86,67 @@ class Worker:
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
         ) as poller:
             self.log(f"Worker {self.name} is ready: {self.store.name}, Temporal at {self.address}.")
-            keeping = asyncio.create_task(rota.keep())
+            keeping = asyncio.create_task(scheduler.keep())
             ends = [keeping, poller.stopped, asyncio.wrap_future(self._stop)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             run_has_ended = not keeping.cancel()
-            rota.end_shifts(0 if run_has_ended else DRAIN_SECS)
+            scheduler.end_sessions(0 if run_has_ended else DRAIN_SECS)
             if not run_has_ended:
                 self.log(f"Draining: calls under way have {DRAIN_SECS:g} s to finish.")
-            await rota.leave()
+            await scheduler.leave()
             if run_has_ended:
                 keeping.result()
                 await self._see_workflow_out(temporal)
-        return rota.verdict_count
+        return scheduler.verdict_count
 
     async def _see_workflow_out(self, temporal: Temporal) -> None:
         """Its last step needs a worker, and this may be the only one. If that fails, the next worker takes it."""
         with suppress(TemporalError):
             await temporal.await_workflow(str(self.only_run_id))
+
+
+def start_worker(
+    store: Store, address: str, permissions: Permissions, controls: Controls, run_name: str | None, log: Log
+) -> int:
+    """How many verdicts the worker stored."""
+    problems = Problems()
+    problems.extend(_check_variables(permissions.variables))
+    problems.extend(_check_evaluator_paths(permissions.evaluator_paths))
+    if controls.start_agent and run_name is None:
+        remedy = "Add `--run RUN`, or start the agent yourself."
+        problems.add(Problem("a worker for all runs has no one agent to wait for", remedy, file="--start-agent"))
+    problems.raise_if_any()
+
+    worker = Worker(store=store, address=address, permissions=permissions, concurrency=controls.concurrency, log=log)
+    if run_name is None:
+        return worker.run()
+    with store.reading() as db:
+        run = runs.document(db, run_name, decides_gate=False)
+    if run.finished:
+        log(f"Run {run.short_id} has ended already ({run.status}).")
+        return 0
+    if not is_queued(store, run.run_id):
+        remedy = f"Finish it with `vigilo run resume {run.short_id}`. `vigilo run create` makes runs for workers."
+        raise InputError(Problem(f"run {run.short_id} is not queued for workers", remedy))
+    worker.only_run_id = run.run_id
+    bound = permissions.bound(store, run.run_id)
+    bound.catalog.close()
+    with running_agent(bound, controls):
+        return worker.run()
+
+
+def _check_variables(names: Sequence[str]) -> Iterator[Problem]:
+    for name in names:
+        if not REFERENCE.fullmatch(f"${{{name}}}"):
+            # It is not quoted, since `$KEY` or `KEY=…` would have put the secret itself here.
+            remedy = "Give one name with no `$` and no value, as in --allow-env API_KEY. Repeat the option for more."
+            yield Problem("this is not the name of a variable", remedy, file="--allow-env")
+        elif not os.environ.get(name, "").strip():
+            shown = f"`{name}`" if name.isupper() else "one of these variables"
+            yield Problem(f"{shown} is not set", "Set it in this worker's environment.", file="--allow-env")
+
+
+def _check_evaluator_paths(paths: list[Path]) -> list[Problem]:
+    catalog = Catalog(paths)
+    catalog.close()
+    return catalog.problems

@@ -23,7 +23,7 @@ _FOR_EVER = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interva
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class WorkflowInput:
     run_id: str
     heartbeat_timeout_secs: float = 15.0
     batch_size: int = 1000
@@ -60,11 +60,11 @@ def chunk_queue(store_queue: str, run_id: str, *, orphans: bool) -> str:
 @workflow.defn(name="vigilo_run", sandboxed=False)
 class RunWorkflow:
     @workflow.init
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: WorkflowInput) -> None:
         self._order = order
 
     @workflow.run
-    async def run(self, order: Order) -> None:
+    async def run(self, order: WorkflowInput) -> None:
         batch: Batch = await self._start(NEXT_BATCH, order, result_type=Batch)
         if batch.chunks:
             waiting = iter(batch.chunks)
@@ -100,3 +100,6 @@ class RunWorkflow:
             retry_policy=retries,
             **options,
         )
+
+
+HEARTBEAT_SECS = 1.0

@@ -36,15 +36,15 @@ class Workload:
         self._held: set[_Held] = set()
         self._working = 0
         self._changed = asyncio.Event()
-        self._door = asyncio.Lock()
+        self._admission = asyncio.Lock()
         self._turn = asyncio.Lock()
-        self._fed = asyncio.Event()
+        self._arrived = asyncio.Event()
 
     @contextmanager
     def holding(self, run_id: str, positions: range, *, is_orphan: bool) -> Iterator[None]:
         chunk = _Held(run_id, set(positions), is_orphan)
         self._held.add(chunk)
-        self._fed.set()
+        self._arrived.set()
         try:
             yield
         finally:
@@ -60,22 +60,22 @@ class Workload:
     async def until_rid_of(self, run_id: str) -> None:
         await self._until(lambda: all(chunk.run_id != run_id for chunk in self._held))
 
-    async def until_hungry(self) -> None:
+    async def until_short_of_work(self) -> None:
         """A worker that took chunks any sooner would sit on them while others were idle."""
         async with self._turn:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._fed.wait(), TURN_SECS)
-            await self._until(self._is_hungry)
-            self._fed.clear()
+                await asyncio.wait_for(self._arrived.wait(), TURN_SECS)
+            await self._until(self._is_short_of_work)
+            self._arrived.clear()
 
     async def until_able_to_adopt(self) -> None:
         """Even a busy worker takes one orphan, since those have waited long enough."""
-        await self._until(lambda: self._is_hungry() or not any(chunk.is_orphan for chunk in self._held))
+        await self._until(lambda: self._is_short_of_work() or not any(chunk.is_orphan for chunk in self._held))
 
     @asynccontextmanager
     async def working(self, *, alone: bool) -> AsyncIterator[None]:
         """A chunk that works `alone` waits for the others to end, and keeps new ones from starting."""
-        async with self._door:
+        async with self._admission:
             if alone:
                 await self._until(lambda: not self._working)
                 yield
@@ -87,9 +87,9 @@ class Workload:
             self._working -= 1
             self._announce()
 
-    def _is_hungry(self) -> bool:
+    def _is_short_of_work(self) -> bool:
         in_hand = sum(len(chunk.open_positions) for chunk in self._held)
-        return in_hand < ROUNDS_IN_HAND * self.capacity.concurrency and not self._door.locked()
+        return in_hand < ROUNDS_IN_HAND * self.capacity.concurrency and not self._admission.locked()
 
     def _announce(self) -> None:
         self._changed.set()
@@ -100,7 +100,7 @@ class Workload:
             await self._changed.wait()
 
 
-class Appetite(CustomSlotSupplier):
+class ChunkSlotSupplier(CustomSlotSupplier):
     """Lets the SDK poll one queue: for one chunk at a time, and only once `until_wanted` returns."""
 
     def __init__(self, until_wanted: Callable[[], Awaitable[None]]) -> None:

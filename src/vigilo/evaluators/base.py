@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from vigilo.model.case import Case
+from vigilo.model.config import ConfigModel
 from vigilo.model.finding import Finding
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import Written
 
 REF = re.compile(r"[\w.-]+/[\w.-]+:[\w.+-]+", re.ASCII)
 
@@ -16,7 +16,7 @@ DECLARED: dict[type["Evaluator"], str] = {}
 """Each class in this process that was given a ref, in the order of definition."""
 
 
-class Evaluator(Written):
+class Evaluator(ConfigModel):
     """Judges a reply. Subclass it with `ref="namespace/name:version"`; its fields are the binding's `config`."""
 
     def __init_subclass__(cls, ref: str | None = None, **options: Any) -> None:

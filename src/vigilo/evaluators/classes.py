@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from vigilo.model.config import explain
 from vigilo.model.errors import InputError
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.validation import explain
 
 _E = TypeVar("_E", bound=BaseModel)
 

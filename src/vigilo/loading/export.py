@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from vigilo.loading.documents.text import TextFile
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import parse
 from vigilo.model.run import EXPORT_FORMAT_VERSION, RunDocument
-from vigilo.model.validation import quote
 
 _EXPORT_AGAIN = "Export the run again, without `--json`, and leave the file as it is: `vigilo run export RUN > FILE`."
 

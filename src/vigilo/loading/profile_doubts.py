@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from vigilo.loading import file_references
 from vigilo.loading.documents.document import leaves
 from vigilo.loading.documents.overrides import Overridden
+from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import KeyPath, Problem
-from vigilo.model.validation import is_ignored_key
 
 
 def profile_warnings(document: Overridden) -> Iterator[Problem]:

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
+from vigilo.model.config import ConfigModel, Name, NonNegative, Positive, PositiveCount
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.validation import Name, NonNegative, Positive, PositiveCount, Written
 
 
-class Http(Written):
+class Http(ConfigModel):
     url: Name = Field(description="Where to send each case. `${NAME}` is read from the environment.")
     method: Name = "POST"
     headers: dict[str, str] = Field(default_factory=dict, description="Templates; write a secret as `${NAME}`.")
@@ -19,13 +19,13 @@ class Http(Written):
         return self.requests_per_minute is not None or self.max_concurrency is not None
 
 
-class RetrievedMapping(Written):
+class RetrievedMapping(ConfigModel):
     path: Name = Field(description="A JSONPath that selects the retrieved items.")
     id: Name = Field("$.id", description="A JSONPath into each item.")
     text: Name = Field("$.text", description="A JSONPath into each item.")
 
 
-class ResponseMapping(Written):
+class ResponseMapping(ConfigModel):
     """JSONPaths into the reply's body, for a service with a shape of its own."""
 
     text: Name | None = None
@@ -40,7 +40,7 @@ class ResponseMapping(Written):
     )
 
 
-class Pricing(Written):
+class Pricing(ConfigModel):
     input_per_million: NonNegative
     output_per_million: NonNegative
 
@@ -48,7 +48,7 @@ class Pricing(Written):
         return (input_tokens * self.input_per_million + output_tokens * self.output_per_million) / 1e6
 
 
-class Agent(Written):
+class Agent(ConfigModel):
     provider: Name
     name: Name
     version: str | None = None

@@ -1,10 +1,29 @@
-"""One try at getting a reply from an agent."""
+"""One try at getting a reply from an agent, and the tokens that it took."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from vigilo.model.jsonvalue import Json
-from vigilo.model.usage import Usage
+
+
+@dataclass(slots=True)
+class Usage:
+    """Tokens spent on calls. None means that some reply did not say, or for `cost` that there is no pricing."""
+
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        def total(one: Any, another: Any) -> Any:
+            return None if one is None or another is None else one + another
+
+        return Usage(
+            total(self.input_tokens, other.input_tokens),
+            total(self.output_tokens, other.output_tokens),
+            total(self.cost, other.cost),
+        )
+
 
 FailureKind: TypeAlias = Literal[
     "unreachable",  # a refused connection, or a DNS or TLS failure

@@ -50,7 +50,7 @@ class UnpairedCase:
 
 
 @dataclass(slots=True, kw_only=True)
-class Difference:
+class MeanChange:
     case_count: int
     baseline: float
     run: float
@@ -81,8 +81,8 @@ class Comparison:
     newly_passing: list[ChangedCase]
     unpaired: list[UnpairedCase]
     unpaired_counts: dict[str, int]
-    by_tag: dict[str, Difference]
-    by_dimension: dict[str, Difference]
+    by_tag: dict[str, MeanChange]
+    by_dimension: dict[str, MeanChange]
     unpaired_failing_count: int = 0
     """Cases that passed before and fail now, but have no pair because they or their plans were edited."""
     unpaired_failing: list[UnpairedCase] = field(default_factory=list)

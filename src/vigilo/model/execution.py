@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import CaseDigests
 from vigilo.model.finding import FindingStatus
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.usage import Usage
 
 Verdict: TypeAlias = Literal["passed", "failed", "error"]
 ExecutionStatus: TypeAlias = Literal["pending", "completed", "failed", "cancelled"]

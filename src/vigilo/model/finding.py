@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias, TypedDict, Unpack
 
+from vigilo.model.attempt import Usage
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.usage import Usage
 
 FindingStatus: TypeAlias = Literal["passed", "failed", "error", "skipped"]
 Severity: TypeAlias = Literal["none", "low", "medium", "high", "critical"]

@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from vigilo.model.validation import Count, Fraction, Name, NonNegative, PositiveCount, Written
+from vigilo.model.config import ConfigModel, Count, Fraction, Name, NonNegative, PositiveCount
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
 
 
-class Rule(Written):
+class Rule(ConfigModel):
     """Thresholds on a slice of the run. With no selector, the slice is the whole run."""
 
     id: Name
@@ -38,14 +38,14 @@ class Rule(Written):
         return data | {key: [] for key in TAG_SELECTORS if data.get(key, ()) is None}
 
 
-class BaselinePolicy(Written):
+class BaselinePolicy(ConfigModel):
     require: Literal["no_detected_drop", "non_inferior", "no_newly_failing"] = "no_detected_drop"
     max_drop: Fraction = 0.0
     alpha: float = Field(0.05, gt=0, lt=1)
     min_paired_fraction: Fraction = 0.9
 
 
-class Gate(Written):
+class Gate(ConfigModel):
     min_pass_rate: Fraction = 1.0
     max_error_rate: Fraction = 0.0
     max_blocking_failures: Count = 0

@@ -1,4 +1,4 @@
-"""Sizes beyond which input is refused."""
+"""Default and greatest sizes. Nothing is imported here, since `--help` reads them."""
 
 MIB = 1024 * 1024
 
@@ -6,3 +6,6 @@ MAX_NESTING = 100
 MAX_CASE_BYTES = 16 * MIB
 MAX_REPLY_BYTES = 16 * MIB
 MAX_DOCUMENT_BYTES = 256 * MIB
+
+
+DEFAULT_CONCURRENCY = 8

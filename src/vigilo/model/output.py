@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
-from vigilo.model.jsonvalue import Json, JsonObject, as_text
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, shorten
 
 UNOPENED_THINKING = "unopened_thinking"
 """The key in `metadata` that lists, for each turn, what came before a `</think>` that no tag opened."""
@@ -43,3 +43,14 @@ class AgentOutput:
     """Every assistant text of the attempt, in order."""
     unread: dict[str, str] = field(default_factory=dict)
     """The fields above that are unknown rather than empty, each with the JSONPath in the body that seems to hold it."""
+
+
+PREVIEW_LENGTH = 300
+
+
+def preview(text: str | None, structured: Json, tool_calls: Json) -> str:
+    """Enough of a reply to set it beside another run's."""
+    shown = text or ("" if structured is None else dump(structured))
+    if tool_calls:
+        shown = f"{', '.join(map(spell_call, tool_calls))} {shown}".rstrip()
+    return shorten(shown, PREVIEW_LENGTH)

@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from vigilo.model.agent import Agent
+from vigilo.model.config import ConfigModel, Fraction, Name, NonNegative, Positive, PositiveCount
 from vigilo.model.errors import KeyPath
 from vigilo.model.gate import Gate
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.validation import Fraction, Name, NonNegative, Positive, PositiveCount, Written
 
 
-class Defaults(Written):
+class Defaults(ConfigModel):
     max_attempts: PositiveCount = 2
     request_timeout_secs: Positive = 60
     fail_on_any_blocking_failure: bool = True
@@ -22,13 +22,13 @@ class Defaults(Written):
     evaluator_timeout_secs: Positive = 60
 
 
-class Persistence(Written):
+class Persistence(ConfigModel):
     mode: Literal["full", "summary"] = "full"
     persist_raw_outputs: Literal["all", "failures_only", "none"] = "failures_only"
     persist_evaluator_evidence: bool = True
 
 
-class Binding(Written):
+class Binding(ConfigModel):
     """One use of an evaluator."""
 
     ref: Name = Field(description="`<namespace>/<name>:<version>`")
@@ -44,23 +44,23 @@ class Binding(Written):
         return self.id or self.ref
 
 
-class DimensionPolicy(Written):
+class DimensionPolicy(ConfigModel):
     method: Literal["weighted_mean", "min_score"] = "weighted_mean"
     blocking: bool = False
     weight: NonNegative = 1.0
 
 
-class Aggregation(Written):
+class Aggregation(ConfigModel):
     dimensions: dict[str, DimensionPolicy] = Field(default_factory=dict)
 
 
-class AppliesTo(Written):
+class AppliesTo(ConfigModel):
     task_type: Name
     tags_any: list[str] = Field(default_factory=list)
     tags_all: list[str] = Field(default_factory=list)
 
 
-class CaseGroup(Written):
+class CaseGroup(ConfigModel):
     id: Name
     description: str | None = None
     applies_to: AppliesTo
@@ -68,7 +68,7 @@ class CaseGroup(Written):
     aggregation: Aggregation = Field(default_factory=Aggregation)
 
 
-class Profile(Written):
+class Profile(ConfigModel):
     profile_id: Name
     profile_version: Name
     description: str | None = None

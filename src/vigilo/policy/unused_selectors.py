@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 
+from vigilo.model.config import quote
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.gate import TAG_SELECTORS
 from vigilo.model.profile import Profile
-from vigilo.model.validation import quote
 
 
 def misspelt_tags(profile: Profile, dataset_tags: set[str]) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vigilo.model.comparison import ChangedCase, Comparison, Difference
+from vigilo.model.comparison import ChangedCase, Comparison, MeanChange
 from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
@@ -75,7 +75,7 @@ def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list
     return [*asked, before, now, Field("cause", case.cause or "")]
 
 
-def _moved(differences: dict[str, Difference]) -> list[tuple[str, Difference]]:
+def _moved(differences: dict[str, MeanChange]) -> list[tuple[str, MeanChange]]:
     moved = [item for item in differences.items() if round(item[1].difference, 9)]
     return sorted(moved, key=lambda item: item[1].difference)
 

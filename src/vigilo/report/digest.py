@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
-from vigilo.policy.caveats import caveats
 from vigilo.policy.comparison.regression import is_inconclusive
+from vigilo.policy.run_warnings import result_warnings
 from vigilo.policy.wording import binding_name, counted, points
 from vigilo.report.change import is_drop
 from vigilo.report.view import ExportedExecutions, RunView
@@ -148,7 +148,7 @@ def notices(view: RunView) -> list[Notice]:
     elif run.source_run_id:
         found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
     found += _attempt_notices(run) + _evaluator_notices(run)
-    return found + [Notice(text, is_warning=True) for text in caveats(run)]
+    return found + [Notice(text, is_warning=True) for text in result_warnings(run)]
 
 
 def unpaired_notices(run: RunDocument) -> list[Notice]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
-from vigilo.policy.caveats import input_warnings
+from vigilo.policy.run_warnings import input_warnings
 from vigilo.policy.wording import UNPAIRED_CAUSES, counted
 from vigilo.report import change
 from vigilo.report.brief import aligned, caption

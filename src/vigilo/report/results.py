@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import dump
-from vigilo.model.validation import quote
 from vigilo.report.view import RunView
 
 

@@ -11,10 +11,10 @@ from vigilo.attempt import conversation
 from vigilo.attempt.conversation import Conversation, ConversationSettings
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.config import explain, quote
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import as_text, dump
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import explain, quote
 from vigilo.support.jsonpath import JsonPath
 from vigilo.support.secrets import CONTROL_CHARACTER, Secrets
 from vigilo.targets.http.credentials import REFERENCE, literal_credential, mask_url, url_credentials

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields
 from typing import TypeAlias
 
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.run import RunDocument
-from vigilo.model.validation import quote
 from vigilo.report.html.links import Links, query
 from vigilo.store.read.browsing import SECTIONS, Place, Selection
 

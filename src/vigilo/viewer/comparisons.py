@@ -8,7 +8,7 @@ from vigilo.model.comparison import CaseOutcome
 from vigilo.model.run import RunDocument
 from vigilo.report.html.pairs import CHANGES, change_of
 from vigilo.runner.commands.compare import compare_past_runs
-from vigilo.runner.prepare.past import PastRun
+from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
 
 PATIENCE_SECS = 0.05

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from tests.evaluators.harness import IDS, bind, case, evaluate_all, host, reply
 from tests.evaluators.judging import completion, judge_block, judge_config, judged, material, says
-from vigilo.model.usage import Usage
+from vigilo.model.attempt import Usage
 from vigilo.support.secrets import Secrets
 
 PASS = '{"reason": "Fine.", "choice": "pass"}'

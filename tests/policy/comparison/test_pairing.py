@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.policy.builders import compared, trials_of
-from vigilo.model.comparison import Difference
+from vigilo.model.comparison import MeanChange
 from vigilo.model.run import CaseFilter
 from vigilo.policy.comparison.pairing import MAX_LISTED
 from vigilo.policy.selection import sample_rank
@@ -110,8 +110,8 @@ def test_differences_by_tag_and_dimension_are_over_the_pairs():
     before = [trials_of("PP", tags=["a"]), trials_of("PF", tags=["a", "b"]), trials_of("EE", tags=["b"])]
     after = [trials_of("FF", tags=["a"]), trials_of("PP", tags=["a", "b"]), trials_of("FF", tags=["b"])]
     comparison = compared(before, after)
-    overall = Difference(case_count=2, baseline=0.75, run=0.5, difference=-0.25)
-    assert comparison.by_tag == {"a": overall, "b": Difference(case_count=1, baseline=0.5, run=1, difference=0.5)}
+    overall = MeanChange(case_count=2, baseline=0.75, run=0.5, difference=-0.25)
+    assert comparison.by_tag == {"a": overall, "b": MeanChange(case_count=1, baseline=0.5, run=1, difference=0.5)}
     assert comparison.by_dimension == {"quality": overall}
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.policy.builders import binding, case, decided, group, profile, rule_of, trials_of
+from vigilo.model.attempt import Usage
 from vigilo.model.gate import Gate
-from vigilo.model.usage import Usage
 from vigilo.policy.gate.rules import METRICS, check_gate, matching_rules
 
 

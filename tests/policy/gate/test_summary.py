@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.policy.builders import decided, trials_of
+from vigilo.model.attempt import Usage
 from vigilo.model.summary import TagScore, Tokens
-from vigilo.model.usage import Usage
-from vigilo.policy.gate import summary as limits
+from vigilo.policy.gate import tally as limits
 from vigilo.policy.gate.tally import MAX_TAGS
 
 

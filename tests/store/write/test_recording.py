@@ -7,16 +7,15 @@ import pytest
 from sqlalchemy import func, select
 
 from tests.helpers.project import cases, dataset, profile
-from vigilo.model.attempt import Attempt
-from vigilo.model.usage import Usage
+from vigilo.model.attempt import Attempt, Usage
+from vigilo.runner.engine.batch_writer import no_reply
 from vigilo.runner.engine.finishing import cancel, finish
-from vigilo.runner.engine.steps import no_reply
-from vigilo.runner.prepare.creating import prepare
+from vigilo.runner.prepare.new_run import prepare
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine import tables
 from vigilo.store.engine.database import Store
 from vigilo.store.read import records
-from vigilo.store.write.recording import Step, record
+from vigilo.store.write.recording import ExecutionUpdate, record
 
 COUNT = 40
 
@@ -38,7 +37,7 @@ def failure(position, writer, *, final=True):
     attempts = [Attempt(attempt_id=writer, status="failed", latency_ms=1.0, error=writer)]
     unanswered = {"usage": Usage(), "latency_ms": None, "actual": None, "reply_preview": None}
     score = no_reply(attempts) if final else None
-    return Step(position=position, earlier_attempt_count=0, attempts=attempts, score=score, **unanswered)
+    return ExecutionUpdate(position=position, earlier_attempt_count=0, attempts=attempts, score=score, **unanswered)
 
 
 def commit(store, run_id, *steps):

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from tests.helpers.data import data_file
 from tests.targets.calling import ANTHROPIC, OPENAI, attempt, completion, in_order, message, raw, read, tool_use
-from vigilo.model.usage import Usage
+from vigilo.model.attempt import Usage
 
 
 def captured(name):

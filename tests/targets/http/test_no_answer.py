@@ -10,8 +10,8 @@ from aiohttp import web
 from tests.helpers.data import data_file
 from tests.targets.calling import ANTHROPIC, OPENAI, completion, make_agent, raw, read
 from vigilo.evaluators.trial import read_reply
+from vigilo.model.attempt import Usage
 from vigilo.model.errors import InputError
-from vigilo.model.usage import Usage
 from vigilo.targets.checks import check_agent
 
 TEMPLATE = {"request_format": "template", "body": {"q": "{{ input }}"}}

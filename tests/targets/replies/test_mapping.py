@@ -1,7 +1,7 @@
 import pytest
 
 from tests.targets.calling import OPENAI, attempt, completion, in_order, make_case, read
-from vigilo.model.usage import Usage
+from vigilo.model.attempt import Usage
 
 REPLY = {
     "text": "a decoy",

@@ -6,10 +6,10 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.builtin import Builtin
 from vigilo.model.case import Case
+from vigilo.model.config import Count, NonNegative, invalid
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import Count, NonNegative, invalid
 
 
 class Budget(Builtin, ref="core/budget:1.0.0"):

@@ -14,11 +14,11 @@ from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath, Select
 from vigilo.evaluators.builtins.values import as_data
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
+from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid, quote
 from vigilo.support.jsonpath import MISSING
 
 
@@ -28,7 +28,7 @@ class Builtin(Evaluator):
     example: ClassVar[str]
     """YAML with a `config`, a case's `expected`, and a reply that `passes` and one that `fails`."""
 
-    def meet(self, agent: Agent) -> None:
+    def configure_for_agent(self, agent: Agent) -> None:
         """Take what is needed from the agent under test. Raises InputError, with paths relative to the binding."""
 
     def warnings(self, agent: Agent) -> Iterable[Problem]:

@@ -17,10 +17,10 @@ from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.typography import folded_as_turkish, folded_loosely, on_one_line, typed
 from vigilo.evaluators.builtins.values import as_data, folded, is_text_or_number, leaves, searchable, texts_in
 from vigilo.model.agent import Agent
+from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
-from vigilo.model.validation import invalid, quote
 
 _EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 

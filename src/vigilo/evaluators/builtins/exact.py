@@ -8,9 +8,9 @@ from vigilo.evaluators.builtins.builtin import Comparison, actual_at, expected_a
 from vigilo.evaluators.builtins.evidence import compared
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.values import Difference, composed, differences, folded
+from vigilo.model.config import quote
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, parse
-from vigilo.model.validation import quote
 from vigilo.support.jsonpath import MISSING
 
 _SEEN_AT_A_GLANCE = 60

@@ -44,7 +44,7 @@ class BuiltinEntry:
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         builtin = configure(self.load(), binding.config)
-        builtin.meet(agent)
+        builtin.configure_for_agent(agent)
         return BoundEvaluator(binding, builtin)
 
 

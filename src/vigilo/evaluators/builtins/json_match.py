@@ -9,10 +9,10 @@ from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.values import differences
+from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 

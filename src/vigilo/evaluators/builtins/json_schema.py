@@ -9,10 +9,10 @@ from vigilo.evaluators.builtins.evidence import absent, compared
 from vigilo.evaluators.builtins.schemas import Schema, misspelt_keywords
 from vigilo.evaluators.builtins.selector import ActualPath
 from vigilo.model.case import Case
+from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
-from vigilo.model.validation import quote
 
 _PYTHON_LIST = re.compile(
     r"""\s*(?:\[\s*(?:['"{].*|)\]|\(\s*(?:'[^']*'|"[^"]*")\s*,.*\)|\{\s*'.*'\s*\})\s*""", re.DOTALL

@@ -13,9 +13,9 @@ from vigilo.evaluators.builtins.search import Search, shown, unescaped
 from vigilo.evaluators.builtins.typography import typed
 from vigilo.evaluators.builtins.values import composed, searchable
 from vigilo.model.case import Case
+from vigilo.model.config import invalid, quote
 from vigilo.model.finding import Finding
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid, quote
 from vigilo.support.jsonpath import MISSING
 
 _LOOKS_AT_SURROUNDINGS = re.compile(r"\$|\\[ZzbB]|\(\?<?[=!]|\(\*")

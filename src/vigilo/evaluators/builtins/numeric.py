@@ -25,9 +25,9 @@ from vigilo.evaluators.builtins.numerals import standard
 from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
 from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.values import text_of, texts_in
+from vigilo.model.config import Fraction, NonNegative, Positive, invalid, quote
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
-from vigilo.model.validation import Fraction, NonNegative, Positive, invalid, quote
 
 # Where `.`, `^`, `:`, `-` and `,` are a pattern's syntax, and do not stand for themselves.
 _SYNTAX = re.compile(r"(?<!\\)[.^]|\(\?:|(?<=\w)-(?=\w[^\[\]]*\])|\{\d*,\d*\}")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator
 
 from vigilo.evaluators.builtins.evidence import compared
+from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
 from vigilo.model.limits import MIB
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.typography import typed
 from vigilo.evaluators.builtins.values import as_data, leaves, text_of, texts_in
 from vigilo.model.case import Case
+from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 _OPENAI_REFUSAL = JsonPath("$.choices[0].message.refusal")

@@ -16,9 +16,9 @@ from vigilo.evaluators.builtins.builtin import (
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.values import is_text_or_number
+from vigilo.model.config import Fraction, PositiveCount
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_text
-from vigilo.model.validation import Fraction, PositiveCount
 
 NOTHING_RETRIEVED = "the reply has no retrieved documents; `agent.response.retrieved` says where they are"
 _NO_IDS = "the retrieved documents have no ids; `agent.response.retrieved.id` says where they are"

@@ -13,10 +13,10 @@ from vigilo.evaluators.builtins.builtin import Inspection
 from vigilo.evaluators.builtins.values import texts_in
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
+from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, AgentOutput
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING, JsonPath
 from vigilo.targets.http.protocols.base import in_conversation
 

@@ -8,10 +8,10 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from vigilo.model.case import Case
+from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput, Retrieved, ToolCall
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 CASE_FIELDS = ("input", "expected", "context", "metadata", "tags")

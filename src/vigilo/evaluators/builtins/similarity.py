@@ -13,9 +13,9 @@ from vigilo.evaluators.builtins.numbers import Number, numbers_in
 from vigilo.evaluators.builtins.numerals import standard
 from vigilo.evaluators.builtins.selector import ExpectedPath
 from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, text_of
+from vigilo.model.config import Fraction
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_text
-from vigilo.model.validation import Fraction
 
 _MAX_EDIT_CELLS = 10**10
 """The product of the two lengths, beyond which an edit distance would hold up every other case."""

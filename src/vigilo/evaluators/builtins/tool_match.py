@@ -13,10 +13,10 @@ from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.tools import ARGUMENT_KEYS, Call, parameter_schemas, read_call, read_calls, unwrapped
 from vigilo.evaluators.builtins.values import Difference, differences
 from vigilo.model.agent import Agent
+from vigilo.model.config import Name
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, shorten
-from vigilo.model.validation import Name
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
@@ -51,7 +51,7 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
         fails: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 3}}]}
     """
 
-    def meet(self, agent: Agent) -> None:
+    def configure_for_agent(self, agent: Agent) -> None:
         """A misspelt name in `tools` would hide every call to that tool."""
         with suppress(UnusableError):
             declared = parameter_schemas(agent.config.get("tools"))

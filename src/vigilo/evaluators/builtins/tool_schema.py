@@ -11,11 +11,11 @@ from vigilo.evaluators.builtins.schemas import Schema
 from vigilo.evaluators.builtins.tools import Call, parameter_schemas, read_call
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
+from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, dump, load
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid
 from vigilo.support.jsonpath import MISSING
 
 
@@ -48,7 +48,7 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
             raise invalid(f"`tools` {error}", error.remedy) from None
         return tools
 
-    def meet(self, agent: Agent) -> None:
+    def configure_for_agent(self, agent: Agent) -> None:
         if (tools := agent.config.get("tools")) is not None:
             self._agents_tools = dump(tools)
 

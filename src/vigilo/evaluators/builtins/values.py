@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from vigilo.model.config import quote
 from vigilo.model.errors import KeyPath
 from vigilo.model.jsonvalue import Json, as_text, dump, parse
-from vigilo.model.validation import quote
 from vigilo.support.jsonpath import MISSING
 
 

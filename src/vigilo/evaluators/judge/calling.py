@@ -11,13 +11,12 @@ from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
 from vigilo.evaluators.unknown import UnknownError, guarded, lack_in
 from vigilo.model.agent import Agent
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import as_text, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
-from vigilo.model.usage import Usage
 from vigilo.policy.retry import HOPELESS_STREAK, MAX_BACKOFF_SECS, backoff_secs, is_hopeless
 from vigilo.support.secrets import Secrets
 from vigilo.targets.http.client import AgentClient

@@ -16,18 +16,18 @@ from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, prompt, reply_in
 from vigilo.evaluators.judge.rubric import Rubric, is_absence
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import Fraction, Name, Written, invalid
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
 
 REF = "core/llm-judge:1.0.0"
 
 
-class Judge(Written):
+class Judge(ConfigModel):
     """A model grades the reply against a rubric.
 
     Give `rubric` or `preset`. The judge sees the case's input and the reply as quoted data, and answers with a reason

@@ -5,10 +5,10 @@ from typing import Self
 
 from vigilo.evaluators.builtins.selector import CASE_FIELDS, reply_document
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.config import invalid
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput
-from vigilo.model.validation import invalid
 from vigilo.support.templates import Template, TemplateError
 
 SAMPLE_IDS = AttemptIds("run", "execution", "attempt", 1)

@@ -6,9 +6,9 @@ from pathlib import Path
 from vigilo.evaluators.base import REF
 from vigilo.evaluators.wasm.entry import require_wasmtime
 from vigilo.evaluators.wasm.limits import MAX_COMPONENT_BYTES
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.limits import MIB
-from vigilo.model.validation import quote
 from vigilo.policy.identity import digest
 
 _MAX_REF_CHARS = 200

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 
 from vigilo.loading.documents.checking import Spelling, checked
 from vigilo.model.case import Case
+from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.validation import Name, Written, invalid, is_ignored_key, quote
 
 _UUID = (
     r"^(?:urn:uuid:)?\{?([0-9a-fA-F]{8})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{4})-?([0-9a-fA-F]{12})\}?$"
@@ -29,7 +29,7 @@ Uuid = Annotated[str, AfterValidator(canonical_uuid), WithJsonSchema({"type": "s
 class StreamedCase(BaseModel):
     """A line of JSON Lines, or a row of a table."""
 
-    # Not a `Written`, whose step in Python would double the cost of a case. `checked_case` does that step's work.
+    # Not a `ConfigModel`, whose step in Python would double the cost of a case. `checked_case` does that step's work.
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     id: str | None = None
@@ -61,7 +61,7 @@ class ListedCase(StreamedCase):
     task_type: Name
 
 
-class DatasetFile(Written):
+class DatasetFile(ConfigModel):
     """The test cases that a profile is run on."""
 
     dataset_id: Uuid

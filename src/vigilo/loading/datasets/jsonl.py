@@ -11,9 +11,9 @@ from vigilo.loading.datasets.streamed import Record, StreamedDataset
 from vigilo.loading.documents.document import value_at
 from vigilo.loading.documents.json_document import parse_fragment, with_numbers_as_text
 from vigilo.loading.documents.text import CASE_TOO_LARGE, is_too_large
+from vigilo.model.config import is_ignored_key, quote
 from vigilo.model.errors import InputError, KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject, shorten
-from vigilo.model.validation import is_ignored_key, quote
 
 _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")
 _INDEX = re.compile(r"\[(-?[0-9]+)\]")

@@ -16,9 +16,9 @@ from vigilo.loading.datasets.fields import FieldMap
 from vigilo.loading.documents.checking import Spelling
 from vigilo.loading.documents.text import TextFile
 from vigilo.model.case import Case
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Locate, Problem, Problems
 from vigilo.model.jsonvalue import JsonObject, well_formed
-from vigilo.model.validation import quote
 from vigilo.policy.identity import case_hash
 
 Record: TypeAlias = tuple[int, JsonObject, Spelling]

@@ -9,10 +9,10 @@ from vigilo.loading.datasets.merged_rows import merged_row_count
 from vigilo.loading.datasets.streamed import Record, StreamedDataset
 from vigilo.loading.datasets.table_header import find_header, mapped_columns, own_columns
 from vigilo.loading.documents.text import CASE_TOO_LARGE, TextFile, is_too_large
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Problem, Problems
 from vigilo.model.jsonvalue import JsonObject, dump
 from vigilo.model.limits import MAX_CASE_BYTES
-from vigilo.model.validation import quote
 
 _QUOTING = 'Put a cell that holds a separator, a line break or a quote in double quotes, and write a quote as "".'
 _MAY_BE_LEFT_OFF = ("tags", "case_group", "context", "metadata")

@@ -10,9 +10,9 @@ from itertools import islice
 from vigilo.loading.datasets.cases import CASE_FIELDS
 from vigilo.loading.datasets.fields import FieldMap, Target, overlaps
 from vigilo.loading.documents.text import NAME_THE_ENCODING, TextFile
+from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.jsonvalue import shorten
-from vigilo.model.validation import is_ignored_key
 
 _LINES_SEARCHED = 50
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)

@@ -6,9 +6,9 @@ from typing import TypeAlias, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vigilo.loading.documents.document import value_at
+from vigilo.model.config import explain
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json
-from vigilo.model.validation import explain
 
 Model = TypeVar("Model", bound=BaseModel)
 Spelling: TypeAlias = Callable[[KeyPath, float], str | None]

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from vigilo.loading.documents.document import TOO_DEEP, Document, is_within
 from vigilo.loading.documents.yaml_document import YamlDocument
+from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, well_formed
 from vigilo.model.limits import MAX_NESTING
-from vigilo.model.validation import is_ignored_key
 
 _FLAG = "--set"
 _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")

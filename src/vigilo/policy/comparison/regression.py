@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from heapq import nsmallest
 from typing import NamedTuple
 
-from vigilo.model.comparison import CaseOutcome, Comparison, Difference
+from vigilo.model.comparison import CaseOutcome, Comparison, MeanChange
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
 from vigilo.model.gate import BaselinePolicy
@@ -124,7 +124,7 @@ def is_inconclusive(comparison: Comparison) -> bool:
 
 
 class _Test(NamedTuple):
-    rates: Difference
+    rates: MeanChange
     p_value: float
     interval: list[float]
     regression: bool

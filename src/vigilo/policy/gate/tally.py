@@ -1,13 +1,21 @@
-"""Running totals over a slice of a run. An execution with an error, or no verdict, has not passed and scores 0."""
+"""Totals over a run, or a slice of one, gathered in one pass.
+
+An execution with an error, or no verdict, has not passed and scores 0. Every list has a cap, so memory barely grows
+with the run.
+"""
 
 from array import array
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from dataclasses import dataclass
+from heapq import nsmallest
+from itertools import groupby, pairwise
 from operator import attrgetter
 
-from vigilo.model.execution import ExecutionFacts
-from vigilo.policy.statistics import wilson_interval
+from vigilo.model.execution import NEVER_CALLED, ExecutionFacts
+from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
+from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
 
 MAX_TAGS = 500
 """A run lists this many, the worst first to be kept."""
@@ -113,3 +121,138 @@ class Tally:
     @property
     def cost(self) -> float | None:
         return self._cost if self.reply_count and not self.unpriced_count else None
+
+
+MAX_FLAKY_CASES = 200
+MAX_CAUSES = 50
+MAX_CAUSES_TRACKED = 5_000
+EXAMPLES_PER_CAUSE = 5
+OTHER_CAUSES = "other causes"
+HISTOGRAM_BINS = 20
+
+
+@dataclass(slots=True)
+class _TagTotals:
+    cases: int = 0
+    passes: int = 0
+    score: float = 0.0
+
+
+class RunTally(Tally):
+    """The tally of a whole run, with what only the whole run reports."""
+
+    def __init__(self, trials: int) -> None:
+        super().__init__(trials, keeps_latencies=True)
+        self.verdicts: Counter[str | None] = Counter()
+        self.blocked_count = 0
+        self.never_called_count = 0
+        self.partly_checked_count = 0
+        """Executions that passed or failed despite an evaluator's error."""
+        self._evaluator_errors = 0
+        self._tokens = Tokens()
+        self._tags: dict[str, _TagTotals] = {}
+        self._causes: dict[tuple[str, str], Cause] = {}
+        self._flaky: list[FlakyCase] = []
+
+    def add(self, case: list[ExecutionFacts], passes: int, score: float) -> None:
+        Tally.add(self, case, passes, score)
+        for fact in case:
+            self.verdicts[fact.verdict] += 1
+            self._add_tokens(fact)
+            if fact.evaluator_error_count:
+                self._evaluator_errors += fact.evaluator_error_count
+                self.partly_checked_count += fact.verdict != "error"
+            if fact.verdict in ("failed", "error"):
+                self.blocked_count += fact.failed_by_blocking
+                self.never_called_count += fact.cause == NEVER_CALLED
+                self._add_cause(fact, fact.verdict)
+        first = case[0]
+        for tag in dict.fromkeys(first.tags):
+            if (totals := self._tags.get(tag)) is None:
+                if not has_room_for_tag(len(self._tags), is_bad_news=passes < self.trials):
+                    continue
+                totals = self._tags[tag] = _TagTotals()
+            totals.cases += 1
+            totals.passes += passes
+            totals.score += score
+        if 0 < passes < self.trials and len(self._flaky) < MAX_FLAKY_CASES:
+            self._flaky.append(FlakyCase(case_id=first.case_id, case_name=first.case_name, passes=passes))
+
+    def _add_tokens(self, fact: ExecutionFacts) -> None:
+        tokens, usage, judges = self._tokens, fact.usage, fact.judge_usage
+        # An execution with no reply, or no judge, has zeros that nobody reported.
+        replied = fact.latency_ms is not None
+        if usage.input_tokens is not None and (replied or usage.input_tokens):
+            tokens.input_tokens = (tokens.input_tokens or 0) + usage.input_tokens
+        if usage.output_tokens is not None and (replied or usage.output_tokens):
+            tokens.output_tokens = (tokens.output_tokens or 0) + usage.output_tokens
+        if judges.input_tokens:
+            tokens.judge_input_tokens = (tokens.judge_input_tokens or 0) + judges.input_tokens
+        if judges.output_tokens:
+            tokens.judge_output_tokens = (tokens.judge_output_tokens or 0) + judges.output_tokens
+
+    def _add_cause(self, fact: ExecutionFacts, verdict: str) -> None:
+        cause = self._causes.get((fact.cause or OTHER_CAUSES, verdict))
+        if cause is None:
+            has_room = len(self._causes) < MAX_CAUSES_TRACKED
+            cause = _entry(self._causes, fact.cause if fact.cause and has_room else OTHER_CAUSES, verdict)
+        cause.count += 1
+        shown = cause.positions
+        if len(shown) < EXAMPLES_PER_CAUSE and (not shown or shown[-1] // self.trials != fact.position // self.trials):
+            shown.append(fact.position)
+
+    def summary(self) -> Summary:
+        worst_tags = nsmallest(MAX_TAGS, self._tags, key=lambda tag: self._tags[tag].passes / self._tags[tag].cases)
+        summary = Summary(
+            pass_rate=self.pass_rate,
+            pass_rate_interval=self.pass_rate_interval,
+            mean_score=self.mean_score,
+            dimension_scores=self.dimension_scores,
+            tag_scores={tag: self._tag_score(self._tags[tag]) for tag in sorted(worst_tags)},
+            evaluator_error_count=self._evaluator_errors,
+            causes=_commonest(list(self._causes.values())),
+            latency_ms=_latency(sorted(self.latencies)) if self.latencies else None,
+            tokens=self._tokens,
+            cost=self.cost,
+        )
+        if self.trials > 1 and self.case_count:
+            counts, each_k = self.cases_by_passes, range(1, self.trials + 1)
+            summary.pass_at_k = {str(k): pass_at_k(counts, self.trials, k) for k in each_k}
+            summary.pass_all_k = {str(k): pass_all_k(counts, self.trials, k) for k in each_k}
+            summary.flaky_case_count = sum(cases for passes, cases in counts.items() if 0 < passes < self.trials)
+            summary.flaky_cases = self._flaky
+        return summary
+
+    def _tag_score(self, totals: _TagTotals) -> TagScore:
+        count = totals.cases * self.trials
+        return TagScore(execution_count=count, pass_rate=totals.passes / count, mean_score=totals.score / count)
+
+
+def _entry(causes: dict[tuple[str, str], Cause], text: str, verdict: str) -> Cause:
+    return causes.setdefault((text, verdict), Cause(cause=text, verdict=verdict, count=0, positions=[]))
+
+
+def _commonest(causes: list[Cause]) -> list[Cause]:
+    """The rare ones are counted together at the end, so the counts still add up."""
+    named: list[Cause] = []
+    others: dict[tuple[str, str], Cause] = {}
+    for cause in sorted(causes, key=lambda each: -each.count):
+        if len(named) < MAX_CAUSES and cause.cause != OTHER_CAUSES:
+            named.append(cause)
+            continue
+        other = _entry(others, OTHER_CAUSES, cause.verdict)
+        other.count += cause.count
+        other.positions = sorted(other.positions + cause.positions)[:EXAMPLES_PER_CAUSE]
+    return [*named, *others.values()]
+
+
+def _latency(ordered: list[float]) -> Latency:
+    low, high = ordered[0], ordered[-1]
+    bins = min(HISTOGRAM_BINS, len(ordered)) if high > low else 1
+    edges = [low + (high - low) * step / bins for step in range(bins)]
+    starts = [(edge, bisect_left(ordered, edge)) for edge in edges]
+    histogram = [
+        (left, right, end - start) for (left, start), (right, end) in pairwise([*starts, (high, len(ordered))])
+    ]
+    p50, p95, p99 = (nearest_rank(ordered, percentile) for percentile in (50, 95, 99))
+    return Latency(p50=p50, p95=p95, p99=p99, max=high, histogram=histogram)

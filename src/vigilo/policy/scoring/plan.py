@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from vigilo.model.case import Case
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import JsonObject, canonical
 from vigilo.model.profile import AppliesTo, Binding, DimensionPolicy, Profile
-from vigilo.model.validation import quote
 from vigilo.policy.gate.rules import gate_warnings
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.selection import has_tags

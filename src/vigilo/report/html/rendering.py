@@ -13,9 +13,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from vigilo.policy import wording
-from vigilo.policy.caveats import input_warnings
-from vigilo.policy.gate.summary import OTHER_CAUSES
+from vigilo.policy.gate.tally import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
+from vigilo.policy.run_warnings import input_warnings
 from vigilo.report import change, digest, figures
 from vigilo.report.html import rows
 from vigilo.report.text import one_line, visible

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import ExitCode, RunDocument
-from vigilo.policy.caveats import caveats, input_warnings
 from vigilo.policy.comparison.pairing import OnPair
 from vigilo.policy.comparison.regression import compare
 from vigilo.policy.gate.decision import baseline_rule, exit_code
+from vigilo.policy.run_warnings import input_warnings, result_warnings
 from vigilo.runner.engine.finishing import baseline_policy
 from vigilo.runner.prepare.baseline import Baseline, identity_of, require_comparable, require_other_replies
-from vigilo.runner.prepare.past import PastRun
+from vigilo.runner.prepare.past_runs import PastRun
 
 
 def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = None) -> RunDocument:
@@ -42,7 +42,7 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
         exit_code=code.value,
         gate_status="pass" if code == ExitCode.PASSED else "fail",
     )
-    return replace(compared, warnings=[*input_warnings(run), *caveats(compared), *own_gate_warnings(run)])
+    return replace(compared, warnings=[*input_warnings(run), *result_warnings(compared), *own_gate_warnings(run)])
 
 
 def own_gate_warnings(run: RunDocument) -> list[str]:

@@ -13,20 +13,18 @@ from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
-from vigilo.runner.engine.executing import execute, sole_owner
+from vigilo.runner.engine.local import execute, sole_owner
 from vigilo.runner.engine.replies import StoredReplies, StoredReply
 from vigilo.runner.prepare.baseline import resolve_baseline
-from vigilo.runner.prepare.creating import add_run, new_document, new_setup
-from vigilo.runner.prepare.options import check_label
-from vigilo.runner.prepare.past import PastRun, case_of, find_run
+from vigilo.runner.prepare.new_run import add_run, new_document, new_setup
+from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
 from vigilo.runner.prepare.planning import Planner
-from vigilo.runner.prepare.request import Controls
+from vigilo.runner.prepare.request import Controls, check_label
 from vigilo.runner.prepare.validation import with_trials
-from vigilo.store import cases
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
+from vigilo.store.rows import PlannedCase
 from vigilo.store.write import creation
-from vigilo.store.write.creation import PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
 from vigilo.targets.http.credentials import mask_override
@@ -60,7 +58,7 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     # The profile's own agent is not used, but its key is in the environment that evaluators inherit.
     secrets.learn(loaded.profile.agent.http)
     planner = Planner(_keeping(loaded, agent, source.trials), store, secrets, problems)
-    standards = planner.standards
+    bound = planner.bound
 
     planned: Spool[PlannedCase] = Spool()
     replies: Spool[StoredReply] = Spool()
@@ -72,10 +70,10 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     problems.raise_if_any()
     for warning in problems.warnings:
         controls.observer.warned(warning)
-    baseline = resolve_baseline(store, request.baseline, standards.profile, source.dataset, past)
+    baseline = resolve_baseline(store, request.baseline, bound.profile, source.dataset, past)
 
     run = new_document(
-        standards,
+        bound,
         kind="rescore",
         label=request.label,
         dataset=source.dataset,
@@ -85,15 +83,15 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     run.source_run_id, run.warnings = source.run_id, [str(warning) for warning in problems.warnings]
     run.overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
     run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
-    setup = new_setup(standards, baseline)
+    setup = new_setup(bound, baseline)
     setup.origins, setup.replies_from = origins | setup.origins, past.address
     with sole_owner(store, run):
         with store.writing() as db:
             creation.begin(db)
-            cases.add_blobs(db, (case.blob for case in planned))
-            add_run(db, run, setup, standards, baseline)
-            creation.add_executions(db, run, planned, redact=standards.redacts)
-        return execute(store, run, standards, controls, StoredReplies(replies))
+            creation.add_blobs(db, (case.blob for case in planned))
+            add_run(db, run, setup, bound, baseline)
+            creation.add_executions(db, run, planned, redact=bound.redacts)
+        return execute(store, run, bound, controls, StoredReplies(replies))
 
 
 def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies:

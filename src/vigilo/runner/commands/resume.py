@@ -5,8 +5,8 @@ import os
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.rescore import replies_again
 from vigilo.runner.engine.agent_process import running_agent
-from vigilo.runner.engine.executing import execute, sole_owner
-from vigilo.runner.prepare.reopening import reopen
+from vigilo.runner.engine.local import execute, sole_owner
+from vigilo.runner.prepare.bound_profile import reopen
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
@@ -17,8 +17,8 @@ def resume(store: Store, run: RunDocument, controls: Controls) -> RunDocument:
     with store.reading() as db:
         replies_from = runs.setup(db, run.run_id).replies_from
     with sole_owner(store, run):
-        standards = reopen(store, run.run_id, Secrets(os.environ), calls_agent=replies_from is None)
+        bound = reopen(store, run.run_id, Secrets(os.environ), calls_agent=replies_from is None)
         if replies_from:
-            return execute(store, run, standards, controls, replies_again(store, run, replies_from))
-        with running_agent(standards, controls):
-            return execute(store, run, standards, controls)
+            return execute(store, run, bound, controls, replies_again(store, run, replies_from))
+        with running_agent(bound, controls):
+            return execute(store, run, bound, controls)

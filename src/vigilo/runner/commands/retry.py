@@ -9,19 +9,18 @@ from vigilo.model.comparison import Comparison
 from vigilo.model.errors import Problem
 from vigilo.model.profile import Profile
 from vigilo.model.run import RunDocument
-from vigilo.policy.caveats import input_warnings
+from vigilo.policy.run_warnings import input_warnings
 from vigilo.runner.engine.agent_process import running_agent
-from vigilo.runner.engine.executing import execute, sole_owner
 from vigilo.runner.engine.finishing import stop_unpaired, stored_baseline
+from vigilo.runner.engine.local import execute, sole_owner
 from vigilo.runner.prepare.baseline import Baseline, resolve_baseline
-from vigilo.runner.prepare.creating import add_run, new_document
-from vigilo.runner.prepare.options import require_label
-from vigilo.runner.prepare.past import PastRun
-from vigilo.runner.prepare.reopening import reopen
-from vigilo.runner.prepare.request import Controls
+from vigilo.runner.prepare.bound_profile import reopen
+from vigilo.runner.prepare.new_run import add_run, new_document
+from vigilo.runner.prepare.past_runs import PastRun
+from vigilo.runner.prepare.request import Controls, require_label
 from vigilo.store.engine.database import Store
-from vigilo.store.read import figures, runs
-from vigilo.store.write import copying, creation
+from vigilo.store.read import runs, totals
+from vigilo.store.write import creation
 from vigilo.support.secrets import Secrets
 
 
@@ -33,14 +32,14 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
         setup = runs.setup(db, source.run_id)
     past = PastRun(source, store)
     past.require_all_replies()
-    standards = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
+    bound = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
 
     baseline = None
     if baseline_name is not None:
-        baseline = resolve_baseline(store, baseline_name, standards.profile, source.dataset, past)
+        baseline = resolve_baseline(store, baseline_name, bound.profile, source.dataset, past)
         setup.baseline_run_id = baseline.identity.run_id if baseline else None
     run = new_document(
-        standards,
+        bound,
         kind="retry",
         label=label,
         dataset=source.dataset,
@@ -50,26 +49,24 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     run.source_run_id, run.overrides, run.warnings = source.run_id, source.overrides, input_warnings(source)
     if baseline_name is None:
         run.baseline = source.baseline
-    for warning in filter(
-        None, (_older_verdicts(source), _errors_that_stay(store, source, redacted=standards.redacts))
-    ):
+    for warning in filter(None, (_older_verdicts(source), _errors_that_stay(store, source, redacted=bound.redacts))):
         controls.observer.warned(warning)
         run.warnings = list(dict.fromkeys([*run.warnings, str(warning)]))
 
     with store.reading() as db:
         unpairable = _unpairable(
-            past, stored_baseline(db, source) if baseline_name is None else baseline, standards.profile
+            past, stored_baseline(db, source) if baseline_name is None else baseline, bound.profile
         )
-    with nullcontext() if unpairable else running_agent(standards, controls), sole_owner(store, run):
+    with nullcontext() if unpairable else running_agent(bound, controls), sole_owner(store, run):
         with store.writing() as db:
             creation.begin(db)
-            add_run(db, run, replace(setup, queued=False, replies_from=None), standards, baseline)
+            add_run(db, run, replace(setup, queued=False, replies_from=None), bound, baseline)
             if baseline_name is None:
-                copying.copy_baseline(db, source.run_id, run.run_id)
-            copying.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not standards.redacts)
+                creation.copy_baseline(db, source.run_id, run.run_id)
+            creation.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not bound.redacts)
         if unpairable:
             return stop_unpaired(store, run.run_id, unpairable)
-        return execute(store, run, standards, controls)
+        return execute(store, run, bound, controls)
 
 
 def _unpairable(past: PastRun, baseline: Baseline | None, profile: Profile) -> Comparison | None:
@@ -94,7 +91,7 @@ def _errors_that_stay(store: Store, source: RunDocument, *, redacted: bool) -> P
         return Problem(message, "Start a new run to have them evaluated.")
     with store.reading() as db:
         kept = sum(
-            bool(each.evaluator_error_count) and each.verdict != "error" for each in figures.facts(db, source.run_id)
+            bool(each.evaluator_error_count) and each.verdict != "error" for each in totals.facts(db, source.run_id)
         )
     message = "executions that passed or failed despite an evaluator's error keep their verdicts, and that error"
     return Problem(message, "Use `vigilo run rescore` to have them evaluated again.") if kept else None

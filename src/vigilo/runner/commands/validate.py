@@ -5,7 +5,7 @@ from collections import Counter
 from vigilo.model.coverage import BindingCoverage, Coverage, GroupCoverage
 from vigilo.model.errors import RunError
 from vigilo.runner.prepare.baseline import resolve_baseline
-from vigilo.runner.prepare.creating import foresee_pairing
+from vigilo.runner.prepare.new_run import foresee_pairing
 from vigilo.runner.prepare.request import Request
 from vigilo.runner.prepare.validation import Validated, validate
 from vigilo.store.engine.database import Store
@@ -14,7 +14,7 @@ from vigilo.store.engine.database import Store
 def check_coverage(store: Store, request: Request) -> Coverage:
     """A baseline is checked if one is named. Files that will need one are valid without it."""
     validated = validate(request, store)
-    coverage, profile = _coverage(validated), validated.standards.profile
+    coverage, profile = _coverage(validated), validated.bound.profile
     if request.baseline is not None and (
         baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
     ):
@@ -26,11 +26,11 @@ def check_coverage(store: Store, request: Request) -> Coverage:
 
 
 def _coverage(validated: Validated) -> Coverage:
-    standards, profile = validated.standards, validated.standards.profile
+    bound, profile = validated.bound, validated.bound.profile
     by_group: Counter[int] = Counter()
     by_rule = Counter({rule.id: 0 for rule in (profile.gate.rules if profile.gate else ())})
     for case in validated.cases():
-        by_group.update(standards.plans[case.plan_number].snapshot.group_indexes)
+        by_group.update(bound.plans[case.plan_number].snapshot.group_indexes)
         by_rule.update(case.rule_ids)
     groups = [
         GroupCoverage(
@@ -45,7 +45,7 @@ def _coverage(validated: Validated) -> Coverage:
     ]
     case_count = validated.case_count()
     return Coverage(
-        profile=standards.identity,
+        profile=bound.identity,
         dataset=validated.dataset,
         filter=validated.filter,
         overrides=validated.overrides,

@@ -13,8 +13,8 @@ from typing import IO
 from yarl import URL
 
 from vigilo.model.errors import InputError, Problem
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Controls, Observer
-from vigilo.runner.prepare.standards import Standards
 from vigilo.support.secrets import Secrets
 from vigilo.targets.http.credentials import command_credentials
 
@@ -28,14 +28,14 @@ _WATCHDOG = f'read _; kill -TERM "-$0" && sleep {STOP_PATIENCE_SECS} && kill -KI
 
 
 @contextmanager
-def running_agent(standards: Standards, controls: Controls) -> Iterator[None]:
+def running_agent(bound: BoundProfile, controls: Controls) -> Iterator[None]:
     if controls.start_agent is None:
         yield
         return
     for credential in command_credentials(controls.start_agent):
-        standards.secrets.remember(credential)
-        standards.secrets.treat_as_key(credential)
-    url = URL(standards.secrets.resolve(standards.profile.agent.http.url))
+        bound.secrets.remember(credential)
+        bound.secrets.treat_as_key(credential)
+    url = URL(bound.secrets.resolve(bound.profile.agent.http.url))
     if os.name != "posix":
         raise _refusal("this needs a POSIX system", "Start the agent yourself.")
     if _accepts_connections(url):
@@ -56,10 +56,10 @@ def running_agent(standards: Standards, controls: Controls) -> Iterator[None]:
         started.callback(_stop, agent)
         if failure := _wait_for_port(agent, url, controls.observer):
             remedy = "Check the command, and that it serves the port in `agent.http.url`."
-            raise _refusal(f"{failure}{_last_words(output, standards.secrets)}", remedy)
+            raise _refusal(f"{failure}{_last_words(output, bound.secrets)}", remedy)
         yield
         if agent.poll() is not None:
-            last_words = _last_words(output, standards.secrets)
+            last_words = _last_words(output, bound.secrets)
             controls.observer.noted(f"The agent exited with status {agent.returncode} during the run{last_words}")
 
 

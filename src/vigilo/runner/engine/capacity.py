@@ -16,18 +16,18 @@ class Capacity:
         self.backlog = asyncio.Semaphore(max(MIN_BACKLOG, concurrency * CALLING_PER_SLOT))
         """Replies in memory that wait for a slow evaluator."""
 
-    async def admit(self, *, has_reply: bool) -> "Ticket":
-        ticket = Ticket(self)
+    async def admit(self, *, has_reply: bool) -> "Reservation":
+        reservation = Reservation(self)
         try:
             for stage in (self.backlog,) if has_reply else (self.calling, self.slots):
-                await ticket.take(stage)
+                await reservation.take(stage)
         except asyncio.CancelledError:
-            ticket.leave()
+            reservation.leave()
             raise
-        return ticket
+        return reservation
 
 
-class Ticket:
+class Reservation:
     """What one execution holds of the capacity."""
 
     __slots__ = ("_capacity", "_held")

@@ -7,14 +7,14 @@ from sqlalchemy import Connection
 from vigilo.model.comparison import Comparison
 from vigilo.model.gate import BaselinePolicy, Gate
 from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
-from vigilo.policy.caveats import caveats
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
+from vigilo.policy.run_warnings import result_warnings
 from vigilo.runner.prepare.baseline import Baseline
-from vigilo.runner.prepare.creating import now
-from vigilo.store import baselines
+from vigilo.runner.prepare.new_run import now
 from vigilo.store.engine.database import Store
-from vigilo.store.read import figures, runs
+from vigilo.store.read import runs, totals
+from vigilo.store.write import recording
 
 
 def finish(
@@ -26,12 +26,12 @@ def finish(
 ) -> RunDocument:
     """The first to end a run decides its outcome. Anyone later is given that outcome."""
     with store.writing() as db:
-        is_first = runs.close(db, run_id, status)
+        is_first = recording.close_run(db, run_id, status)
         run = runs.document(db, run_id)
         if is_first:
             run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
-            run.warnings += caveats(run)
-            runs.save_outcome(db, run)
+            run.warnings += result_warnings(run)
+            recording.save_outcome(db, run)
     return run
 
 
@@ -59,7 +59,7 @@ def baseline_policy(run: RunDocument) -> BaselinePolicy:
 def _decided(db: Connection, run: RunDocument) -> RunDocument:
     comparison = _compared(db, run) if run.status == "completed" else run.comparison
     decision = decide(
-        figures.facts(db, run.run_id),
+        totals.facts(db, run.run_id),
         gate=gate_of(run),
         trials=run.trials,
         expected_count=run.expected_execution_count,
@@ -75,7 +75,7 @@ def _decided(db: Connection, run: RunDocument) -> RunDocument:
         failed_execution_count=decision.failed_count,
         errored_execution_count=decision.errored_count,
         gate=decision.rules,
-        summary=figures.with_totals(db, run.run_id, decision.summary),
+        summary=totals.with_totals(db, run.run_id, decision.summary),
         comparison=comparison,
     )
 
@@ -84,12 +84,12 @@ def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:
     """The run's own copy of its baseline, to be read once, while `db` is open."""
     if (baseline_run_id := runs.setup(db, run.run_id).baseline_run_id) is None:
         return None
-    return Baseline(run.baseline or BaselineIdentity(run_id=baseline_run_id), baselines.baseline_of(db, run.run_id))
+    return Baseline(run.baseline or BaselineIdentity(run_id=baseline_run_id), runs.baseline_of(db, run.run_id))
 
 
 def _compared(db: Connection, run: RunDocument) -> Comparison | None:
     if (baseline := stored_baseline(db, run)) is None:
         return None
-    facts = figures.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
+    facts = totals.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
     pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter)
     return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))

@@ -14,12 +14,12 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
 from vigilo.policy.retry import backoff_secs, stands, with_earlier_failures
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
-from vigilo.runner.engine import steps
-from vigilo.runner.engine.capacity import Capacity, Ticket
-from vigilo.runner.engine.ledger import Ledger
+from vigilo.runner.engine import batch_writer
+from vigilo.runner.engine.batch_writer import BatchWriter
+from vigilo.runner.engine.capacity import Capacity, Reservation
 from vigilo.runner.engine.replies import AgentReplies, Replies
-from vigilo.runner.prepare.standards import Standards
-from vigilo.store.read.pending import Job
+from vigilo.runner.prepare.bound_profile import BoundProfile
+from vigilo.store.read.records import Job
 from vigilo.targets.http.client import AgentClient
 
 CANCEL_POLL_SECS = 0.5
@@ -31,24 +31,24 @@ QUICK_EVALUATION_SECS = 0.05
 
 class Pipeline:
     def __init__(
-        self, standards: Standards, ledger: Ledger, host: EvaluatorHost, replies: Replies, capacity: Capacity
+        self, bound: BoundProfile, writer: BatchWriter, host: EvaluatorHost, replies: Replies, capacity: Capacity
     ) -> None:
         self.verdicts: Counter[Verdict] = Counter()
         """Those committed here, for showing progress. The gate reads the store."""
         self.on_verdict: Callable[[int], None] = lambda _position: None
-        self._ledger = ledger
+        self._writer = writer
         self._replies = replies
         self._capacity = capacity
-        self._redact = standards.redacts
-        self._secrets = standards.secrets
+        self._redact = bound.redacts
+        self._secrets = bound.secrets
         self._host = host
-        self._plans = standards.plans
+        self._plans = bound.plans
         self._judging = [
             (
-                host.panel(bound.evaluators),
-                Scorer(bound.plan, [each.required for each in bound.evaluators], standards.profile.persistence),
+                host.panel(plan.evaluators),
+                Scorer(plan.plan, [each.required for each in plan.evaluators], bound.profile.persistence),
             )
-            for bound in standards.plans
+            for plan in bound.plans
         ]
         self._halted = asyncio.Event()
         self._scopes: set[asyncio.Timeout] = set()
@@ -66,9 +66,9 @@ class Pipeline:
             if (scope.when() or deadline) >= deadline and not scope.expired():
                 scope.reschedule(deadline)
 
-    async def work_off(self, positions: range) -> bool:
+    async def run_pending(self, positions: range) -> bool:
         """Whether all of these executions now have a verdict. Several ranges may be worked off at once."""
-        if not await self._ledger.is_unfinished():
+        if not await self._writer.is_unfinished():
             return False
         try:
             with suppress(TimeoutError):
@@ -87,34 +87,36 @@ class Pipeline:
     async def _halt_if_run_ends(self) -> None:
         while True:
             await asyncio.sleep(CANCEL_POLL_SECS)
-            if not await self._ledger.is_unfinished():
+            if not await self._writer.is_unfinished():
                 self.halt(0)
 
     async def _sweep_until_clear(self, positions: range) -> bool:
         """A sweep can leave some behind: replies that found the backlog full, and steps that another writer beat."""
-        while page := await self._ledger.pending(positions):
+        while page := await self._writer.pending(positions):
             if self._halted.is_set():
                 return False
             async with asyncio.TaskGroup() as tasks:
                 while page and not self._halted.is_set():
-                    next_page = tasks.create_task(self._ledger.pending(range(page[-1].position + 1, positions.stop)))
+                    next_page = tasks.create_task(self._writer.pending(range(page[-1].position + 1, positions.stop)))
                     for job in page:
-                        ticket = await self._capacity.admit(has_reply=job.reply is not None or self._replies.are_stored)
+                        reservation = await self._capacity.admit(
+                            has_reply=job.reply is not None or self._replies.are_stored
+                        )
                         if self._halted.is_set():
-                            ticket.leave()
+                            reservation.leave()
                             break
-                        tasks.create_task(self._execute(job, ticket)).add_done_callback(ticket.leave)
+                        tasks.create_task(self._execute(job, reservation)).add_done_callback(reservation.leave)
                     page = await next_page
         return True
 
-    async def _execute(self, job: Job, ticket: Ticket) -> None:
-        if job.reply is None and not await self._obtain_reply(job, ticket):
+    async def _execute(self, job: Job, reservation: Reservation) -> None:
+        if job.reply is None and not await self._obtain_reply(job, reservation):
             return
         if job.reply is None:
-            await self._conclude(job, steps.no_reply(job.unsaved))
+            await self._conclude(job, batch_writer.no_reply(job.unsaved))
             return
         panel, scorer = self._judging[job.plan_number]
-        ids = AttemptIds(self._ledger.run_id, job.execution_id, job.attempt_id, job.trial)
+        ids = AttemptIds(self._writer.run_id, job.execution_id, job.attempt_id, job.trial)
         evaluations: list[Evaluation] | None
         if job.earlier_results:
             evaluations = await self._redo_errors(job, job.reply, ids)
@@ -122,7 +124,7 @@ class Pipeline:
         elif panel.inline or self._redact or self._replies.are_stored or not job.unsaved:
             evaluations = await panel.evaluate(job.case, job.reply, ids)
         else:
-            evaluations = await self._evaluate_aside(job, job.reply, ticket, panel, ids)
+            evaluations = await self._evaluate_aside(job, job.reply, reservation, panel, ids)
         if evaluations is not None:
             score = scorer.score(evaluations, truncated=job.reply.metadata.get("truncated") is True)
             job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
@@ -137,7 +139,7 @@ class Pipeline:
             found[evaluator.binding.key] = with_earlier_failures(redone, found[evaluator.binding.key])
         return [found[each.binding.key] for each in evaluators]
 
-    async def _obtain_reply(self, job: Job, ticket: Ticket) -> bool:
+    async def _obtain_reply(self, job: Job, reservation: Reservation) -> bool:
         """True once there is a reply or no more hope of one. False if the job is left for later, or for another."""
         while not self._halted.is_set():
             settled = await self._replies.fetch(job)
@@ -147,24 +149,24 @@ class Pipeline:
                 return True
             if not await self._save(job):
                 return False
-            ticket.free_slot()
+            reservation.free_slot()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._halted.wait(), backoff_secs(job.attempt_count, random.random()))
-            await ticket.take_slot()
+            await reservation.take_slot()
         return False
 
     async def _evaluate_aside(
-        self, job: Job, reply: AgentOutput, ticket: Ticket, panel: Panel, ids: AttemptIds
+        self, job: Job, reply: AgentOutput, reservation: Reservation, panel: Panel, ids: AttemptIds
     ) -> list[Evaluation] | None:
         """Evaluates without holding up the next call. None if the job is left for a later sweep."""
-        if not await ticket.join_backlog():
+        if not await reservation.join_backlog():
             await self._save(job)
             return None
         saving: list[asyncio.Future[bool]] = []
 
         def save_reply() -> None:
             saving.append(self._save(job))
-            saving[0].add_done_callback(partial(_end_call, ticket))
+            saving[0].add_done_callback(partial(_end_call, reservation))
 
         timer = asyncio.get_running_loop().call_later(0 if panel.calls_judge else QUICK_EVALUATION_SECS, save_reply)
         try:
@@ -178,7 +180,7 @@ class Pipeline:
         return evaluations if not saving or await saving[0] else None
 
     def _save(self, job: Job, score: Score | None = None) -> asyncio.Future[bool]:
-        return self._ledger.commit(steps.step(job, score, self._secrets, redact=self._redact))
+        return self._writer.commit(batch_writer.step(job, score, self._secrets, redact=self._redact))
 
     async def _conclude(self, job: Job, score: Score) -> None:
         if await self._save(job, score):
@@ -188,23 +190,23 @@ class Pipeline:
 
 @asynccontextmanager
 async def open_pipeline(
-    standards: Standards, ledger: Ledger, capacity: Capacity, replies: Replies | None = None
+    bound: BoundProfile, writer: BatchWriter, capacity: Capacity, replies: Replies | None = None
 ) -> AsyncIterator[Pipeline]:
     """Replies come from the profile's agent unless given."""
-    profile, secrets, concurrency = standards.profile, standards.secrets, capacity.concurrency
+    profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
-        await opened.enter_async_context(ledger)
+        await opened.enter_async_context(writer)
         if replies is None:
             client = AgentClient(profile.agent, profile.defaults, secrets, concurrency=concurrency)
             await opened.enter_async_context(client)
-            replies = AgentReplies(client, ledger.run_id, profile.defaults.max_attempts)
-        host = EvaluatorHost(standards.catalog, profile.defaults, secrets, concurrency=concurrency)
-        yield Pipeline(standards, ledger, await opened.enter_async_context(host), replies, capacity)
+            replies = AgentReplies(client, writer.run_id, profile.defaults.max_attempts)
+        host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency)
+        yield Pipeline(bound, writer, await opened.enter_async_context(host), replies, capacity)
 
 
-def _end_call(ticket: Ticket, saved: asyncio.Future[bool]) -> None:
+def _end_call(reservation: Reservation, saved: asyncio.Future[bool]) -> None:
     if not saved.cancelled() and not saved.exception():
-        ticket.end_call()
+        reservation.end_call()
 
 
 def _first(error: Exception) -> Exception:

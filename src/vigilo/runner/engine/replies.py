@@ -3,12 +3,11 @@
 from typing import NamedTuple, Protocol
 from uuid import uuid4
 
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.usage import Usage
 from vigilo.policy.retry import HOPELESS_STREAK, is_hopeless
-from vigilo.store.read.pending import Job
+from vigilo.store.read.records import Job
 from vigilo.support.spool import Spool
 from vigilo.targets.http.client import AgentClient
 from vigilo.targets.replies.reply import restored

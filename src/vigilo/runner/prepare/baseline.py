@@ -8,15 +8,14 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.gate import BaselinePolicy
 from vigilo.model.profile import Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
-from vigilo.policy.comparison.matching import Match, matches
-from vigilo.policy.comparison.pairing import OnPair, Pairing
+from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
 from vigilo.policy.comparison.regression import foresee
 from vigilo.policy.identity import case_digests, labels_read
 from vigilo.policy.wording import counted
-from vigilo.runner.prepare.past import NO_BASELINE, PastRun, find_run
-from vigilo.runner.prepare.standards import Standards
+from vigilo.runner.prepare.bound_profile import BoundProfile
+from vigilo.runner.prepare.past_runs import NO_BASELINE, PastRun, find_run
 from vigilo.store.engine.database import Store
-from vigilo.store.write.creation import PlannedCase
+from vigilo.store.rows import PlannedCase
 from vigilo.support.spool import Spool
 
 
@@ -93,16 +92,16 @@ def require_comparable(past: PastRun, trials: int) -> None:
         raise InputError(Problem(message, f"Run with `--trials {theirs}`, or choose a baseline with {trials}."))
 
 
-def planned_outcomes(cases: Iterable[PlannedCase], standards: Standards, *, with_digests: bool) -> Spool[CaseOutcome]:
+def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_digests: bool) -> Spool[CaseOutcome]:
     """Cases that are yet to be run, in order of id, as a pairing needs them."""
-    read = [labels_read(binding.config for binding in each.plan.bindings) for each in standards.plans]
+    read = [labels_read(binding.config for binding in each.plan.bindings) for each in bound.plans]
     outcomes: Spool[CaseOutcome] = Spool()
     for position, case in enumerate(cases):
         outcomes[case.case_id] = CaseOutcome(
             case_id=case.case_id,
             case_name=case.case_name,
             case_hash=case.blob.case_hash,
-            plan_hash=standards.plans[case.plan_number].snapshot.plan_hash,
+            plan_hash=bound.plans[case.plan_number].snapshot.plan_hash,
             position=position,
             passes=0,
             errored=False,

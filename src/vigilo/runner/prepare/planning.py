@@ -8,10 +8,9 @@ from vigilo.model.errors import InputError, Locate, Problem, Problems
 from vigilo.policy.gate.rules import check_gate, matching_rules
 from vigilo.policy.scoring.plan import check_groups, plan_warnings, profile_warnings, resolve_plan, select_groups
 from vigilo.policy.selection import tag_digest
-from vigilo.runner.prepare.standards import BoundPlan, Standards
-from vigilo.store.cases import CaseBlob
+from vigilo.runner.prepare.bound_profile import BoundPlan, BoundProfile
 from vigilo.store.engine.database import Store
-from vigilo.store.write.creation import PlannedCase
+from vigilo.store.rows import CaseBlob, PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.targets.checks import agent_warnings
 
@@ -19,7 +18,7 @@ from vigilo.targets.checks import agent_warnings
 class Planner:
     def __init__(self, loaded: LoadedProfile, store: Store, secrets: Secrets, problems: Problems) -> None:
         paths = [(loaded.base_dir / path).resolve() for path in loaded.profile.evaluator_paths]
-        self.standards = Standards(loaded.profile, paths, store, secrets)
+        self.bound = BoundProfile(loaded.profile, paths, store, secrets)
         self._loaded = loaded
         self._problems = problems
         self._plans: dict[tuple[int, ...], BoundPlan | None] = {}
@@ -49,11 +48,11 @@ class Planner:
         return PlannedCase(case.id, case.name, CaseBlob.of(case, case_hash), bound.snapshot.number, rule_ids, digests)
 
     def _check_profile(self) -> None:
-        profile, catalog = self._loaded.profile, self.standards.catalog
+        profile, catalog = self._loaded.profile, self.bound.catalog
         self._report(catalog.problems)
         for path, binding in profile.bindings():
             try:
-                evaluator = self.standards.bind(binding)
+                evaluator = self.bound.bind(binding)
             except InputError as error:
                 self._report(problem if problem.file else problem.under(*path) for problem in error.problems)
                 continue
@@ -74,7 +73,7 @@ class Planner:
                 self._report(error.problems)
             return None
         self._warn(plan_warnings(profile, groups, plan))
-        return self.standards.add_plan(groups) if all(map(self.standards.is_bound, plan.bindings)) else None
+        return self.bound.add_plan(groups) if all(map(self.bound.is_bound, plan.bindings)) else None
 
     def _report(self, found: Iterable[Problem]) -> None:
         for problem in self._unreported(found):

@@ -1,13 +1,16 @@
-"""What a person asks of a run."""
+"""What a person asks of a run, and the checks on it that the command and the Python API share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vigilo.loading.documents.sources import DatasetSource, Source
-from vigilo.model.errors import Problem
+from vigilo.model.config import quote
+from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Verdict
-from vigilo.model.options import DEFAULT_CONCURRENCY
+from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
+from vigilo.runner.prepare.past_runs import NO_BASELINE
+from vigilo.store.read.runs import LATEST
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,3 +53,21 @@ class Controls:
     concurrency: int = DEFAULT_CONCURRENCY
     start_agent: str | None = None
     observer: Observer
+
+
+def check_label(label: str | None) -> Iterator[Problem]:
+    if label in (LATEST, NO_BASELINE):
+        yield Problem(f"`{label}` has a meaning of its own", "Choose another label.", file="--label")
+    elif label is not None and not (isinstance(label, str) and label.strip() and label.isprintable()):
+        yield Problem(f"{label!r} is not a usable label", "Write one line of text.", file="--label")
+
+
+def require_label(label: str | None) -> None:
+    if problems := list(check_label(label)):
+        raise InputError(*problems)
+
+
+def check_positive(**options: object) -> Iterator[Problem]:
+    for name, value in options.items():
+        if value is not None and (type(value) is not int or not 0 < value < 2**31):
+            yield Problem(f"{quote(value)} is not valid", "Give a whole number, 1 or more.", file=f"--{name}")

@@ -1,33 +1,83 @@
 """Reads a profile and a dataset and checks them against each other, before anything is called or stored."""
 
+import heapq
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from uuid import UUID
 
 from vigilo.loading.datasets.dataset import Dataset, open_dataset
 from vigilo.loading.profile import LoadedProfile, load_profile
-from vigilo.model.errors import Problem, Problems
+from vigilo.model.case import Case
+from vigilo.model.config import quote
+from vigilo.model.errors import Problem, Problems, suggest
 from vigilo.model.run import CaseFilter, DatasetIdentity
 from vigilo.policy.gate.tally import MAX_TAGS_TRACKED
 from vigilo.policy.identity import DatasetHasher, case_hash
-from vigilo.policy.selection import admits
+from vigilo.policy.selection import admits, sample_rank, tag_digest
 from vigilo.policy.unused_selectors import misspelt_tags, unmatched_rules, unused_blocking_groups
-from vigilo.runner.prepare.filtering import Sieve
-from vigilo.runner.prepare.options import check_label, check_positive
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.planning import Planner
-from vigilo.runner.prepare.request import Request
-from vigilo.runner.prepare.standards import Standards
+from vigilo.runner.prepare.request import Request, check_label, check_positive
 from vigilo.store.engine.database import Store
-from vigilo.store.write.creation import PlannedCase
+from vigilo.store.rows import PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
 from vigilo.targets.checks import agent_warnings, case_checker, check_agent
 from vigilo.targets.http.credentials import mask_override
 
+MAX_TAGS_SUGGESTED = 30
+
+
+class CaseSelector:
+    def __init__(self, request: Request) -> None:
+        self._filter = CaseFilter(tags=list(request.tags), cases=list(request.cases), sample=request.sample)
+        self._uuids = {_as_uuid(wanted): wanted for wanted in request.cases}
+        self._unseen_tags, self._unseen_cases = set(request.tags), set(request.cases)
+        self._admitted_count = 0
+        self._lowest_ranks: list[int] = []
+
+    def see(self, case: Case) -> None:
+        self._unseen_tags.difference_update(case.tags)
+        if (spelling := self._uuids.get(case.id, case.id)) != case.id:
+            self._filter.cases = [case.id if each == spelling else each for each in self._filter.cases]
+        self._unseen_cases.difference_update((spelling, case.name))
+        if not admits(self._filter, case.id, case.name, map(tag_digest, case.tags)):
+            return
+        self._admitted_count += 1
+        if sample := self._filter.sample:
+            # Negated, so that the top of the heap is the first to make room.
+            push = heapq.heappush if len(self._lowest_ranks) < sample else heapq.heappushpop
+            push(self._lowest_ranks, -int(sample_rank(case.id), 16))
+
+    def problems(self, dataset_tags: set[str]) -> Iterator[Problem]:
+        """A misspelt tag beside a right one would otherwise shrink the run unnoticed."""
+        for tag in sorted(self._unseen_tags):
+            nearest = get_close_matches(tag, dataset_tags, n=MAX_TAGS_SUGGESTED, cutoff=0)
+            yield Problem(f"no case has the tag {quote(tag)}", suggest(tag, nearest), file="--tag")
+        for name in sorted(self._unseen_cases):
+            yield Problem(f"no case has the id {quote(name)}", "Give a whole id, as the dataset has it.", file="--case")
+        if not (self._admitted_count or self._unseen_tags or self._unseen_cases):
+            yield Problem("none of those cases has one of those tags", "Drop `--tag` or `--case`.", file="--case")
+
+    def result(self) -> CaseFilter:
+        # A sample with room to spare has no cutoff: it would have drawn any case that has since been deleted.
+        if len(self._lowest_ranks) == self._filter.sample:
+            self._filter.sample_cutoff = f"{-self._lowest_ranks[0]:016x}"
+        return self._filter
+
+
+def _as_uuid(text: str) -> str:
+    try:
+        return str(UUID(text))
+    except ValueError:
+        return text
+
 
 @dataclass(slots=True)
 class Validated:
-    standards: Standards
+    bound: BoundProfile
     dataset: DatasetIdentity
     all_cases: Spool[PlannedCase]
     filter: CaseFilter | None
@@ -63,20 +113,20 @@ def validate(request: Request, store: Store) -> Validated:
     dataset = open_dataset(
         request.dataset, problems, task_types=task_types, mappings=request.mappings, encoding=request.encoding
     )
-    sieve = Sieve(request) if request.tags or request.cases or request.sample else None
+    selector = CaseSelector(request) if request.tags or request.cases or request.sample else None
     cases: Spool[PlannedCase] = Spool()
     tags: set[str] = set()
-    identity = dataset and _read_cases(dataset, planner, sieve, cases, tags, problems)
-    if sieve and not problems.count:
-        problems.extend(sieve.problems(tags))
+    identity = dataset and _read_cases(dataset, planner, selector, cases, tags, problems)
+    if selector and not problems.count:
+        problems.extend(selector.problems(tags))
     problems.raise_if_any()
     assert loaded and planner and identity  # noqa: PT018 (a missing one would have left a problem)
     overrides = [mask_override(each) for each in request.overrides]
     validated = Validated(
-        planner.standards, identity, cases, sieve.result() if sieve else None, overrides, problems.warnings
+        planner.bound, identity, cases, selector.result() if selector else None, overrides, problems.warnings
     )
     misspelt = misspelt_tags(loaded.profile, tags) if len(tags) < MAX_TAGS_TRACKED else ()
-    used = {index for each in planner.standards.plans for index in each.snapshot.group_indexes}
+    used = {index for each in planner.bound.plans for index in each.snapshot.group_indexes}
     unused = unused_blocking_groups(loaded.profile, used) if identity.case_count else ()
     for warning in (
         *misspelt,
@@ -97,13 +147,13 @@ def with_trials(loaded: LoadedProfile, trials: int | None) -> LoadedProfile:
 def _read_cases(
     dataset: Dataset,
     planner: Planner | None,
-    sieve: Sieve | None,
+    selector: CaseSelector | None,
     into: Spool[PlannedCase],
     tags: set[str],
     problems: Problems,
 ) -> DatasetIdentity:
     """Fills `into`, and `tags` until it has `MAX_TAGS_TRACKED`."""
-    check_request = case_checker(planner.standards.profile.agent) if planner else None
+    check_request = case_checker(planner.bound.profile.agent) if planner else None
     hasher, count = DatasetHasher(), 0
     for count, (case, locate) in enumerate(dataset.cases(), 1):
         content_hash = case_hash(case)
@@ -114,8 +164,8 @@ def _read_cases(
             into[count] = planned
         if case.tags and len(tags) < MAX_TAGS_TRACKED:
             tags.update(case.tags)
-        if sieve:
-            sieve.see(case)
+        if selector:
+            selector.see(case)
     return DatasetIdentity(
         dataset_id=dataset.dataset_id,
         dataset_version=dataset.dataset_version,

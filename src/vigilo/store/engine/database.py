@@ -1,18 +1,20 @@
-"""The store, opened on first use, and its transactions."""
+"""The store: where it is, how it is connected to, and its transactions."""
 
+import os
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection, select
-from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from vigilo.model.errors import InputError, Problem, RunError
-from vigilo.store.engine import engines, schema, tables
-from vigilo.store.engine.location import DEFAULT_FILE, locate_store, without_password
+from vigilo.model.errors import InputError, Problem, RunError, missing_extra
+from vigilo.store.engine import schema, tables
 
 # Below the workers' heartbeat timeout, so that a frozen worker has lost its locks by the time its chunks move.
 IDLE_WRITER_SECS = 10
@@ -36,7 +38,7 @@ class Store:
         self.file = Path(self.name) if self.url.drivername == "sqlite" else None
         self.options = ("--database-url", f"sqlite:///{self.name}" if self.file else self.name) if database_url else ()
         """What a later command must be given to find this store, without its password."""
-        self.engine = engines.connect(self.url)
+        self.engine = connect(self.url)
         self._opened = False
         self._opening = threading.Lock()
 
@@ -112,3 +114,70 @@ class Store:
         file.parent.mkdir(parents=True, exist_ok=True)
         if file.parent.name == DEFAULT_FILE.parent.name:
             (file.parent / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
+DEFAULT_FILE = Path(".vigilo", "vigilo.db")
+
+_POSTGRES_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")
+_FORMS = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
+
+
+def locate_store(database_url: str | None) -> URL:
+    """`DATABASE_URL` is never read: in CI it names the application's own database."""
+    written = database_url or os.environ.get("VIGILO_DATABASE_URL") or f"sqlite:///{DEFAULT_FILE}"
+    # No message here quotes the URL: where it is malformed, there is no telling which part is the password.
+    try:
+        url = make_url(written.strip())
+    except (ArgumentError, ValueError):
+        raise bad_url("is not a URL", _FORMS) from None
+    if url.drivername in _POSTGRES_SCHEMES:
+        if "@" in f"{url.host}{url.database}":
+            raise bad_url("has more than one `@`", "In a password, write `@` as %40 and `/` as %2F.")
+        return url.set(drivername="postgresql")
+    if url.drivername != "sqlite":
+        raise bad_url(f"names `{url.drivername}`, and the store is SQLite or PostgreSQL", _FORMS)
+    if url.host or url.database in (None, "", ":memory:"):
+        raise bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
+    return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+
+
+def without_password(url: URL) -> str:
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return url.difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
+
+
+def bad_url(fault: str, remedy: str) -> InputError:
+    return InputError(Problem(f"the store's address (--database-url or VIGILO_DATABASE_URL) {fault}", remedy))
+
+
+# Long enough to wait behind another process that is storing a million cases.
+SQLITE_BUSY_TIMEOUT_SECS = 600
+
+_POSTGRES_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
+
+
+def connect(url: URL) -> Engine:
+    # Parameters hold cases and replies, which must stay out of error messages.
+    if url.drivername == "sqlite":
+        engine = create_engine(url, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECS}, hide_parameters=True)
+        event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    if not find_spec("psycopg"):
+        raise missing_extra("postgres", "A PostgreSQL store")
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query}),
+            paramstyle="format",
+            client_encoding="utf8",
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ArgumentError:
+        raise bad_url("has an option that cannot be used", "After `?`, give only libpq's parameters.") from None
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # FULL makes a commit survive a power cut as well as a crash. Deleted runs leave no bytes behind in used pages.
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST", "cache_size=-16000"):
+        connection.execute(f"PRAGMA {pragma}")

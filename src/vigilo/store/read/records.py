@@ -1,22 +1,24 @@
-"""Reading executions back whole."""
+"""Reading executions back: whole, or as the jobs that a run has still to do."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
-from vigilo.model.attempt import Attempt
-from vigilo.model.case import CaseDigests
+from vigilo.model.attempt import Attempt, Usage
+from vigilo.model.case import Case, CaseDigests
 from vigilo.model.execution import EvaluatorResult, Execution, Verdict
 from vigilo.model.jsonvalue import load
-from vigilo.model.usage import Usage
+from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import case_digests
-from vigilo.store.cases import CaseBlob
 from vigilo.store.engine.bulk import askable
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
-from vigilo.store.plans import PlanSnapshot, labels_read_by_plan, plans_of
+from vigilo.store.read.runs import labels_read_by_plan, plans_of
+from vigilo.store.rows import CaseBlob, PlanSnapshot
+from vigilo.targets.replies.reply import restored
 
 PAGE_SIZE = 250
 
@@ -150,3 +152,68 @@ def _result(row: dict[str, Any]) -> EvaluatorResult:
     del row["number"]
     evidence, raw_output = load(row.pop("evidence")), load(row.pop("raw_evaluator_output"))
     return EvaluatorResult(evidence=evidence, raw_evaluator_output=raw_output, **row)
+
+
+JOBS_PER_PAGE = 500
+
+_LAST_ATTEMPT = (
+    (attempts.c.run_id == executions.c.run_id)
+    & (attempts.c.position == executions.c.position)
+    & (attempts.c.number == executions.c.attempt_count)
+)
+_PAGE = (
+    select(
+        *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
+        *executions.c["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
+        attempts.c.id,
+        *case_blobs.c[
+            "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
+        ],
+        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
+    )
+    .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
+    .outerjoin(attempts, _LAST_ATTEMPT)
+    .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
+    .where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
+    .order_by(executions.c.position)
+    .limit(JOBS_PER_PAGE)
+)
+
+
+@dataclass(slots=True)
+class Job:
+    """A pending execution, and how far it has come."""
+
+    position: int
+    execution_id: str
+    trial: int
+    plan_number: int
+    case: Case
+    attempt_count: int
+    """Those that are committed."""
+    attempt_id: str
+    """Of the last attempt, if there was one."""
+    usage: Usage
+    latency_ms: float | None
+    reply: AgentOutput | None
+    judge_usage: Usage
+    earlier_results: Sequence[EvaluatorResult] = ()
+    """In a retry, what the evaluators found in the reply before."""
+    unsaved: list[Attempt] = field(default_factory=list)
+
+
+def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
+    """The first page of those among `positions` that have no verdict."""
+    rows = db.execute(_PAGE, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
+    jobs = []
+    for row in rows:
+        position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]
+        input_tokens, output_tokens, cost, latency_ms, actual, attempt_id = row[7:13]
+        case = CaseBlob("", *row[13:20]).to_case(case_id, name)
+        reply = restored(load(actual), case) if actual else None
+        progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
+        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:])))
+    if replied := {job.position: job for job in jobs if job.reply}:
+        for position, results in results_at(db, run_id, list(replied)).items():
+            replied[position].earlier_results = results
+    return jobs

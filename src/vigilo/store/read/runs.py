@@ -1,40 +1,27 @@
-"""Runs: finding them, reading their documents and ending them."""
+"""Runs: finding one, and reading its document, its plans and its copy of its baseline."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, func, select
 
+from vigilo.model.case import CaseDigests
+from vigilo.model.comparison import CaseOutcome
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Verdict
-from vigilo.model.jsonvalue import JsonObject, dump, load
-from vigilo.model.run import UNFINISHED, RunDocument, RunStatus
-from vigilo.model.validation import quote
-from vigilo.store.engine import locks
-from vigilo.store.engine.bulk import askable
-from vigilo.store.engine.tables import chunks, executions, runs
+from vigilo.model.jsonvalue import load
+from vigilo.model.run import UNFINISHED, RunDocument
+from vigilo.policy.identity import labels_read
+from vigilo.store.engine.bulk import BATCH_SIZE, askable
+from vigilo.store.engine.tables import baseline_cases, executions, plans, runs
+from vigilo.store.rows import PlanSnapshot, RunSetup
 
 LATEST = "latest"
 SHORTEST_TRUSTED_PREFIX = 4
-
-
-@dataclass(slots=True, kw_only=True)
-class RunSetup:
-    """What executing a run takes beyond its document. It is never shown: `profile` may hold a literal credential."""
-
-    profile: JsonObject
-    evaluator_paths: list[str]
-    origins: dict[str, str] = field(default_factory=dict)
-    """For the agent's and each judge's URL as written, the hash of the origin that it resolved to."""
-    baseline_run_id: str | None = None
-    replies_from: str | None = None
-    """For a rescore, the id or the export of the run whose replies it evaluates."""
-    queued: bool = False
-    """Workers execute it, and no single process owns it."""
-    capped: bool = False
-    """Its agent or a judge has a rate cap, so workers take turns at it."""
 
 
 def resolve(db: Connection, name: str, *, decides_gate: bool) -> str:
@@ -90,33 +77,6 @@ def verdict_counts(db: Connection, run_id: str) -> dict[Verdict, int]:
     return counts
 
 
-def mark_running(db: Connection, run_id: str) -> None:
-    db.execute(update(runs).where(runs.c.id == run_id, runs.c.status == "pending").values(status="running"))
-
-
-def close(db: Connection, run_id: str, status: RunStatus) -> bool:
-    """Shuts out every other writer and cancels what is left. False if the run has ended already.
-
-    The caller decides the gate and calls `save_outcome` in the same transaction.
-    """
-    locks.hold(db, run_id)
-    if not is_unfinished(db, run_id):
-        return False
-    open_executions = (executions.c.run_id == run_id) & executions.c.verdict.is_(None)
-    db.execute(update(executions).where(open_executions).values(status="cancelled"))
-    open_chunks = update(chunks).where(chunks.c.run_id == run_id, chunks.c.status == "pending")
-    if status != "completed":
-        cut_short = select(executions.c.chunk_number).where(open_executions)
-        db.execute(open_chunks.where(chunks.c.number.in_(cut_short)).values(status="cancelled"))
-    db.execute(open_chunks.values(status="completed"))
-    return True
-
-
-def save_outcome(db: Connection, run: RunDocument) -> None:
-    outcome = {"status": run.status, "gate_status": run.gate_status, "document": dump(run)}
-    db.execute(update(runs).where(runs.c.id == run.run_id).values(outcome))
-
-
 def _document(db: Connection, row: Row[Any, Any]) -> RunDocument:
     run = _reader().validate_json(row.document)
     if run.finished:
@@ -134,3 +94,35 @@ def _document(db: Connection, row: Row[Any, Any]) -> RunDocument:
 @cache
 def _reader() -> TypeAdapter[RunDocument]:
     return TypeAdapter(RunDocument)
+
+
+def plans_of(db: Connection, run_id: str) -> dict[int, PlanSnapshot]:
+    return {
+        row.number: PlanSnapshot(
+            number=row.number,
+            plan_hash=row.plan_hash,
+            group_indexes=tuple(load(row.group_indexes)),
+            profile_group_id=row.profile_group_id,
+            evaluator_manifest=load(row.evaluator_manifest),
+            dimension_policies=load(row.dimension_policies),
+        )
+        for row in db.execute(select(plans).where(plans.c.run_id == run_id))
+    }
+
+
+def labels_read_by_plan(db: Connection, run_id: str) -> dict[int, list[str]]:
+    """The profile is asked, since a plan's own copy of its bindings' config may be redacted."""
+    groups = setup(db, run_id).profile["case_groups"]
+    return {
+        number: labels_read(each["config"] for index in plan.group_indexes for each in groups[index]["evaluators"])
+        for number, plan in plans_of(db, run_id).items()
+    }
+
+
+def baseline_of(db: Connection, run_id: str) -> Iterator[CaseOutcome]:
+    """In order of case id."""
+    query = select(baseline_cases.c.outcome).where(baseline_cases.c.run_id == run_id).order_by(baseline_cases.c.case_id)
+    for outcome in db.scalars(query.execution_options(yield_per=BATCH_SIZE)):
+        fields = load(outcome)
+        digests = fields.pop("digests", None)
+        yield CaseOutcome(**fields, digests=digests and CaseDigests(**digests))

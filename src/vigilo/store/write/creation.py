@@ -1,19 +1,30 @@
 """Storing a new run. The caller does all of it in one transaction, so that no run is ever seen half made."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, cast, func, literal, select, true
 
+from vigilo.model.comparison import CaseOutcome
 from vigilo.model.jsonvalue import dump
-from vigilo.model.run import RunDocument
+from vigilo.model.run import DatasetIdentity, RunDocument
 from vigilo.policy.redaction import SUMMARY_MARKER
-from vigilo.store.cases import CASES_LOCK, CaseBlob
 from vigilo.store.engine import locks
 from vigilo.store.engine.bulk import batches, insert_rows, plain
-from vigilo.store.engine.tables import chunks, executions, runs
-from vigilo.store.read.runs import RunSetup
+from vigilo.store.engine.tables import (
+    attempts,
+    baseline_cases,
+    case_blobs,
+    chunks,
+    dataset_version_cases,
+    dataset_versions,
+    evaluator_results,
+    executions,
+    plans,
+    runs,
+)
+from vigilo.store.rows import CaseBlob, PlannedCase, PlanSnapshot, RunSetup
 
 CHUNK_SIZE = 100
 
@@ -22,15 +33,6 @@ _COLUMNS = (
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
     *("tags", "input_payload", "expected_output", "case_context", "case_metadata"),
 )
-
-
-class PlannedCase(NamedTuple):
-    case_id: str
-    case_name: str | None
-    blob: CaseBlob
-    plan_number: int
-    rule_ids: list[str]
-    tag_digests: list[str]
 
 
 def begin(db: Connection) -> None:
@@ -75,3 +77,101 @@ def _pending_rows(
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1
+
+
+# Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
+CASES_LOCK = "cases"
+
+
+def add_blobs(db: Connection, blobs: Iterable[CaseBlob]) -> None:
+    for batch in batches(blobs):
+        insert_rows(db, case_blobs, batch, skip_existing=True)
+
+
+def reuses_label(db: Connection, dataset: DatasetIdentity) -> bool:
+    """This content is new, and its version label already names other content."""
+    same_label = select(dataset_versions.c.dataset_hash).where(
+        dataset_versions.c.dataset_id == dataset.dataset_id,
+        dataset_versions.c.dataset_version == plain(dataset.dataset_version),
+    )
+    known = db.scalars(same_label).all() if dataset.dataset_version is not None else []
+    return bool(known) and dataset.dataset_hash not in known
+
+
+def add_version(db: Connection, dataset: DatasetIdentity, members: Iterable[tuple[str, CaseBlob]]) -> None:
+    """Stores each case, by id, and their order, unless this version is stored already."""
+    if db.scalar(select(1).where(dataset_versions.c.dataset_hash == dataset.dataset_hash)):
+        return
+    version = (dataset.dataset_hash, dataset.dataset_id, plain(dataset.dataset_version), dataset.case_count)
+    insert_rows(db, dataset_versions, [version])
+    for batch in batches(enumerate(members)):
+        add_blobs(db, [blob for _, (_, blob) in batch])
+        rows = [(dataset.dataset_hash, position, case_id, blob.case_hash) for position, (case_id, blob) in batch]
+        insert_rows(db, dataset_version_cases, rows)
+
+
+def add_plans(db: Connection, run_id: str, snapshots: Iterable[PlanSnapshot]) -> None:
+    rows = [
+        (
+            run_id,
+            plan.number,
+            plan.plan_hash,
+            dump(plan.group_indexes),
+            plan.profile_group_id,
+            len(plan.evaluator_manifest),
+            dump(plan.evaluator_manifest),
+            dump(plan.dimension_policies),
+        )
+        for plan in snapshots
+    ]
+    insert_rows(db, plans, rows)
+
+
+def add_baseline(db: Connection, run_id: str, outcomes: Iterable[CaseOutcome]) -> None:
+    for batch in batches(outcomes):
+        insert_rows(db, baseline_cases, [(run_id, outcome.case_id, dump(outcome._asdict())) for outcome in batch])
+
+
+_JUDGEMENT = {
+    *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
+    "evaluator_error_count",
+}
+_CALLS = {"attempt_count", "input_tokens", "output_tokens", "cost"}
+
+
+def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_stored: bool) -> None:
+    """Verdicts stand. A reply that errored keeps its findings, and a case with no reply starts afresh."""
+    replied = executions.c.actual.is_not(None)
+    decided = executions.c.verdict.is_not(None) & (executions.c.verdict != "error")
+    # A redacted reply cannot be evaluated again, and asking for another would re-roll the answer.
+    stands = decided if replies_are_stored else replied
+
+    _copy_rows(db, executions, source_id, run_id, stands)
+    _copy_rows(db, executions, source_id, run_id, replied & ~stands, reset=_JUDGEMENT)
+    _copy_rows(db, executions, source_id, run_id, ~replied, reset=_JUDGEMENT | _CALLS)
+    positions = select(executions.c.position).where(executions.c.run_id == source_id, replied)
+    for table in (attempts, evaluator_results):
+        _copy_rows(db, table, source_id, run_id, table.c.position.in_(positions))
+
+
+def copy_baseline(db: Connection, source_id: str, run_id: str) -> None:
+    _copy_rows(db, baseline_cases, source_id, run_id)
+
+
+def _copy_rows(
+    db: Connection,
+    table: Table,
+    source_id: str,
+    run_id: str,
+    which: ColumnElement[bool] | None = None,
+    reset: set[str] | None = None,
+) -> None:
+    """Columns in `reset` are left out, so they take their defaults."""
+    values: dict[str, ColumnElement[Any]] = {c.name: c for c in table.c if c.name not in (reset or ())}
+    values["run_id"] = literal(run_id)
+    if table is executions:
+        padded_position = func.substr(cast(literal(10**12, BigInteger) + table.c.position, Text), 2, type_=Text)
+        values["id"] = literal(execution_id_prefix()).concat(padded_position)
+        values["chunk_number"] = table.c.position // CHUNK_SIZE
+    rows = select(*values.values()).where(table.c.run_id == source_id, true() if which is None else which)
+    db.execute(table.insert().from_select(list(values), rows))

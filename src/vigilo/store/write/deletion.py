@@ -4,9 +4,9 @@ from sqlalchemy import Connection, delete, except_, select, union
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
-from vigilo.store.cases import CASES_LOCK
 from vigilo.store.engine import locks, tables
 from vigilo.store.engine.tables import case_blobs, dataset_version_cases, dataset_versions, executions, runs
+from vigilo.store.write.creation import CASES_LOCK
 
 _OWNED = (
     *(tables.evaluator_results, tables.attempts, executions, tables.chunks),

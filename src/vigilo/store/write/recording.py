@@ -1,20 +1,20 @@
-"""Committing what happened to executions, each step at most once."""
+"""Committing what happened to executions, each update at most once, and ending a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, exists, or_, select
+from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
 
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.execution import EvaluatorResult
 from vigilo.model.jsonvalue import dump
-from vigilo.model.run import UNFINISHED
-from vigilo.model.usage import Usage
+from vigilo.model.run import UNFINISHED, RunDocument, RunStatus
 from vigilo.policy.scoring.verdict import Score
 from vigilo.store.engine import locks
 from vigilo.store.engine.bulk import insert_rows, plain, update_rows
-from vigilo.store.engine.tables import attempts, evaluator_results, executions, runs
+from vigilo.store.engine.tables import attempts, chunks, evaluator_results, executions, runs
+from vigilo.store.read.runs import is_unfinished
 
 _COLUMNS = (
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "failed_by_blocking"),
@@ -33,7 +33,7 @@ _STILL_OPEN = (
 
 
 @dataclass(slots=True, kw_only=True)
-class Step:
+class ExecutionUpdate:
     """An execution's new state, already redacted: more attempts, a verdict, or both."""
 
     position: int
@@ -50,25 +50,25 @@ class Step:
     """The execution has results from the run that it retries, and `score` includes those that stand."""
 
 
-def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
+def record(db: Connection, run_id: str, updates: Sequence[ExecutionUpdate]) -> list[bool]:
     """Says of each step whether it was taken. It is not if the run has ended, or another writer got there first."""
     locks.hold(db, run_id, shared=True)
-    found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [step.position for step in steps]}).all()
+    found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [change.position for change in updates]}).all()
     attempt_counts: dict[int, int] = dict(found)
 
     taken, execution_rows, attempt_rows, result_rows = [], [], [], []
-    for step in steps:
-        is_next = attempt_counts.pop(step.position, None) == step.earlier_attempt_count
+    for change in updates:
+        is_next = attempt_counts.pop(change.position, None) == change.earlier_attempt_count
         taken.append(is_next)
         if not is_next:
             continue
-        execution_rows.append(_execution_row(run_id, step))
-        for attempt in step.attempts:
-            attempt_rows.append(_attempt_row(run_id, step.position, attempt))
-        for number, result in enumerate(step.score.results if step.score else ()):
-            result_rows.append(_result_row(run_id, step.position, number, result))
+        execution_rows.append(_execution_row(run_id, change))
+        for attempt in change.attempts:
+            attempt_rows.append(_attempt_row(run_id, change.position, attempt))
+        for number, result in enumerate(change.score.results if change.score else ()):
+            result_rows.append(_result_row(run_id, change.position, number, result))
     if redone := [
-        step.position for step, is_next in zip(steps, taken, strict=True) if is_next and step.replaces_results
+        change.position for change, is_next in zip(updates, taken, strict=True) if is_next and change.replaces_results
     ]:
         results = evaluator_results.c
         db.execute(delete(evaluator_results).where(results.run_id == run_id, results.position.in_(redone)))
@@ -78,10 +78,10 @@ def record(db: Connection, run_id: str, steps: Sequence[Step]) -> list[bool]:
     return taken
 
 
-def _execution_row(run_id: str, step: Step) -> tuple[Any, ...]:
-    score, usage, judge_usage = step.score, step.usage, step.judge_usage
+def _execution_row(run_id: str, change: ExecutionUpdate) -> tuple[Any, ...]:
+    score, usage, judge_usage = change.score, change.usage, change.judge_usage
     decision = score and (
-        "completed" if step.actual else "failed",
+        "completed" if change.actual else "failed",
         score.verdict,
         plain(score.cause),
         score.aggregate_score,
@@ -91,19 +91,19 @@ def _execution_row(run_id: str, step: Step) -> tuple[Any, ...]:
     )
     return (
         *(decision or _UNDECIDED),
-        step.earlier_attempt_count + len(step.attempts),
-        step.latency_ms,
+        change.earlier_attempt_count + len(change.attempts),
+        change.latency_ms,
         usage.input_tokens,
         usage.output_tokens,
         usage.cost,
         judge_usage.input_tokens,
         judge_usage.output_tokens,
         judge_usage.cost,
-        plain(step.reply_preview),
+        plain(change.reply_preview),
         dump(score.blocking_failures) if score and score.blocking_failures else "[]",
-        step.actual,
+        change.actual,
         run_id,
-        step.position,
+        change.position,
     )
 
 
@@ -147,3 +147,30 @@ def _result_row(run_id: str, position: int, number: int, result: EvaluatorResult
         dump(result.evidence),
         dump(result.raw_evaluator_output),
     )
+
+
+def mark_running(db: Connection, run_id: str) -> None:
+    db.execute(update(runs).where(runs.c.id == run_id, runs.c.status == "pending").values(status="running"))
+
+
+def close_run(db: Connection, run_id: str, status: RunStatus) -> bool:
+    """Shuts out every other writer and cancels what is left. False if the run has ended already.
+
+    The caller decides the gate and calls `save_outcome` in the same transaction.
+    """
+    locks.hold(db, run_id)
+    if not is_unfinished(db, run_id):
+        return False
+    open_executions = (executions.c.run_id == run_id) & executions.c.verdict.is_(None)
+    db.execute(update(executions).where(open_executions).values(status="cancelled"))
+    open_chunks = update(chunks).where(chunks.c.run_id == run_id, chunks.c.status == "pending")
+    if status != "completed":
+        cut_short = select(executions.c.chunk_number).where(open_executions)
+        db.execute(open_chunks.where(chunks.c.number.in_(cut_short)).values(status="cancelled"))
+    db.execute(open_chunks.values(status="completed"))
+    return True
+
+
+def save_outcome(db: Connection, run: RunDocument) -> None:
+    outcome = {"status": run.status, "gate_status": run.gate_status, "document": dump(run)}
+    db.execute(update(runs).where(runs.c.id == run.run_id).values(outcome))

@@ -7,12 +7,11 @@ from typing import Self
 
 from vigilo.attempt.conversation import Conversation, max_steps
 from vigilo.model.agent import Agent
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.jsonvalue import Json, as_text, dump, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
-from vigilo.model.usage import Usage
 from vigilo.support.secrets import Secrets
 from vigilo.targets import failures
 from vigilo.targets.failures import CallError

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
+from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.validation import quote
 from vigilo.targets.http.protocols.base import OWN_KEYS, RequestFormat, in_conversation, input_field, user_text
 from vigilo.targets.variables import PlacedTemplate, Scope, Turn, template_problems
 

@@ -1,6 +1,6 @@
-"""A profile with its evaluators found and configured: all that it takes to judge a reply."""
+"""A profile with its evaluators found and configured: for a new run, or again for a stored one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +8,20 @@ from pathlib import Path
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.model.agent import Agent
+from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Binding, Profile
 from vigilo.model.run import ProfileIdentity
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.redaction import redact_manifest, redact_profile
 from vigilo.policy.scoring.plan import Plan, manifest, plan_hash, resolve_plan
+from vigilo.store import rows
 from vigilo.store.engine.database import Store
-from vigilo.store.plans import PlanSnapshot
+from vigilo.store.read import runs
 from vigilo.store.registry import Registry
-from vigilo.support.secrets import Secrets
+from vigilo.store.rows import PlanSnapshot
+from vigilo.support.secrets import Secrets, origin_hash
+from vigilo.targets.checks import check_agent
 from vigilo.targets.http.credentials import mask_credentials
 
 
@@ -28,7 +32,7 @@ class BoundPlan:
     snapshot: PlanSnapshot
 
 
-class Standards:
+class BoundProfile:
     def __init__(self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets) -> None:
         self.profile = profile
         self.evaluator_paths = evaluator_paths
@@ -91,3 +95,65 @@ class Standards:
     def _masked(self) -> JsonObject:
         masked: JsonObject = mask_credentials(hashed_form(self.profile))
         return masked
+
+
+def reopen(
+    store: Store, run_id: str, secrets: Secrets, *, calls_agent: bool, evaluator_paths: list[Path] | None = None
+) -> BoundProfile:
+    """Raises InputError. `evaluator_paths` are by default those that the run began with."""
+    with store.reading() as db:
+        setup, stored_plans = runs.setup(db, run_id), runs.plans_of(db, run_id)
+    paths = [Path(path) for path in setup.evaluator_paths] if evaluator_paths is None else evaluator_paths
+    bound = BoundProfile(Profile.model_validate(setup.profile), paths, store, secrets)
+    try:
+        _restore_plans(bound, stored_plans, setup.origins, calls_agent=calls_agent)
+    except Exception:
+        bound.catalog.close()
+        raise
+    return bound
+
+
+def _restore_plans(
+    bound: BoundProfile, stored_plans: dict[int, rows.PlanSnapshot], origins: dict[str, str], *, calls_agent: bool
+) -> None:
+    profile, secrets, problems = bound.profile, bound.secrets, Problems()
+    problems.extend(bound.catalog.problems)
+    if calls_agent:
+        problems.extend(problem.under("agent") for problem in check_agent(profile.agent, secrets))
+
+    found: list[Problem] = []
+    for _, stored in sorted(stored_plans.items()):
+        try:
+            evaluators = bound.add_plan(stored.group_indexes).evaluators
+        except InputError as error:
+            found += error.problems
+            continue
+        for evaluator, entry in zip(evaluators, stored.evaluator_manifest, strict=True):
+            if evaluator.fingerprint != entry["fingerprint"]:
+                found.append(_changed_code(entry["ref"]))
+    problems.extend(dict.fromkeys(found))
+    problems.raise_if_any()
+
+    called = [*bound.judges(), *([profile.agent] if calls_agent else [])]
+    problems.extend(moved_origins(called, secrets, origins))
+    problems.raise_if_any()
+
+
+def _changed_code(ref: str) -> Problem:
+    return Problem(
+        f"the code of `{ref}` is not the code that the run began with",
+        "Restore it. To evaluate a finished run's replies with the new code, use `vigilo run rescore`.",
+    )
+
+
+def origins_of(agents: Iterable[Agent], secrets: Secrets) -> dict[str, str]:
+    return {agent.http.url: origin_hash(agent, secrets) for agent in agents}
+
+
+def moved_origins(agents: Iterable[Agent], secrets: Secrets, recorded: dict[str, str]) -> Iterator[Problem]:
+    for agent in {agent.http.url: agent for agent in agents}.values():
+        if recorded.get(agent.http.url) not in (None, origin_hash(agent, secrets)):
+            yield Problem(
+                f"the URL of `{agent.name}` now resolves to another origin than when the run began",
+                "Set the variables in its `http.url` as they were, or start a new run.",
+            )

@@ -1,11 +1,11 @@
-"""The commands that stand alone."""
+"""The commands that belong to no run: `init`, `view`, `setup` and `schema`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from vigilo.cli import common as c
+from vigilo.cli import options as c
 
 app = c.group()
 
@@ -57,3 +57,33 @@ def setup(database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None
         c.print_json({"store": store.name, "changed": changed})
     else:
         print(f"The store {store.name} is {'now' if changed else 'already'} up to date.")
+
+
+schema_app = c.group("Print a file format's JSON Schema, or the WebAssembly interface.")
+
+
+@schema_app.command()
+def profile(as_json: c.AsJson = False) -> None:
+    """The run profile's JSON Schema."""
+    from vigilo.loading.schemas import profile_schema
+
+    c.print_json(profile_schema())
+
+
+@schema_app.command()
+def dataset(as_json: c.AsJson = False) -> None:
+    """The dataset's JSON Schema."""
+    from vigilo.loading.schemas import dataset_schema
+
+    c.print_json(dataset_schema())
+
+
+@schema_app.command()
+def wit(as_json: c.AsJson = False) -> None:
+    """The WIT file that WebAssembly evaluators are built against."""
+    from vigilo.evaluators.wasm.interface import wit_text
+
+    if as_json:
+        c.print_json({"wit": wit_text()})
+    else:
+        c.write_utf8(wit_text())

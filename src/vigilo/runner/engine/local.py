@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
+from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.capacity import Capacity
 from vigilo.runner.engine.finishing import finish
-from vigilo.runner.engine.ledger import Ledger
 from vigilo.runner.engine.pipeline import Pipeline, open_pipeline
 from vigilo.runner.engine.replies import Replies
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Controls
-from vigilo.runner.prepare.standards import Standards
 from vigilo.store.engine.database import Store
 from vigilo.store.engine.ownership import owning
 from vigilo.store.read import runs
@@ -46,13 +46,13 @@ def sole_owner(store: Store, run: RunDocument) -> Iterator[None]:
 
 
 def execute(
-    store: Store, run: RunDocument, standards: Standards, controls: Controls, replies: Replies | None = None
+    store: Store, run: RunDocument, bound: BoundProfile, controls: Controls, replies: Replies | None = None
 ) -> RunDocument:
     """Gives every pending execution its verdict, and ends the run. If interrupted, it stores what has finished."""
     controls.observer.started(run)
     with store.reading() as db:
         earlier = runs.verdict_counts(db, run.run_id)
-    work = _Work(store, run, standards, controls.concurrency, replies)
+    work = _Work(store, run, bound, controls.concurrency, replies)
     # The loop has a thread of its own, so the caller's may already run one, and a signal never lands inside a task.
     with ThreadPoolExecutor(1, "vigilo-run") as thread:
         try:
@@ -69,20 +69,20 @@ def execute(
 
 class _Work:
     def __init__(
-        self, store: Store, run: RunDocument, standards: Standards, concurrency: int, replies: Replies | None
+        self, store: Store, run: RunDocument, bound: BoundProfile, concurrency: int, replies: Replies | None
     ) -> None:
         self.pipeline: Pipeline | None = None
         self.interrupted = threading.Event()
         self._positions = range(run.expected_execution_count)
         self._opening = open_pipeline(
-            standards, Ledger(store, run.run_id, OUTAGE_PATIENCE_SECS), Capacity(concurrency), replies
+            bound, BatchWriter(store, run.run_id, OUTAGE_PATIENCE_SECS), Capacity(concurrency), replies
         )
 
     async def do(self) -> str | None:
         async with self._opening as pipeline:
             self.pipeline = pipeline
             listener = asyncio.create_task(self._halt_if_interrupted(pipeline))
-            await pipeline.work_off(self._positions)
+            await pipeline.run_pending(self._positions)
             listener.cancel()
             return pipeline.stop_reason
 

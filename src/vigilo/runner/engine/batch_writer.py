@@ -1,17 +1,25 @@
-"""The pipeline's line to the store: one thread, which commits whatever has finished as a batch."""
+"""The one way from a result to the store. Each is redacted and scrubbed, and one thread commits them in batches."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Self, TypeVar
 
 from sqlalchemy import Connection
 
+from vigilo.model.attempt import Attempt
+from vigilo.model.execution import NEVER_CALLED
+from vigilo.model.jsonvalue import dump
+from vigilo.model.output import preview
+from vigilo.policy.redaction import SUMMARY_MARKER
+from vigilo.policy.scoring.verdict import Score
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
-from vigilo.store.read.pending import Job, pending_jobs
-from vigilo.store.write.recording import Step, record
+from vigilo.store.read.records import Job, pending_jobs
+from vigilo.store.write.recording import ExecutionUpdate, record
+from vigilo.support.secrets import Secrets
 
 Result = TypeVar("Result")
 
@@ -20,7 +28,7 @@ RETRY_SECS = 0.5
 MAX_BATCH = 64
 
 
-class Ledger:
+class BatchWriter:
     """Rides out a database outage of up to `patience_secs`, since the results that it holds were paid for."""
 
     def __init__(self, store: Store, run_id: str, patience_secs: float) -> None:
@@ -28,7 +36,7 @@ class Ledger:
         self._store = store
         self._patience_secs = patience_secs
         self._thread = ThreadPoolExecutor(1, "vigilo-store")
-        self._waiting: list[tuple[Step, asyncio.Future[bool]]] = []
+        self._waiting: list[tuple[ExecutionUpdate, asyncio.Future[bool]]] = []
         self._writer: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -42,7 +50,7 @@ class Ledger:
         finally:
             self._thread.shutdown(wait=False)
 
-    def commit(self, step: Step) -> asyncio.Future[bool]:
+    def commit(self, step: ExecutionUpdate) -> asyncio.Future[bool]:
         """Resolves, once the step is on disk, to whether the store took it."""
         done: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((step, done))
@@ -101,7 +109,7 @@ class Ledger:
             await asyncio.sleep(0)
             await asyncio.sleep(0)
 
-    async def _record(self, steps: list[Step]) -> list[bool]:
+    async def _record(self, steps: list[ExecutionUpdate]) -> list[bool]:
         return await self.transact(lambda db: record(db, self.run_id, steps))
 
     async def _persist(self, work: Callable[[], Result]) -> Result:
@@ -114,3 +122,42 @@ class Ledger:
                 if not error.may_pass or time.monotonic() > deadline:
                     raise
             await asyncio.sleep(RETRY_SECS)
+
+
+_REDACTED = dump(SUMMARY_MARKER)
+# Gates look results up by these, which hold only Vigilo's words and the profile's.
+_IDENTIFIERS = frozenset(
+    {"attempt_id", "error_kind", "empty_paths", "verdict", "status", "binding_id", "dimension", "dimension_scores"}
+)
+
+
+def no_reply(attempts: Sequence[Attempt]) -> Score:
+    cause = attempts[-1].error if attempts else NEVER_CALLED
+    return Score("error", cause, None, {}, [], False, 0, [])
+
+
+def step(job: Job, score: Score | None, secrets: Secrets, *, redact: bool) -> ExecutionUpdate:
+    """Takes over the job's unsaved attempts."""
+    attempts, reply, earlier_count = job.unsaved, job.reply, job.attempt_count
+    job.unsaved = []
+    job.attempt_count += len(attempts)
+    reply = secrets.scrub(reply)
+    attempts, score = secrets.scrub_records([attempts, score], _IDENTIFIERS)
+    actual = shown = None
+    if redact:
+        actual = _REDACTED if reply else None
+        attempts = [each if each.error_body is None else replace(each, error_body=SUMMARY_MARKER) for each in attempts]
+    elif reply:
+        actual, shown = dump(reply), preview(reply.text, reply.structured, reply.tool_calls)
+    return ExecutionUpdate(
+        position=job.position,
+        earlier_attempt_count=earlier_count,
+        attempts=attempts,
+        usage=job.usage,
+        latency_ms=job.latency_ms,
+        actual=actual,
+        reply_preview=shown,
+        score=score,
+        judge_usage=job.judge_usage,
+        replaces_results=bool(job.earlier_results),
+    )

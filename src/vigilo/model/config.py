@@ -14,7 +14,7 @@ def is_ignored_key(key: object) -> bool:
     return isinstance(key, str) and (key.startswith("x-") or key == "$schema")
 
 
-class Written(BaseModel):
+class ConfigModel(BaseModel):
     """A block of a file. Unknown keys are errors, since a misspelt key must not disarm a gate."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

@@ -1,31 +1,36 @@
-"""Chunks, and the count that tells one that takes workers down from one that was merely there.
+"""What workers keep in the store: their hold on chunks, and their reports of which runs they serve.
 
 A dead worker reports nothing. So taking a chunk costs it a strike in advance, and a worker that lives to let go of
 the chunk takes the strike back. Progress clears them all.
+
+Temporal cannot say who serves a run: it lists a dead worker for minutes, and a busy one not at all.
 """
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from vigilo.store.engine import locks
-from vigilo.store.engine.tables import chunks, executions
+from vigilo.store.engine.bulk import plain
+from vigilo.store.engine.tables import attendance, chunks, executions
 from vigilo.store.read import runs
+from vigilo.store.write import recording
 
 MAX_STRIKES = 3
 
 Taking: TypeAlias = Literal["taken", "suspect", "failed", "needless"]
 
 
-class Span(NamedTuple):
+class ChunkRow(NamedTuple):
     number: int
     first_position: int
     end_position: int
 
 
-def unfinished(db: Connection, run_id: str, limit: int) -> list[Span]:
-    query = select(*chunks.c[Span._fields]).where(chunks.c.run_id == run_id, chunks.c.status != "completed")
-    return [Span(*row) for row in db.execute(query.order_by(chunks.c.number).limit(limit))]
+def unfinished(db: Connection, run_id: str, limit: int) -> list[ChunkRow]:
+    query = select(*chunks.c[ChunkRow._fields]).where(chunks.c.run_id == run_id, chunks.c.status != "completed")
+    return [ChunkRow(*row) for row in db.execute(query.order_by(chunks.c.number).limit(limit))]
 
 
 def take(db: Connection, run_id: str, number: int, *, alone: bool) -> Taking:
@@ -50,7 +55,7 @@ def take(db: Connection, run_id: str, number: int, *, alone: bool) -> Taking:
     if strikes and not alone:
         return "suspect"
     db.execute(change.values(strikes=strikes + 1, progress=progress))
-    runs.mark_running(db, run_id)
+    recording.mark_running(db, run_id)
     return "taken"
 
 
@@ -79,3 +84,26 @@ def _may_change(db: Connection, run_id: str) -> bool:
 
 def _is(run_id: str, number: int) -> ColumnElement[bool]:
     return (chunks.c.run_id == run_id) & (chunks.c.number == number)
+
+
+REPORT_SECS = 2.0
+ABSENT_AFTER_SECS = 10.0
+FORGOTTEN_AFTER_SECS = 3600.0
+
+# The server's clock, since the machines' own may differ.
+_NOW = func.date_part("epoch", func.now())
+
+
+def report(db: Connection, worker: str, troubles: Mapping[str, str | None]) -> None:
+    """Replaces what this worker said before. `troubles` has each run that it knows of: None if it polls for it."""
+    long_gone = select(attendance.c.worker).where(attendance.c.seen_at < _NOW - FORGOTTEN_AFTER_SECS)
+    db.execute(delete(attendance).where(attendance.c.worker == worker))
+    db.execute(delete(attendance).where(attendance.c.worker.in_(long_gone.with_for_update(skip_locked=True))))
+    for run_id, trouble in troubles.items():
+        db.execute(insert(attendance).values(worker=worker, run_id=run_id, seen_at=_NOW, trouble=plain(trouble)))
+
+
+def present(db: Connection, run_id: str) -> dict[str, str | None]:
+    """Each worker that has lately reported on the run, with its trouble."""
+    query = select(attendance.c.worker, attendance.c.trouble).where(attendance.c.run_id == run_id)
+    return dict(db.execute(query.where(attendance.c.seen_at > _NOW - ABSENT_AFTER_SECS)).all())

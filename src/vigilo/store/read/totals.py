@@ -7,15 +7,15 @@ from functools import lru_cache
 
 from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
+from vigilo.model.attempt import Usage
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.jsonvalue import load
 from vigilo.model.summary import EvaluatorTotals, Summary
-from vigilo.model.usage import Usage
 from vigilo.policy.identity import case_digests
-from vigilo.store.cases import CaseBlob
 from vigilo.store.engine.bulk import BATCH_SIZE
 from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
-from vigilo.store.plans import labels_read_by_plan, plans_of
+from vigilo.store.read.runs import labels_read_by_plan, plans_of
+from vigilo.store.rows import CaseBlob
 
 _FACTS = select(
     *executions.c["position", "case_id", "case_name", "case_hash", "plan_number", "verdict", "cause"],

@@ -8,17 +8,15 @@ from sqlalchemy import Connection
 
 from vigilo import __version__
 from vigilo.model.comparison import Comparison
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
-from vigilo.model.validation import quote
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, resolve_baseline
-from vigilo.runner.prepare.origins import origins_of
+from vigilo.runner.prepare.bound_profile import BoundProfile, origins_of
 from vigilo.runner.prepare.request import Observer, Request
-from vigilo.runner.prepare.standards import Standards
 from vigilo.runner.prepare.validation import Validated, validate
-from vigilo.store import baselines, cases, plans
 from vigilo.store.engine.database import Store
-from vigilo.store.read.runs import RunSetup
+from vigilo.store.rows import RunSetup
 from vigilo.store.write import creation
 
 
@@ -37,20 +35,20 @@ class NewRun:
     """The pairing with the baseline, if it is bound to fall short. Such a run is stored, and not executed."""
 
     def save(self, store: Store, observer: Observer, *, queued: bool, chunk_size: int = creation.CHUNK_SIZE) -> None:
-        run, validated, standards = self.document, self.validated, self.validated.standards
-        setup = new_setup(standards, self.baseline)
-        setup.origins |= origins_of([standards.profile.agent], standards.secrets)
+        run, validated, bound = self.document, self.validated, self.validated.bound
+        setup = new_setup(bound, self.baseline)
+        setup.origins |= origins_of([bound.profile.agent], bound.secrets)
         setup.queued, run.status = queued, "pending" if queued else "running"
-        setup.capped = any(called.http.is_capped for called in (standards.profile.agent, *standards.judges()))
+        setup.capped = any(called.http.is_capped for called in (bound.profile.agent, *bound.judges()))
         with store.writing() as db:
             creation.begin(db)
-            if cases.reuses_label(db, run.dataset):
+            if creation.reuses_label(db, run.dataset):
                 warning = _reused_label(run.dataset)
                 run.warnings.append(str(warning))
                 observer.warned(warning)
-            cases.add_version(db, run.dataset, ((case.case_id, case.blob) for case in validated.all_cases))
-            add_run(db, run, setup, standards, self.baseline, chunk_size)
-            creation.add_executions(db, run, validated.cases(), redact=standards.redacts, chunk_size=chunk_size)
+            creation.add_version(db, run.dataset, ((case.case_id, case.blob) for case in validated.all_cases))
+            add_run(db, run, setup, bound, self.baseline, chunk_size)
+            creation.add_executions(db, run, validated.cases(), redact=bound.redacts, chunk_size=chunk_size)
 
 
 def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
@@ -60,7 +58,7 @@ def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
     if not validated.dataset.case_count:
         raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
     run = new_document(
-        validated.standards,
+        validated.bound,
         kind="test",
         label=request.label,
         dataset=validated.dataset,
@@ -68,19 +66,19 @@ def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
         case_count=validated.case_count(),
     )
     run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
-    baseline = resolve_baseline(store, request.baseline, validated.standards.profile, validated.dataset)
+    baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
     foreseen = baseline and foresee_pairing(baseline, validated)
     return NewRun(run, validated, baseline, foreseen if foreseen and foreseen.unusable else None)
 
 
 def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
-    standards, with_digests = validated.standards, baseline.needs_digests(validated.dataset)
-    outcomes = planned_outcomes(validated.cases(), standards, with_digests=with_digests)
-    return baseline.foresee(outcomes, standards.profile, validated.filter)
+    bound, with_digests = validated.bound, baseline.needs_digests(validated.dataset)
+    outcomes = planned_outcomes(validated.cases(), bound, with_digests=with_digests)
+    return baseline.foresee(outcomes, bound.profile, validated.filter)
 
 
 def new_document(
-    standards: Standards,
+    bound: BoundProfile,
     *,
     kind: RunKind,
     label: str | None,
@@ -88,7 +86,7 @@ def new_document(
     case_filter: CaseFilter | None,
     case_count: int,
 ) -> RunDocument:
-    agent, trials = standards.profile.agent, standards.profile.defaults.trials
+    agent, trials = bound.profile.agent, bound.profile.defaults.trials
     return RunDocument(
         run_id=str(uuid4()),
         label=label,
@@ -101,18 +99,18 @@ def new_document(
         created_at=now(),
         expected_execution_count=case_count * trials,
         agent=AgentIdentity(**{field.name: getattr(agent, field.name) for field in fields(AgentIdentity)}),
-        profile=standards.identity,
+        profile=bound.identity,
         dataset=dataset,
-        profile_snapshot=standards.snapshot,
+        profile_snapshot=bound.snapshot,
         vigilo_version=__version__,
     )
 
 
-def new_setup(standards: Standards, baseline: Baseline | None) -> RunSetup:
+def new_setup(bound: BoundProfile, baseline: Baseline | None) -> RunSetup:
     return RunSetup(
-        profile=standards.profile.model_dump(),
-        evaluator_paths=[str(path) for path in standards.evaluator_paths],
-        origins=origins_of(standards.judges(), standards.secrets),
+        profile=bound.profile.model_dump(),
+        evaluator_paths=[str(path) for path in bound.evaluator_paths],
+        origins=origins_of(bound.judges(), bound.secrets),
         baseline_run_id=baseline.identity.run_id if baseline else None,
     )
 
@@ -121,18 +119,18 @@ def add_run(
     db: Connection,
     run: RunDocument,
     setup: RunSetup,
-    standards: Standards,
+    bound: BoundProfile,
     baseline: Baseline | None,
     chunk_size: int = creation.CHUNK_SIZE,
 ) -> None:
     """All of a run but its executions."""
     run.baseline = baseline.identity if baseline else run.baseline
     # These quote what a person typed, which a shell may have filled in from a variable.
-    run.overrides, run.warnings = standards.secrets.scrub([run.overrides, run.warnings])
+    run.overrides, run.warnings = bound.secrets.scrub([run.overrides, run.warnings])
     creation.add_run(db, run, setup, chunk_size)
-    plans.add_plans(db, run.run_id, (plan.snapshot for plan in standards.plans))
+    creation.add_plans(db, run.run_id, (plan.snapshot for plan in bound.plans))
     if baseline:
-        baselines.add_baseline(db, run.run_id, baseline.outcomes(redact=standards.redacts))
+        creation.add_baseline(db, run.run_id, baseline.outcomes(redact=bound.redacts))
 
 
 def _reused_label(dataset: DatasetIdentity) -> Problem:

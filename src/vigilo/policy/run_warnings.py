@@ -4,7 +4,7 @@ from vigilo.model.run import RunDocument
 from vigilo.policy.wording import counted
 
 
-def caveats(run: RunDocument) -> list[str]:
+def result_warnings(run: RunDocument) -> list[str]:
     summary, found = run.summary, []
     if summary.web_page_count:
         found.append(
@@ -25,5 +25,5 @@ def caveats(run: RunDocument) -> list[str]:
 
 def input_warnings(run: RunDocument) -> list[str]:
     """The run's other warnings, which are about its files."""
-    own = caveats(run)
+    own = result_warnings(run)
     return [warning for warning in run.warnings if warning not in own]

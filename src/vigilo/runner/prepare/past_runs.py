@@ -13,13 +13,13 @@ from vigilo.model.case import Case, CaseDigests
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, ExecutionFacts
+from vigilo.model.output import preview
 from vigilo.model.run import RunDocument
 from vigilo.policy.comparison.regression import case_outcomes
 from vigilo.policy.identity import case_digests, labels_read
 from vigilo.policy.redaction import is_redacted
-from vigilo.runner.engine.steps import preview
 from vigilo.store.engine.database import Store
-from vigilo.store.read import figures, records, runs
+from vigilo.store.read import records, runs, totals
 from vigilo.support.spool import Spool
 
 NO_BASELINE = "none"
@@ -68,7 +68,7 @@ class PastRun:
             yield from ((each.position, each.attempts[-1].attempt_id) for each in replied)
             return
         with self.store.reading() as db:
-            yield from figures.reply_ids(db, self.document.run_id)
+            yield from totals.reply_ids(db, self.document.run_id)
 
     def _facts(self, other_dataset_hash: str | None) -> Iterator[ExecutionFacts]:
         # Within one dataset no case differs, so the cost of telling how is spared.
@@ -77,7 +77,7 @@ class PastRun:
             yield from (_facts_of(each, with_digests) for each in self.executions())
             return
         with self.store.reading() as db:
-            yield from figures.facts(db, self.document.run_id, by_case_id=True, with_digests=with_digests)
+            yield from totals.facts(db, self.document.run_id, by_case_id=True, with_digests=with_digests)
 
     def require_whole(self) -> None:
         """An export's first line can say "pass" although the rest of it is missing."""

@@ -1,0 +1,447 @@
+"""The `vigilo run` commands."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from vigilo.cli import options as c
+from vigilo.model.limits import DEFAULT_CONCURRENCY
+
+if TYPE_CHECKING:
+    from vigilo.cli.presenting import Presenter
+    from vigilo.model.run import RunDocument
+    from vigilo.report.view import RunView
+    from vigilo.runner.prepare.request import Request
+    from vigilo.store.engine.database import Store
+
+
+app = c.group("Test an agent, and work with past runs.")
+
+
+def request_of(context: typer.Context) -> "Request":
+    from vigilo.runner.prepare.request import Request
+
+    given = context.params
+    repeated: dict[str, Any] = {name: given[name] or () for name in ("overrides", "tags", "cases", "mappings")}
+    single = {name: given[name] for name in ("label", "trials", "baseline", "sample", "encoding")}
+    return Request(profile=given["profile_file"], dataset=given["dataset_file"], **repeated, **single)
+
+
+@app.command("test")
+def run_test(
+    context: typer.Context,
+    profile_file: c.ProfileFile,
+    dataset_file: c.DatasetFile,
+    label: c.Label = None,
+    trials: c.Trials = None,
+    baseline: c.Baseline = None,
+    overrides: c.Overrides = None,
+    tags: c.Tags = None,
+    cases: c.Cases = None,
+    sample: c.Sample = None,
+    mappings: c.Mappings = None,
+    encoding: c.Encoding = None,
+    concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
+    start_agent: c.StartAgent = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Call the agent, evaluate its replies, and exit with the gate."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.commands import test
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        return presenter.exit_with_gate(lambda: test.run_test(store, request_of(context), presenter.controls))
+
+
+@app.command()
+def validate(
+    context: typer.Context,
+    profile_file: c.ProfileFile,
+    dataset_file: c.DatasetFile,
+    label: c.Label = None,
+    trials: c.Trials = None,
+    baseline: c.Baseline = None,
+    overrides: c.Overrides = None,
+    tags: c.Tags = None,
+    cases: c.Cases = None,
+    sample: c.Sample = None,
+    mappings: c.Mappings = None,
+    encoding: c.Encoding = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
+    """Check the files, and show what applies to how many cases. Calls nothing and stores nothing."""
+    from vigilo.report.terminal.listing import print_coverage
+    from vigilo.report.terminal.problems import print_warning
+    from vigilo.runner.commands.validate import check_coverage
+
+    with c.open_store(database_url) as store:
+        coverage = check_coverage(store, request_of(context))
+    for warning in coverage.warnings:
+        print_warning(warning, sys.stderr)
+    if as_json:
+        c.print_json(coverage)
+    else:
+        print_coverage(coverage, sys.stdout)
+
+
+@contextmanager
+def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.prepare.past_runs import find_run
+
+    with c.open_store(database_url) as store:
+        past = find_run(store, run, decides_gate=False)
+        past.require_whole()
+        yield Presenter(store, as_json=False).view_past(past)
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int, Option(metavar="N", min=1, max=2**31 - 1, help="How many to show.")] = 20,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
+    """List past runs, newest first."""
+    from vigilo.report.terminal.listing import print_runs
+    from vigilo.runner.commands.watch import is_interrupted
+    from vigilo.store.engine.database import NoStoreError
+    from vigilo.store.read import runs
+
+    documents = []
+    with c.open_store(database_url) as store:
+        with suppress(NoStoreError), store.reading() as db:
+            documents = runs.newest(db, limit)
+        if as_json:
+            c.print_json({"runs": documents})
+        else:
+            interrupted = [run.run_id for run in documents if not run.finished and is_interrupted(store, run.run_id)]
+            print_runs(documents, sys.stdout, interrupted)
+
+
+@app.command()
+def status(run: c.RunOrExport, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Show one run's state and summary."""
+    from vigilo.report.terminal.summary import print_summary
+
+    with _viewing(database_url, run) as view:
+        if as_json:
+            c.print_json(view.document)
+        else:
+            print_summary(view, sys.stdout)
+
+
+@app.command()
+def results(
+    run: c.RunOrExport,
+    case: Annotated[
+        str | None, Option(metavar="ID", help="Show this case in full: its id, or either end of it.")
+    ] = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
+    """Show a run's failures, or one case in full."""
+    from vigilo.report.results import executions_of_case, results_json, worth_a_look
+    from vigilo.report.terminal.results import print_case, print_results
+
+    with _viewing(database_url, run) as view:
+        chosen = None if case is None else executions_of_case(view, case)
+        if as_json:
+            for piece in results_json(view, chosen or worth_a_look(view)):
+                c.write_utf8(piece)
+        elif chosen is None:
+            print_results(view, sys.stdout)
+        else:
+            print_case(view, chosen, sys.stdout)
+
+
+@app.command()
+def export(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Print a whole run as JSON Lines."""
+    from vigilo.report.export import export_lines
+    from vigilo.report.results import results_json
+
+    with _viewing(database_url, run) as view:
+        for piece in results_json(view, view.executions.scan()) if as_json else export_lines(view):
+            c.write_utf8(piece)
+
+
+@app.command()
+def report(
+    run: c.RunOrExport,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
+    """Write a run's JUnit, Markdown or HTML report."""
+    from vigilo.model.errors import InputError, Problem
+    from vigilo.report.files import write_reports
+
+    if not (junit or markdown or html):
+        raise InputError(Problem("no report was asked for", "Give `--junit FILE`, `--markdown FILE` or `--html FILE`."))
+    with _viewing(database_url, run) as view:
+        write_reports(view, junit=junit, markdown=markdown, html=html)
+    if as_json:
+        c.print_json(view.document)
+    for path in filter(None, (junit, markdown, html)):
+        print(f"Wrote {path}", file=sys.stderr)
+
+
+@app.command(short_help="Compare a run with a baseline, case by case.")
+def compare(
+    base: Annotated[str, Argument(metavar="BASE", help="The baseline: a stored run or an exported file.")],
+    run: c.RunOrExport,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Compare a run with a baseline case by case, and exit 1 on a regression."""
+    from dataclasses import replace
+
+    from vigilo.cli.presenting import Presenter
+    from vigilo.report.terminal.problems import print_warning
+    from vigilo.runner.commands.compare import compare_past_runs, own_gate_warnings
+    from vigilo.runner.prepare.past_runs import find_run
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html)
+        earlier, later = find_run(store, base), find_run(store, run)
+        compared = compare_past_runs(earlier, later)
+        view = replace(presenter.view_past(later), document=compared, comparison_only=True)
+        exit_code = presenter.show(view, compared.exit_code)
+    for warning in own_gate_warnings(later.document):
+        print_warning(warning, sys.stderr)
+    return exit_code
+
+
+def stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
+    from vigilo.store.read import runs
+
+    with store.reading() as db:
+        return runs.document(db, name, decides_gate=decides_gate)
+
+
+def _say_ended(run: "RunDocument") -> None:
+    print(f"Run {run.short_id} had ended already ({run.status}).", file=sys.stderr)
+
+
+@app.command(short_help="Finish an interrupted run.")
+def resume(
+    run: c.RunName,
+    concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
+    start_agent: c.StartAgent = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    temporal_address: c.TemporalAddress = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Finish an interrupted run, or hand a queued one back to the workers, and exit with its gate."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.commands import resume
+    from vigilo.runner.commands.watch import is_queued
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        found = stored_run(store, run)
+        if found.finished:
+            _say_ended(found)
+            return presenter.exit_with_gate(lambda: found)
+        if is_queued(store, found.run_id):
+            return presenter.exit_with_gate(lambda: hand_back(presenter, found, temporal_address))
+        return presenter.exit_with_gate(lambda: resume.resume(store, found, presenter.controls))
+
+
+@app.command()
+def retry(
+    run: c.RunName,
+    label: c.Label = None,
+    baseline: c.Baseline = None,
+    concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
+    start_agent: c.StartAgent = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Make a new run that repeats only what errored. A bad answer is never asked for again."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.commands import retry
+
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        return presenter.exit_with_gate(
+            lambda: retry.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
+        )
+
+
+@app.command()
+def rescore(
+    run: c.RunOrExport,
+    profile_file: c.ProfileFile,
+    overrides: c.Overrides = None,
+    label: c.Label = None,
+    baseline: c.Baseline = None,
+    concurrency: Annotated[
+        int, Option(metavar="N", min=1, help="How many judge calls and evaluators to run at once.")
+    ] = DEFAULT_CONCURRENCY,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Make a new run that holds a run's replies to another profile. Calls no agent."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.commands import rescore
+
+    request = rescore.Rescore(
+        source=run, profile=profile_file, overrides=overrides or [], label=label, baseline=baseline
+    )
+    with c.open_store(database_url) as store:
+        presenter = Presenter(store, as_json, junit, markdown, html, concurrency)
+        return presenter.exit_with_gate(lambda: rescore.rescore(store, request, presenter.controls))
+
+
+@app.command()
+def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Stop a run, wherever it is executing. Its finished results are kept."""
+    from vigilo.runner.engine import finishing
+
+    with c.open_store(database_url) as store:
+        before = stored_run(store, run, decides_gate=False)
+        after = finishing.cancel(store, before.run_id)
+    if as_json:
+        c.print_json(after)
+    if before.finished or after.status != "cancelled":
+        _say_ended(after)
+    elif not as_json:
+        print(f"Cancelled run {after.short_id}.")
+
+
+@app.command()
+def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+    """Remove a finished run, and whatever only it used."""
+    from vigilo.store.write.deletion import delete_run
+
+    with c.open_store(database_url) as store:
+        found = stored_run(store, run, decides_gate=False)
+        with store.writing() as db:
+            delete_run(db, found)
+    if as_json:
+        c.print_json({"deleted_run_id": found.run_id})
+    else:
+        print(f"Deleted run {found.short_id}.")
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    profile_file: c.ProfileFile,
+    dataset_file: c.DatasetFile,
+    label: c.Label = None,
+    trials: c.Trials = None,
+    baseline: c.Baseline = None,
+    overrides: c.Overrides = None,
+    tags: c.Tags = None,
+    cases: c.Cases = None,
+    sample: c.Sample = None,
+    mappings: c.Mappings = None,
+    encoding: c.Encoding = None,
+    database_url: c.DatabaseUrl = None,
+    temporal_address: c.TemporalAddress = None,
+    as_json: c.AsJson = False,
+) -> int | None:
+    """Queue a run for workers, and return. Needs PostgreSQL and Temporal."""
+    from vigilo.cli.presenting import Presenter
+    from vigilo.cluster.settings import require_cluster
+    from vigilo.policy.wording import counted
+
+    with c.open_store(database_url) as store:
+        address, presenter = require_cluster(store, temporal_address), Presenter(store, as_json)
+        from vigilo.cluster import queueing
+
+        run = queueing.create(store, address, request_of(context), presenter.terminal)
+        if run.finished:
+            return presenter.show(presenter.view(run), run.exit_code)
+    if as_json:
+        c.print_json(run)
+    else:
+        given = ("--temporal-address", address) if temporal_address else ()
+        print(f"Queued run {run.run_id}: {counted(run.expected_execution_count, 'execution')}.")
+        print("Follow it with:", presenter.commands.spell("run", "watch", run.short_id, *given))
+    return None
+
+
+@app.command()
+def watch(
+    run: c.RunName,
+    timeout: Annotated[
+        float | None, Option(metavar="SECS", min=0, help="Exit 3 if the run has not ended by then. It goes on.")
+    ] = None,
+    junit: c.Junit = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
+    database_url: c.DatabaseUrl = None,
+    temporal_address: c.TemporalAddress = None,
+    as_json: c.AsJson = False,
+) -> int:
+    """Follow a run to its end, and exit with its gate."""
+    from vigilo.cli.presenting import Presenter
+
+    with c.open_store(database_url) as store:
+        presenter, found = Presenter(store, as_json, junit, markdown, html), stored_run(store, run)
+        return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
+
+
+def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, timeout: float | None) -> "RunDocument":
+    from vigilo.cluster.following import follow
+    from vigilo.cluster.settings import require_cluster, written_address
+    from vigilo.model.errors import RunError
+    from vigilo.runner.commands import watch
+    from vigilo.store.engine.ownership import RETAKE_SECS
+
+    store = presenter.store
+    if run.finished:
+        return run
+    if watch.is_queued(store, run.run_id):
+        checked = require_cluster(store, address) if written_address(address) else None
+        return follow(store, run, checked, presenter.terminal, timeout)
+
+    def require_its_process() -> None:
+        if not watch.is_interrupted(store, run.run_id):
+            return
+        time.sleep(0 if store.file else RETAKE_SECS)
+        if watch.is_interrupted(store, run.run_id):
+            resume = presenter.commands.spell("run", "resume", run.short_id)
+            raise RunError(f"the process that was executing run {run.short_id} is gone. Finish it with: {resume}")
+
+    return watch.watch(store, run, presenter.terminal, timeout, require_its_process)
+
+
+def hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -> "RunDocument":
+    """`run resume`, for a run that belongs to workers."""
+    from vigilo.cluster.following import follow
+    from vigilo.cluster.settings import require_cluster
+    from vigilo.model.errors import InputError, Problem
+
+    if presenter.start_agent:
+        remedy = f"Give it to `vigilo worker start --run {run.short_id}`."
+        raise InputError(Problem(f"workers call the agent of run {run.short_id}", remedy, file="--start-agent"))
+    return follow(presenter.store, run, require_cluster(presenter.store, address), presenter.terminal, None)

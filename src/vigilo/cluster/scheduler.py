@@ -1,0 +1,269 @@
+"""Which queued runs a worker serves, and its session with each."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
+
+from vigilo.cluster.activities import ChunkActivity, Log
+from vigilo.cluster.temporal import DRAIN_SECS, Poller, Temporal, TemporalError, polling
+from vigilo.cluster.workflow import WorkflowInput, chunk_queue
+from vigilo.cluster.workload import Workload
+from vigilo.model.errors import InputError, RunError
+from vigilo.policy.wording import counted
+from vigilo.runner.engine.batch_writer import BatchWriter
+from vigilo.runner.engine.pipeline import open_pipeline
+from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
+from vigilo.store import workers
+from vigilo.store.engine import locks
+from vigilo.store.engine.database import IDLE_WRITER_SECS, Store, StoreError
+from vigilo.store.read import runs
+from vigilo.support.secrets import Secrets
+
+SLOW_LOADING_SECS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Permissions:
+    """What a worker may use. A profile cannot widen it."""
+
+    variables: Sequence[str]
+    evaluator_paths: list[Path]
+
+    def bound(self, store: Store, run_id: str) -> BoundProfile:
+        """Raises InputError if this worker may not take the run."""
+        secrets = Secrets(os.environ, self.variables)
+        return reopen(store, run_id, secrets, calls_agent=True, evaluator_paths=self.evaluator_paths)
+
+
+class RunSession:
+    def __init__(self, store: Store, temporal: Temporal, workload: Workload, run_id: str, log: Log) -> None:
+        self.is_polling = False
+        self.is_slow_to_load = False
+        self.verdict_count = 0
+        self._store, self._temporal, self._workload, self._run_id, self._log = store, temporal, workload, run_id, log
+        self._grace_secs: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+
+    def end(self, grace_secs: float) -> None:
+        if not self._grace_secs.done():
+            self._grace_secs.set_result(grace_secs)
+
+    async def rest(self, secs: float) -> None:
+        """Returns early if the shift is ended."""
+        await asyncio.wait([self._grace_secs], timeout=secs)
+
+    async def load(self, permissions: Permissions) -> BoundProfile | None:
+        """None if the shift ends first. Compiling an evaluator can outlast a drain, so its thread is left behind."""
+        loading: Future[BoundProfile] = Future()
+        loading.set_running_or_notify_cancel()
+
+        def load() -> None:
+            try:
+                loading.set_result(permissions.bound(self._store, self._run_id))
+            except Exception as error:
+                loading.set_exception(error)
+
+        threading.Thread(target=load, name="vigilo-loading", daemon=True).start()
+        loaded = asyncio.wrap_future(loading)
+        ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
+        while not any(each.done() for each in ends):
+            done, _ = await asyncio.wait(ends, timeout=SLOW_LOADING_SECS, return_when=asyncio.FIRST_COMPLETED)
+            self.is_slow_to_load = not done
+        if not loaded.cancel():
+            return loaded.result()
+        loading.add_done_callback(_close_unused)
+        return None
+
+    async def work(self, bound: BoundProfile) -> None:
+        """Executes the run's chunks until `end`, and returns once all that it has finished is stored."""
+        workload, run_id = self._workload, self._run_id
+        # An outage is waited out however long it lasts: the replies in hand were paid for, and nobody else has them.
+        writer = BatchWriter(self._store, run_id, math.inf)
+        async with open_pipeline(bound, writer, workload.capacity) as pipeline, AsyncExitStack() as opened:
+            pipeline.on_verdict = partial(workload.settle, run_id)
+            shared = (self._store, bound, writer, pipeline, workload, self._log)
+            works = [ChunkActivity(*shared, orphans) for orphans in (False, True)]
+            pollers = [await opened.enter_async_context(self._polling(work)) for work in works]
+            self.is_polling = True
+            ends: list[asyncio.Future[Any]] = [self._grace_secs, *(poller.stopped for poller in pollers)]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            self.is_polling = False
+            for poller, work in zip(pollers, works, strict=True):
+                poller.stop()
+                work.halt(self._grace_secs.result() if self._grace_secs.done() else DRAIN_SECS)
+            await workload.until_rid_of(run_id)
+            self.verdict_count = pipeline.verdicts.total()
+
+    def _polling(self, work: ChunkActivity) -> AbstractAsyncContextManager[Poller]:
+        unused = FixedSizeSlotSupplier(1)
+        return polling(
+            self._temporal,
+            task_queue=chunk_queue(self._temporal.queue, self._run_id, orphans=work.orphans),
+            activities=[work.execute],
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            tuner=WorkerTuner.create_composite(
+                activity_supplier=work.slot_supplier,
+                workflow_supplier=unused,
+                local_activity_supplier=unused,
+                nexus_supplier=unused,
+            ),
+        )
+
+
+def _close_unused(loading: Future[BoundProfile]) -> None:
+    if not loading.exception():
+        loading.result().catalog.close()
+
+
+LOOK_SECS = 0.25
+WORKFLOW_CHECK_SECS = 5.0
+# Each costs a thread, a connection to the store, and a process if it uses the worker's evaluators.
+MAX_RUNS = 8
+# A refusal can end: an evaluator's file may be put back.
+RETRY_REFUSED_SECS = 30.0
+RETRY_FAILED_SECS = 2.0
+
+STILL_LOADING = "it is still loading the run's evaluators, and will join once it has them"
+
+
+@dataclass(slots=True)
+class RunScheduler:
+    store: Store
+    temporal: Temporal
+    workload: Workload
+    permissions: Permissions
+    only_run_id: str | None
+    log: Log
+    verdict_count: int = 0
+    _sessions: dict[str, tuple[RunSession, asyncio.Task[None]]] = field(default_factory=dict)
+    _refusals: dict[str, str] = field(default_factory=dict)
+    _is_queued: dict[str, bool] = field(default_factory=dict)
+    _reported: dict[str, str | None] = field(default_factory=dict)
+    _reported_at: float = 0.0
+    _outages: set[str] = field(default_factory=set)
+
+    async def keep(self) -> None:
+        """Returns only once `only_run_id` has ended."""
+        async with asyncio.TaskGroup() as background:
+            keeper = background.create_task(self._keep_workflows())
+            while await self._look():  # noqa: ASYNC110 (the store is polled)
+                await asyncio.sleep(LOOK_SECS)
+            keeper.cancel()
+
+    def end_sessions(self, grace_secs: float) -> None:
+        for session, _ in self._sessions.values():
+            session.end(grace_secs)
+
+    async def leave(self) -> None:
+        """Waits for the shifts that were ended."""
+        if self._sessions:
+            await asyncio.wait([task for _, task in self._sessions.values()])
+        with suppress(StoreError):
+            await asyncio.to_thread(self._report, {})
+
+    async def _look(self) -> bool:
+        try:
+            queued = await asyncio.to_thread(self._queued_runs)
+            self._assign(queued)
+            await asyncio.to_thread(self._report, self._troubles())
+        except StoreError as error:
+            if not error.may_pass:
+                raise
+            self._note_outage("The store", error)
+            return True
+        self._note_outage("The store", None)
+        return bool(queued) or self.only_run_id is None
+
+    def _queued_runs(self) -> list[str]:
+        known = self._is_queued
+        with self.store.reading() as db:
+            ids = [run_id for run_id in runs.unfinished_ids(db) if self.only_run_id in (None, run_id)]
+            self._is_queued = {each: known[each] if each in known else runs.setup(db, each).queued for each in ids}
+        return [run_id for run_id in ids if self._is_queued[run_id]]
+
+    def _assign(self, queued: list[str]) -> None:
+        self._refusals = {run_id: why for run_id, why in self._refusals.items() if run_id in queued}
+        for run_id, (session, task) in list(self._sessions.items()):
+            if task.done():
+                del self._sessions[run_id]
+            elif run_id not in queued:
+                session.end(0)
+        for run_id in queued:
+            if run_id not in self._sessions and len(self._sessions.keys() - self._refusals.keys()) < MAX_RUNS:
+                session = RunSession(self.store, self.temporal, self.workload, run_id, self.log)
+                self._sessions[run_id] = session, asyncio.create_task(self._attend(run_id, session))
+
+    async def _attend(self, run_id: str, session: RunSession) -> None:
+        try:
+            if (bound := await session.load(self.permissions)) is None:
+                return
+            self._refusals.pop(run_id, None)
+            try:
+                await self.temporal.ensure_workflow(WorkflowInput(run_id))
+                self.log(f"Joined run {run_id[:8]}.")
+                await session.work(bound)
+            finally:
+                await asyncio.to_thread(bound.catalog.close)
+            self.verdict_count += session.verdict_count
+            self.log(f"Left run {run_id[:8]} after {counted(session.verdict_count, 'execution')}.")
+        except Exception as error:  # one run must not cost the others their worker
+            if isinstance(error, TemporalError) or (isinstance(error, StoreError) and error.may_pass):
+                self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
+                await session.rest(RETRY_FAILED_SECS)
+            else:
+                self._refuse(run_id, error)
+                await session.rest(RETRY_REFUSED_SECS)
+
+    def _refuse(self, run_id: str, error: Exception) -> None:
+        is_explained = isinstance(error, InputError | RunError)
+        refusal = str(error) if is_explained else f"{type(error).__name__}; see its log"
+        if self._refusals.get(run_id) != refusal:
+            detail = refusal if is_explained else "".join(traceback.format_exception(error))
+            self.log(f"Leaving run {run_id[:8]} to others: {detail}")
+        self._refusals[run_id] = refusal
+
+    def _troubles(self) -> dict[str, str | None]:
+        loading = {run_id: STILL_LOADING for run_id, (session, _) in self._sessions.items() if session.is_slow_to_load}
+        return {**loading, **self._refusals, **dict.fromkeys(self._polled())}
+
+    def _polled(self) -> list[str]:
+        return [run_id for run_id, (session, _) in self._sessions.items() if session.is_polling]
+
+    def _report(self, troubles: dict[str, str | None]) -> None:
+        is_due = troubles and time.monotonic() - self._reported_at > workers.REPORT_SECS
+        if is_due or troubles != self._reported:
+            with self.store.writing() as db:
+                workers.report(db, self.temporal.client.identity, troubles)
+                for run_id in troubles:
+                    locks.evict_frozen_holders(db, run_id, IDLE_WRITER_SECS)
+            self._reported, self._reported_at = troubles, time.monotonic()
+
+    async def _keep_workflows(self) -> None:
+        """Temporal may lose a workflow, or come back empty, with nobody watching the run."""
+        while True:
+            await asyncio.sleep(WORKFLOW_CHECK_SECS)
+            try:
+                for run_id in self._polled():
+                    await self.temporal.ensure_workflow(WorkflowInput(run_id))
+                    self._note_outage("Temporal", None)
+            except TemporalError as error:
+                self._note_outage("Temporal", error)
+
+    def _note_outage(self, server: str, error: RunError | None) -> None:
+        if error and server not in self._outages:
+            self._outages.add(server)
+            self.log(f"Waiting, since {error}")
+        elif not error and server in self._outages:
+            self._outages.remove(server)
+            self.log(f"{server} is back.")

@@ -1,0 +1,84 @@
+"""What is stored of a run besides its results, in the form that readers and writers share."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from vigilo.model.case import Case
+from vigilo.model.jsonvalue import JsonObject, dump, load
+from vigilo.store.engine.bulk import plain
+
+
+class CaseBlob(NamedTuple):
+    """A row of `case_blobs`."""
+
+    case_hash: str
+    task_type: str | None
+    case_group: str | None
+    input_payload: str
+    expected_output: str
+    case_context: str
+    case_metadata: str
+    tags: str
+
+    @classmethod
+    def of(cls, case: Case, case_hash: str) -> Self:
+        return cls(
+            case_hash,
+            plain(case.task_type),
+            plain(case.case_group),
+            dump(case.input),
+            dump(case.expected),
+            "null" if case.context is None else dump(case.context),
+            dump(case.metadata) if case.metadata else "{}",
+            dump(case.tags) if case.tags else "[]",
+        )
+
+    def to_case(self, case_id: str = "", name: str | None = None) -> Case:
+        payload, expected, context, metadata, tags = load(f"[{','.join(self[3:])}]")
+        return Case(
+            id=case_id,
+            name=name,
+            task_type=self.task_type or "",
+            case_group=self.case_group,
+            input=payload,
+            expected=expected,
+            context=context,
+            metadata=metadata,
+            tags=tags,
+        )
+
+
+class PlannedCase(NamedTuple):
+    case_id: str
+    case_name: str | None
+    blob: CaseBlob
+    plan_number: int
+    rule_ids: list[str]
+    tag_digests: list[str]
+
+
+@dataclass(slots=True, kw_only=True)
+class PlanSnapshot:
+    number: int
+    plan_hash: str
+    group_indexes: tuple[int, ...]
+    profile_group_id: str
+    evaluator_manifest: list[JsonObject]
+    dimension_policies: dict[str, JsonObject]
+
+
+@dataclass(slots=True, kw_only=True)
+class RunSetup:
+    """What executing a run takes beyond its document. It is never shown: `profile` may hold a literal credential."""
+
+    profile: JsonObject
+    evaluator_paths: list[str]
+    origins: dict[str, str] = field(default_factory=dict)
+    """For the agent's and each judge's URL as written, the hash of the origin that it resolved to."""
+    baseline_run_id: str | None = None
+    replies_from: str | None = None
+    """For a rescore, the id or the export of the run whose replies it evaluates."""
+    queued: bool = False
+    """Workers execute it, and no single process owns it."""
+    capped: bool = False
+    """Its agent or a judge has a rate cap, so workers take turns at it."""
