@@ -4,15 +4,21 @@ from hypothesis import strategies as st
 
 from vigilo.model.attempt import Attempt
 from vigilo.policy.retry import backoff_secs, is_hopeless
+from vigilo.support.timings import Timings
 
 
 def test_backoff_starts_at_half_a_second_and_doubles():
-    assert [backoff_secs(failures, 0) for failures in range(1, 7)] == [0.5, 1, 2, 4, 8, 16]
+    assert [backoff_secs(failures, 0, Timings().first_backoff) for failures in range(1, 7)] == [0.5, 1, 2, 4, 8, 16]
 
 
 @given(st.integers(1, 2**32))
 def test_backoff_keeps_its_jitter_and_never_passes_thirty_seconds(failures):
-    assert 0.5 <= backoff_secs(failures, 0) < backoff_secs(failures, 1) <= 30
+    assert (
+        0.5
+        <= backoff_secs(failures, 0, Timings().first_backoff)
+        < backoff_secs(failures, 1, Timings().first_backoff)
+        <= 30
+    )
 
 
 @pytest.mark.parametrize(

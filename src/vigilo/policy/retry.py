@@ -3,14 +3,13 @@
 from vigilo.model.attempt import Attempt
 from vigilo.model.finding import Evaluation
 
-FIRST_BACKOFF_SECS = 0.5
 MAX_BACKOFF_SECS = 30.0
 HOPELESS_STREAK = 20
 
 
-def backoff_secs(failures: int, jitter: float) -> float:
+def backoff_secs(failures: int, jitter: float, first_secs: float) -> float:
     """The wait after the nth failure. `jitter`, from 0 to 1, adds up to a quarter, and the cap holds regardless."""
-    doubled = FIRST_BACKOFF_SECS * 2.0 ** min(failures - 1, 16)
+    doubled = first_secs * 2.0 ** min(failures - 1, 16)
     return min(doubled, MAX_BACKOFF_SECS / 1.25) * (1 + jitter / 4)
 
 

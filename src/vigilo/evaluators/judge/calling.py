@@ -19,6 +19,7 @@ from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
 from vigilo.policy.retry import HOPELESS_STREAK, MAX_BACKOFF_SECS, backoff_secs, is_hopeless
 from vigilo.support.secrets import Secrets
+from vigilo.support.timings import TIMINGS
 from vigilo.targets.http.client import AgentClient
 
 
@@ -64,7 +65,7 @@ class Judges:
             failures += 1
             if answer is not None or attempt.error_kind == "quota" or failures >= self._defaults.max_attempts:
                 break
-            await asyncio.sleep(backoff_secs(failures, random.random()))
+            await asyncio.sleep(backoff_secs(failures, random.random(), TIMINGS.first_backoff))
         line.note(attempt)
         evaluation = _unanswered(attempt) if answer is None else Evaluation([judge.finding(case, actual, answer)])
         evaluation.judge_usage = usage

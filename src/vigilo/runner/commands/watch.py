@@ -9,8 +9,8 @@ from vigilo.runner.prepare.request import Observer
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.ownership import is_owned
 from vigilo.store.read import runs
+from vigilo.support.timings import TIMINGS
 
-POLL_SECS = 0.25
 OUTAGE_PATIENCE_SECS = 60.0
 
 
@@ -37,7 +37,7 @@ def watch(
         observer.progressed({"passed": passed, "failed": failed, "error": errored})
         if not run.finished:
             # Counting a large run's verdicts takes a while, and should not load the store.
-            time.sleep(min(max(POLL_SECS, 5 * (time.monotonic() - asked)), 5))
+            time.sleep(min(max(TIMINGS.watch_poll, 5 * (time.monotonic() - asked)), 5))
     return run
 
 

@@ -20,10 +20,10 @@ from vigilo.store.read import runs
 from vigilo.store.read.records import Job, pending_jobs
 from vigilo.store.write.recording import ExecutionUpdate, record
 from vigilo.support.secrets import Secrets
+from vigilo.support.timings import TIMINGS
 
 Result = TypeVar("Result")
 
-RETRY_SECS = 0.5
 # A larger one saves little, and frees its slots all at once, so that their replies return together and queue.
 MAX_BATCH = 64
 
@@ -121,7 +121,7 @@ class BatchWriter:
                 deadline = deadline or time.monotonic() + self._patience_secs
                 if not error.may_pass or time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(RETRY_SECS)
+            await asyncio.sleep(TIMINGS.store_retry)
 
 
 _REDACTED = dump(SUMMARY_MARKER)

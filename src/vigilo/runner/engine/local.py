@@ -20,11 +20,10 @@ from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.engine.ownership import owning
 from vigilo.store.read import runs
+from vigilo.support.timings import TIMINGS
 
 Result = TypeVar("Result")
 
-# Long enough for PostgreSQL to restart. After that the run is better resumed than left hanging in CI.
-OUTAGE_PATIENCE_SECS = 10.0
 TICK_SECS = 0.1
 
 
@@ -75,7 +74,7 @@ class _Work:
         self.interrupted = threading.Event()
         self._positions = range(run.expected_execution_count)
         self._opening = open_pipeline(
-            bound, BatchWriter(store, run.run_id, OUTAGE_PATIENCE_SECS), Capacity(concurrency), replies
+            bound, BatchWriter(store, run.run_id, TIMINGS.local_outage_patience), Capacity(concurrency), replies
         )
 
     async def do(self) -> str | None:

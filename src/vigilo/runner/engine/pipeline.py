@@ -20,11 +20,9 @@ from vigilo.runner.engine.capacity import Capacity, Reservation
 from vigilo.runner.engine.replies import AgentReplies, Replies
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.store.read.records import Job
+from vigilo.support.timings import TIMINGS
 from vigilo.targets.http.client import AgentClient
 
-CANCEL_POLL_SECS = 0.5
-# After an early stop, calls that are under way get this long to bring in what they were paid for.
-STOP_GRACE_SECS = 5.0
 # An evaluation that takes longer than this is worth a commit of its own, which lets the next call start.
 QUICK_EVALUATION_SECS = 0.05
 
@@ -86,7 +84,7 @@ class Pipeline:
 
     async def _halt_if_run_ends(self) -> None:
         while True:
-            await asyncio.sleep(CANCEL_POLL_SECS)
+            await asyncio.sleep(TIMINGS.cancel_poll)
             if not await self._writer.is_unfinished():
                 self.halt(0)
 
@@ -144,14 +142,16 @@ class Pipeline:
         while not self._halted.is_set():
             settled = await self._replies.fetch(job)
             if self._replies.stop_reason:
-                self.halt(STOP_GRACE_SECS)
+                self.halt(TIMINGS.stop_grace)
             if settled:
                 return True
             if not await self._save(job):
                 return False
             reservation.free_slot()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._halted.wait(), backoff_secs(job.attempt_count, random.random()))
+                await asyncio.wait_for(
+                    self._halted.wait(), backoff_secs(job.attempt_count, random.random(), TIMINGS.first_backoff)
+                )
             await reservation.take_slot()
         return False
 

@@ -6,6 +6,7 @@ import time
 from collections import deque
 
 from vigilo.policy.retry import backoff_secs
+from vigilo.support.timings import TIMINGS
 
 _LEAST_GROWTH = 0.1
 
@@ -78,6 +79,6 @@ class Pacer:
 
 def throttle_wait(requested: float | None, resends: int, remaining: float) -> float:
     """How long to wait before the nth resend, within the `remaining` seconds."""
-    backoff = backoff_secs(resends, random.random())
+    backoff = backoff_secs(resends, random.random(), TIMINGS.first_backoff)
     # A server that keeps answering `Retry-After: 0` must not be hammered.
     return min(remaining, backoff if requested is None else max(requested, backoff / 50))
