@@ -320,3 +320,15 @@ def test_web_pages_and_paths_that_find_nothing_are_in_every_report(project, serv
     in_every_format(project, "web page was graded as the reply in 2 executions", "$.tool_cals")
     assert project.vigilo("run", "retry", "latest", "--json").json["warnings"] == run["warnings"]
     assert len(run["warnings"]) == 2
+
+
+def test_too_few_cases_for_the_test_are_warned_of_first_and_still_run_and_compared(agent, project):
+    agent.configure(4, gate=LENIENT)
+    base(agent)
+    agent.fails([0])
+    validated = project.vigilo("run", "validate", *FILES, "--baseline", "base")
+    assert validated.code == 0
+    assert "no drop could ever give p below 0.05" in validated.err
+    run = agent.run("--baseline", "base")
+    assert (run["exit_code"], run["status"], run["comparison"]["newly_failing_count"]) == (3, "completed", 1)
+    assert "so it will exit 3" in run["warnings"][0]

@@ -81,7 +81,7 @@ def test_a_worker_for_one_run_can_start_its_agent(cluster):
     cluster.vigilo("init")
     for name in ("agent.py", "profile.yaml"):
         cluster.save(name, (cluster.folder / name).read_text().replace("8100", str(port)))
-    run_id = cluster.create("--profile-file", "profile.yaml", "--dataset-file", "dataset.yaml")
+    run_id = cluster.create(files=("--profile-file", "profile.yaml", "--dataset-file", "dataset.yaml"))
     cluster.worker("--run", run_id, "--start-agent", shlex.join([sys.executable, "agent.py"]))
     assert cluster.watch().code == 0
 

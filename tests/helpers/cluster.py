@@ -93,9 +93,9 @@ class Cluster(Project):
         self.address = ("--temporal-address", temporal.address)
         self._logs = {}
 
-    def create(self, *options):
+    def create(self, *options, files=FILES):
         """The id of a run queued by the command."""
-        created = self.vigilo("run", "create", *FILES, *self.address, "--json", *options)
+        created = self.vigilo("run", "create", *files, *self.address, "--json", *options)
         assert created.code == 0, created.err
         return created.json["run_id"]
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.evaluators.harness import IDS, bind, case, evaluate_all, host, reply
 from tests.evaluators.users import REF, answers, catalog_of
+from tests.helpers.project import cases, echo, profile, python_evaluator
 from vigilo.model.jsonvalue import canonical
-from vigilo.support.secrets import Secrets
 
 
 def test_it_sees_its_config_the_case_and_the_reply(tmp_path):
@@ -96,16 +96,16 @@ def test_its_prints_and_reads_touch_nothing(tmp_path, capfd):
     assert (found.status, printed.out, printed.err) == ("passed", "", "chatter\nnoise")
 
 
-def test_a_secret_that_it_quotes_is_removed(tmp_path, monkeypatch):
+def test_a_secret_that_it_quotes_is_removed(project, serve, monkeypatch):
     monkeypatch.setenv("API_KEY", "sk-0123456789")
-    secrets = Secrets({"API_KEY": "sk-0123456789"})
-    secrets.resolve("${API_KEY}")
-    body = """
-        key = os.environ["API_KEY"]
-        return Finding.check(False, reason=key, evidence=[key], failure_category=key, dimension=key)
-    """
-    [[found]] = answers(catalog_of(tmp_path, body), ["Hi"], secrets=secrets)
-    assert found.evidence == ["${API_KEY}"]
+    key = 'os.environ["API_KEY"]'
+    body = f"return Finding.check(False, reason={key}, evidence=[{key}], failure_category={key}, dimension={key})"
+    binding, url = python_evaluator(project, body, imports="import os"), serve(echo).url
+    agent = {"http": {"url": url, "headers": {"Authorization": "Bearer ${API_KEY}"}}}
+    project.write(profile(url, [binding], agent=agent, evaluator_paths=["checks.py"]), cases(1))
+    assert project.test().code == 1
+    [found] = project.executions()[0]["evaluator_results"]
+    assert found["evidence"] == ["${API_KEY}"]
     assert "sk-0123456789" not in repr(found)
 
 

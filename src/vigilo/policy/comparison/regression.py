@@ -82,6 +82,7 @@ def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
     comparison.pass_rate_difference, comparison.interval, comparison.p_value = rates.difference, interval, p_value
     if p_value < policy.alpha:
         comparison.verdict = "better" if rates.difference > 0 else "worse"
+    comparison.unusable = comparison.unusable or too_few_to_test(comparison.paired_case_count, trials, policy)
     if not comparison.unusable and not comparison.regression:
         comparison.unusable = _too_few_passed(pairing, policy) or _could_hide_a_regression(pairing, policy)
     comparison.statement = _statement(comparison, pairing, policy)
@@ -89,7 +90,7 @@ def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
 
 
 def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
-    """As much of a comparison as does not depend on the run's verdicts, and so is known before any call."""
+    """How the cases pair, which does not depend on the run's verdicts, and so is known before any call."""
     paired = pairing.pairs.total()
     unpaired = {cause: pairing.unpaired[cause] for cause in UNPAIRED_CAUSES if cause in pairing.unpaired}
     test = "exact McNemar test, {} Newcombe interval" if pairing.trials == 1 else "sign-flip test, {} paired t interval"
@@ -108,7 +109,7 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
         method=test.format(percent(1 - policy.alpha, 1 - policy.alpha)),
         verdict="inconclusive",
         regression=False,
-        unusable=_too_few_paired(pairing, policy) or _too_few_to_test(pairing, policy),
+        unusable=_too_few_paired(pairing, policy),
         newly_failing=[],
         newly_passing=[],
         unpaired=[case for cases in unpaired.values() for case in cases.items()],
@@ -173,14 +174,13 @@ def _too_few_paired(pairing: Pairing, policy: BaselinePolicy) -> str | None:
     return f"{paired:,} of {owner}{counted(whole, 'case')} could be paired ({counts}){shortfall}. {remedies}"
 
 
-def _too_few_to_test(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+def too_few_to_test(pairs: int, trials: int, policy: BaselinePolicy) -> str | None:
     """A test that would let every case fail vouches for nothing."""
     if policy.require != "no_detected_drop":
         return None
-    if pairing.trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
+    if trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
         return f"The sign-flip test's {SIGN_FLIP_DRAWS:,} draws cannot give p below {policy.alpha:g}. Raise `alpha`."
-    pairs = pairing.pairs.total()
-    if _could_detect_loss_of(pairs, pairing.trials, policy):
+    if _could_detect_loss_of(pairs, trials, policy):
         return None
     return f"With {counted(pairs, 'paired case')}, no drop could ever give p below {policy.alpha:g}. {_MORE_POWER}"
 

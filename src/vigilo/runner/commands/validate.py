@@ -14,18 +14,18 @@ from vigilo.store.engine.database import Store
 def check_coverage(store: Store, request: Request) -> Coverage:
     """A baseline is checked if one is named. Files that will need one are valid without it."""
     validated = validate(request, store)
-    coverage, profile = _coverage(validated), validated.bound.profile
+    profile, paired_count = validated.bound.profile, None
     if request.baseline is not None and (
         baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
     ):
         foreseen = foresee_pairing(baseline, validated)
         if foreseen.unusable:
             raise RunError(f"the baseline cannot vouch for these cases. {foreseen.unusable}")
-        coverage.paired_case_count = foreseen.paired_case_count
-    return coverage
+        paired_count = foreseen.paired_case_count
+    return _coverage(validated, paired_count)
 
 
-def _coverage(validated: Validated) -> Coverage:
+def _coverage(validated: Validated, paired_count: int | None) -> Coverage:
     bound, profile = validated.bound, validated.bound.profile
     by_group: Counter[int] = Counter()
     by_rule = Counter({rule.id: 0 for rule in (profile.gate.rules if profile.gate else ())})
@@ -55,4 +55,5 @@ def _coverage(validated: Validated) -> Coverage:
         groups=groups,
         rule_case_counts=dict(by_rule),
         warnings=[str(warning) for warning in validated.warnings],
+        paired_case_count=paired_count,
     )

@@ -10,7 +10,7 @@ from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
 from vigilo.policy.run_warnings import result_warnings
-from vigilo.runner.prepare.baseline import Baseline
+from vigilo.runner.prepare.baseline import Baseline, policy_of
 from vigilo.runner.prepare.new_run import now
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs, totals
@@ -52,8 +52,7 @@ def gate_of(run: RunDocument) -> Gate | None:
 
 
 def baseline_policy(run: RunDocument) -> BaselinePolicy:
-    gate = gate_of(run)
-    return (gate and gate.baseline) or BaselinePolicy()
+    return policy_of(gate_of(run))
 
 
 def _decided(db: Connection, run: RunDocument) -> RunDocument:

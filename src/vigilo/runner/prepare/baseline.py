@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.gate import BaselinePolicy
+from vigilo.model.gate import BaselinePolicy, Gate
 from vigilo.model.profile import Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
@@ -46,9 +46,12 @@ class Baseline:
 
     def foresee(self, outcomes: Iterable[CaseOutcome], profile: Profile, case_filter: CaseFilter | None) -> Comparison:
         """How a run of these cases would pair, whatever their verdicts."""
-        policy = (profile.gate and profile.gate.baseline) or BaselinePolicy()
         pairing = self.pair(outcomes, profile.defaults.trials, case_filter)
-        return foresee(pairing, baseline_run_id=self.identity.run_id, policy=policy)
+        return foresee(pairing, baseline_run_id=self.identity.run_id, policy=policy_of(profile.gate))
+
+
+def policy_of(gate: Gate | None) -> BaselinePolicy:
+    return (gate and gate.baseline) or BaselinePolicy()
 
 
 def identity_of(run: RunDocument) -> BaselineIdentity:

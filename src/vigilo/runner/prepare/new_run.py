@@ -11,7 +11,8 @@ from vigilo.model.comparison import Comparison
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
-from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, resolve_baseline
+from vigilo.policy.comparison.regression import too_few_to_test
+from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
 from vigilo.runner.prepare.bound_profile import BoundProfile, origins_of
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.runner.prepare.validation import Validated, validate
@@ -53,10 +54,14 @@ class NewRun:
 
 def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
     validated = validate(request, store)
-    for warning in validated.warnings:
-        observer.warned(warning)
-    if not validated.dataset.case_count:
-        raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
+    try:
+        if not validated.dataset.case_count:
+            raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
+        baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
+        foreseen = baseline and foresee_pairing(baseline, validated)
+    finally:
+        for warning in validated.warnings:
+            observer.warned(warning)
     run = new_document(
         validated.bound,
         kind="test",
@@ -66,15 +71,17 @@ def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
         case_count=validated.case_count(),
     )
     run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
-    baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
-    foreseen = baseline and foresee_pairing(baseline, validated)
     return NewRun(run, validated, baseline, foreseen if foreseen and foreseen.unusable else None)
 
 
 def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
     bound, with_digests = validated.bound, baseline.needs_digests(validated.dataset)
     outcomes = planned_outcomes(validated.cases(), bound, with_digests=with_digests)
-    return baseline.foresee(outcomes, bound.profile, validated.filter)
+    foreseen = baseline.foresee(outcomes, bound.profile, validated.filter)
+    weakness = too_few_to_test(foreseen.paired_case_count, bound.profile.defaults.trials, policy_of(bound.profile.gate))
+    if weakness and not foreseen.unusable:
+        validated.warnings.append(Problem("the baseline cannot vouch for this run, so it will exit 3", weakness))
+    return foreseen
 
 
 def new_document(
