@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from tests.targets.calling import ANTHROPIC, OPENAI, make_agent, make_case, user
+from vigilo.attempt.checks import agent_warnings, case_checker, check_agent
 from vigilo.support.secrets import Secrets
-from vigilo.targets.checks import agent_warnings, case_checker, check_agent
 
 ENVIRON = {"EMPTY": " ", "BROKEN": "top\nsecret", "HOST": "top-secret"}
 TALK = {"conversation": {"max_steps": 2}}
@@ -140,5 +140,5 @@ def test_a_case_that_cannot_be_sent(fields, case, place, words):
 
 
 def test_checking_loads_no_heavy_library():
-    program = "import sys, vigilo.agent.checks; print({'aiohttp', 'jinja2', 'jsonpath_rfc9535'} & sys.modules.keys())"
+    program = "import sys, vigilo.attempt.checks; print({'aiohttp', 'jinja2', 'jsonpath_rfc9535'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

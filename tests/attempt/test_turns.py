@@ -6,7 +6,7 @@ import pytest
 
 from tests.targets.calling import OPENAI, assistant, attempt, completion, in_order, make_case, message, read, user
 from vigilo.model.output import UNOPENED_THINKING, AgentOutput
-from vigilo.targets.replies.reply import restored
+from vigilo.targets.replies.stored import restored
 
 TALK = {"conversation": {"max_steps": 4}}
 CLOCK = [("clock", {})]

@@ -84,7 +84,7 @@ def test_old_runs_still_pair_with_new_ones_and_can_be_rescored(frozen, thawed, s
 def test_an_interrupted_run_can_still_be_resumed(thawed, serve, monkeypatch):
     monkeypatch.setenv("AGENT_URL", serve(agent).url)
     # The server that the run began with is long gone.
-    monkeypatch.setattr("vigilo.runner.prepare.bound_profile.moved_origins", lambda *_: ())
+    monkeypatch.setattr("vigilo.runner.prepare.bound_profile.changed_targets", lambda *_: ())
 
     thawed.vigilo("run", "resume", "interrupted")
 

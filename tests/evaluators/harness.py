@@ -12,7 +12,7 @@ from vigilo.model.errors import InputError
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Binding, Defaults
 from vigilo.support.secrets import Secrets
-from vigilo.targets.replies.reading import Reader
+from vigilo.targets.http.json_protocol import body_reader
 
 IDS = AttemptIds("run-1", "execution-1", "attempt-1", 1)
 
@@ -29,7 +29,7 @@ def reply(body):
     """What Vigilo makes of an agent's body."""
     if isinstance(body, AgentOutput):
         return body
-    return Reader(ResponseMapping(), expects_chat=False).read(body, body if isinstance(body, str) else None).output
+    return body_reader(ResponseMapping()).read(body, body if isinstance(body, str) else None).output
 
 
 def bind(name, config=None, *, catalog=None, under_test=None, secrets=None, **binding):

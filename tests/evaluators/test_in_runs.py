@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.evaluators.judging import completion, judge_config, says
 from tests.evaluators.users import REF, source
 from tests.helpers.project import EXACT_MATCH, cases, echo, profile
-from vigilo.targets.replies.reading import Reader
+from vigilo.targets.replies.reader import BodyReader
 
 
 def judge_binding(server):
@@ -55,14 +55,14 @@ def test_a_slow_judge_does_not_hold_up_the_agent(project, serve):
 
 
 def test_unknown_calls_are_the_cases_error_and_the_summary_names_the_path(project, serve, monkeypatch):
-    read = Reader.read
+    read = BodyReader.read
 
     def read_with_unknown_calls(*arguments):
         reply = read(*arguments)
         reply.output.unread = {"tool_calls": "$.result.intermediate_steps[*].action"}
         return reply
 
-    monkeypatch.setattr(Reader, "read", read_with_unknown_calls)
+    monkeypatch.setattr(BodyReader, "read", read_with_unknown_calls)
     binding = {"ref": "core/budget:1.0.0", "dimension": "cost", "config": {"max_tool_calls": 0}}
     project.write(profile(serve(echo).url, [EXACT_MATCH, binding]), cases(2))
     outcome = project.test()

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from tests.targets.calling import attempt, make_agent, raw, read
 from vigilo.model.errors import InputError
-from vigilo.support.secrets import Secrets, origin_hash
+from vigilo.support.secrets import Secrets
 from vigilo.targets.http.credentials import command_credentials, mask_command, mask_credentials, mask_override
+from vigilo.targets.http.endpoint import origin_hash
 
 KEY = 'sk-Alpha/Bravo+9 "é"&=='
 BEARER = {"http": {"headers": {"Authorization": "Bearer ${KEY}"}}, "environ": {"KEY": KEY}}
@@ -124,7 +125,7 @@ def test_a_worker_reads_only_the_names_it_is_allowed():
 
 def test_the_origin_is_the_scheme_host_and_port():
     def origin(url):
-        return origin_hash(make_agent("${URL}"), Secrets({"URL": url}))
+        return origin_hash(make_agent("${URL}").http, Secrets({"URL": url}))
 
     assert origin("https://a.test/x?key=1") == origin("https://me:pw@A.test:443/y")
     assert (

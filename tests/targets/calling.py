@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from vigilo.attempt.caller import open_caller
+from vigilo.attempt.checks import case_checker, check_agent
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.profile import Defaults
 from vigilo.support.secrets import Secrets
-from vigilo.targets.checks import case_checker, check_agent
-from vigilo.targets.http.client import AgentClient
 
 OPENAI = {"request_format": "openai_compatible_chat_completions"}
 ANTHROPIC = {"request_format": "anthropic_messages", "max_tokens": 64}
@@ -30,7 +30,7 @@ def make_case(input="Hello", **fields):
 async def client_for(url, *, environ=None, defaults=None, concurrency=8, **agent_fields):
     agent, secrets = make_agent(url, **agent_fields), Secrets(environ or {})
     assert list(check_agent(agent, secrets)) == []
-    async with AgentClient(agent, Defaults(**defaults or {}), secrets, concurrency=concurrency) as client:
+    async with open_caller(agent, Defaults(**defaults or {}), secrets, concurrency) as client:
         yield client
 
 

@@ -175,9 +175,9 @@ class ChunkActivity:
     async def _keep_caps(self, chunk: Chunk) -> None:
         """Another worker may have made the run's last call a moment ago."""
         called = (self.bound.profile.agent, *self.bound.judges())
-        if not any(each.http.is_capped for each in called):
+        if not any(each.is_capped for each in called):
             return
-        pause = max(60 / (each.http.requests_per_minute or float("inf")) for each in called)
+        pause = max(each.min_secs_between_calls for each in called)
         if self.orphans:
             pause += HANDOVER_SECS
         elif chunk.number == 0:

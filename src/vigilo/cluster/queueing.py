@@ -7,7 +7,7 @@ from vigilo.cluster.temporal import Temporal, TemporalError
 from vigilo.cluster.workflow import WorkflowInput
 from vigilo.model.run import RunDocument
 from vigilo.runner.engine.finishing import stop_unpaired
-from vigilo.runner.prepare.new_run import prepare
+from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 from vigilo.store.write.creation import CHUNK_SIZE
@@ -17,15 +17,16 @@ def create(
     store: Store, address: str, request: Request, observer: Observer, *, chunk_size: int = CHUNK_SIZE, **tuning: Any
 ) -> RunDocument:
     """`tuning` overrides the fields of the workflow's `WorkflowInput`."""
-    new = prepare(store, request, observer)
+    new = prepare_test(store, request, observer, chunk_size)
     if new.unpairable:
-        new.save(store, observer, queued=False)
+        new.save(store)
         return stop_unpaired(store, new.document.run_id, new.unpairable)
     with asyncio.Runner() as loop:
         # First, so that a wrong address leaves no run behind.
         temporal = loop.run(Temporal.connect(address, store.identity()))
-        new.save(store, observer, queued=True, chunk_size=chunk_size)
         run = new.document
+        run.status, new.setup.queued = "pending", True
+        new.save(store)
         try:
             loop.run(temporal.ensure_workflow(WorkflowInput(run.run_id, **tuning)))
         except TemporalError as error:

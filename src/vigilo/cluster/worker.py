@@ -26,7 +26,7 @@ from vigilo.runner.engine.local import TICK_SECS, run_loop
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
-from vigilo.targets.http.credentials import REFERENCE
+from vigilo.support.secrets import REFERENCE
 
 # The worker says goodbye on a run's two queues and on the store's, one after another.
 EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1

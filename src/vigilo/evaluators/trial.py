@@ -6,7 +6,7 @@ from uuid import UUID
 
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
-from vigilo.model.agent import Agent, Http, ResponseMapping
+from vigilo.model.agent import Agent, ResponseMapping
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation
@@ -14,13 +14,13 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Binding, Defaults
 from vigilo.support.secrets import Secrets
-from vigilo.targets.failures import CallError
-from vigilo.targets.replies.reading import Reader
-from vigilo.targets.replies.streams import refuse_stream
+from vigilo.targets.base import CallError
+from vigilo.targets.http.json_protocol import body_reader
+from vigilo.targets.replies.failures import refuse_stream
 
 NIL = str(UUID(int=0))
 
-_NEVER_CALLED = Agent(provider="none", name="none", http=Http(url="none"))
+_NEVER_CALLED = Agent.model_construct(provider="none", name="none")  # type: ignore[call-arg]
 
 
 def read_reply(body: Json) -> AgentOutput:
@@ -28,7 +28,7 @@ def read_reply(body: Json) -> AgentOutput:
     text = None if isinstance(body, dict | list) else as_text(body)
     try:
         refuse_stream(text or "")
-        return Reader(ResponseMapping(), expects_chat=False).read(body, text).output
+        return body_reader(ResponseMapping()).read(body, text).output
     except CallError as error:
         raise InputError(
             Problem(str(error), "A run would count it as a failed attempt, and not evaluate it.")

@@ -14,10 +14,6 @@ class Http(ConfigModel):
     requests_per_minute: Positive | None = Field(None, description="A cap on the run as a whole.")
     max_concurrency: PositiveCount | None = Field(None, description="A cap on the run as a whole.")
 
-    @property
-    def is_capped(self) -> bool:
-        return self.requests_per_minute is not None or self.max_concurrency is not None
-
 
 class RetrievedMapping(ConfigModel):
     path: Name = Field(description="A JSONPath that selects the retrieved items.")
@@ -59,3 +55,15 @@ class Agent(ConfigModel):
     config: JsonObject = Field(default_factory=dict, description="Free-form; `request_format` picks the body.")
     response: ResponseMapping = Field(default_factory=ResponseMapping)
     pricing: Pricing | None = None
+
+    @property
+    def holds_conversations(self) -> bool:
+        return self.config.get("conversation") is not None
+
+    @property
+    def is_capped(self) -> bool:
+        return self.http.requests_per_minute is not None or self.http.max_concurrency is not None
+
+    @property
+    def min_secs_between_calls(self) -> float:
+        return 60 / self.http.requests_per_minute if self.http.requests_per_minute else 0.0

@@ -5,6 +5,17 @@ from typing import Any, Literal, TypeAlias
 
 from vigilo.model.jsonvalue import Json
 
+FailureKind: TypeAlias = Literal[
+    "unreachable",  # a refused connection, or a DNS or TLS failure
+    "timeout",
+    "connection",  # broken once made
+    "http_status",
+    "throttled",  # back-pressure outlasted `max_throttled_secs`
+    "quota",
+    "bad_reply",
+    "bad_request",  # the request could not be built from this case
+]
+
 
 @dataclass(slots=True)
 class Usage:
@@ -23,18 +34,6 @@ class Usage:
             total(self.output_tokens, other.output_tokens),
             total(self.cost, other.cost),
         )
-
-
-FailureKind: TypeAlias = Literal[
-    "unreachable",  # a refused connection, or a DNS or TLS failure
-    "timeout",
-    "connection",  # broken once made
-    "http_status",
-    "throttled",  # back-pressure outlasted `max_throttled_secs`
-    "quota",
-    "bad_reply",
-    "bad_request",  # the request could not be built from this case
-]
 
 
 @dataclass(slots=True, kw_only=True)

@@ -115,11 +115,17 @@ def _first_of(problem: Problem, count: int) -> Problem:
     return replace(problem, message=f"{problem.message}. It is the first of {count:,} such cases")
 
 
+def nearest_name(word: str, known: Iterable[str]) -> str | None:
+    names = sorted(known)
+    nearest = difflib.get_close_matches(word.lower(), names, n=1) or difflib.get_close_matches(word, names, n=1)
+    return nearest[0] if nearest else None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a name that is not among `known`."""
     names = sorted(known)
-    if nearest := difflib.get_close_matches(word.lower(), names, n=1) or difflib.get_close_matches(word, names, n=1):
-        return f"Did you mean `{nearest[0]}`?"
+    if nearest := nearest_name(word, names):
+        return f"Did you mean `{nearest}`?"
     return f"Use one of: {', '.join(names)}." if names else "Remove it."
 
 

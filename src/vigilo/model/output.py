@@ -9,6 +9,8 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, shorten
 UNOPENED_THINKING = "unopened_thinking"
 """The key in `metadata` that lists, for each turn, what came before a `</think>` that no tag opened."""
 
+PREVIEW_LENGTH = 300
+
 
 class ToolCall(TypedDict):
     name: str
@@ -43,9 +45,6 @@ class AgentOutput:
     """Every assistant text of the attempt, in order."""
     unread: dict[str, str] = field(default_factory=dict)
     """The fields above that are unknown rather than empty, each with the JSONPath in the body that seems to hold it."""
-
-
-PREVIEW_LENGTH = 300
 
 
 def preview(text: str | None, structured: Json, tool_calls: Json) -> str:

@@ -1,21 +1,29 @@
-"""When to try again, and when to give up on a whole run."""
+"""When an attempt is made again, and which findings `run retry` keeps."""
+
+from typing import NamedTuple
 
 from vigilo.model.attempt import Attempt
 from vigilo.model.finding import Evaluation
 
 MAX_BACKOFF_SECS = 30.0
-HOPELESS_STREAK = 20
+
+
+class RetryDecision(NamedTuple):
+    retry: bool
+    wait_secs: float = 0.0
+
+
+def decide_retry(attempt: Attempt, max_attempts: int, jitter: float, first_secs: float) -> RetryDecision:
+    """Only a failure is tried again, never a bad answer. An empty account will not be filled by waiting."""
+    if attempt.status == "completed" or attempt.error_kind == "quota" or attempt.number >= max_attempts:
+        return RetryDecision(False)
+    return RetryDecision(True, backoff_secs(attempt.number, jitter, first_secs))
 
 
 def backoff_secs(failures: int, jitter: float, first_secs: float) -> float:
     """The wait after the nth failure. `jitter`, from 0 to 1, adds up to a quarter, and the cap holds regardless."""
     doubled = first_secs * 2.0 ** min(failures - 1, 16)
     return min(doubled, MAX_BACKOFF_SECS / 1.25) * (1 + jitter / 4)
-
-
-def is_hopeless(attempt: Attempt) -> bool:
-    """A failure that says nothing about the case, so the next case would meet it too."""
-    return attempt.error_kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)
 
 
 def stands(earlier: Evaluation) -> bool:

@@ -74,7 +74,7 @@ class RunSetup:
     profile: JsonObject
     evaluator_paths: list[str]
     origins: dict[str, str] = field(default_factory=dict)
-    """For the agent's and each judge's URL as written, the hash of the origin that it resolved to."""
+    """These are the fingerprints of the agent and of each judge, by their keys."""
     baseline_run_id: str | None = None
     replies_from: str | None = None
     """For a rescore, the id or the export of the run whose replies it evaluates."""

@@ -110,9 +110,9 @@ class _Confine(NodeTransformer):
 
 
 class Program:
-    """A compiled template. Whatever goes wrong in it is raised as `failure`."""
+    """A compiled template. Whatever goes wrong in it is raised as `failure`, which is `TemplateError`."""
 
-    def __init__(self, source: str, failure: type[Exception]) -> None:
+    def __init__(self, source: str, failure: Callable[..., Exception]) -> None:
         self._failure = failure
         try:
             tree = _Confine().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
@@ -137,7 +137,8 @@ class Program:
             result = vars(self._template.make_module(dict(variables)))["result"]
             return "" if type(result) is jinja2.Undefined else _plain(result)
         except Exception as error:  # an expression can raise anything that Python's operators can
-            raise self._failure(str(error) or type(error).__name__) from None
+            is_absence = isinstance(error, jinja2.UndefinedError)
+            raise self._failure(str(error) or type(error).__name__, is_absence=is_absence) from None
 
 
 def _only_expression(tree: nodes.Template) -> nodes.Expr | None:

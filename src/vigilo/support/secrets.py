@@ -1,32 +1,28 @@
 """Reading `${NAME}` references, and removing their values from whatever is stored or shown."""
 
-import base64
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-from blake3 import blake3
-
-from vigilo.model.agent import Agent, Http
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.support.scrubbing import OUTPUT, Scrubber, Secret
-from vigilo.targets.http.credentials import (
-    CREDENTIAL_NAME,
-    MASK,
-    REFERENCE,
-    literal_credential,
-    mask_url,
-    url_credentials,
-)
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 _SHORTEST_KEY = 4
 # What people give as the key of a local server that needs none.
 _PLACEHOLDERS = ("none", "null", "empty", "dummy", "fake", "test", "unused", "local", "ollama")
+
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+MASK = "***"
+
+CREDENTIAL_NAME = re.compile(
+    r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 class Secrets:
@@ -59,23 +55,8 @@ class Secrets:
             raise InputError(*problems)
         return REFERENCE.sub(self._read, text)
 
-    def learn(self, http: Http) -> None:
-        """Remembers every credential that a call would use, as far as the environment has them. Raises nothing."""
-        for name, text in http.headers.items():
-            self.remember(literal_credential(name, text) or "")
-            if REFERENCE.search(text) and (resolved := self._resolve_if_possible(text)):
-                # A key too short to be picked out alone is still recognised in `Bearer KEY`.
-                self.remember(resolved, text.strip())
-                self.treat_as_key(literal_credential(name, resolved) or "")
-        url = self._resolve_if_possible(http.url) or http.url
-        for credential in url_credentials(url):
-            self.remember(unquote(credential))
-            self.treat_as_key(credential)
-        with suppress(ValueError):
-            if (parts := urlsplit(url)).username is not None:
-                # This is how they travel, and so how a server would echo them.
-                pair = unquote(f"{parts.username}:{parts.password or ''}")
-                self.remember(base64.b64encode(pair.encode("latin-1", "replace")).decode())
+    def resolve_if_possible(self, text: str) -> str | None:
+        return None if list(self.problems(text)) else REFERENCE.sub(self._read, text).strip()
 
     def remember(self, value: str, stand_in: str = MASK) -> None:
         if value and value not in self._known:
@@ -108,20 +89,6 @@ class Secrets:
         self._sensitive.add(secret)
         OUTPUT.add(secret)
 
-    def _resolve_if_possible(self, text: str) -> str | None:
-        return None if list(self.problems(text)) else REFERENCE.sub(self._read, text).strip()
-
     def _read(self, reference: re.Match[str]) -> str:
         # A key pasted into a CI setting often ends in a line break.
         return self._environ[reference[1]].strip()
-
-
-def origin_hash(agent: Agent, secrets: Secrets) -> str:
-    """Identifies the scheme, host and port that the URL resolves to, without revealing them. Raises InputError."""
-    try:
-        url = urlsplit(secrets.resolve(agent.http.url).strip())
-        port = url.port or (443 if url.scheme == "https" else 80)
-    except ValueError:
-        message = f"`{mask_url(agent.http.url)}` does not resolve to a URL"
-        raise InputError(Problem(message, "Check its host and port.")) from None
-    return blake3(f"{url.scheme}://{url.hostname}:{port}".encode()).hexdigest()

@@ -10,6 +10,11 @@ _JINJA_OPENERS = ("{{", "{%", "{#")
 class TemplateError(ValueError):
     """A template that cannot be compiled, or cannot be rendered with the values given."""
 
+    def __init__(self, message: str, *, is_absence: bool = False) -> None:
+        super().__init__(message)
+        self.is_absence = is_absence
+        """The template uses a value that is not there."""
+
 
 class Template:
     """Sandboxed Jinja. Values are data: none is rendered in turn, and any that is not text is written as JSON."""

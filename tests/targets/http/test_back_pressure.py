@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 
 from tests.targets.calling import IDS, attempt, client_for, in_order, make_case, read
-from vigilo.policy.retry import is_hopeless
-from vigilo.targets.failures import requested_wait
+from vigilo.policy.stopping import is_outage
 from vigilo.targets.http.pacing import Pacer, throttle_wait
+from vigilo.targets.http.statuses import requested_wait
 
 
 def refusal(status=429, **headers):
@@ -54,7 +54,7 @@ async def test_the_attempt_fails_when_the_time_runs_out(serve):
     record, _ = await attempt(serve(lambda received: refusal()).url, defaults={"max_throttled_secs": 0.2})
     assert (record.error_kind, record.http_status) == ("throttled", 429)
     assert "max_throttled_secs" in record.error
-    assert is_hopeless(record)
+    assert is_outage(record)
 
 
 async def test_a_wait_that_all_attempts_together_could_not_sit_out_is_not_begun(serve):

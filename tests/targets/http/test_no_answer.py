@@ -9,10 +9,10 @@ from aiohttp import web
 
 from tests.helpers.data import data_file
 from tests.targets.calling import ANTHROPIC, OPENAI, completion, make_agent, raw, read
+from vigilo.attempt.checks import check_agent
 from vigilo.evaluators.trial import read_reply
 from vigilo.model.attempt import Usage
 from vigilo.model.errors import InputError
-from vigilo.targets.checks import check_agent
 
 TEMPLATE = {"request_format": "template", "body": {"q": "{{ input }}"}}
 PRICING = {"input_per_million": 1e6, "output_per_million": 2e6}

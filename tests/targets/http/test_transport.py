@@ -9,7 +9,7 @@ from aiohttp import web
 
 from tests.targets.calling import IDS, attempt, client_for, make_case, raw, read
 from vigilo.model.limits import MAX_REPLY_BYTES
-from vigilo.policy.retry import is_hopeless
+from vigilo.policy.stopping import is_outage
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ async def test_a_broken_reply_is_a_failed_attempt(serve_bytes, content, words):
 async def test_a_refused_connection(closed_url):
     record, _ = await attempt(closed_url)
     assert record.error == f"cannot reach {closed_url}: connection refused"
-    assert is_hopeless(record)
+    assert is_outage(record)
 
 
 async def test_a_name_that_is_not_found(monkeypatch):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.targets.calling import OPENAI, raw, read
 from vigilo.model.agent import ResponseMapping
-from vigilo.targets.failures import CallError
-from vigilo.targets.replies.reading import Reader
+from vigilo.targets.base import CallError
+from vigilo.targets.http.json_protocol import body_reader
 
 LABEL = {"label": "positive"}
 
@@ -142,7 +142,7 @@ VALUES = st.recursive(
 def test_any_body_is_read_or_refused_and_left_as_it_was(body, expects_chat):
     before = json.dumps(body)
     try:
-        output = Reader(ResponseMapping(), expects_chat=expects_chat).read(body, None).output
+        output = body_reader(ResponseMapping(), expects_chat=expects_chat).read(body, None).output
     except CallError:
         return
     assert isinstance(output.text, str | None)

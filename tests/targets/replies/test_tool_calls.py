@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.targets.calling import ANTHROPIC, OPENAI, attempt, completion, in_order, make_case, message, read, tool_use
 from vigilo.model.agent import ResponseMapping
-from vigilo.targets.failures import CallError
+from vigilo.targets.base import CallError
 from vigilo.targets.http.bodies import parse_body
-from vigilo.targets.http.compression import decompressed
-from vigilo.targets.replies.reading import Reader
+from vigilo.targets.http.json_protocol import body_reader
+from vigilo.targets.http.transport import decompressed
 
 ALL = {"all": True}
 DELETE = {"name": "delete", "arguments": ALL}
@@ -21,7 +21,7 @@ TALK = {"conversation": {"max_steps": 4}}
 
 
 def output_of(body, **response):
-    return Reader(ResponseMapping(**response), expects_chat=False).read(*parse_body(json.dumps(body))).output
+    return body_reader(ResponseMapping(**response)).read(*parse_body(json.dumps(body))).output
 
 
 def calls_of(output):

@@ -18,7 +18,6 @@ from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, AgentOutput
 from vigilo.support.jsonpath import MISSING, JsonPath
-from vigilo.targets.http.protocols.base import in_conversation
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')
@@ -40,7 +39,7 @@ class Search(Inspection):
 
     def warnings(self, agent: Agent) -> Iterable[Problem]:
         yield from super().warnings(agent)
-        if self.forbids and self._reads_text and in_conversation(agent) and "turns" not in self.model_fields_set:
+        if self.forbids and self._reads_text and agent.holds_conversations and "turns" not in self.model_fields_set:
             message = "only the last turn of a conversation is searched, so what is forbidden passes in earlier ones"
             remedy = "Set `turns: all` to search every turn, or `turns: last` if the last one is meant."
             yield Problem(message, remedy, ("config",))

@@ -1,11 +1,11 @@
-"""Puts questions to judges. Each has a client, a concurrency and retries of its own, apart from the agent's."""
+"""Puts questions to judges. Each has a concurrency of its own, and is retried as the agent is."""
 
 import asyncio
-import random
 import time
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
 
+from vigilo.attempt.caller import Caller, open_caller
+from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.findings import errored
 from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
@@ -17,25 +17,36 @@ from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import as_text, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
-from vigilo.policy.retry import HOPELESS_STREAK, MAX_BACKOFF_SECS, backoff_secs, is_hopeless
+from vigilo.policy.retry import MAX_BACKOFF_SECS
+from vigilo.policy.stopping import OutageRule, RunTotals
 from vigilo.support.secrets import Secrets
-from vigilo.support.timings import TIMINGS
-from vigilo.targets.http.client import AgentClient
 
 
-@dataclass(slots=True)
-class _Line:
-    """The connection to one judge. While it is down, it is left alone for a time, so as not to storm it."""
+class _JudgeClient:
+    """Calls one judge. Where the agent's outage would stop the run, a judge's only has it left alone for a time."""
 
-    client: AgentClient
-    hopeless_streak: int = 0
-    outage: Attempt | None = None
-    rests_until: float = 0.0
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._totals = RunTotals()
+        self._outage: Attempt | None = None
+        self._outage_ends = 0.0
 
-    def note(self, last: Attempt) -> None:
-        self.hopeless_streak = self.hopeless_streak + 1 if is_hopeless(last) else 0
-        if last.error_kind == "quota" or self.hopeless_streak >= HOPELESS_STREAK:
-            self.outage, self.rests_until = last, time.monotonic() + MAX_BACKOFF_SECS
+    async def ask(self, case: Case, ids: AttemptIds) -> tuple[AttemptResult, Usage | None]:
+        """Gives the last attempt, and the tokens of all that were made."""
+        if self._outage and time.monotonic() < self._outage_ends:
+            return AttemptResult(self._outage, None), None
+        spent: list[Usage] = []
+
+        async def back_off(failed: AttemptResult, secs: float) -> bool:
+            spent.append(failed.attempt.usage)
+            return await asyncio.sleep(secs, True)
+
+        result = await self._caller.attempt_with_retries(case, lambda: ids, back_off)
+        assert result is not None
+        self._totals.add(result.attempt)
+        if OutageRule().check(self._totals):
+            self._outage, self._outage_ends = result.attempt, time.monotonic() + MAX_BACKOFF_SECS
+        return result, sum(spent, result.attempt.usage)
 
 
 class Judges:
@@ -44,7 +55,7 @@ class Judges:
         self._secrets = secrets
         self._concurrency = concurrency
         self._opened = opened
-        self._lines: dict[str, _Line] = {}
+        self._clients: dict[str, _JudgeClient] = {}
         self._opening = asyncio.Lock()
 
     async def ask(self, judge: Judge, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
@@ -55,32 +66,22 @@ class Judges:
             return lack
         if isinstance(question, Finding):
             return Evaluation([question])
-        line = await self._line_to(judge.judge)
-        if line.outage and time.monotonic() < line.rests_until:
-            return _unanswered(line.outage)
-        usage, failures = Usage(), 0
-        while True:
-            attempt, answer = await line.client.attempt(as_case(case.id, question), ids)
-            usage += attempt.usage
-            failures += 1
-            if answer is not None or attempt.error_kind == "quota" or failures >= self._defaults.max_attempts:
-                break
-            await asyncio.sleep(backoff_secs(failures, random.random(), TIMINGS.first_backoff))
-        line.note(attempt)
+        client = await self._client_of(judge.judge)
+        (attempt, answer), usage = await client.ask(as_case(case.id, question), ids)
         evaluation = _unanswered(attempt) if answer is None else Evaluation([judge.finding(case, actual, answer)])
         evaluation.judge_usage = usage
         return evaluation
 
-    async def _line_to(self, agent: Agent) -> _Line:
+    async def _client_of(self, agent: Agent) -> _JudgeClient:
         """Bindings with the same `judge` block share a client, and so its rate caps."""
         key = agent.model_dump_json()
         async with self._opening:
-            if key not in self._lines:
+            if key not in self._clients:
                 unfenced = agent.response.model_copy(update={"unwrap_fences": True})
                 agent = agent.model_copy(update={"response": unfenced})
-                client = AgentClient(agent, self._defaults, self._secrets, concurrency=self._concurrency)
-                self._lines[key] = _Line(await self._opened.enter_async_context(client))
-        return self._lines[key]
+                opening = open_caller(agent, self._defaults, self._secrets, self._concurrency)
+                self._clients[key] = _JudgeClient(await self._opened.enter_async_context(opening))
+        return self._clients[key]
 
 
 def _unanswered(attempt: Attempt) -> Evaluation:

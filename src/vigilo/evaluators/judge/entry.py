@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vigilo.attempt.checks import case_checker, check_agent
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description, configure, describe
 from vigilo.evaluators.judge.judge import REF, Judge
@@ -11,7 +12,6 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import dump
 from vigilo.model.profile import Binding
 from vigilo.support.secrets import Secrets
-from vigilo.targets.checks import case_checker, check_agent
 
 
 def describe_judge() -> Description:

@@ -13,10 +13,10 @@ from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
-from vigilo.runner.engine.local import execute, sole_owner
-from vigilo.runner.engine.replies import StoredReplies, StoredReply
+from vigilo.runner.engine.local import start
+from vigilo.runner.engine.pipeline import StoredReply
 from vigilo.runner.prepare.baseline import resolve_baseline
-from vigilo.runner.prepare.new_run import add_run, new_document, new_setup
+from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup
 from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
 from vigilo.runner.prepare.planning import Planner
 from vigilo.runner.prepare.request import Controls, check_label
@@ -28,6 +28,7 @@ from vigilo.store.write import creation
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
 from vigilo.targets.http.credentials import mask_override
+from vigilo.targets.kinds import target_spec
 
 # A `--set` of what a rescore takes from its source, and not from its profile.
 _KEPT_KEY = re.compile(r"\s*(agent|defaults\.trials)\b")
@@ -56,7 +57,7 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
         problems.warn(warning, loaded.locate)
     secrets = Secrets(os.environ)
     # The profile's own agent is not used, but its key is in the environment that evaluators inherit.
-    secrets.learn(loaded.profile.agent.http)
+    target_spec(loaded.profile.agent).learn_secrets(secrets)
     planner = Planner(_keeping(loaded, agent, source.trials), store, secrets, problems)
     bound = planner.bound
 
@@ -72,30 +73,25 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
         controls.observer.warned(warning)
     baseline = resolve_baseline(store, request.baseline, bound.profile, source.dataset, past)
 
-    run = new_document(
-        bound,
-        kind="rescore",
-        label=request.label,
-        dataset=source.dataset,
-        case_filter=source.filter,
-        case_count=source.expected_execution_count // source.trials,
-    )
-    run.source_run_id, run.warnings = source.run_id, [str(warning) for warning in problems.warnings]
+    run = derived_document(source, bound, "rescore", request.label)
+    run.warnings = [str(warning) for warning in problems.warnings]
     run.overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
     run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
-    setup = new_setup(bound, baseline)
+    setup = new_setup(bound)
     setup.origins, setup.replies_from = origins | setup.origins, past.address
-    with sole_owner(store, run):
-        with store.writing() as db:
-            creation.begin(db)
-            creation.add_blobs(db, (case.blob for case in planned))
-            add_run(db, run, setup, bound, baseline)
-            creation.add_executions(db, run, planned, redact=bound.redacts)
-        return execute(store, run, bound, controls, StoredReplies(replies))
+    new = NewRun(
+        document=run,
+        setup=setup,
+        bound=bound,
+        baseline=baseline,
+        add_cases=lambda db: creation.add_blobs(db, (case.blob for case in planned)),
+        add_executions=lambda db: creation.add_executions(db, run, planned, redact=bound.redacts),
+    )
+    return start(store, new, controls, replies)
 
 
-def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies:
-    """For resuming a rescore."""
+def replies_again(store: Store, run: RunDocument, address: str) -> Spool[StoredReply]:
+    """Reads the source's replies once more, to resume a rescore."""
     past = find_run(store, address)
     if past.document.run_id != run.source_run_id:
         message = f"this is no longer the export of run {run.source_run_id}, whose replies are being rescored"
@@ -103,7 +99,7 @@ def replies_again(store: Store, run: RunDocument, address: str) -> StoredReplies
     replies: Spool[StoredReply] = Spool()
     for _ in _spooling_replies(past, replies):
         pass
-    return StoredReplies(replies)
+    return replies
 
 
 def _require_replies(past: PastRun) -> None:
@@ -118,7 +114,7 @@ def _redacted(run: RunDocument) -> InputError:
 
 
 def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str]]:
-    """With its origin where that is known, for a later retry. An export has its credentials masked."""
+    """Gives the fingerprints too where they are known, for a later retry. An export has its credentials masked."""
     if past.file:
         return Agent.model_validate(past.document.profile_snapshot["agent"]), {}
     with past.store.reading() as db:

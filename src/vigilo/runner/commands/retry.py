@@ -1,21 +1,18 @@
 """`run retry`: a new run that repeats only what errored."""
 
 import os
-from contextlib import nullcontext
-from dataclasses import replace
+
+from sqlalchemy import Connection
 
 from vigilo import __version__
-from vigilo.model.comparison import Comparison
 from vigilo.model.errors import Problem
-from vigilo.model.profile import Profile
 from vigilo.model.run import RunDocument
 from vigilo.policy.run_warnings import input_warnings
-from vigilo.runner.engine.agent_process import running_agent
-from vigilo.runner.engine.finishing import stop_unpaired, stored_baseline
-from vigilo.runner.engine.local import execute, sole_owner
-from vigilo.runner.prepare.baseline import Baseline, resolve_baseline
+from vigilo.runner.engine.finishing import stored_baseline
+from vigilo.runner.engine.local import start
+from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.bound_profile import reopen
-from vigilo.runner.prepare.new_run import add_run, new_document
+from vigilo.runner.prepare.new_run import NewRun, derived_document
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.runner.prepare.request import Controls, require_label
 from vigilo.store.engine.database import Store
@@ -34,46 +31,31 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     past.require_all_replies()
     bound = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
 
+    run, keeps_baseline = derived_document(source, bound, "retry", label), baseline_name is None
+    run.overrides, run.warnings = source.overrides, input_warnings(source)
     baseline = None
-    if baseline_name is not None:
-        baseline = resolve_baseline(store, baseline_name, bound.profile, source.dataset, past)
-        setup.baseline_run_id = baseline.identity.run_id if baseline else None
-    run = new_document(
-        bound,
-        kind="retry",
-        label=label,
-        dataset=source.dataset,
-        case_filter=source.filter,
-        case_count=source.expected_execution_count // source.trials,
-    )
-    run.source_run_id, run.overrides, run.warnings = source.run_id, source.overrides, input_warnings(source)
-    if baseline_name is None:
+    if keeps_baseline:
         run.baseline = source.baseline
+    else:
+        baseline = resolve_baseline(store, baseline_name, bound.profile, source.dataset, past)
+        setup.baseline_run_id = None
     for warning in filter(None, (_older_verdicts(source), _errors_that_stay(store, source, redacted=bound.redacts))):
         controls.observer.warned(warning)
         run.warnings = list(dict.fromkeys([*run.warnings, str(warning)]))
 
     with store.reading() as db:
-        unpairable = _unpairable(
-            past, stored_baseline(db, source) if baseline_name is None else baseline, bound.profile
-        )
-    with nullcontext() if unpairable else running_agent(bound, controls), sole_owner(store, run):
-        with store.writing() as db:
-            creation.begin(db)
-            add_run(db, run, replace(setup, queued=False, replies_from=None), bound, baseline)
-            if baseline_name is None:
-                creation.copy_baseline(db, source.run_id, run.run_id)
-            creation.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not bound.redacts)
-        if unpairable:
-            return stop_unpaired(store, run.run_id, unpairable)
-        return execute(store, run, bound, controls)
+        foreseen = None
+        if paired := stored_baseline(db, source) if keeps_baseline else baseline:
+            foreseen = paired.foresee(past.outcomes(paired.identity.dataset_hash), bound.profile, source.filter)
 
+    def copy_rows(db: Connection) -> None:
+        if keeps_baseline:
+            creation.copy_baseline(db, source.run_id, run.run_id)
+        creation.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not bound.redacts)
 
-def _unpairable(past: PastRun, baseline: Baseline | None, profile: Profile) -> Comparison | None:
-    if baseline is None:
-        return None
-    foreseen = baseline.foresee(past.outcomes(baseline.identity.dataset_hash), profile, past.document.filter)
-    return foreseen if foreseen.unusable else None
+    setup.queued, setup.replies_from = False, None
+    new = NewRun(document=run, setup=setup, bound=bound, baseline=baseline, add_executions=copy_rows, foreseen=foreseen)
+    return start(store, new, controls)
 
 
 def _older_verdicts(source: RunDocument) -> Problem | None:

@@ -2,15 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self, TypeVar
 
 from sqlalchemy import Connection
 
-from vigilo.model.attempt import Attempt
-from vigilo.model.execution import NEVER_CALLED
 from vigilo.model.jsonvalue import dump
 from vigilo.model.output import preview
 from vigilo.policy.redaction import SUMMARY_MARKER
@@ -26,6 +24,12 @@ Result = TypeVar("Result")
 
 # A larger one saves little, and frees its slots all at once, so that their replies return together and queue.
 MAX_BATCH = 64
+
+_REDACTED = dump(SUMMARY_MARKER)
+# Gates look results up by these, which hold only Vigilo's words and the profile's.
+_IDENTIFIERS = frozenset(
+    {"attempt_id", "error_kind", "empty_paths", "verdict", "status", "binding_id", "dimension", "dimension_scores"}
+)
 
 
 class BatchWriter:
@@ -50,10 +54,10 @@ class BatchWriter:
         finally:
             self._thread.shutdown(wait=False)
 
-    def commit(self, step: ExecutionUpdate) -> asyncio.Future[bool]:
-        """Resolves, once the step is on disk, to whether the store took it."""
+    def commit(self, update: ExecutionUpdate) -> asyncio.Future[bool]:
+        """Resolves, once the update is on disk, to whether the store took it."""
         done: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((step, done))
+        self._waiting.append((update, done))
         self._writer = self._writer or asyncio.create_task(self._write())
         return done
 
@@ -88,7 +92,7 @@ class BatchWriter:
             batch = self._waiting[:MAX_BATCH]
             del self._waiting[:MAX_BATCH]
             try:
-                taken = await self._record([step for step, _ in batch])
+                taken = await self._record([update for update, _ in batch])
             except Exception as error:
                 batch, self._waiting = batch + self._waiting, []
                 for _, done in batch:
@@ -109,8 +113,8 @@ class BatchWriter:
             await asyncio.sleep(0)
             await asyncio.sleep(0)
 
-    async def _record(self, steps: list[ExecutionUpdate]) -> list[bool]:
-        return await self.transact(lambda db: record(db, self.run_id, steps))
+    async def _record(self, updates: list[ExecutionUpdate]) -> list[bool]:
+        return await self.transact(lambda db: record(db, self.run_id, updates))
 
     async def _persist(self, work: Callable[[], Result]) -> Result:
         deadline = None
@@ -124,25 +128,10 @@ class BatchWriter:
             await asyncio.sleep(TIMINGS.store_retry)
 
 
-_REDACTED = dump(SUMMARY_MARKER)
-# Gates look results up by these, which hold only Vigilo's words and the profile's.
-_IDENTIFIERS = frozenset(
-    {"attempt_id", "error_kind", "empty_paths", "verdict", "status", "binding_id", "dimension", "dimension_scores"}
-)
-
-
-def no_reply(attempts: Sequence[Attempt]) -> Score:
-    cause = attempts[-1].error if attempts else NEVER_CALLED
-    return Score("error", cause, None, {}, [], False, 0, [])
-
-
-def step(job: Job, score: Score | None, secrets: Secrets, *, redact: bool) -> ExecutionUpdate:
-    """Takes over the job's unsaved attempts."""
-    attempts, reply, earlier_count = job.unsaved, job.reply, job.attempt_count
-    job.unsaved = []
-    job.attempt_count += len(attempts)
-    reply = secrets.scrub(reply)
-    attempts, score = secrets.scrub_records([attempts, score], _IDENTIFIERS)
+def stored_form(job: Job, score: Score | None, secrets: Secrets, *, redact: bool) -> ExecutionUpdate:
+    """Gives the job's progress as it may be stored. Every result passes here."""
+    reply = secrets.scrub(job.reply)
+    attempts, score = secrets.scrub_records([job.unsaved, score], _IDENTIFIERS)
     actual = shown = None
     if redact:
         actual = _REDACTED if reply else None
@@ -151,7 +140,7 @@ def step(job: Job, score: Score | None, secrets: Secrets, *, redact: bool) -> Ex
         actual, shown = dump(reply), preview(reply.text, reply.structured, reply.tool_calls)
     return ExecutionUpdate(
         position=job.position,
-        earlier_attempt_count=earlier_count,
+        earlier_attempt_count=job.attempt_count,
         attempts=attempts,
         usage=job.usage,
         latency_ms=job.latency_ms,

@@ -5,21 +5,23 @@ import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
+from vigilo.runner.engine.agent_process import running_agent
 from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.capacity import Capacity
-from vigilo.runner.engine.finishing import finish
-from vigilo.runner.engine.pipeline import Pipeline, open_pipeline
-from vigilo.runner.engine.replies import Replies
+from vigilo.runner.engine.finishing import finish, stop_unpaired
+from vigilo.runner.engine.pipeline import Pipeline, StoredReply, open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile
+from vigilo.runner.prepare.new_run import NewRun
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.engine.ownership import owning
 from vigilo.store.read import runs
+from vigilo.support.spool import Spool
 from vigilo.support.timings import TIMINGS
 
 Result = TypeVar("Result")
@@ -44,8 +46,18 @@ def sole_owner(store: Store, run: RunDocument) -> Iterator[None]:
         yield
 
 
+def start(store: Store, new: NewRun, controls: Controls, replies: Spool[StoredReply] | None = None) -> RunDocument:
+    """Stores a new run and executes it. Given `replies`, it calls no agent."""
+    run, unpairable = new.document, new.unpairable
+    with nullcontext() if unpairable else running_agent(new.bound, controls), sole_owner(store, run):
+        new.save(store)
+        if unpairable:
+            return stop_unpaired(store, run.run_id, unpairable)
+        return execute(store, run, new.bound, controls, replies)
+
+
 def execute(
-    store: Store, run: RunDocument, bound: BoundProfile, controls: Controls, replies: Replies | None = None
+    store: Store, run: RunDocument, bound: BoundProfile, controls: Controls, replies: Spool[StoredReply] | None = None
 ) -> RunDocument:
     """Gives every pending execution its verdict, and ends the run. If interrupted, it stores what has finished."""
     controls.observer.started(run)
@@ -68,7 +80,7 @@ def execute(
 
 class _Work:
     def __init__(
-        self, store: Store, run: RunDocument, bound: BoundProfile, concurrency: int, replies: Replies | None
+        self, store: Store, run: RunDocument, bound: BoundProfile, concurrency: int, replies: Spool[StoredReply] | None
     ) -> None:
         self.pipeline: Pipeline | None = None
         self.interrupted = threading.Event()

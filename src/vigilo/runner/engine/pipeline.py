@@ -1,41 +1,68 @@
 """The one way from a pending execution to a stored verdict, for every command and for workers."""
 
 import asyncio
-import random
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from typing import NamedTuple
+from uuid import uuid4
 
+from vigilo.attempt.caller import Caller, open_caller
+from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.host import EvaluatorHost, Panel
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds
-from vigilo.model.execution import Verdict
+from vigilo.model.execution import NEVER_CALLED, Verdict
 from vigilo.model.finding import Evaluation
+from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
-from vigilo.policy.retry import backoff_secs, stands, with_earlier_failures
+from vigilo.policy.retry import stands, with_earlier_failures
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
-from vigilo.runner.engine import batch_writer
-from vigilo.runner.engine.batch_writer import BatchWriter
+from vigilo.policy.stopping import OutageRule, RunTotals, StopRule
+from vigilo.runner.engine.batch_writer import BatchWriter, stored_form
 from vigilo.runner.engine.capacity import Capacity, Reservation
-from vigilo.runner.engine.replies import AgentReplies, Replies
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.store.read.records import Job
+from vigilo.support.spool import Spool
 from vigilo.support.timings import TIMINGS
-from vigilo.targets.http.client import AgentClient
+from vigilo.targets.replies.stored import restored
 
 # An evaluation that takes longer than this is worth a commit of its own, which lets the next call start.
 QUICK_EVALUATION_SECS = 0.05
 
 
+class StoredReply(NamedTuple):
+    """What a rescore takes from an execution of its source."""
+
+    actual: JsonObject | None
+    attempts: list[Attempt]
+    usage: Usage
+    latency_ms: float | None
+
+
 class Pipeline:
+    """Gets each job's reply, evaluates and scores it, and commits the result. Nothing else changes a job."""
+
     def __init__(
-        self, bound: BoundProfile, writer: BatchWriter, host: EvaluatorHost, replies: Replies, capacity: Capacity
+        self,
+        bound: BoundProfile,
+        writer: BatchWriter,
+        host: EvaluatorHost,
+        source: Caller | Spool[StoredReply],
+        capacity: Capacity,
     ) -> None:
         self.verdicts: Counter[Verdict] = Counter()
-        """Those committed here, for showing progress. The gate reads the store."""
+        """These count what was committed here, to show progress. The gate reads the store."""
+        self.stop_reason: str | None = None
+        """A stop rule sets this once the whole run should fail."""
         self.on_verdict: Callable[[int], None] = lambda _position: None
         self._writer = writer
-        self._replies = replies
+        self._source = source
+        self._rescores = isinstance(source, Spool)
+        """A crash loses no reply that is stored already, so none needs to wait for a slot."""
+        self._totals = RunTotals()
+        self._stop_rules: list[StopRule] = [OutageRule()]
         self._capacity = capacity
         self._redact = bound.redacts
         self._secrets = bound.secrets
@@ -51,11 +78,6 @@ class Pipeline:
         self._halted = asyncio.Event()
         self._scopes: set[asyncio.Timeout] = set()
 
-    @property
-    def stop_reason(self) -> str | None:
-        """Why the whole run should fail now."""
-        return self._replies.stop_reason
-
     def halt(self, grace_secs: float) -> None:
         """Starts nothing new, and abandons whatever is still under way after the grace."""
         self._halted.set()
@@ -65,7 +87,7 @@ class Pipeline:
                 scope.reschedule(deadline)
 
     async def run_pending(self, positions: range) -> bool:
-        """Whether all of these executions now have a verdict. Several ranges may be worked off at once."""
+        """Gives whether all of these executions now have a verdict. Several ranges may be run at once."""
         if not await self._writer.is_unfinished():
             return False
         try:
@@ -74,7 +96,7 @@ class Pipeline:
                     self._scopes.add(scope)
                     watcher = background.create_task(self._halt_if_run_ends())
                     try:
-                        return await self._sweep_until_clear(positions)
+                        return await self._run_until_done(positions)
                     finally:
                         self._scopes.discard(scope)
                         watcher.cancel()
@@ -88,8 +110,8 @@ class Pipeline:
             if not await self._writer.is_unfinished():
                 self.halt(0)
 
-    async def _sweep_until_clear(self, positions: range) -> bool:
-        """A sweep can leave some behind: replies that found the backlog full, and steps that another writer beat."""
+    async def _run_until_done(self, positions: range) -> bool:
+        """A pass can leave some behind: replies that found the backlog full, and updates that another writer beat."""
         while page := await self._writer.pending(positions):
             if self._halted.is_set():
                 return False
@@ -97,9 +119,7 @@ class Pipeline:
                 while page and not self._halted.is_set():
                     next_page = tasks.create_task(self._writer.pending(range(page[-1].position + 1, positions.stop)))
                     for job in page:
-                        reservation = await self._capacity.admit(
-                            has_reply=job.reply is not None or self._replies.are_stored
-                        )
+                        reservation = await self._capacity.admit(has_reply=job.reply is not None or self._rescores)
                         if self._halted.is_set():
                             reservation.leave()
                             break
@@ -111,7 +131,8 @@ class Pipeline:
         if job.reply is None and not await self._obtain_reply(job, reservation):
             return
         if job.reply is None:
-            await self._conclude(job, batch_writer.no_reply(job.unsaved))
+            cause = job.unsaved[-1].error if job.unsaved else NEVER_CALLED
+            await self._conclude(job, Score("error", cause, None, {}, [], False, 0, []))
             return
         panel, scorer = self._judging[job.plan_number]
         ids = AttemptIds(self._writer.run_id, job.execution_id, job.attempt_id, job.trial)
@@ -119,7 +140,7 @@ class Pipeline:
         if job.earlier_results:
             evaluations = await self._redo_errors(job, job.reply, ids)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
-        elif panel.inline or self._redact or self._replies.are_stored or not job.unsaved:
+        elif panel.inline or self._redact or self._rescores or not job.unsaved:
             evaluations = await panel.evaluate(job.case, job.reply, ids)
         else:
             evaluations = await self._evaluate_aside(job, job.reply, reservation, panel, ids)
@@ -138,27 +159,42 @@ class Pipeline:
         return [found[each.binding.key] for each in evaluators]
 
     async def _obtain_reply(self, job: Job, reservation: Reservation) -> bool:
-        """True once there is a reply or no more hope of one. False if the job is left for later, or for another."""
-        while not self._halted.is_set():
-            settled = await self._replies.fetch(job)
-            if self._replies.stop_reason:
+        """Gives True once there is a reply or no more hope of one, and False if the job is left for later."""
+        if self._halted.is_set():
+            return False
+        if isinstance(self._source, Spool):
+            _restore(job, self._source[job.position])
+            return True
+
+        def next_ids() -> AttemptIds:
+            return AttemptIds(self._writer.run_id, job.execution_id, str(uuid4()), job.trial)
+
+        back_off = partial(self._back_off, job, reservation)
+        if (last := await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count)) is None:
+            return False
+        _add_attempt(job, last)
+        self._totals.add(last.attempt)
+        for rule in self._stop_rules:
+            if not self.stop_reason and (stop := rule.check(self._totals)):
+                self.stop_reason = stop.reason
                 self.halt(TIMINGS.stop_grace)
-            if settled:
-                return True
-            if not await self._save(job):
-                return False
-            reservation.free_slot()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self._halted.wait(), backoff_secs(job.attempt_count, random.random(), TIMINGS.first_backoff)
-                )
-            await reservation.take_slot()
-        return False
+        return True
+
+    async def _back_off(self, job: Job, reservation: Reservation, failed: AttemptResult, secs: float) -> bool:
+        """Stores a failed attempt, and waits without a slot. Gives whether the next attempt should follow."""
+        _add_attempt(job, failed)
+        if not await self._save(job):
+            return False
+        reservation.free_slot()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._halted.wait(), secs)
+        await reservation.take_slot()
+        return not self._halted.is_set()
 
     async def _evaluate_aside(
         self, job: Job, reply: AgentOutput, reservation: Reservation, panel: Panel, ids: AttemptIds
     ) -> list[Evaluation] | None:
-        """Evaluates without holding up the next call. None if the job is left for a later sweep."""
+        """Evaluates without holding up the next call. None if the job is left for a later pass."""
         if not await reservation.join_backlog():
             await self._save(job)
             return None
@@ -180,7 +216,9 @@ class Pipeline:
         return evaluations if not saving or await saving[0] else None
 
     def _save(self, job: Job, score: Score | None = None) -> asyncio.Future[bool]:
-        return self._writer.commit(batch_writer.step(job, score, self._secrets, redact=self._redact))
+        update = stored_form(job, score, self._secrets, redact=self._redact)
+        job.attempt_count, job.unsaved = job.attempt_count + len(job.unsaved), []
+        return self._writer.commit(update)
 
     async def _conclude(self, job: Job, score: Score) -> None:
         if await self._save(job, score):
@@ -190,18 +228,33 @@ class Pipeline:
 
 @asynccontextmanager
 async def open_pipeline(
-    bound: BoundProfile, writer: BatchWriter, capacity: Capacity, replies: Replies | None = None
+    bound: BoundProfile, writer: BatchWriter, capacity: Capacity, replies: Spool[StoredReply] | None = None
 ) -> AsyncIterator[Pipeline]:
-    """Replies come from the profile's agent unless given."""
+    """The profile's agent is called unless `replies` are given, by position."""
     profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
         await opened.enter_async_context(writer)
-        if replies is None:
-            client = AgentClient(profile.agent, profile.defaults, secrets, concurrency=concurrency)
-            await opened.enter_async_context(client)
-            replies = AgentReplies(client, writer.run_id, profile.defaults.max_attempts)
+        source: Caller | Spool[StoredReply] | None = replies
+        if source is None:
+            opening = open_caller(profile.agent, profile.defaults, secrets, concurrency)
+            source = await opened.enter_async_context(opening)
         host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency)
-        yield Pipeline(bound, writer, await opened.enter_async_context(host), replies, capacity)
+        yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity)
+
+
+def _add_attempt(job: Job, result: AttemptResult) -> None:
+    attempt, job.reply = result
+    job.unsaved.append(attempt)
+    job.attempt_id = attempt.attempt_id
+    job.usage += attempt.usage
+    if job.reply:
+        job.latency_ms = attempt.latency_ms
+
+
+def _restore(job: Job, stored: StoredReply) -> None:
+    actual, job.unsaved, job.usage, job.latency_ms = stored
+    job.reply = restored(actual, job.case) if actual else None
+    job.attempt_id = job.unsaved[-1].attempt_id if job.unsaved else ""
 
 
 def _end_call(reservation: Reservation, saved: asyncio.Future[bool]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from vigilo.attempt.checks import check_agent
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.model.agent import Agent
@@ -15,14 +16,13 @@ from vigilo.model.run import ProfileIdentity
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.redaction import redact_manifest, redact_profile
 from vigilo.policy.scoring.plan import Plan, manifest, plan_hash, resolve_plan
-from vigilo.store import rows
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.registry import Registry
 from vigilo.store.rows import PlanSnapshot
-from vigilo.support.secrets import Secrets, origin_hash
-from vigilo.targets.checks import check_agent
+from vigilo.support.secrets import Secrets
 from vigilo.targets.http.credentials import mask_credentials
+from vigilo.targets.kinds import target_spec
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +33,18 @@ class BoundPlan:
 
 
 class BoundProfile:
+    """Holds all that it takes to judge a reply. Its plans are added as cases turn out to need them."""
+
     def __init__(self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets) -> None:
         self.profile = profile
         self.evaluator_paths = evaluator_paths
         self.secrets = secrets
         # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
-        secrets.learn(profile.agent.http)
+        target_spec(profile.agent).learn_secrets(secrets)
         self.catalog = Catalog(evaluator_paths, Registry(store))
         self.redacts = profile.persistence.mode == "summary"
         self.plans: list[BoundPlan] = []
-        """Indexed by their numbers."""
+        """A plan's number is its index here."""
         self._bound: dict[int, BoundEvaluator] = {}
 
     def bind(self, binding: Binding) -> BoundEvaluator:
@@ -50,7 +52,7 @@ class BoundProfile:
         if id(binding) not in self._bound:
             self._bound[id(binding)] = bound = self.catalog.bind(binding, self.profile.agent, self.secrets)
             if bound.judge:
-                self.secrets.learn(bound.judge.http)
+                target_spec(bound.judge).learn_secrets(self.secrets)
         return self._bound[id(binding)]
 
     def is_bound(self, binding: Binding) -> bool:
@@ -114,7 +116,7 @@ def reopen(
 
 
 def _restore_plans(
-    bound: BoundProfile, stored_plans: dict[int, rows.PlanSnapshot], origins: dict[str, str], *, calls_agent: bool
+    bound: BoundProfile, stored_plans: dict[int, PlanSnapshot], fingerprints: dict[str, str], *, calls_agent: bool
 ) -> None:
     profile, secrets, problems = bound.profile, bound.secrets, Problems()
     problems.extend(bound.catalog.problems)
@@ -135,7 +137,7 @@ def _restore_plans(
     problems.raise_if_any()
 
     called = [*bound.judges(), *([profile.agent] if calls_agent else [])]
-    problems.extend(moved_origins(called, secrets, origins))
+    problems.extend(changed_targets(called, secrets, fingerprints))
     problems.raise_if_any()
 
 
@@ -146,14 +148,10 @@ def _changed_code(ref: str) -> Problem:
     )
 
 
-def origins_of(agents: Iterable[Agent], secrets: Secrets) -> dict[str, str]:
-    return {agent.http.url: origin_hash(agent, secrets) for agent in agents}
+def fingerprints_of(agents: Iterable[Agent], secrets: Secrets) -> dict[str, str]:
+    return {key: digest for key, digest, _ in (target_spec(agent).fingerprint(secrets) for agent in agents)}
 
 
-def moved_origins(agents: Iterable[Agent], secrets: Secrets, recorded: dict[str, str]) -> Iterator[Problem]:
-    for agent in {agent.http.url: agent for agent in agents}.values():
-        if recorded.get(agent.http.url) not in (None, origin_hash(agent, secrets)):
-            yield Problem(
-                f"the URL of `{agent.name}` now resolves to another origin than when the run began",
-                "Set the variables in its `http.url` as they were, or start a new run.",
-            )
+def changed_targets(agents: Iterable[Agent], secrets: Secrets, recorded: dict[str, str]) -> list[Problem]:
+    found = (target_spec(agent).fingerprint(secrets) for agent in agents)
+    return list({key: problem for key, digest, problem in found if recorded.get(key, digest) != digest}.values())

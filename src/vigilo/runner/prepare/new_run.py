@@ -1,5 +1,6 @@
-"""Stores a new run, whole or not at all."""
+"""The one way in which a run comes to be: checked first, and then stored whole or not at all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -13,7 +14,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
-from vigilo.runner.prepare.bound_profile import BoundProfile, origins_of
+from vigilo.runner.prepare.bound_profile import BoundProfile, fingerprints_of
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.runner.prepare.validation import Validated, validate
 from vigilo.store.engine.database import Store
@@ -25,53 +26,80 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class NewRun:
-    """A run that has passed every check, and is not stored yet."""
+    """A test, a retry or a rescore that has passed every check, and is not stored yet."""
 
     document: RunDocument
-    validated: Validated
+    setup: RunSetup
+    bound: BoundProfile
     baseline: Baseline | None
-    unpairable: Comparison | None
-    """The pairing with the baseline, if it is bound to fall short. Such a run is stored, and not executed."""
+    add_cases: Callable[[Connection], None] = lambda db: None
+    """This stores the cases that the store may lack."""
+    add_executions: Callable[[Connection], None]
+    chunk_size: int = creation.CHUNK_SIZE
+    foreseen: Comparison | None = None
+    """This is how its cases pair with the baseline's, where that was worked out."""
 
-    def save(self, store: Store, observer: Observer, *, queued: bool, chunk_size: int = creation.CHUNK_SIZE) -> None:
-        run, validated, bound = self.document, self.validated, self.validated.bound
-        setup = new_setup(bound, self.baseline)
-        setup.origins |= origins_of([bound.profile.agent], bound.secrets)
-        setup.queued, run.status = queued, "pending" if queued else "running"
-        setup.capped = any(called.http.is_capped for called in (bound.profile.agent, *bound.judges()))
+    @property
+    def unpairable(self) -> Comparison | None:
+        """Gives the pairing if it is bound to fall short. Such a run is stored, and not executed."""
+        return self.foreseen if self.foreseen and self.foreseen.unusable else None
+
+    def save(self, store: Store) -> None:
+        run, bound = self.document, self.bound
+        if self.baseline:
+            run.baseline, self.setup.baseline_run_id = self.baseline.identity, self.baseline.identity.run_id
         with store.writing() as db:
             creation.begin(db)
-            if creation.reuses_label(db, run.dataset):
-                warning = _reused_label(run.dataset)
-                run.warnings.append(str(warning))
-                observer.warned(warning)
-            creation.add_version(db, run.dataset, ((case.case_id, case.blob) for case in validated.all_cases))
-            add_run(db, run, setup, bound, self.baseline, chunk_size)
-            creation.add_executions(db, run, validated.cases(), redact=bound.redacts, chunk_size=chunk_size)
+            self.add_cases(db)
+            # These quote what a person typed, which a shell may have filled in from a variable.
+            run.overrides, run.warnings = bound.secrets.scrub([run.overrides, run.warnings])
+            creation.add_run(db, run, self.setup, self.chunk_size)
+            creation.add_plans(db, run.run_id, (plan.snapshot for plan in bound.plans))
+            if self.baseline:
+                creation.add_baseline(db, run.run_id, self.baseline.outcomes(redact=bound.redacts))
+            self.add_executions(db)
 
 
-def prepare(store: Store, request: Request, observer: Observer) -> NewRun:
+def prepare_test(store: Store, request: Request, observer: Observer, chunk_size: int = creation.CHUNK_SIZE) -> NewRun:
+    """Raises InputError with every problem of the profile, the dataset and the options."""
     validated = validate(request, store)
     try:
         if not validated.dataset.case_count:
             raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
         baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
-        foreseen = baseline and foresee_pairing(baseline, validated)
+        foreseen = foresee_pairing(baseline, validated) if baseline else None
     finally:
         for warning in validated.warnings:
             observer.warned(warning)
-    run = new_document(
-        validated.bound,
-        kind="test",
-        label=request.label,
-        dataset=validated.dataset,
-        case_filter=validated.filter,
-        case_count=validated.case_count(),
-    )
+    bound, agent = validated.bound, validated.bound.profile.agent
+    run = _document(bound, "test", request.label, validated.dataset, validated.filter, validated.case_count())
     run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
-    return NewRun(run, validated, baseline, foreseen if foreseen and foreseen.unusable else None)
+    setup = new_setup(bound)
+    setup.origins |= fingerprints_of([agent], bound.secrets)
+    setup.capped = any(called.is_capped for called in (agent, *bound.judges()))
+
+    def add_cases(db: Connection) -> None:
+        if creation.reuses_label(db, run.dataset):
+            warning = _reused_label(run.dataset)
+            run.warnings.append(str(warning))
+            observer.warned(warning)
+        creation.add_version(db, run.dataset, ((case.case_id, case.blob) for case in validated.all_cases))
+
+    def add_executions(db: Connection) -> None:
+        creation.add_executions(db, run, validated.cases(), redact=bound.redacts, chunk_size=chunk_size)
+
+    return NewRun(
+        document=run,
+        setup=setup,
+        bound=bound,
+        baseline=baseline,
+        add_cases=add_cases,
+        add_executions=add_executions,
+        chunk_size=chunk_size,
+        foreseen=foreseen,
+    )
 
 
 def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
@@ -84,9 +112,15 @@ def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
     return foreseen
 
 
-def new_document(
+def derived_document(source: RunDocument, bound: BoundProfile, kind: RunKind, label: str | None) -> RunDocument:
+    """Gives the document of a retry or a rescore, which covers the same cases as its source."""
+    run = _document(bound, kind, label, source.dataset, source.filter, source.expected_execution_count // source.trials)
+    run.source_run_id = source.run_id
+    return run
+
+
+def _document(
     bound: BoundProfile,
-    *,
     kind: RunKind,
     label: str | None,
     dataset: DatasetIdentity,
@@ -113,31 +147,12 @@ def new_document(
     )
 
 
-def new_setup(bound: BoundProfile, baseline: Baseline | None) -> RunSetup:
+def new_setup(bound: BoundProfile) -> RunSetup:
     return RunSetup(
         profile=bound.profile.model_dump(),
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
-        origins=origins_of(bound.judges(), bound.secrets),
-        baseline_run_id=baseline.identity.run_id if baseline else None,
+        origins=fingerprints_of(bound.judges(), bound.secrets),
     )
-
-
-def add_run(
-    db: Connection,
-    run: RunDocument,
-    setup: RunSetup,
-    bound: BoundProfile,
-    baseline: Baseline | None,
-    chunk_size: int = creation.CHUNK_SIZE,
-) -> None:
-    """All of a run but its executions."""
-    run.baseline = baseline.identity if baseline else run.baseline
-    # These quote what a person typed, which a shell may have filled in from a variable.
-    run.overrides, run.warnings = bound.secrets.scrub([run.overrides, run.warnings])
-    creation.add_run(db, run, setup, chunk_size)
-    creation.add_plans(db, run.run_id, (plan.snapshot for plan in bound.plans))
-    if baseline:
-        creation.add_baseline(db, run.run_id, baseline.outcomes(redact=bound.redacts))
 
 
 def _reused_label(dataset: DatasetIdentity) -> Problem:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from vigilo.attempt.checks import agent_warnings
 from vigilo.loading.profile import LoadedProfile
 from vigilo.model.case import Case
 from vigilo.model.errors import InputError, Locate, Problem, Problems
@@ -12,7 +13,6 @@ from vigilo.runner.prepare.bound_profile import BoundPlan, BoundProfile
 from vigilo.store.engine.database import Store
 from vigilo.store.rows import CaseBlob, PlannedCase
 from vigilo.support.secrets import Secrets
-from vigilo.targets.checks import agent_warnings
 
 
 class Planner:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from uuid import UUID
 
+from vigilo.attempt.checks import agent_warnings, case_checker, check_agent
 from vigilo.loading.datasets.dataset import Dataset, open_dataset
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.case import Case
@@ -24,7 +25,6 @@ from vigilo.store.engine.database import Store
 from vigilo.store.rows import PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
-from vigilo.targets.checks import agent_warnings, case_checker, check_agent
 from vigilo.targets.http.credentials import mask_override
 
 MAX_TAGS_SUGGESTED = 30

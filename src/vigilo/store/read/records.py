@@ -18,9 +18,34 @@ from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
 from vigilo.store.rows import CaseBlob, PlanSnapshot
-from vigilo.targets.replies.reply import restored
+from vigilo.targets.replies.stored import restored
 
 PAGE_SIZE = 250
+
+JOBS_PER_PAGE = 500
+
+_LAST_ATTEMPT = (
+    (attempts.c.run_id == executions.c.run_id)
+    & (attempts.c.position == executions.c.position)
+    & (attempts.c.number == executions.c.attempt_count)
+)
+_PAGE = (
+    select(
+        *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
+        *executions.c["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
+        attempts.c.id,
+        *case_blobs.c[
+            "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
+        ],
+        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
+    )
+    .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
+    .outerjoin(attempts, _LAST_ATTEMPT)
+    .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
+    .where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
+    .order_by(executions.c.position)
+    .limit(JOBS_PER_PAGE)
+)
 
 
 def scan(store: Store, run_id: str, verdict: Verdict | None = None) -> Iterator[Execution]:
@@ -152,32 +177,6 @@ def _result(row: dict[str, Any]) -> EvaluatorResult:
     del row["number"]
     evidence, raw_output = load(row.pop("evidence")), load(row.pop("raw_evaluator_output"))
     return EvaluatorResult(evidence=evidence, raw_evaluator_output=raw_output, **row)
-
-
-JOBS_PER_PAGE = 500
-
-_LAST_ATTEMPT = (
-    (attempts.c.run_id == executions.c.run_id)
-    & (attempts.c.position == executions.c.position)
-    & (attempts.c.number == executions.c.attempt_count)
-)
-_PAGE = (
-    select(
-        *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
-        *executions.c["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
-        attempts.c.id,
-        *case_blobs.c[
-            "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
-        ],
-        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
-    )
-    .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
-    .outerjoin(attempts, _LAST_ATTEMPT)
-    .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
-    .where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
-    .order_by(executions.c.position)
-    .limit(JOBS_PER_PAGE)
-)
 
 
 @dataclass(slots=True)

@@ -34,6 +34,15 @@ _COLUMNS = (
     *("tags", "input_payload", "expected_output", "case_context", "case_metadata"),
 )
 
+# Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
+CASES_LOCK = "cases"
+
+_JUDGEMENT = {
+    *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
+    "evaluator_error_count",
+}
+_CALLS = {"attempt_count", "input_tokens", "output_tokens", "cost"}
+
 
 def begin(db: Connection) -> None:
     locks.hold(db, CASES_LOCK)
@@ -77,10 +86,6 @@ def _pending_rows(
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1
-
-
-# Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
-CASES_LOCK = "cases"
 
 
 def add_blobs(db: Connection, blobs: Iterable[CaseBlob]) -> None:
@@ -130,13 +135,6 @@ def add_plans(db: Connection, run_id: str, snapshots: Iterable[PlanSnapshot]) ->
 def add_baseline(db: Connection, run_id: str, outcomes: Iterable[CaseOutcome]) -> None:
     for batch in batches(outcomes):
         insert_rows(db, baseline_cases, [(run_id, outcome.case_id, dump(outcome._asdict())) for outcome in batch])
-
-
-_JUDGEMENT = {
-    *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
-    "evaluator_error_count",
-}
-_CALLS = {"attempt_count", "input_tokens", "output_tokens", "cost"}
 
 
 def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_stored: bool) -> None:

@@ -5,14 +5,11 @@ import re
 import pydantic_core
 
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, parse, strict_decoder
-from vigilo.targets.failures import CallError
-from vigilo.targets.replies.streams import refuse_stream
+from vigilo.targets.base import CallError
+from vigilo.targets.replies.failures import refuse_stream
 
 _JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
 _JSON_START = re.compile(r"\s*[{\[]")
-_WEB_PAGE = re.compile(
-    r"\s*+(?:(?><\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL
-)
 
 
 class _RepeatedKeyError(Exception):
@@ -27,10 +24,6 @@ def _unambiguous(pairs: list[tuple[str, Json]]) -> JsonObject:
 
 
 _DECODER = strict_decoder(object_pairs_hook=_unambiguous)
-
-
-def is_web_page(text: str) -> bool:
-    return bool(_WEB_PAGE.match(text))
 
 
 def parse_body(text: str, content_type: str = "") -> tuple[Json, str | None]:

@@ -1,17 +1,15 @@
-"""Credentials written out in a URL or a header: telling them from `${NAME}` references, and masking them."""
+"""Credentials in a URL, a header or a command: telling them from `${NAME}` references, and masking them."""
 
+import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
 
+from vigilo.model.agent import Http
 from vigilo.model.jsonvalue import Json
+from vigilo.support.secrets import CREDENTIAL_NAME, MASK, REFERENCE, Secrets
 
-REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-MASK = "***"
-CREDENTIAL_NAME = re.compile(
-    r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
 _SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
 _SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.DOTALL)
 _KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
@@ -44,6 +42,25 @@ def _credential_in(part: re.Match[str]) -> str | None:
     return (
         literal_credential("password", part["password"]) if part["password"] else literal_credential(*part.group(3, 4))
     )
+
+
+def learn_credentials(http: Http, secrets: Secrets) -> None:
+    """Remembers every credential that a call would use, as far as the environment has them. Raises nothing."""
+    for name, text in http.headers.items():
+        secrets.remember(literal_credential(name, text) or "")
+        if REFERENCE.search(text) and (resolved := secrets.resolve_if_possible(text)):
+            # A key too short to be picked out alone is still recognised in `Bearer KEY`.
+            secrets.remember(resolved, text.strip())
+            secrets.treat_as_key(literal_credential(name, resolved) or "")
+    url = secrets.resolve_if_possible(http.url) or http.url
+    for credential in url_credentials(url):
+        secrets.remember(unquote(credential))
+        secrets.treat_as_key(credential)
+    with suppress(ValueError):
+        if (parts := urlsplit(url)).username is not None:
+            # This is how they travel, and so how a server would echo them.
+            pair = unquote(f"{parts.username}:{parts.password or ''}")
+            secrets.remember(base64.b64encode(pair.encode("latin-1", "replace")).decode())
 
 
 def mask_url(url: str) -> str:

@@ -1,15 +1,26 @@
-"""The URL and headers of a call, with secrets filled in."""
+"""The URL and headers of a call: the checks on them, and their values with secrets filled in."""
 
+import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from blake3 import blake3
 
 from vigilo import __version__
-from vigilo.model.agent import Http
-from vigilo.support.secrets import CONTROL_CHARACTER, Secrets
+from vigilo.model.agent import Agent, Http
+from vigilo.model.config import quote
+from vigilo.model.errors import InputError, Problem
+from vigilo.support.secrets import CONTROL_CHARACTER, REFERENCE, Secrets
 from vigilo.support.templates import Template
-from vigilo.targets.http import compression
-from vigilo.targets.http.credentials import REFERENCE, mask_url
-from vigilo.targets.variables import PlacedTemplate, RequestError, Scope
+from vigilo.targets.base import Turn
+from vigilo.targets.http.credentials import learn_credentials, literal_credential, mask_url, url_credentials
+from vigilo.targets.request_templates import PlacedTemplate, RequestError, template_problems
+
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_BROKEN_REFERENCE = re.compile(r"\$\{(?![{%])")
+_SHELL_VARIABLE = re.compile(r"(?:^|[\s=/])\$([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b")
+_URL = ("http", "url")
 
 
 class HeaderTemplate:
@@ -24,8 +35,8 @@ class HeaderTemplate:
         source = REFERENCE.sub(lambda found: self._stand_in(found[0]), source.strip())
         self._template = PlacedTemplate(source, ("http", "headers", name))
 
-    def render(self, scope: Scope, values: Mapping[str, str]) -> str:
-        text = self._template.text(scope.variables())
+    def render(self, turn: Turn, values: Mapping[str, str]) -> str:
+        text = self._template.text(turn.variables())
         if CONTROL_CHARACTER.search(text):
             remedy = "Encode it in the template, as in `{{ input.name | urlencode }}`, or send it in the body."
             raise RequestError(self._template.place, "a header cannot hold a line break or a control character", remedy)
@@ -44,7 +55,7 @@ def header_templates(http: Http) -> dict[str, HeaderTemplate]:
 
 
 class Endpoint:
-    """Raises InputError if a variable cannot be read. From here on, `secrets` knows every credential in use."""
+    """Making one tells `secrets` of every credential in use, and raises InputError if a variable cannot be read."""
 
     def __init__(self, http: Http, format_headers: Mapping[str, str], secrets: Secrets) -> None:
         self.method = http.method.upper()
@@ -57,7 +68,7 @@ class Endpoint:
         written = {name.lower() for name in http.headers}
         standard = {
             "Content-Type": "application/json",
-            "Accept-Encoding": compression.ACCEPTED,
+            "Accept-Encoding": "gzip, deflate",
             "User-Agent": f"vigilo/{__version__}",
             **format_headers,
         }
@@ -65,9 +76,91 @@ class Endpoint:
         for name, text in http.headers.items():
             if name not in self._templates:
                 self.fixed_headers[name] = secrets.resolve(text).strip()
-        secrets.learn(http)
+        learn_credentials(http, secrets)
 
-    def case_headers(self, scope: Scope) -> dict[str, str] | None:
+    def case_headers(self, turn: Turn) -> dict[str, str] | None:
         if not self._templates:
             return None
-        return {name: template.render(scope, self._values) for name, template in self._templates.items()}
+        return {name: template.render(turn, self._values) for name, template in self._templates.items()}
+
+
+def origin_hash(http: Http, secrets: Secrets) -> str:
+    """Identifies the scheme, host and port that the URL resolves to, without revealing them. Raises InputError."""
+    try:
+        url = urlsplit(secrets.resolve(http.url).strip())
+        port = url.port or (443 if url.scheme == "https" else 80)
+    except ValueError:
+        message = f"`{mask_url(http.url)}` does not resolve to a URL"
+        raise InputError(Problem(message, "Check its host and port.")) from None
+    return blake3(f"{url.scheme}://{url.hostname}:{port}".encode()).hexdigest()
+
+
+def endpoint_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
+    yield from (problem.under(*_URL) for problem in _url_problems(agent.http.url, secrets))
+    if not _TOKEN.fullmatch(agent.http.method):
+        yield Problem(f"{quote(agent.http.method)} is not an HTTP method", "Use POST or PUT.", ("http", "method"))
+    yield from header_problems(agent, secrets)
+
+
+def endpoint_warnings(agent: Agent) -> Iterator[Problem]:
+    remedy = "It is stored with the run. Put it in an environment variable, and write `${NAME}` in its place."
+    if any(url_credentials(agent.http.url)):
+        yield Problem("the URL holds a credential", remedy, _URL)
+    for name, value in agent.http.headers.items():
+        if variable := _SHELL_VARIABLE.search(value):
+            yield Problem("`$NAME` is sent as written", f"Write `${{{variable[1]}}}`.", ("http", "headers", name))
+        elif literal_credential(name, value):
+            yield Problem(f"the `{name}` header holds a credential", remedy, ("http", "headers", name))
+
+
+def _reference_problems(text: str, secrets: Secrets | None) -> list[Problem]:
+    if _BROKEN_REFERENCE.search(REFERENCE.sub("", text)):
+        return [
+            Problem("a `${…}` here is not a variable's name", "Write `${NAME}`, with letters, digits and `_` only.")
+        ]
+    return list(secrets.problems(text)) if secrets else []
+
+
+def _url_problems(url: str, secrets: Secrets | None) -> list[Problem]:
+    shown, has_variables = quote(mask_url(url)), bool(REFERENCE.search(url))
+    if "{{" in url:
+        return [Problem(f"{shown} is not a template", "Only `${NAME}` is filled in here. Send the case in the body.")]
+    if (problems := _reference_problems(url, secrets)) or (has_variables and secrets is None):
+        return problems
+    if _is_http_url((secrets.resolve(url) if secrets else url).strip()):
+        return []
+    verb = "does not resolve to" if has_variables else "is not"
+    return [Problem(f"{shown} {verb} an http or https URL", "Write it in full, such as `http://127.0.0.1:8080/chat`.")]
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https") and bool(parts.hostname) and " " not in parts.netloc and parts.port != 0
+        )
+    except ValueError:
+        return False
+
+
+def header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
+    """None of these quotes a value, which may be a credential."""
+    seen = set()
+    for name, value in agent.http.headers.items():
+        place = ("http", "headers", name)
+        if not _TOKEN.fullmatch(name):
+            yield Problem(
+                "a header's name is not valid", "Use letters, digits and `-`, then `: ` and the value.", place[:2]
+            )
+        elif name.lower() in ("content-length", "transfer-encoding"):
+            yield Problem(f"`{name}` is worked out for each request", "Remove it.", place)
+        elif name.lower() == "authorization" and re.search(r"://[^/?#]*@", agent.http.url):
+            yield Problem("the URL's user and password are sent as this header too", "Keep one of the two.", place)
+        elif name.lower() in seen:
+            yield Problem(f"`{name}` is given twice: case does not matter in a header's name", "Keep one.", place)
+        elif CONTROL_CHARACTER.search(value.strip()):
+            yield Problem("a header cannot hold a line break or a control character", "Write it on one line.", place)
+        else:
+            yield from (problem.under(*place) for problem in _reference_problems(value, secrets))
+            yield from template_problems(REFERENCE.sub("0", value), place, agent.holds_conversations)
+        seen.add(name.lower())

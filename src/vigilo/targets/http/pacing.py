@@ -14,18 +14,18 @@ _LEAST_GROWTH = 0.1
 class Pacer:
     """A semaphore whose limit halves under back-pressure, and grows back with each call that meets none."""
 
-    def __init__(self, concurrency: int, requests_per_minute: float | None = None) -> None:
+    def __init__(self, concurrency: int, interval_secs: float = 0.0) -> None:
         self._ceiling = concurrency
         self._limit = float(concurrency)
         self._in_flight = 0
         self._cuts = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._interval = 60 / requests_per_minute if requests_per_minute else 0.0
+        self._interval = interval_secs
         self._next_start = 0.0
-        self._turnstile = asyncio.Lock()
+        self._starting = asyncio.Lock()
 
     async def enter(self, *, urgent: bool = False) -> int:
-        """Wait for a place, and return a ticket for `slow_down`. Work that is under way is `urgent`, and goes first."""
+        """Waits for a place, and gives a ticket for `slow_down`. Work that is under way is `urgent`, and goes first."""
         if self._waiting or self._in_flight + 1 > self._limit:
             await self._queue(urgent)
         else:
@@ -72,7 +72,7 @@ class Pacer:
 
     async def _keep_interval(self) -> None:
         # Timed from the last real start, not from a schedule, so a stall is never followed by a burst.
-        async with self._turnstile:
+        async with self._starting:
             await asyncio.sleep(self._next_start - time.monotonic())
             self._next_start = max(self._next_start, time.monotonic()) + self._interval
 

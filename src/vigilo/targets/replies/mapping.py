@@ -1,15 +1,22 @@
-"""`agent.response`: where the parts of a reply are, for a service with a shape of its own."""
+"""`agent.response`: where a reply's parts and token counts are, for a service with a shape of its own."""
+
+from collections.abc import Iterator
 
 from vigilo.model.agent import ResponseMapping
-from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.errors import KeyPath, Problem
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.output import Retrieved
 from vigilo.support.jsonpath import MISSING, JsonPath
-from vigilo.targets.failures import CallError
-from vigilo.targets.replies.call_search import selected_calls
-from vigilo.targets.replies.reply import Reply, listed
-from vigilo.targets.replies.tokens import Tokens, reported_tokens, token_count
+from vigilo.targets.base import CallError, Reply, TokenCounts
+from vigilo.targets.replies.text import listed
+from vigilo.targets.replies.tool_calls import selected_calls
 
 PATH_KEYS = ("text", "structured", "tool_calls", "input_tokens", "output_tokens")
+
+# Far above any model's window, and low enough that a run's total fits 64 bits.
+MAX_TOKENS = 2**31 - 1
+
+_CACHED_INPUT = ("cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class ReplyMapping:
@@ -42,7 +49,7 @@ class ReplyMapping:
         if path := paths.get("retrieved"):
             output.retrieved = [self._read_retrieved(item) for item in listed(_value(path, body))]
 
-    def tokens(self, body: Json) -> Tokens:
+    def tokens(self, body: Json) -> TokenCounts:
         input_tokens, output_tokens = reported_tokens(body)
         if path := self._paths.get("input_tokens"):
             input_tokens = _tokens(path, body)
@@ -59,6 +66,18 @@ class ReplyMapping:
             "id": item if is_bare_id else _value(self._retrieved_id, item),
             "text": _text(self._retrieved_text, item),
         }
+
+
+def mapping_problems(response: ResponseMapping) -> Iterator[Problem]:
+    """Gives paths relative to the `response` block."""
+    paths: dict[KeyPath, str] = {(key,): path for key in PATH_KEYS if (path := getattr(response, key))}
+    paths |= {("retrieved", key): path for key, path in response.retrieved or ()}
+    paths |= {("ok_when", path): path for path in response.ok_when}
+    for place, path in paths.items():
+        try:
+            JsonPath(path)
+        except ValueError as error:
+            yield Problem(str(error), "Write a path into the reply, such as `$.answer.text`.", place)
 
 
 def _value(path: JsonPath, document: Json) -> Json:
@@ -91,3 +110,41 @@ def _is_same(one: Json, other: Json) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_is_same, one, other))
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def token_count(value: Json) -> int | None:
+    """None for anything that cannot be a count, so that cost is undefined and not wrong."""
+    is_count = type(value) in (int, float) and 0 <= value <= MAX_TOKENS and value == int(value)
+    return int(value) if is_count else None
+
+
+def reported_tokens(body: Json) -> TokenCounts:
+    match body:
+        case (
+            {"actual": {"metadata": {"usage": dict(usage)}}}
+            | {"output": {"metadata": {"usage": dict(usage)}}}
+            | {"metadata": {"usage": dict(usage)}}
+        ) if usage and "choices" not in body:
+            return _counts(usage)
+        case (
+            {"usage": dict(usage)}
+            | {"type": str(), "response": {"usage": dict(usage)}}
+            | {"type": "message_start", "message": {"usage": dict(usage)}}
+        ):
+            return _counts(usage)
+    return None, None
+
+
+def _counts(usage: JsonObject) -> TokenCounts:
+    input_tokens = token_count(usage.get("prompt_tokens", usage.get("input_tokens")))
+    output_tokens = token_count(usage.get("completion_tokens", usage.get("output_tokens")))
+    if input_tokens is None:
+        return None, output_tokens
+    if "prompt_tokens" not in usage:
+        # Anthropic's `input_tokens` leaves out what went to or came from the cache. OpenAI's count includes it.
+        input_tokens += sum(token_count(usage.get(key)) or 0 for key in _CACHED_INPUT)
+    # Gemini bills thinking as output, but counts it only in the total.
+    rest = (token_count(usage.get("total_tokens")) or 0) - input_tokens
+    if rest > (output_tokens or 0):
+        output_tokens = rest
+    return token_count(input_tokens), output_tokens

@@ -6,13 +6,15 @@ from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.targets.http.protocols.base import RequestFormat, in_conversation, input_field
-from vigilo.targets.variables import TURN_NAMES, PlacedTemplate, Scope, template_problems
+from vigilo.targets.base import Turn, input_field
+from vigilo.targets.http.json_protocol import JsonProtocol
+from vigilo.targets.http.wire import HttpRequest
+from vigilo.targets.request_templates import TURN_NAMES, PlacedTemplate, template_problems
 
 _BODY = ("config", "body")
 
 
-class TemplateFormat(RequestFormat):
+class TemplateProtocol(JsonProtocol):
     has_templates = True
 
     def __init__(self, agent: Agent) -> None:
@@ -26,7 +28,7 @@ class TemplateFormat(RequestFormat):
             remedy = 'Add the JSON that the service takes, such as `body: {question: "{{ input }}"}`.'
             yield Problem("`request_format: template` needs a `body`", remedy, _BODY)
         for place, source in _strings(agent.config.get("body"), _BODY):
-            yield from template_problems(source, place, in_conversation(agent))
+            yield from template_problems(source, place, agent.holds_conversations)
 
     @classmethod
     def warnings(cls, agent: Agent) -> Iterator[Problem]:
@@ -35,12 +37,12 @@ class TemplateFormat(RequestFormat):
             yield Problem("the body is the same for every case", 'Use the case in it, as in "{{ input }}".', _BODY)
 
     def case_problems(self, case: Case) -> Iterator[Problem]:
-        if input_field(case, "turns") and in_conversation(self.agent) and not self._names & TURN_NAMES:
+        if input_field(case, "turns") and self.agent.holds_conversations and not self._names & TURN_NAMES:
             remedy = 'Use "{{ turn }}" or "{{ messages }}" in `config.body`.'
             yield Problem("the request's body has no place for these turns", remedy, ("input", "turns"))
 
-    def body(self, scope: Scope) -> Json:
-        return _filled(self._body, scope.variables())
+    def encode(self, turn: Turn) -> HttpRequest:
+        return HttpRequest(_filled(self._body, turn.variables()))
 
     def _compile(self, value: Json, place: KeyPath) -> Json:
         if isinstance(value, dict):
@@ -67,3 +69,6 @@ def _strings(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _strings(item, (*place, key))
+
+
+PROTOCOL = TemplateProtocol

@@ -1,18 +1,18 @@
 """`vigilo_case`: the case itself, less its expected answer."""
 
 from vigilo.model.agent import Agent
-from vigilo.model.jsonvalue import Json
-from vigilo.targets.http.protocols.base import RequestFormat
-from vigilo.targets.variables import Scope
+from vigilo.targets.base import Turn
+from vigilo.targets.http.json_protocol import JsonProtocol
+from vigilo.targets.http.wire import HttpRequest
 
 
-class CaseFormat(RequestFormat):
+class CaseProtocol(JsonProtocol):
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
         self._identity = {key: getattr(agent, key) for key in ("provider", "name", "version", "model", "config")}
 
-    def body(self, scope: Scope) -> Json:
-        case, ids = scope.case, scope.ids
+    def encode(self, turn: Turn) -> HttpRequest:
+        case, ids = turn.case, turn.ids
         body = {
             "run_id": ids.run_id,
             "execution_id": ids.execution_id,
@@ -29,4 +29,7 @@ class CaseFormat(RequestFormat):
                 "metadata": case.metadata,
             },
         }
-        return body | {"turn": scope.turn.text, "messages": scope.turn.messages} if scope.turn else body
+        return HttpRequest(body if turn.messages is None else body | {"turn": turn.text, "messages": turn.messages})
+
+
+PROTOCOL = CaseProtocol

@@ -1,47 +1,13 @@
-"""What a request's templates can see. A case's `expected` is never among it."""
+"""Templates in a request, with errors that say where in the `agent` block they stand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from vigilo.model.case import AttemptIds, Case
-from vigilo.model.errors import KeyPath, Problem, suggest
+from vigilo.model.errors import KeyPath, Problem, nearest_name, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.support.templates import Template, TemplateError
 
 CASE_NAMES = frozenset({"input", "context", "metadata", "tags", "id", "trial", "run_id", "execution_id", "attempt_id"})
 TURN_NAMES = frozenset({"turn", "messages"})
-
-
-@dataclass(slots=True)
-class Turn:
-    """Where a conversation stands: the user's latest text, and all messages up to now, that one included."""
-
-    text: str
-    messages: list[Json]
-
-
-@dataclass(slots=True)
-class Scope:
-    """What one call is built from."""
-
-    case: Case
-    ids: AttemptIds
-    turn: Turn | None = None
-
-    def variables(self) -> JsonObject:
-        case, ids = self.case, self.ids
-        names = {
-            "input": case.input,
-            "context": case.context,
-            "metadata": case.metadata,
-            "tags": case.tags,
-            "id": case.id,
-            "trial": ids.trial,
-            "run_id": ids.run_id,
-            "execution_id": ids.execution_id,
-            "attempt_id": ids.attempt_id,
-        }
-        return names | {"turn": self.turn.text, "messages": self.turn.messages} if self.turn else names
 
 
 class RequestError(Exception):
@@ -91,6 +57,8 @@ def template_problems(source: str, place: KeyPath, in_conversation: bool) -> Ite
             remedy = "The agent is never shown the expected answer. Put what it may see in `input` or `context`."
         elif name in TURN_NAMES:
             remedy = "It exists only in a conversation: add `conversation: {max_steps: 8}` to `config`."
-        elif (remedy := suggest(name, known)).startswith("Use"):
-            remedy = f"For a field of the case's input, write `input.{name}`. {remedy}"
+        elif nearest_name(name, known):
+            remedy = suggest(name, known)
+        else:
+            remedy = f"For a field of the case's input, write `input.{name}`. {suggest(name, known)}"
         yield Problem(f"the template uses `{name}`, which is undefined", remedy, place)

@@ -1,4 +1,4 @@
-"""Why a call gave no answer, and which statuses only ask us to slow down."""
+"""What a response's status means: an answer, a failure, or a request to slow down."""
 
 import math
 import time
@@ -7,36 +7,18 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 
-from vigilo.model.attempt import FailureKind
 from vigilo.model.jsonvalue import Json
+from vigilo.targets.base import CallError
+from vigilo.targets.replies.failures import error_fields
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus} | {529: "Overloaded"}
+
 _HINTS = {
     401: "check the credential in `http.headers`",
     403: "check the credential in `http.headers`, and what it may use",
     404: "check the path in `http.url`, and the model's name",
     405: "check `http.method` and the path in `http.url`",
 }
-# OpenAI's and Anthropic's narrower codes. An agent may use such words for one case's trouble, so the status must agree.
-_SPENDING_CODES = (
-    "api_key_spend_limit_exceeded",
-    "billing_error",
-    "credit_balance_exhausted",
-    "enforced_spend_limit_reached",
-    "organization_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-    "project_spend_limit_exceeded",
-)
-REPORT_KEYS = {"error", "code", "status", "success", "message", "msg", "detail", "reason", "request_id"}
-
-
-class CallError(Exception):
-    """Ends an attempt. The message is in Vigilo's own words; what the server said goes in `body`."""
-
-    def __init__(self, kind: FailureKind, message: str, body: Json = None) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.body = body
 
 
 def status_name(status: int) -> str:
@@ -59,19 +41,12 @@ def why_no_answer(status: int, *, knows_when_done: bool) -> str | None:
     return None
 
 
-def raise_if_out_of_quota(body: Json, status: int = 200) -> None:
-    error = _error_in(body)
-    details = error.get("details")
-    given = (error.get("type"), error.get("code"), details.get("error_code") if isinstance(details, dict) else None)
-    for code in ("insufficient_quota", *(_SPENDING_CODES if status in (402, 429) else ())):
-        if code in given:
-            raise CallError("quota", f"the account is out of quota ({code}): check its plan and billing", body)
-
-
 def is_back_pressure(status: int, headers: Mapping[str, str], body: Json) -> bool:
     if status != 503:
         return status in (429, 529)
-    return "Retry-After" in headers or "retry-after-ms" in headers or _error_in(body).get("message") == "Loading model"
+    return (
+        "Retry-After" in headers or "retry-after-ms" in headers or error_fields(body).get("message") == "Loading model"
+    )
 
 
 def requested_wait(headers: Mapping[str, str]) -> float | None:
@@ -94,18 +69,3 @@ def _duration(text: str) -> float | None:
     except ValueError:
         return None
     return number if 0 <= number < math.inf else None
-
-
-def reported_error(body: Json) -> Json:
-    """What the body says went wrong, or None."""
-    if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and len(body[0]) == 1:
-        body = body[0]  # Gemini puts its error in a list
-    error = body.get("error") if isinstance(body, dict) else None
-    # `{"estimate": 5, "error": 0.1}` is an answer, but `{"error": 503, "message": "busy"}` is none.
-    is_measurement = type(error) in (int, float) and not body.keys() <= REPORT_KEYS
-    return error if error and not is_measurement else None
-
-
-def _error_in(body: Json) -> Mapping[str, Json]:
-    error = reported_error(body)
-    return error if isinstance(error, dict) else {"code": error}

@@ -8,13 +8,13 @@ from vigilo.model.agent import Agent
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput
-from vigilo.targets.failures import CallError
-from vigilo.targets.http.protocols.chat import ChatFormat, ToolAnswer
-from vigilo.targets.replies.calls import read_tool_call
-from vigilo.targets.replies.reply import Reply, said
+from vigilo.targets.base import CallError, Reply, ToolAnswer
+from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.replies.text import message_text
+from vigilo.targets.replies.tool_calls import read_tool_call
 
 
-class AnthropicFormat(ChatFormat):
+class AnthropicMessages(ChatProtocol):
     headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
 
     @classmethod
@@ -61,17 +61,14 @@ def _tool(tool: Json) -> Json:
     return fields | {"input_schema": function.get("parameters") or {"type": "object"}}
 
 
-def is_reply(body: JsonObject, *, expected: bool) -> bool:
+def read_message(body: JsonObject, *, expected: bool) -> Reply | None:
     """Unless a chat reply is `expected`, an answer of the agent's own with a list named `content` is none."""
-    is_marked = body.get("type") == "message" and body.get("role") == "assistant"
-    return isinstance(body.get("content"), list) and (expected or is_marked)
-
-
-def read_reply(body: JsonObject) -> Reply:
-    blocks = body["content"]
+    blocks, is_marked = body.get("content"), body.get("type") == "message" and body.get("role") == "assistant"
+    if not (isinstance(blocks, list) and (expected or is_marked)):
+        return None
     if not all(isinstance(block, dict) for block in blocks):
         raise CallError("bad_reply", "the message's `content` is not a list of blocks")
-    reply = Reply(AgentOutput(text=said(blocks), metadata={"finish_reason": body.get("stop_reason")}), blocks)
+    reply = Reply(AgentOutput(text=message_text(blocks), metadata={"finish_reason": body.get("stop_reason")}), blocks)
     results = {block["tool_use_id"]: block.get("content") for block in blocks if type(block.get("tool_use_id")) is str}
     for block in blocks:
         if str(block.get("type")).endswith("tool_use"):
@@ -84,3 +81,6 @@ def read_reply(body: JsonObject) -> Reply:
     if reasoning := "".join(block["thinking"] for block in blocks if isinstance(block.get("thinking"), str)):
         reply.output.metadata["reasoning"] = reasoning
     return reply
+
+
+PROTOCOL = AnthropicMessages

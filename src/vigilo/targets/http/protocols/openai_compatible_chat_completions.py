@@ -2,16 +2,17 @@
 
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
-from vigilo.targets.failures import CallError, raise_if_out_of_quota
-from vigilo.targets.http.protocols.chat import ChatFormat, ToolAnswer
-from vigilo.targets.replies.calls import call_name, read_tool_call
-from vigilo.targets.replies.reply import Reply, listed, said
+from vigilo.targets.base import CallError, Reply
+from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.replies.failures import raise_if_out_of_quota
+from vigilo.targets.replies.text import listed, message_text
+from vigilo.targets.replies.tool_calls import call_name, read_tool_call
 
 # The last two are vLLM's and DeepSeek's.
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
-class OpenAIFormat(ChatFormat):
+class OpenAIChat(ChatProtocol):
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         body["messages"] = system + messages
@@ -32,11 +33,8 @@ class OpenAIFormat(ChatFormat):
                 message["reasoning_content"] = sent["reasoning_content"]
         return [message]
 
-    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
-        return [{"role": "tool", "tool_call_id": answer.call_id, "content": answer.content} for answer in answers]
 
-
-def is_reply(body: JsonObject, *, expected: bool) -> bool:
+def _is_completion(body: JsonObject, expected: bool) -> bool:
     """Strict, since an agent's own answer may well have a field named `choices`."""
     choices = body.get("choices")
     if body.get("object") == "chat.completion" or (choices == [] and (expected or "usage" in body)):
@@ -49,7 +47,9 @@ def _message_in(choice: Json) -> JsonObject | None:
     return message if isinstance(message, dict) else None
 
 
-def read_reply(body: JsonObject) -> Reply:
+def read_completion(body: JsonObject, *, expected: bool) -> Reply | None:
+    if not _is_completion(body, expected):
+        return None
     choice = next(iter(listed(body.get("choices"))), None)
     if choice is None or (message := _message_in(choice)) is None:
         raise_if_out_of_quota(body)
@@ -85,7 +85,10 @@ def _calls_of(message: JsonObject) -> list[Json]:
 def _text_of(message: JsonObject) -> str | None:
     content = message.get("content")
     if isinstance(content, list):
-        content = said(content)
+        content = message_text(content)
     if not content and message.get("refusal"):
         content = message["refusal"]
     return None if content is None else as_text(content)
+
+
+PROTOCOL = OpenAIChat

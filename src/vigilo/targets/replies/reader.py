@@ -1,35 +1,42 @@
 """From the body of a successful call to the one shape that evaluators see."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeAlias
 
 from vigilo.model.agent import ResponseMapping
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import AgentOutput, Retrieved
-from vigilo.targets.failures import REPORT_KEYS, CallError, raise_if_out_of_quota, reported_error
-from vigilo.targets.http.bodies import is_web_page
-from vigilo.targets.http.protocols import anthropic, openai
-from vigilo.targets.replies import envelopes
-from vigilo.targets.replies.call_search import find_calls, read_calls
+from vigilo.targets.base import CallError, Reply
+from vigilo.targets.replies import failures
+from vigilo.targets.replies.failures import REPORT_KEYS, is_web_page, raise_if_out_of_quota, reported_error
 from vigilo.targets.replies.mapping import ReplyMapping
-from vigilo.targets.replies.reply import Reply, answer_of, listed, set_turns
-from vigilo.targets.replies.thinking import parted, unfenced
+from vigilo.targets.replies.text import answer_of, listed, set_turns, split_thinking, unfenced
+from vigilo.targets.replies.tool_calls import find_calls, read_calls
 
 _FIELDS = frozenset({"text", "structured", "tool_calls", "trace"})
 _NO_ANSWER = "the reply holds an `error` and no answer"
 _CUT_OFF = ("length", "max_tokens", "MAX_TOKENS", "model_length", "model_context_window_exceeded", "pause_turn")
 _JSON_START = re.compile(r'\s*(?:[-{\["\d]|true|false)')
 
+Shape: TypeAlias = Callable[[JsonObject], Reply | None]
+"""Reads a body that has one protocol's shape, and gives None for any other. Raises CallError."""
 
-class Reader:
-    def __init__(self, response: ResponseMapping, *, expects_chat: bool) -> None:
+
+class BodyReader:
+    """Reads a body by `agent.response`, as one of `shapes`, or else as Vigilo's own shape of answer."""
+
+    def __init__(self, response: ResponseMapping, shapes: Sequence[Shape], *, if_shapeless: str | None = None) -> None:
+        """With `if_shapeless`, a body that is bare data, empty or a web page is a failure with that message."""
         self.mapping = ReplyMapping(response)
         self._unwrap_fences = response.unwrap_fences
-        self._expects_chat = expects_chat
+        self._shapes = shapes
+        self._if_shapeless = if_shapeless
 
     def read(self, body: Json, text: str | None) -> Reply:
         """`body` is the parsed reply. `text` is given where it is no object or array. Raises CallError."""
-        envelopes.raise_if_failed(body)
+        failures.raise_if_failed(body)
         self.mapping.raise_unless_ok(body)
         is_empty = body is None or (isinstance(body, str) and not body.strip())
         reply, is_plain_data = (Reply(AgentOutput()), False) if is_empty else self._read_shape(body, text)
@@ -42,24 +49,22 @@ class Reader:
             may_be_answer = is_plain_data and isinstance(body, dict) and not body.keys() <= REPORT_KEYS
             remedy = " (if its other fields are the answer, set `response.structured: $`)" if may_be_answer else ""
             raise CallError("bad_reply", _NO_ANSWER + remedy)
-        if self._expects_chat and (is_plain_data or is_empty or is_web_page(text or "")):
-            remedy = "check the path in `http.url`, or say where the answer is in `response`"
-            raise CallError("bad_reply", f"the reply is not a chat completion, with `choices` or `content`: {remedy}")
+        if self._if_shapeless and (is_plain_data or is_empty or is_web_page(text or "")):
+            raise CallError("bad_reply", self._if_shapeless)
         if output.text:
             self._read_text(output.text, reply)
         self._account_for_calls(body, output)
         set_turns(output, [(answer_of(output), reply.unopened_thinking)])
-        if output.metadata.get("finish_reason") in _CUT_OFF or envelopes.is_cut_off(body):
+        if output.metadata.get("finish_reason") in _CUT_OFF or failures.is_cut_off(body):
             output.metadata["truncated"] = True
+        reply.tokens, reply.empty_paths = self.mapping.tokens(body), self.mapping.empty_paths(body)
         return reply
 
     def _read_shape(self, body: Json, text: str | None) -> tuple[Reply, bool]:
         """The reply, and whether the body was taken as data for want of any shape that we know."""
-        if isinstance(body, dict):
-            if openai.is_reply(body, expected=self._expects_chat):
-                return openai.read_reply(body), False
-            if anthropic.is_reply(body, expected=self._expects_chat):
-                return anthropic.read_reply(body), False
+        for read_shape in self._shapes if isinstance(body, dict) else ():
+            if reply := read_shape(body):
+                return reply, False
         is_plain_data = False
         if self.mapping.locates_answer:
             output = AgentOutput()
@@ -115,7 +120,7 @@ class Reader:
 
     def _read_text(self, text: str, reply: Reply) -> None:
         output = reply.output
-        output.text, reasoning, reply.unopened_thinking = parted(text)
+        output.text, reasoning, reply.unopened_thinking = split_thinking(text)
         if reasoning:
             output.metadata.setdefault("reasoning", reasoning)
         if output.text and output.structured is None:

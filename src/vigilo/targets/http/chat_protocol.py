@@ -3,34 +3,32 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.targets.http.protocols.base import OWN_KEYS, RequestFormat, in_conversation, input_field, user_text
-from vigilo.targets.variables import PlacedTemplate, Scope, Turn, template_problems
+from vigilo.targets.base import OWN_CONFIG_KEYS, Turn, input_field
+from vigilo.targets.http.json_protocol import JsonProtocol
+from vigilo.targets.http.wire import HttpRequest
+from vigilo.targets.request_templates import PlacedTemplate, template_problems
 
 _USER_TEMPLATE = ("config", "user_template")
 _USES_CASE = re.compile(r"\{\{\s*(input|context|metadata)\b")
 
 
-@dataclass(slots=True)
-class ToolAnswer:
-    call_id: str
-    content: str
-    is_error: bool
+class ChatProtocol(JsonProtocol):
+    expects_chat = True
+    answers_tools = True
 
-
-class ChatFormat(RequestFormat):
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
         config = agent.config
         self.system_prompt: str | None = config.get("system_prompt")
         self._parameters = {"model": agent.model or agent.name, "stream": False}
-        self._parameters |= {key: value for key, value in config.items() if key not in OWN_KEYS}
+        self._parameters |= {key: value for key, value in config.items() if key not in OWN_CONFIG_KEYS}
         source = config.get("user_template")
         self._user_template = None if source is None else PlacedTemplate(source, _USER_TEMPLATE)
         self.has_templates = source is not None
@@ -42,7 +40,7 @@ class ChatFormat(RequestFormat):
             if not isinstance(config.get(key), str | None):
                 yield Problem(f"{quote(config[key])} is not text", "Write it in quotes, or after `|`.", ("config", key))
         if isinstance(source := config.get("user_template"), str):
-            yield from template_problems(source, _USER_TEMPLATE, in_conversation(agent))
+            yield from template_problems(source, _USER_TEMPLATE, agent.holds_conversations)
         if config.get("stream"):
             yield Problem("replies are read whole, not streamed", "Remove `stream`.", ("config", "stream"))
         if "messages" in config:
@@ -68,37 +66,34 @@ class ChatFormat(RequestFormat):
         if not isinstance(tools, list | None):
             remedy = "Write a list of tool definitions. In a table, end the header in `:json`."
             yield Problem(f"{quote(tools)} is not a list of tools", remedy, ("input", "tools"))
-        if turns and template and "turn" not in template.names and in_conversation(self.agent):
+        if turns and template and "turn" not in template.names and self.agent.holds_conversations:
             remedy = "Use `{{ turn }}` in it: the template is rendered for each turn."
             yield Problem("`config.user_template` has no place for these turns", remedy, ("input", "turns"))
 
-    def body(self, scope: Scope) -> Json:
+    def encode(self, turn: Turn) -> HttpRequest:
         body = self._parameters.copy()
-        if (tools := input_field(scope.case, "tools")) is not None:
+        if (tools := input_field(turn.case, "tools")) is not None:
             body["tools"] = tools
             if not tools:
                 # The providers refuse an empty list, and the options that only make sense beside tools.
                 for key in ("tools", "tool_choice", "parallel_tool_calls"):
                     body.pop(key, None)
-        self.add_messages(body, scope.turn.messages if scope.turn else self.opening(scope))
-        return body
+        self.add_messages(body, self.opening(turn) if turn.messages is None else turn.messages)
+        return HttpRequest(body)
 
-    def opening(self, scope: Scope) -> list[Json]:
-        return [self.user_message(scope)] if self._user_template else super().opening(scope)
+    def opening(self, turn: Turn) -> list[Json]:
+        return [self.user_message(turn)] if self._user_template else super().opening(turn)
 
-    def user_message(self, scope: Scope) -> Json:
+    def user_message(self, turn: Turn) -> Json:
         if self._user_template is None:
-            return super().user_message(scope)
-        if scope.turn is None and in_conversation(self.agent):
-            scope = Scope(scope.case, scope.ids, Turn(user_text(scope.case), []))
-        return {"role": "user", "content": self._user_template.text(scope.variables())}
+            return super().user_message(turn)
+        if turn.messages is None and self.agent.holds_conversations:
+            turn = replace(turn, messages=[], text=turn.user_text)
+        return {"role": "user", "content": self._user_template.text(turn.variables())}
 
     @abstractmethod
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
-        """Put the system prompt and the messages where this API has them."""
-
-    @abstractmethod
-    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]: ...
+        """Puts the system prompt and the messages where this API has them."""
 
 
 def _are_messages(value: Json, *, may_be_empty: bool) -> bool:

@@ -1,0 +1,56 @@
+"""Attempts at a case until one succeeds or none is left, for the agent and for judges alike."""
+
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from vigilo.attempt.conversation import ScriptedUser, max_steps
+from vigilo.attempt.run import AttemptResult, AttemptSettings, run_attempt
+from vigilo.model.agent import Agent
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.profile import Defaults
+from vigilo.policy.retry import decide_retry
+from vigilo.support.secrets import Secrets
+from vigilo.support.timings import TIMINGS
+from vigilo.targets.base import Target
+from vigilo.targets.kinds import target_spec
+
+
+class Caller:
+    def __init__(self, target: Target, agent: Agent, defaults: Defaults, secrets: Secrets) -> None:
+        self._target = target
+        self._holds_conversations = agent.holds_conversations
+        self._settings = AttemptSettings(secrets, agent.pricing, max_steps(agent) or 1)
+        self._max_attempts = defaults.max_attempts
+
+    async def attempt(self, case: Case, ids: AttemptIds) -> AttemptResult:
+        user = ScriptedUser(case) if self._holds_conversations else None
+        return await run_attempt(self._target, user, None, case, ids, self._settings)
+
+    async def attempt_with_retries(
+        self,
+        case: Case,
+        next_ids: Callable[[], AttemptIds],
+        back_off: Callable[[AttemptResult, float], Awaitable[bool]],
+        earlier_count: int = 0,
+    ) -> AttemptResult | None:
+        """Gives the last attempt, counting on from `earlier_count` that were made before.
+
+        `back_off` gets every other attempt and the seconds to wait. If it returns False, this gives up with None.
+        """
+        number = earlier_count
+        while True:
+            result = await self.attempt(case, next_ids())
+            result.attempt.number = number = number + 1
+            decision = decide_retry(result.attempt, self._max_attempts, random.random(), TIMINGS.first_backoff)
+            if not decision.retry:
+                return result
+            if not await back_off(result, decision.wait_secs):
+                return None
+
+
+@asynccontextmanager
+async def open_caller(agent: Agent, defaults: Defaults, secrets: Secrets, concurrency: int) -> AsyncIterator[Caller]:
+    """`agent` must have passed `check_agent`. Raises InputError if a variable cannot be read."""
+    async with target_spec(agent).open(defaults, secrets, concurrency) as target:
+        yield Caller(target, agent, defaults, secrets)

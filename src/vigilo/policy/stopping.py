@@ -1,0 +1,49 @@
+"""When a run should stop before its last case."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from vigilo.model.attempt import Attempt
+
+OUTAGE_STREAK = 20
+
+
+@dataclass(slots=True)
+class RunTotals:
+    """What one process has seen of a run's calls to one target."""
+
+    last_attempt: Attempt | None = None
+    outage_streak: int = 0
+    """This many executions in a row ended in a failure that the next would meet too."""
+
+    def add(self, last_attempt: Attempt) -> None:
+        """Counts an execution by its last attempt."""
+        self.last_attempt = last_attempt
+        self.outage_streak = self.outage_streak + 1 if is_outage(last_attempt) else 0
+
+
+class Stop(NamedTuple):
+    reason: str
+
+
+class StopRule(Protocol):
+    def check(self, totals: RunTotals) -> Stop | None:
+        """Is asked each time that an execution has had its last attempt. Gives a Stop if no more calls should start."""
+
+
+class OutageRule:
+    """Stops when the account is out of quota, or the target has been out of reach for case after case."""
+
+    def check(self, totals: RunTotals) -> Stop | None:
+        if (last := totals.last_attempt) is None:
+            return None
+        if last.error_kind == "quota":
+            return Stop(str(last.error))
+        if totals.outage_streak >= OUTAGE_STREAK:
+            return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
+        return None
+
+
+def is_outage(attempt: Attempt) -> bool:
+    """Whether the failure says nothing about the case."""
+    return attempt.error_kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)

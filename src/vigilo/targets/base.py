@@ -1,0 +1,191 @@
+"""The interface between an attempt and whatever answers it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeAlias
+
+from vigilo.model.agent import Agent
+from vigilo.model.attempt import FailureKind
+from vigilo.model.case import AttemptIds, Case
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
+from vigilo.model.output import AgentOutput, ToolCall
+from vigilo.model.profile import Defaults
+from vigilo.support.secrets import Secrets
+
+TokenCounts: TypeAlias = tuple[int | None, int | None]
+"""Input and output tokens. A count that the reply did not report is None."""
+
+OWN_CONFIG_KEYS = ("request_format", "system_prompt", "user_template", "body", "conversation")
+"""These keys of `agent.config` instruct Vigilo, and are no parameter of a model."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """What the calls of one attempt have taken so far. A target adds to it as it goes, so failed calls count too."""
+
+    latency_ms: float = 0.0
+    throttled_count: int = 0
+    throttled_secs: float = 0.0
+    answered_calls: int = 0
+    tokens: list[TokenCounts] = field(default_factory=list)
+    """A target adds those of failed calls. Those of a reply are added for it."""
+    http_status: int | None = None
+    is_web_page: bool = False
+
+
+@dataclass(slots=True)
+class Turn:
+    """What one call is built from. A target must never pass on the case's `expected`."""
+
+    case: Case
+    ids: AttemptIds
+    meter: Meter = field(default_factory=Meter)
+    messages: list[Json] | None = None
+    """In a conversation, these are all messages up to now. Outside one, this is None."""
+    text: str = ""
+    """In a conversation, this is the user's latest text."""
+
+    def variables(self) -> JsonObject:
+        """All that a request's templates may see."""
+        case, ids = self.case, self.ids
+        names = {
+            "input": case.input,
+            "context": case.context,
+            "metadata": case.metadata,
+            "tags": case.tags,
+            "id": case.id,
+            "trial": ids.trial,
+            "run_id": ids.run_id,
+            "execution_id": ids.execution_id,
+            "attempt_id": ids.attempt_id,
+        }
+        return names if self.messages is None else names | {"turn": self.text, "messages": self.messages}
+
+    @property
+    def user_text(self) -> str:
+        """What the user says in this call."""
+        return self.text if self.messages is not None else opening_text(self.case)
+
+
+@dataclass(slots=True)
+class Reply:
+    """What one call answered. Only `output` is required."""
+
+    output: AgentOutput
+    message: Json = None
+    """A chat reply's message is kept as the provider sent it, to go back in the history."""
+    requests: list[ToolCall] = field(default_factory=list)
+    """These of the output's tool calls wait for a result. The provider has run any others itself."""
+    call_ids: list[Json] = field(default_factory=list)
+    """The provider gave these ids to `requests`."""
+    unopened_thinking: str = ""
+    tokens: TokenCounts = (None, None)
+    empty_paths: list[str] = field(default_factory=list)
+    """The paths under these keys of `agent.response` found nothing."""
+
+
+class CallError(Exception):
+    """Ends an attempt. The message is in Vigilo's own words, and what the target said goes in `body`."""
+
+    def __init__(self, kind: FailureKind, message: str, body: Json = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.body = body
+
+
+class ToolAnswer(NamedTuple):
+    call_id: str
+    content: str
+    is_error: bool
+
+
+class MessageFormat:
+    """Writes a conversation's history in the form that a target takes. This one is plain roles and texts."""
+
+    answers_tools = False
+    """Whether the target waits for the results of its tool calls, which `tool_messages` must then write."""
+
+    def opening(self, turn: Turn) -> list[Json]:
+        """Gives the messages of a case that has no `turns`."""
+        messages = input_field(turn.case, "messages")
+        return list(messages) if isinstance(messages, list) else [self.user_message(turn)]
+
+    def user_message(self, turn: Turn) -> Json:
+        return {"role": "user", "content": turn.user_text}
+
+    def assistant_messages(self, reply: Reply) -> list[Json]:
+        output = reply.output
+        answer = output.structured if output.text is None else output.text
+        return [{"role": "assistant", "content": "" if answer is None else as_text(answer)}]
+
+    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
+        return [{"role": "tool", "tool_call_id": answer.call_id, "content": answer.content} for answer in answers]
+
+
+class Target(Protocol):
+    """Something that answers: the agent under test, or a judge."""
+
+    message_format: MessageFormat
+
+    async def call(self, turn: Turn) -> Reply:
+        """Makes one call, and adds its time to `turn.meter`. Raises CallError if no whole answer comes."""
+
+
+class Fingerprint(NamedTuple):
+    """What `resume` and `retry` hold fixed about a target, beyond the profile's text."""
+
+    key: str
+    """Tells this target from the run's others."""
+    digest: str
+    if_changed: Problem
+
+
+class TargetSpec(ABC):
+    """An `agent` block of one kind. It checks the block without calling anything, and opens it as a Target."""
+
+    def __init__(self, agent: Agent) -> None:
+        """Must not raise, however faulty the block is."""
+        self.agent = agent
+
+    @abstractmethod
+    def open(self, defaults: Defaults, secrets: Secrets, concurrency: int) -> AbstractAsyncContextManager[Target]:
+        """Gives the target for a block that has no problems. Up to `concurrency` calls will be under way at once."""
+
+    @abstractmethod
+    def fingerprint(self, secrets: Secrets) -> Fingerprint:
+        """Raises InputError if it cannot be taken."""
+
+    @abstractmethod
+    def problems(self, secrets: Secrets | None) -> Iterable[Problem]:
+        """Gives paths relative to the block. Without `secrets`, the environment is not looked at."""
+
+    def warnings(self) -> Iterable[Problem]:
+        return ()
+
+    def learn_secrets(self, secrets: Secrets) -> None:  # noqa: B027 (not every target has any)
+        """Tells `secrets` of each credential that a call would use. Raises nothing."""
+
+    def message_format(self) -> MessageFormat | None:
+        """Gives None if the block is too faulty to try a case on. The two methods below are then not called."""
+        return MessageFormat()
+
+    def case_problems(self, case: Case) -> Iterable[Problem]:
+        """Gives paths relative to the case."""
+        return ()
+
+    def rehearse(self, turns: Iterable[Turn]) -> None:  # noqa: B027 (not every target can fail to build a request)
+        """Builds the request for each turn, and sends none. Raises RequestError."""
+
+
+def input_field(case: Case, name: str) -> Json:
+    return case.input.get(name) if isinstance(case.input, dict) else None
+
+
+def opening_text(case: Case) -> str:
+    for name in ("user_message", "prompt"):
+        if (value := input_field(case, name)) is not None:
+            return as_text(value)
+    return as_text(case.input)

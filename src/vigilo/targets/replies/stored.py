@@ -1,0 +1,69 @@
+"""Replies read back from the store or an export, with those of the first release brought up to date."""
+
+from vigilo.model.case import Case
+from vigilo.model.jsonvalue import Json, as_text
+from vigilo.model.output import AgentOutput
+from vigilo.support.jsonpath import JsonPath
+from vigilo.targets.base import CallError
+from vigilo.targets.replies.failures import raise_if_failed, refuse_stream
+from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking
+from vigilo.targets.replies.tool_calls import find_calls, selected_calls
+
+
+def restored(stored: Json, case: Case | None = None) -> AgentOutput:
+    """A reply as the store or an export has it. `case` tells the history that it supplied from the agent's turns."""
+    output = AgentOutput(**stored)
+    if "turns" not in stored:
+        _upgrade(output, case)
+    return output
+
+
+def _upgrade(output: AgentOutput, case: Case | None) -> None:
+    """The first release stored no `turns` or `unread`, and took some bodies for answers that are none."""
+    if not _is_answer(output.raw):
+        output.text = output.structured = None
+    match output.trace:
+        case [{"kind": "user" | "assistant", "name": None, "payload": str()}, *_]:
+            answers, unread_fields = _transcribed_answers(output.trace, case), ["tool_calls", "trace"]
+        case _:
+            answers, unread_fields = [], ["tool_calls"]
+    if answers[-1:] != [answer_of(output)]:
+        answers.append(answer_of(output))
+    output.metadata = dict(output.metadata)
+    if output.text:
+        output.text, reasoning, _ = split_thinking(output.text)
+        if reasoning:
+            output.metadata.setdefault("reasoning", reasoning)
+    parts = [split_thinking("" if answer is None else as_text(answer)) for answer in answers]
+    set_turns(output, [(part.answer, part.unopened) for part in parts])
+    if (path := find_calls(output.raw)) and not _were_read(path, output):
+        output.unread = dict.fromkeys(unread_fields, path)
+
+
+def _is_answer(body: Json) -> bool:
+    try:
+        raise_if_failed(body)
+        if isinstance(body, str):
+            refuse_stream(body)
+    except CallError:
+        return False
+    return not isinstance(body, str) or bool(body.strip())
+
+
+def _transcribed_answers(trace: list[Json], case: Case | None) -> list[Json]:
+    answers = [event.get("payload") for event in trace if isinstance(event, dict) and event.get("kind") == "assistant"]
+    for message in listed(case.input.get("messages")) if case and isinstance(case.input, dict) else ():
+        match message:
+            case {"role": "assistant"} if answers[:1] == [message_text(message.get("content")) or ""]:
+                del answers[0]
+    return answers
+
+
+def _were_read(path: str, output: AgentOutput) -> bool:
+    """Some calls were left out beside others, and some lost their arguments."""
+    try:
+        found = selected_calls(JsonPath(path), output.raw)
+    except CallError:
+        return bool(output.tool_calls)
+    stored = [(call["name"], call["arguments"]) for call in output.tool_calls]
+    return bool(stored) and all((call["name"], call["arguments"]) in stored for call in found)
