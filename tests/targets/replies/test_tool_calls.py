@@ -192,3 +192,53 @@ def test_calls_that_move_to_another_key_are_never_lost(calls, keys):
     body = {"output": "Done"} | moved
     output = output_of(body)
     assert output.tool_calls or ("delete", ALL) in calls_of(output_of(body, **output.unread))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"output": "x", "score": float("nan"), "tool_calls": [DELETE]}),
+        json.dumps({"output": "x", "tool_calls": ["delete"]}) + "\nDone",
+        str({"output": "x", "tool_calls": [DELETE]}),
+        f"<think>Hm.</think>{json.dumps(DELETE)}",
+        f"```json\n{json.dumps(DELETE)}\n```",
+        f"I will call {json.dumps(DELETE)} now.",
+        "<tool_call>\n<function=delete>\n</function>\n</tool_call>",
+        f"[TOOL_CALLS][{json.dumps(DELETE)}]",
+        "[TOOL_CALLS]delete[ARGS]",
+    ],
+)
+def test_calls_in_a_text_are_unknown(text):
+    assert body_reader(ResponseMapping()).read(*parse_body(text)).output.unread == {"tool_calls": "$"}
+    assert output_of(completion(text)).unread == {"tool_calls": "$.choices[*].message.content"}
+
+
+@pytest.mark.parametrize(
+    "text", ["Use {braces} and <b>tags</b>.", 'Send {"tool_calls": []} or {"name": "Ann", "age": 3}.', "a < b"]
+)
+def test_prose_with_brackets_holds_no_calls(text):
+    assert output_of(completion(text)).unread == {}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"role": "tool", "name": "delete", "tool_call_id": "1", "content": "ok"},
+        {"functionResponse": {"name": "delete", "response": {"ok": True}}},
+        {"action": "delete", "action_input": "everything"},
+        {"type": "tool", "name": "delete", "input": "user 5"},
+        {"calls": [{"name": "delete", "id": "1"}]},
+    ],
+)
+def test_results_and_other_traces_of_a_call_are_unknown_until_mapped(step):
+    body = {"output": "Done", "steps": [step]}
+    path = output_of(body).unread["tool_calls"]
+    assert [name for name, _ in calls_of(output_of(body, tool_calls=path))] == ["delete"]
+
+
+def test_an_empty_list_at_the_mapped_path_settles_a_doubt_but_hides_no_marked_call():
+    body = {"output": "Hi", "made": [], "model": {"name": "gpt-4o", "parameters": {"temperature": 0}}}
+    assert output_of(body).unread == {"tool_calls": "$.model"}
+    assert output_of(body, tool_calls="$.maid").unread == {"tool_calls": "$.model"}
+    assert output_of(body, tool_calls="$.made").unread == output_of(body, tool_calls="$.made[*]").unread == {}
+    assert output_of(body | {"steps": [tool_use("delete", ALL)]}, tool_calls="$.made").unread != {}

@@ -49,6 +49,11 @@ class ReplyMapping:
         if path := paths.get("retrieved"):
             output.retrieved = [self._read_retrieved(item) for item in listed(_value(path, body))]
 
+    def lists_no_calls(self, body: Json) -> bool:
+        """Whether the agent says, in the very place that the profile names, that it made no call."""
+        path = self._paths.get("tool_calls")
+        return path is not None and path.find_stem(body) == []
+
     def tokens(self, body: Json) -> TokenCounts:
         input_tokens, output_tokens = reported_tokens(body)
         if path := self._paths.get("input_tokens"):

@@ -90,7 +90,7 @@ class BodyReader:
                 return
             if calls != output.tool_calls:
                 output.tool_calls = output.tool_calls + [call for call in calls if call not in output.tool_calls]
-        if not output.tool_calls and (path := find_calls(body)):
+        if not output.tool_calls and (path := find_calls(body, only_marked=self.mapping.lists_no_calls(body))):
             output.unread = {"tool_calls": path}
 
     def _read_answer(self, answer: Json) -> AgentOutput:

@@ -10,11 +10,12 @@ from vigilo.model.jsonvalue import Json, JsonObject, dump, parse
 from vigilo.model.output import ToolCall
 from vigilo.support.jsonpath import JsonPath
 from vigilo.targets.base import CallError
+from vigilo.targets.replies.text import split_thinking, unfenced
 
 TOOL_KEYS = ("tool", "tool_name", "toolName", "toolCallName", "function", "function_name", "functionName")
 ARGUMENT_KEYS = (
     *("arguments", "input", "args", "parameters", "params"),
-    *("tool_input", "toolInput", "tool_args", "tool_arguments", "kwargs"),
+    *("tool_input", "toolInput", "tool_args", "tool_arguments", "kwargs", "action_input"),
 )
 
 _WRAPPERS = ("function", "custom", "functionCall", "function_call", "toolUse", "toolCall", "toolInvocation")
@@ -29,7 +30,7 @@ _BOOKKEEPING = re.compile(
 
 _CALLS_KEY = re.compile(
     r"(?!max|min|allow|parallel).*(tool|function)s?(calls?|uses?|used|called|invocations?|invoked|executions?)(made)?"
-    r"|(used|called|invoked|executed)(tools|functions)"
+    r"|(used|called|invoked|executed)(tools|functions)|functionresponse|toolresult"
 )
 _TYPE_KEYS = ("type", "kind", "event", "part_kind")
 _CALL_TYPE = re.compile(
@@ -43,6 +44,13 @@ _STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 _STOPPED_TO_CALL = ("tool_calls", "tool-calls", "function_call", "tool_use")
 _JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
 _CALL_TAG = re.compile(r"<tool_call>(?=\s*+\{)")
+# Calls in a text that is no JSON document: the markup of models' chat templates, and JSON or Python among other text.
+_CALL_IN_TEXT = re.compile(
+    r"""<tool_call>\s*+[{<]|<function=|<invoke\ name=|\[TOOL_CALLS\]|<\|python_tag\|>
+    |["'](?i:(?:tool|function)_?(?:calls?|use))["']\s*+:\s*+(?:\[\s*+["'{]|\{\s*+["'])
+    |["'](?:name|tool|action)["']\s*+:\s*+["'][\w.-]++["']\s*+,\s*+["'](?:arguments|args|parameters|\w*input)["']\s*+:""",
+    re.VERBOSE,
+)
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -58,7 +66,7 @@ def call_name(call: Json) -> str | None:
     fields = _unwrapped(call)
     # Without arguments beside it, `tool` could as well be the kind of tool as its name.
     keys = TOOL_KEYS[1:] if fields.keys().isdisjoint(ARGUMENT_KEYS) else TOOL_KEYS
-    for key in ("name", *keys):
+    for key in ("name", *keys, *(["action"] if "action_input" in fields else [])):
         if isinstance(name := fields.get(key), str):
             return name
     # Vercel's parts, and OpenAI's hosted tools, have the name in their type.
@@ -124,21 +132,24 @@ class _Place(NamedTuple):
         return self.parent.path + (f".{self.key}" if _PLAIN_KEY.fullmatch(self.key) else f"[{dump(self.key)}]")
 
 
-def find_calls(body: Json) -> str | None:
-    """A path for `agent.response.tool_calls`, to the calls nearest the top of the body."""
+def find_calls(body: Json, *, only_marked: bool = False) -> str | None:
+    """Gives a path for `agent.response.tool_calls`, to the calls nearest the top of the body.
+
+    With `only_marked`, it passes over what could as well be ordinary data, such as a name beside parameters.
+    """
     places, announced = deque([_Place(body)]), None
     while places:
         value = (place := places.popleft()).value
         if isinstance(value, str):
-            if _holds_calls(value):
+            if _holds_calls(value, only_marked):
                 return place.path
         elif isinstance(value, list):
             places += (_Place(item, place) for item in value if _may_hold_calls(item))
         elif isinstance(value, dict) and not _is_schema(value):
-            if path := _path_if_call(place):
+            if path := _path_if_call(place, only_marked):
                 return path
             for key, item in value.items():
-                if item and _is_calls_key(key) and _lists_calls(item):
+                if item and (_is_calls_key(key) or (key == "calls" and not only_marked)) and _lists_calls(key, item):
                     return _Place(item, place, key).path
                 if _may_hold_calls(item):
                     places.append(_Place(item, place, key))
@@ -167,7 +178,7 @@ def read_calls(value: Json, answer: str | None = None) -> list[ToolCall]:
 
 def _may_hold_calls(value: Json) -> bool:
     if isinstance(value, str):
-        return "{" in value
+        return "{" in value or "<" in value or "[TOOL" in value
     return isinstance(value, dict | list) and bool(value)
 
 
@@ -180,18 +191,20 @@ def _is_calls_key(key: str) -> bool:
     return len(key) < 64 and _is_short_calls_key(key)
 
 
-def _lists_calls(value: Json) -> bool:
-    """Not so a setting, such as `function_call: auto`, or counts that are all zero."""
+def _lists_calls(key: str, value: Json) -> bool:
+    """A setting, such as `function_call: auto`, lists none, nor do counts that are all zero."""
+    if key == "calls":
+        return isinstance(value, list) and isinstance(value[0], dict) and call_name(value[0]) is not None
     if isinstance(value, dict):
         return not _is_schema(value) and any(item and item is not True for item in value.values())
     return value is not True and value not in (*_TOOL_CHOICES, "[]")
 
 
-def _path_if_call(place: _Place) -> str | None:
+def _path_if_call(place: _Place, only_marked: bool) -> str | None:
     fields = place.value
     test = _type_test(fields, place.label)
     name_key = None if test else _name_key(place)
-    if not (test or name_key):
+    if not (test or name_key) or (only_marked and name_key == "name"):
         return None
     if place.parent is None or place.key is not None:
         return place.path
@@ -202,6 +215,9 @@ def _path_if_call(place: _Place) -> str | None:
 
 def _type_test(fields: JsonObject, label: str | None) -> str | None:
     """If the item's type marks it as a call, a filter that selects it and its like."""
+    # A tool's result proves a call, even where the call itself was left out.
+    if fields.get("role") == "tool" and "content" in fields:
+        return "@.role == 'tool'"
     for key in _TYPE_KEYS:
         if not isinstance(kind := fields.get(key), str):
             continue
@@ -212,7 +228,7 @@ def _type_test(fields: JsonObject, label: str | None) -> str | None:
         is_part = kind.startswith("tool-") and not fields.keys().isdisjoint(("toolCallId", "state", "input"))
         if kind == "dynamic-tool" or (is_part and "toolName" not in fields):
             return f"match(@.{key}, 'tool-.*|dynamic-tool')"
-        if _CALL_TYPE.fullmatch(kind):
+        if _CALL_TYPE.fullmatch(kind) or (kind == "tool" and "name" in fields and "input" in fields):
             return f"@.{key} == '{kind}'"
     return None
 
@@ -227,6 +243,8 @@ def _name_key(place: _Place) -> str | None:
         return None
     if tool_key := next((key for key in TOOL_KEYS if isinstance(fields.get(key), str)), None):
         return tool_key
+    if "action_input" in fields and fields.get("action") not in (None, "Final Answer"):
+        return "action"
     # Much ordinary data has a `name`, so what is beside it must look like arguments.
     has_arguments = any(
         isinstance(fields[key], dict)
@@ -256,15 +274,17 @@ def _is_schema(value: JsonObject) -> bool:
     return kind is None and "properties" in value and value.keys() <= {"properties", "required", "title", "$schema"}
 
 
-def _holds_calls(text: str) -> bool:
-    return bool(_CALL_TAG.search(text)) or ((data := _spelt_out(text)) is not None and find_calls(data) is not None)
+def _holds_calls(text: str, only_marked: bool) -> bool:
+    if (data := _spelt_out(text)) is not None:
+        return find_calls(data, only_marked=only_marked) is not None
+    return not only_marked and _CALL_IN_TEXT.search(text) is not None
 
 
 def _spelt_out(text: str) -> Json:
     """The JSON that a text is, or the calls that a model wrote in tags which its server left unparsed."""
-    if _JSON_START.match(text):
+    if _JSON_START.match(answer := unfenced(split_thinking(text).answer or "")):
         with suppress(ValueError):
-            return parse(text)
+            return parse(answer)
     calls = []
     for tagged in _CALL_TAG.split(text)[1:]:
         try:
