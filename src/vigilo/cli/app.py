@@ -8,7 +8,7 @@ import typer
 
 from vigilo import __version__
 from vigilo.cli import evaluators, run, standalone, worker
-from vigilo.cli.options import group
+from vigilo.cli.common import group
 from vigilo.cli.process import guarded_streams, interruptible
 
 

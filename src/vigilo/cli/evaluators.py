@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from vigilo.cli import options as c
+from vigilo.cli import common as c
 
 if TYPE_CHECKING:
     from vigilo.evaluators.catalog import Catalog

@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from vigilo.cli.options import print_json
+from vigilo.cli.common import print_json
 from vigilo.cli.process import Interrupted
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.jsonvalue import JsonObject

@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vigilo.cli.common import print_json
 from vigilo.cli.failures import report_failure
-from vigilo.cli.options import print_json
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from vigilo.cli import options as c
+from vigilo.cli import common as c
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
@@ -21,15 +21,6 @@ if TYPE_CHECKING:
 
 
 app = c.group("Test an agent, and work with past runs.")
-
-
-def request_of(context: typer.Context) -> "Request":
-    from vigilo.runner.prepare.request import Request
-
-    given = context.params
-    repeated: dict[str, Any] = {name: given[name] or () for name in ("overrides", "tags", "cases", "mappings")}
-    single = {name: given[name] for name in ("label", "trials", "baseline", "sample", "encoding")}
-    return Request(profile=given["profile_file"], dataset=given["dataset_file"], **repeated, **single)
 
 
 @app.command("test")
@@ -60,7 +51,7 @@ def run_test(
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
-        return presenter.exit_with_gate(lambda: test.run_test(store, request_of(context), presenter.controls))
+        return presenter.exit_with_gate(lambda: test.run_test(store, _request_of(context), presenter.controls))
 
 
 @app.command()
@@ -86,24 +77,13 @@ def validate(
     from vigilo.runner.commands.validate import check_coverage
 
     with c.open_store(database_url) as store:
-        coverage = check_coverage(store, request_of(context))
+        coverage = check_coverage(store, _request_of(context))
     for warning in coverage.warnings:
         print_warning(warning, sys.stderr)
     if as_json:
         c.print_json(coverage)
     else:
         print_coverage(coverage, sys.stdout)
-
-
-@contextmanager
-def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
-    from vigilo.cli.presenting import Presenter
-    from vigilo.runner.prepare.past_runs import find_run
-
-    with c.open_store(database_url) as store:
-        past = find_run(store, run, decides_gate=False)
-        past.require_whole()
-        yield Presenter(store, as_json=False).view_past(past)
 
 
 @app.command("list")
@@ -228,17 +208,6 @@ def compare(
     return exit_code
 
 
-def stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
-    from vigilo.store.read import runs
-
-    with store.reading() as db:
-        return runs.document(db, name, decides_gate=decides_gate)
-
-
-def _say_ended(run: "RunDocument") -> None:
-    print(f"Run {run.short_id} had ended already ({run.status}).", file=sys.stderr)
-
-
 @app.command(short_help="Finish an interrupted run.")
 def resume(
     run: c.RunName,
@@ -258,12 +227,12 @@ def resume(
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
-        found = stored_run(store, run)
+        found = _stored_run(store, run)
         if found.finished:
             _say_ended(found)
             return presenter.exit_with_gate(lambda: found)
         if is_queued(store, found.run_id):
-            return presenter.exit_with_gate(lambda: hand_back(presenter, found, temporal_address))
+            return presenter.exit_with_gate(lambda: _hand_back(presenter, found, temporal_address))
         return presenter.exit_with_gate(lambda: resume.resume(store, found, presenter.controls))
 
 
@@ -325,7 +294,7 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.runner.engine import finishing
 
     with c.open_store(database_url) as store:
-        before = stored_run(store, run, decides_gate=False)
+        before = _stored_run(store, run, decides_gate=False)
         after = finishing.cancel(store, before.run_id)
     if as_json:
         c.print_json(after)
@@ -341,7 +310,7 @@ def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.store.write.deletion import delete_run
 
     with c.open_store(database_url) as store:
-        found = stored_run(store, run, decides_gate=False)
+        found = _stored_run(store, run, decides_gate=False)
         with store.writing() as db:
             delete_run(db, found)
     if as_json:
@@ -377,7 +346,7 @@ def create(
         address, presenter = require_cluster(store, temporal_address), Presenter(store, as_json)
         from vigilo.cluster import queueing
 
-        run = queueing.create(store, address, request_of(context), presenter.terminal)
+        run = queueing.create(store, address, _request_of(context), presenter.terminal)
         if run.finished:
             return presenter.show(presenter.view(run), run.exit_code)
     if as_json:
@@ -406,8 +375,39 @@ def watch(
     from vigilo.cli.presenting import Presenter
 
     with c.open_store(database_url) as store:
-        presenter, found = Presenter(store, as_json, junit, markdown, html), stored_run(store, run)
+        presenter, found = Presenter(store, as_json, junit, markdown, html), _stored_run(store, run)
         return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
+
+
+def _request_of(context: typer.Context) -> "Request":
+    from vigilo.runner.prepare.request import Request
+
+    given = context.params
+    repeated: dict[str, Any] = {name: given[name] or () for name in ("overrides", "tags", "cases", "mappings")}
+    single = {name: given[name] for name in ("label", "trials", "baseline", "sample", "encoding")}
+    return Request(profile=given["profile_file"], dataset=given["dataset_file"], **repeated, **single)
+
+
+@contextmanager
+def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
+    from vigilo.cli.presenting import Presenter
+    from vigilo.runner.prepare.past_runs import find_run
+
+    with c.open_store(database_url) as store:
+        past = find_run(store, run, decides_gate=False)
+        past.require_whole()
+        yield Presenter(store, as_json=False).view_past(past)
+
+
+def _stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
+    from vigilo.store.read import runs
+
+    with store.reading() as db:
+        return runs.document(db, name, decides_gate=decides_gate)
+
+
+def _say_ended(run: "RunDocument") -> None:
+    print(f"Run {run.short_id} had ended already ({run.status}).", file=sys.stderr)
 
 
 def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, timeout: float | None) -> "RunDocument":
@@ -435,8 +435,8 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
     return watch.watch(store, run, presenter.terminal, timeout, require_its_process)
 
 
-def hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -> "RunDocument":
-    """`run resume`, for a run that belongs to workers."""
+def _hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -> "RunDocument":
+    """Resumes a run that belongs to workers."""
     from vigilo.cluster.following import follow
     from vigilo.cluster.settings import require_cluster
     from vigilo.model.errors import InputError, Problem

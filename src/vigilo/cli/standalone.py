@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vigilo.cli import options as c
+from vigilo.cli import common as c
 
 app = c.group()
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from vigilo.cli import options as c
+from vigilo.cli import common as c
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from vigilo.model.jsonvalue import Json, as_text, dump, shorten, well_formed
+from vigilo.support.templates import TemplateError
 
 _INTERNAL_NAME = re.compile(r"__\w+__")
 
@@ -110,10 +111,9 @@ class _Confine(NodeTransformer):
 
 
 class Program:
-    """A compiled template. Whatever goes wrong in it is raised as `failure`, which is `TemplateError`."""
+    """A compiled template. Whatever goes wrong in it is raised as a TemplateError."""
 
-    def __init__(self, source: str, failure: Callable[..., Exception]) -> None:
-        self._failure = failure
+    def __init__(self, source: str) -> None:
         try:
             tree = _Confine().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
             self.names = frozenset(meta.find_undeclared_variables(tree))
@@ -123,9 +123,9 @@ class Program:
                 tree.body = [nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)]
             self._template = _ENVIRONMENT.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
-            raise failure(f"{str(error.message).rstrip('.')} (line {error.lineno} of the template)") from None
+            raise TemplateError(f"{str(error.message).rstrip('.')} (line {error.lineno} of the template)") from None
         except Exception as error:
-            raise failure(str(error)) from None
+            raise TemplateError(str(error)) from None
 
     def text(self, variables: Mapping[str, Json]) -> str:
         return as_text(self.value(variables))
@@ -138,7 +138,7 @@ class Program:
             return "" if type(result) is jinja2.Undefined else _plain(result)
         except Exception as error:  # an expression can raise anything that Python's operators can
             is_absence = isinstance(error, jinja2.UndefinedError)
-            raise self._failure(str(error) or type(error).__name__, is_absence=is_absence) from None
+            raise TemplateError(str(error) or type(error).__name__, is_absence=is_absence) from None
 
 
 def _only_expression(tree: nodes.Template) -> nodes.Expr | None:

@@ -28,7 +28,7 @@ class Template:
             return
         from vigilo.support import jinja
 
-        self._program = jinja.Program(source, TemplateError)
+        self._program = jinja.Program(source)
         self.names = self._program.names
 
     def render(self, variables: Mapping[str, Json]) -> str:

@@ -29,7 +29,7 @@ _LAST_ATTEMPT = (
     & (attempts.c.position == executions.c.position)
     & (attempts.c.number == executions.c.attempt_count)
 )
-_PAGE = (
+_PENDING = (
     select(
         *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
         *executions.c["input_tokens", "output_tokens", "cost", "latency_ms", "actual"],
@@ -203,7 +203,7 @@ class Job:
 
 def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
     """The first page of those among `positions` that have no verdict."""
-    rows = db.execute(_PAGE, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
+    rows = db.execute(_PENDING, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
     jobs = []
     for row in rows:
         position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]

@@ -28,7 +28,7 @@ from vigilo.store.rows import CaseBlob, PlannedCase, PlanSnapshot, RunSetup
 
 CHUNK_SIZE = 100
 
-_COLUMNS = (
+_EXECUTION_COLUMNS = (
     *("run_id", "position", "id", "chunk_number", "plan_number", "trial"),
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
     *("tags", "input_payload", "expected_output", "case_context", "case_metadata"),
@@ -37,6 +37,7 @@ _COLUMNS = (
 # Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
 CASES_LOCK = "cases"
 
+# A retry resets these columns of an execution that it evaluates, or calls, again.
 _JUDGEMENT = {
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
     "evaluator_error_count",
@@ -64,10 +65,10 @@ def add_executions(
     db: Connection, run: RunDocument, cases: Iterable[PlannedCase], *, redact: bool, chunk_size: int = CHUNK_SIZE
 ) -> None:
     for batch in batches(_pending_rows(run, cases, redact, chunk_size)):
-        insert_rows(db, executions, batch, columns=_COLUMNS)
+        insert_rows(db, executions, batch, columns=_EXECUTION_COLUMNS)
 
 
-def execution_id_prefix() -> str:
+def _execution_id_prefix() -> str:
     """An execution's id is a UUID: this random start, and its position as the last twelve digits."""
     return str(uuid4())[:-12]
 
@@ -76,7 +77,7 @@ def _pending_rows(
     run: RunDocument, cases: Iterable[PlannedCase], redact: bool, chunk_size: int
 ) -> Iterator[tuple[Any, ...]]:
     redacted = (dump(SUMMARY_MARKER),) * 5
-    prefix = execution_id_prefix()
+    prefix = _execution_id_prefix()
     position = 0
     for case_id, case_name, blob, plan_number, rule_ids, tag_digests in cases:
         routing = (case_id, plain(case_name), blob.case_hash, blob.task_type, blob.case_group)
@@ -169,7 +170,7 @@ def _copy_rows(
     values["run_id"] = literal(run_id)
     if table is executions:
         padded_position = func.substr(cast(literal(10**12, BigInteger) + table.c.position, Text), 2, type_=Text)
-        values["id"] = literal(execution_id_prefix()).concat(padded_position)
+        values["id"] = literal(_execution_id_prefix()).concat(padded_position)
         values["chunk_number"] = table.c.position // CHUNK_SIZE
     rows = select(*values.values()).where(table.c.run_id == source_id, true() if which is None else which)
     db.execute(table.insert().from_select(list(values), rows))

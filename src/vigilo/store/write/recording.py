@@ -51,7 +51,7 @@ class ExecutionUpdate:
 
 
 def record(db: Connection, run_id: str, updates: Sequence[ExecutionUpdate]) -> list[bool]:
-    """Says of each step whether it was taken. It is not if the run has ended, or another writer got there first."""
+    """Says of each update whether it was taken. It is not if the run has ended, or another writer got there first."""
     locks.hold(db, run_id, shared=True)
     found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [change.position for change in updates]}).all()
     attempt_counts: dict[int, int] = dict(found)
