@@ -15,8 +15,8 @@ from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
-from vigilo.report.digest import headline
 from vigilo.report.files import write_reports
+from vigilo.report.run_summary import headline
 from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
 from vigilo.runner.commands import test
 from vigilo.runner.prepare.past_runs import find_run

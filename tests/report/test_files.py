@@ -6,6 +6,7 @@ import pytest
 
 from tests.report.scenario import CRASH, FOOLED, view_of
 from vigilo.model.errors import RunError
+from vigilo.report import formats
 from vigilo.report.files import write_reports
 
 
@@ -65,3 +66,12 @@ def test_one_report_does_not_replace_another(shop):
     assert outcome.code == 3
     assert "the JUnit report is there" in " ".join(outcome.err.split())
     assert (shop.project.folder / "report").read_text().startswith("<?xml")
+
+
+def test_a_format_is_one_module(shop, tmp_path, monkeypatch):
+    (tmp_path / "toy.py").write_text("TITLE = 'Toy'\ndef write(view, out): out.write(view.document.gate_status)")
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    shop.test({})
+    with view_of(shop.project) as view:
+        write_reports(view, toy=tmp_path / "toy.txt")
+    assert (tmp_path / "toy.txt").read_text() == "pass"

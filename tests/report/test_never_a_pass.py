@@ -11,7 +11,7 @@ from tests.helpers.project import FILES, cases, echo, ended, profile
 from tests.helpers.waiting import until
 from tests.report.rendering import printed, unwrapped
 from tests.report.scenario import every_format, view_of
-from vigilo.report.junit import write_junit
+from vigilo.report.formats import junit
 from vigilo.report.terminal.summary import print_summary
 from vigilo.report.view import LostExecutions
 
@@ -84,4 +84,4 @@ def test_a_document_that_contradicts_itself_is_no_pass(shop, change):
     with view_of(shop.project) as view:
         doubtful = replace(view, document=replace(view.document, **change), executions=LostExecutions())
     assert "PASSED" not in printed(print_summary, doubtful)
-    assert JUnitXml.fromstring(printed(write_junit, doubtful).encode()).errors == 1
+    assert JUnitXml.fromstring(printed(junit.write, doubtful).encode()).errors == 1

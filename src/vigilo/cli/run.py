@@ -131,13 +131,14 @@ def results(
     as_json: c.AsJson = False,
 ) -> None:
     """Show a run's failures, or one case in full."""
-    from vigilo.report.results import executions_of_case, results_json, worth_a_look
+    from vigilo.report.export import results_json
     from vigilo.report.terminal.results import print_case, print_results
+    from vigilo.report.view import executions_of_case, faulty_executions
 
     with _viewing(database_url, run) as view:
         chosen = None if case is None else executions_of_case(view, case)
         if as_json:
-            for piece in results_json(view, chosen or worth_a_look(view)):
+            for piece in results_json(view, chosen or faulty_executions(view)):
                 c.write_utf8(piece)
         elif chosen is None:
             print_results(view, sys.stdout)
@@ -148,8 +149,7 @@ def results(
 @app.command()
 def export(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Print a whole run as JSON Lines."""
-    from vigilo.report.export import export_lines
-    from vigilo.report.results import results_json
+    from vigilo.report.export import export_lines, results_json
 
     with _viewing(database_url, run) as view:
         for piece in results_json(view, view.executions.scan()) if as_json else export_lines(view):

@@ -1,7 +1,8 @@
-"""A run as JSON Lines: its document, then a line for each execution."""
+"""A run as JSON: the lines of an export, and one document with its executions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import dump
 from vigilo.model.run import EXPORT_FORMAT_VERSION
 from vigilo.report.view import RunView
@@ -19,3 +20,11 @@ def _line(first_fields: str, record: object) -> str:
         return line
     # JSON allows these unescaped, but some readers end a line at them.
     return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def results_json(view: RunView, executions: Iterable[Execution]) -> Iterator[str]:
+    """The run document with `executions` added, in pieces, since there may be a million."""
+    yield f'{dump(view.document)[:-1]},"executions":['
+    for index, execution in enumerate(executions):
+        yield f"{',' if index else ''}\n{dump(execution)}"
+    yield "\n]}\n"

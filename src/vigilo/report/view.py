@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 from vigilo.loading.export import read_export
+from vigilo.model.config import quote
+from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.run import RunDocument
 from vigilo.store.engine.database import Store
@@ -15,14 +17,16 @@ from vigilo.store.read import records
 
 
 class Executions(Protocol):
+    """Where a report reads a run's executions from: the store or an export."""
+
     def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
-        """Streamed, in dataset order: those with this verdict, or all."""
+        """Streams the executions with this verdict, or all of them, in dataset order."""
 
     def at(self, positions: Collection[int]) -> list[Execution]:
-        """In dataset order."""
+        """Gives the executions at these positions, in dataset order."""
 
     def of_case(self, name: str) -> list[Execution]:
-        """The trials of the case with this id or name, or else of the cases whose id starts or ends so."""
+        """Gives the trials of the case with this id or name, or else of the cases whose id starts or ends so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +91,8 @@ class Commands:
 
 @dataclass(frozen=True, slots=True)
 class RunView:
+    """A run as a report reads it: its document, its executions, and how to spell commands about it."""
+
     document: RunDocument
     executions: Executions
     commands: Commands = Commands()
@@ -94,3 +100,24 @@ class RunView:
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
     interrupted: bool = False
     """The run is unfinished and no process is executing it."""
+
+
+def executions_of_case(view: RunView, name: str) -> list[Execution]:
+    """Gives the trials of the one case that `name` fits. Raises InputError if it fits none, or several."""
+    found = view.executions.of_case(name)
+    titles = list(dict.fromkeys(execution.title for execution in found))
+    if not titles:
+        message = f"run {view.document.short_id} has no case {quote(name)}"
+        raise InputError(Problem(message, "Give a case's id, or either end of it.", file="--case"))
+    if len(titles) > 1:
+        message = f"{quote(name)} fits several cases, such as {', '.join(titles[:3])}"
+        raise InputError(Problem(message, "Type more of the id.", file="--case"))
+    return found
+
+
+def faulty_executions(view: RunView) -> Iterator[Execution]:
+    """Failures, errors, and passes that an evaluator errored on, or failed with no score."""
+    yield from view.executions.scan("failed")
+    yield from view.executions.scan("error")
+    if view.document.summary.has_uncounted_faults:
+        yield from (execution for execution in view.executions.scan("passed") if execution.uncounted_faults)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.run import RunDocument
-from vigilo.report.html.links import Links, query
+from vigilo.report.html.tables import Links, query
 from vigilo.store.read.browsing import SECTIONS, Place, Selection
 
 Query: TypeAlias = Mapping[str, str]

@@ -1,21 +1,104 @@
-"""Two runs side by side."""
+"""The page that sets two runs side by side."""
 
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple
 
+from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.jsonvalue import Json, JsonObject, canonical
 from vigilo.model.run import RunDocument
-from vigilo.report.html.pairs import CHANGES, PairRow, changed_positions, recorded_pairs, side_of
-from vigilo.report.html.rows import row_of, short_title
+from vigilo.policy.redaction import is_redacted
+from vigilo.report.case_summary import field
+from vigilo.report.html.tables import (
+    CHANGES,
+    PairRow,
+    change_of,
+    changed_positions,
+    recorded_pairs,
+    row_of,
+    short_title,
+    side_of,
+)
+from vigilo.runner.commands.compare import compare_past_runs
+from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
 from vigilo.store.read import browsing, runs
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
-from vigilo.viewer.comparisons import Compared, Comparisons, Pair
-from vigilo.viewer.pages import PAGE_SIZE, RUNS_PER_PAGE, NotFoundError, Page, listed_runs, stored_run, view_of
-from vigilo.viewer.settings import changed_settings
+from vigilo.viewer.pages import (
+    PAGE_SIZE,
+    RUNS_PER_PAGE,
+    NotFoundError,
+    TemplateResponse,
+    listed_runs,
+    stored_run,
+    view_of,
+)
+
+PATIENCE_SECS = 0.05
+_REMEMBERED = 4
 
 
-def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
+class PairedCase(NamedTuple):
+    position: int
+    passes: int
+    baseline_position: int
+    baseline_passes: int
+    change: str
+
+
+class ComparedRuns(NamedTuple):
+    run: RunDocument
+    """With the comparison, and a gate that judges it."""
+    pairs: dict[str, list[PairedCase]]
+    """By kind of change, in dataset order."""
+
+
+class ComparisonCache:
+    """Works out comparisons in the background, and remembers them. Finished runs never change, so none goes stale."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._worker = ThreadPoolExecutor(max_workers=1)
+        self._known: dict[tuple[str, str], Future[ComparedRuns]] = {}
+        self._lock = Lock()
+
+    def of(self, base: RunDocument, run: RunDocument) -> ComparedRuns | None:
+        """Gives the comparison, or None while it is being worked out. Raises InputError if there can be none."""
+        key = (base.run_id, run.run_id)
+        with self._lock:
+            is_new = key not in self._known
+            future = self._known.pop(key, None) or self._worker.submit(self._compare, base, run)
+            self._known[key] = future
+            if len(self._known) > _REMEMBERED:
+                del self._known[next(iter(self._known))]
+        try:
+            return future.result(PATIENCE_SECS if is_new else 0)
+        except TimeoutError:
+            return None
+        except Exception:
+            # The run may yet finish, and the store come back.
+            with self._lock:
+                self._known.pop(key, None)
+            raise
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _compare(self, base: RunDocument, run: RunDocument) -> ComparedRuns:
+        pairs: dict[str, list[PairedCase]] = {change: [] for change in CHANGES}
+
+        def keep(before: CaseOutcome, after: CaseOutcome) -> None:
+            change = change_of(before.passes, after.passes, run.trials)
+            pairs[change].append(PairedCase(after.position, after.passes, before.position, before.passes, change))
+
+        judged = compare_past_runs(PastRun(base, self._store), PastRun(run, self._store), keep)
+        return ComparedRuns(judged, {change: sorted(some) for change, some in pairs.items()})
+
+
+def compare_page(store: Store, given: Query, comparisons: ComparisonCache) -> TemplateResponse:
     """With no `base`, it is the run's own baseline, or else the last run before it on the same dataset."""
     change, number = read_choice(given, "change", CHANGES), read_page(given)
     offered = listed_runs(store, RUNS_PER_PAGE)
@@ -33,21 +116,23 @@ def compare_page(store: Store, given: Query, comparisons: Comparisons) -> Page:
         if base is None and run.comparison:
             executions = browsing.by_position(db, run.run_id, changed_positions(run.comparison))
             values["recorded"] = list(recorded_pairs(run.comparison, executions, run_links(run)))
-            return Page("compare.html", values | {"view": view_of(store, run)})
+            return TemplateResponse("compare.html", values | {"view": view_of(store, run)})
 
     if base is None:
         problem = Problem(
             f"no recent run before {run.short_id} has the same dataset and trials", "Choose a baseline above."
         )
-        return Page("compare.html", values | {"problems": [problem]})
+        return TemplateResponse("compare.html", values | {"problems": [problem]})
     try:
         compared = comparisons.of(base, run)
     except InputError as error:
-        return Page("compare.html", values | {"problems": error.problems}, status=400)
+        return TemplateResponse("compare.html", values | {"problems": error.problems}, status=400)
     if compared is None:
         # Against its own baseline, the run has the verdict already.
-        return Page("compare.html", values | {"view": view_of(store, run) if base.run_id == own_baseline else None})
-    return Page("compare.html", values | _results(store, base, compared, change, number))
+        return TemplateResponse(
+            "compare.html", values | {"view": view_of(store, run) if base.run_id == own_baseline else None}
+        )
+    return TemplateResponse("compare.html", values | _results(store, base, compared, change, number))
 
 
 def _predecessor(run: RunDocument, newest_first: list[RunDocument]) -> str | None:
@@ -71,14 +156,14 @@ def _with(offered: list[RunDocument], *chosen: RunDocument | None) -> list[RunDo
     return list({each.run_id: each for each in (*completed, *chosen) if each}.values())
 
 
-def _results(store: Store, base: RunDocument, compared: Compared, change: str, number: int) -> dict[str, Any]:
+def _results(store: Store, base: RunDocument, compared: ComparedRuns, change: str, number: int) -> dict[str, Any]:
     listed = compared.pairs[change] if change else chain(*compared.pairs.values())
     pairs = list(islice(listed, (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
     return {
         "view": view_of(store, compared.run),
         "counts": {kind: len(some) for kind, some in compared.pairs.items() if some},
         "changes": CHANGES,
-        "settings": changed_settings(base.profile_snapshot, compared.run.profile_snapshot),
+        "settings": _changed_settings(base.profile_snapshot, compared.run.profile_snapshot),
         "chosen": change,
         "pairs": _rows(store, base, compared.run, pairs[:PAGE_SIZE]),
         "number": number,
@@ -86,7 +171,7 @@ def _results(store: Store, base: RunDocument, compared: Compared, change: str, n
     }
 
 
-def _rows(store: Store, base: RunDocument, run: RunDocument, pairs: list[Pair]) -> list[PairRow]:
+def _rows(store: Store, base: RunDocument, run: RunDocument, pairs: list[PairedCase]) -> list[PairRow]:
     with store.reading() as db:
         before = browsing.by_position(db, base.run_id, [pair.baseline_position for pair in pairs])
         after = browsing.by_position(db, run.run_id, [pair.position for pair in pairs])
@@ -101,3 +186,21 @@ def _rows(store: Store, base: RunDocument, run: RunDocument, pairs: list[Pair]) 
         )
         for pair in pairs
     ]
+
+
+def _changed_settings(before: JsonObject, after: JsonObject) -> list[tuple[str, str, str]]:
+    """Each key's path, and its two values. The snapshots already have their credentials masked."""
+    return list(_changes(before, after, ""))
+
+
+def _changes(before: Json, after: Json, path: str) -> Iterator[tuple[str, str, str]]:
+    if is_redacted(before) or is_redacted(after):
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from _changes(before.get(key), after.get(key), f"{path}.{key}" if path else key)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            yield from _changes(*pair, f"{path}[{index}]")
+    elif canonical(before) != canonical(after):
+        yield path, field("before", before).text, field("after", after).text

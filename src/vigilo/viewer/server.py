@@ -15,10 +15,8 @@ from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.report.html.rendering import Assets, environment
 from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.viewer.addresses import address
-from vigilo.viewer.compare_page import compare_page
-from vigilo.viewer.comparisons import Comparisons
-from vigilo.viewer.pages import NotFoundError, Page
-from vigilo.viewer.run_pages import case_page, run_page, runs_page
+from vigilo.viewer.compare_page import ComparisonCache, compare_page
+from vigilo.viewer.pages import NotFoundError, TemplateResponse, case_page, run_page, runs_page
 
 LOOPBACK = "127.0.0.1"
 
@@ -31,7 +29,7 @@ def serve(store: Store, port: int, announce: Callable[[str], None]) -> None:
     # A first run may yet create the store. Any other fault in it is better told now than on every page.
     with suppress(NoStoreError):
         store.open(create=False)
-    with _listen(port) as listener, closing(Comparisons(store)) as comparisons:
+    with _listen(port) as listener, closing(ComparisonCache(store)) as comparisons:
         asyncio.run(_serve(application(store, comparisons), listener, announce))
 
 
@@ -54,7 +52,7 @@ async def _serve(app: web.Application, listener: socket.socket, announce: Callab
         await runner.cleanup()
 
 
-def application(store: Store, comparisons: Comparisons) -> web.Application:
+def application(store: Store, comparisons: ComparisonCache) -> web.Application:
     site = _Site(store)
     app = web.Application(middlewares=[site.guard])
     app.router.add_get("/", site.handler(runs_page))
@@ -100,7 +98,7 @@ class _Site:
         except RunError as error:
             return self._refuse(503, [Problem(str(error))])
 
-    def handler(self, make: Callable[..., Page]) -> Handler:
+    def handler(self, make: Callable[..., TemplateResponse]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             return await asyncio.to_thread(
                 lambda: self._respond(make(self._store, request.query, **request.match_info))
@@ -109,8 +107,8 @@ class _Site:
         return handle
 
     def _refuse(self, status: int, problems: Sequence[Problem]) -> web.Response:
-        return self._respond(Page("refusal.html", {"problems": problems}, status))
+        return self._respond(TemplateResponse("refusal.html", {"problems": problems}, status))
 
-    def _respond(self, page: Page) -> web.Response:
+    def _respond(self, page: TemplateResponse) -> web.Response:
         html = self._templates.get_template(page.template).render(page.values)
         return web.Response(text=html, status=page.status, content_type="text/html", headers=self._headers)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vigilo.report.first_difference import MISSING, UNEXPECTED, narrowed
+from vigilo.report.html.case_page import DisplayLimits
 from vigilo.report.html.diff import folded, side_by_side, spell_pair
-from vigilo.report.html.values import Room
-from vigilo.report.narrowing import MISSING, UNEXPECTED, narrowed
 
 TEXT = st.text("ab 1.\n", max_size=40)
 JSON = st.recursive(
@@ -58,7 +58,7 @@ def test_long_stretches_of_the_same_are_folded():
 
 
 def test_what_is_cut_is_counted():
-    room = Room(chars=30, items=2)
+    room = DisplayLimits(chars=30, items=2)
     assert room.clip("a" * 60 + "b" * 40) == "a" * 20 + "\n[70 characters left out]\n" + "b" * 10
     assert room.transcript(list(range(5))).parts[-1].value.text == "3 more left out"
     assert room.diff("a\n" * 12, "b\n" * 12)[-1].actual[0].text == "[3 lines left out]"

@@ -21,6 +21,14 @@ _LIKENESSES: tuple[Callable[[CaseOutcome], Hashable], ...] = (
     lambda case: None,
 )
 
+MAX_LISTED = 200
+
+Item = TypeVar("Item")
+PassCounts: TypeAlias = Counter[tuple[int, int]]
+"""How many cases passed so many trials in the baseline, and so many in the run."""
+OnPair: TypeAlias = Callable[[CaseOutcome, CaseOutcome], None]
+"""It is called with every pair, the baseline's side first."""
+
 
 class Sorter(Protocol):
     """Holds any number of matches, and gives them back in order of key."""
@@ -31,7 +39,10 @@ class Sorter(Protocol):
 
 
 def matches(baseline: Iterable[CaseOutcome], run: Iterable[CaseOutcome], sorter: Sorter) -> Iterator[Match]:
-    """Every case of either side, once. Both sides must be sorted by case id, and `sorter` must be empty."""
+    """Gives every case of either run once, with its counterpart if it has one.
+
+    Both sides must be sorted by case id, and `sorter` must be empty.
+    """
     for before, after in _by_id(baseline, run):
         case = before or after
         assert case is not None
@@ -89,15 +100,6 @@ def _by_content(alike: list[Match]) -> Iterator[Match]:
     yield from ((None, after) for after in news)
 
 
-MAX_LISTED = 200
-
-Item = TypeVar("Item")
-PassCounts: TypeAlias = Counter[tuple[int, int]]
-"""How many cases passed so many trials in the baseline, and so many in the run."""
-OnPair: TypeAlias = Callable[[CaseOutcome, CaseOutcome], None]
-"""Is told of every pair, the baseline's side first."""
-
-
 class Earliest(Generic[Item]):
     """Counts all that it is given, and keeps the items of lowest position."""
 
@@ -137,7 +139,10 @@ class Sums:
 
 
 class Pairing:
-    """`case_filter` is the run's."""
+    """Sorts matches into pairs and unpaired cases, and totals them.
+
+    `case_filter` is the run's filter, and `baseline_filter` the baseline's.
+    """
 
     def __init__(
         self,
@@ -176,7 +181,7 @@ class Pairing:
         return sum(cases.count for cause, cases in self.unpaired.items() if cause not in but)
 
     def _match(self, before: CaseOutcome, after: CaseOutcome) -> None:
-        if (cause := _what_parts(before, after)) is None:
+        if (cause := _why_unpaired(before, after)) is None:
             self._pair(before, after)
             return
         unpaired = self._leave_out(after, cause)
@@ -211,7 +216,7 @@ def _names(case: CaseOutcome) -> tuple[str, str | None, list[str]]:
     return case.case_id, case.case_name, case.tag_digests
 
 
-def _what_parts(before: CaseOutcome, after: CaseOutcome) -> UnpairedCause | None:
+def _why_unpaired(before: CaseOutcome, after: CaseOutcome) -> UnpairedCause | None:
     is_same_case = before.case_hash == after.case_hash
     if not (is_same_case or _only_labels_differ(before, after)):
         return "case_changed"

@@ -64,14 +64,10 @@ def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
     comparison.unpaired_failing = pairing.unpaired_failing.items()
     if not pairing.pairs:
         return comparison
-    comparison.newly_failing_count, comparison.newly_failing = (
-        pairing.newly_failing.count,
-        pairing.newly_failing.items(),
-    )
-    comparison.newly_passing_count, comparison.newly_passing = (
-        pairing.newly_passing.count,
-        pairing.newly_passing.items(),
-    )
+    comparison.newly_failing_count = pairing.newly_failing.count
+    comparison.newly_failing = pairing.newly_failing.items()
+    comparison.newly_passing_count = pairing.newly_passing.count
+    comparison.newly_passing = pairing.newly_passing.items()
     by_tag = {tag: sums.difference(trials) for tag, sums in pairing.by_tag.items()}
     worst_tags = nsmallest(MAX_TAGS, by_tag, key=lambda tag: by_tag[tag].difference)
     comparison.by_tag = {tag: by_tag[tag] for tag in sorted(worst_tags)}

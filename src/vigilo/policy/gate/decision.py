@@ -26,6 +26,17 @@ class Decision:
     exit_code: ExitCode
 
 
+class Figure(NamedTuple):
+    """A measurement of a run, or of a slice of one, that a threshold applies to."""
+
+    name: str
+    value: float | None
+    basis: str
+    """What the value was taken from, or why there is none."""
+    show: Callable[[float, float], str] = percent
+    interval: list[float] | None = None
+
+
 def decide(
     facts: Iterable[ExecutionFacts],
     *,
@@ -34,7 +45,10 @@ def decide(
     expected_count: int,
     comparison: Comparison | None,
 ) -> Decision:
-    """Reads `facts` once, in position order. Without a gate, every execution must pass."""
+    """Holds a run's executions to its gate, and gives each rule's result, the summary and the exit code.
+
+    `facts` is read once, and must be in position order. Without a gate, every execution must pass.
+    """
     limits = gate or Gate()
     run = RunTally(trials)
     slices = {rule.id: Tally(trials, keeps_latencies=rule.max_p95_latency_ms is not None) for rule in limits.rules}
@@ -47,12 +61,12 @@ def decide(
 
     rules = [
         _completeness(run, expected_count),
-        check("min_pass_rate", "min_pass_rate", pass_rate(run), limits.min_pass_rate),
+        _check("min_pass_rate", "min_pass_rate", _pass_rate(run), limits.min_pass_rate),
         _error_rate(run, limits.max_error_rate, run.partly_checked_count if gate else 0),
     ]
     if gate:
         rules.append(_blocking_failures(run, gate.max_blocking_failures))
-    rules += [rule_result(rule, slices[rule.id]) for rule in limits.rules]
+    rules += [_rule_result(rule, slices[rule.id]) for rule in limits.rules]
     if comparison:
         rules.append(baseline_rule(comparison, limits.baseline or BaselinePolicy()))
     verdicts = run.verdicts
@@ -60,6 +74,7 @@ def decide(
 
 
 def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
+    """A failure that undermines trust in the run outranks one in which the agent fell short."""
     failed = [rule for rule in rules if not rule.passed]
     if any(rule.undermines_trust for rule in failed):
         return ExitCode.UNTRUSTWORTHY
@@ -87,7 +102,7 @@ def _error_rate(run: RunTally, limit: float, partly_checked: int) -> RuleResult:
     if partly_checked:
         basis += f", counting {partly_checked:,} with a non-blocking evaluator error"
     figure = Figure("error rate", errors / total if total else None, basis)
-    result = check("max_error_rate", "max_error_rate", figure, limit)
+    result = _check("max_error_rate", "max_error_rate", figure, limit)
     return replace(result, undermines_trust=not result.passed)
 
 
@@ -103,7 +118,7 @@ def _blocking_failures(run: RunTally, limit: int) -> RuleResult:
 
 
 def baseline_rule(comparison: Comparison, policy: BaselinePolicy) -> RuleResult:
-    """`comparison` must have been made under the same policy."""
+    """Gives the gate's `baseline` rule. `comparison` must have been made under the same policy."""
     observed: float | None
     difference, interval, required = comparison.pass_rate_difference, comparison.interval, 0.0 - policy.max_drop
     change, floor = f"pass rate {points(difference, required)} points", points(required, required)
@@ -129,16 +144,21 @@ def baseline_rule(comparison: Comparison, policy: BaselinePolicy) -> RuleResult:
     )
 
 
-class Figure(NamedTuple):
-    name: str
-    value: float | None
-    basis: str
-    """What the value was taken from, or why there is none."""
-    show: Callable[[float, float], str] = percent
-    interval: list[float] | None = None
+def _rule_result(rule: Rule, tally: Tally) -> RuleResult:
+    """Gives one result under the rule's own id, so that no lookup can find its passing half alone.
+
+    It has the figures of the first threshold that failed, and its detail gives them all.
+    """
+    results = [
+        _check(rule.id, metric, _figure(metric, rule, tally), required) for metric, required in thresholds(rule).items()
+    ]
+    results.sort(key=lambda result: result.passed)
+    if not tally.case_count:
+        return replace(results[0], detail="matches no execution, so it checked nothing")
+    return replace(results[0], detail="; ".join(result.detail for result in results))
 
 
-def check(rule_id: str, metric: str, figure: Figure, required: float) -> RuleResult:
+def _check(rule_id: str, metric: str, figure: Figure, required: float) -> RuleResult:
     """A metric named `min_…` must reach its threshold, and any other stay within it. An undefined one fails."""
     observed, is_floor = figure.value, metric.startswith("min_")
     passed = observed is not None and (reaches(observed, required) if is_floor else reaches(required, observed))
@@ -155,29 +175,10 @@ def check(rule_id: str, metric: str, figure: Figure, required: float) -> RuleRes
     )
 
 
-def rule_result(rule: Rule, tally: Tally) -> RuleResult:
-    """One result under the rule's own id, so that no lookup can find its passing half alone.
-
-    It has the figures of the first threshold that failed, and its detail gives them all.
-    """
-    results = [
-        check(rule.id, metric, _figure(metric, rule, tally), required) for metric, required in thresholds(rule).items()
-    ]
-    results.sort(key=lambda result: result.passed)
-    if not tally.case_count:
-        return replace(results[0], detail="matches no execution, so it checked nothing")
-    return replace(results[0], detail="; ".join(result.detail for result in results))
-
-
-def pass_rate(tally: Tally) -> Figure:
-    basis = f"{tally.passed_count:,} of {tally.execution_count:,}"
-    return Figure("pass rate", tally.pass_rate, basis, interval=tally.pass_rate_interval)
-
-
 def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
     match metric:
         case "min_pass_rate":
-            return pass_rate(tally)
+            return _pass_rate(tally)
         case "min_mean_score":
             return _mean_score(tally, rule.dimension)
         case "max_p95_latency_ms":
@@ -191,6 +192,11 @@ def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
     if rule.k is None or rule.k > tally.trials or not tally.case_count:
         return Figure(name, None, f"the run has {counted(tally.trials, 'trial')}")
     return Figure(name, estimate(tally.cases_by_passes, tally.trials, rule.k), counted(tally.case_count, "case"))
+
+
+def _pass_rate(tally: Tally) -> Figure:
+    basis = f"{tally.passed_count:,} of {tally.execution_count:,}"
+    return Figure("pass rate", tally.pass_rate, basis, interval=tally.pass_rate_interval)
 
 
 def _mean_score(tally: Tally, dimension: str | None) -> Figure:

@@ -21,7 +21,7 @@ def thresholds(rule: Rule) -> dict[str, float]:
 
 
 def matching_rules(gate: Gate | None, case: Case, group_ids: Sequence[str]) -> list[str]:
-    """`group_ids` are the groups that apply to the case, whether it named one or matched them."""
+    """Gives the ids of the rules that cover a case. `group_ids` are the groups that it named or matched."""
     if gate is None:
         return []
     return [
@@ -35,7 +35,7 @@ def matching_rules(gate: Gate | None, case: Case, group_ids: Sequence[str]) -> l
 
 
 def check_gate(profile: Profile) -> Iterator[Problem]:
-    """Rules that cannot be decided. One that merely matches nothing is left to fail at the gate."""
+    """Finds the rules that cannot be decided. One that merely matches nothing is left to fail at the gate."""
     seen: set[str] = set()
     for index, rule in enumerate(profile.gate.rules if profile.gate else ()):
         problems = [*_id_problems(rule, seen), *_threshold_problems(rule, profile), *_k_problems(rule, profile)]
@@ -44,7 +44,7 @@ def check_gate(profile: Profile) -> Iterator[Problem]:
 
 
 def gate_warnings(profile: Profile) -> Iterator[Problem]:
-    """Settings that are valid, and unlikely to do what was meant."""
+    """Finds the settings that are valid, and unlikely to do what was meant."""
     if (gate := profile.gate) is None:
         return
     for index, rule in enumerate(gate.rules):

@@ -18,40 +18,19 @@ from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, T
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
 
 MAX_TAGS = 500
-"""A run lists this many, the worst first to be kept."""
+"""A run lists this many tags, and keeps those with the lowest pass rates."""
 MAX_TAGS_TRACKED = 20_000
-
-
-def has_room_for_tag(tracked_count: int, *, is_bad_news: bool) -> bool:
-    """Memory is bounded, so in a dataset with a tag for every case the last of the room is kept for failures."""
-    return tracked_count < MAX_TAGS_TRACKED * (2 if is_bad_news else 1)
-
-
-def by_case(facts: Iterable[ExecutionFacts]) -> Iterator[list[ExecutionFacts]]:
-    """Each case's trials, from a stream that has them side by side."""
-    return (list(trials) for _, trials in groupby(facts, attrgetter("case_id")))
-
-
-def counted_dimensions(fact: ExecutionFacts) -> dict[str, float]:
-    """The dimension scores as averages count them: one lost to an error is 0, and one that was skipped is absent."""
-    if fact.verdict in (None, "error"):
-        return dict.fromkeys(fact.dimensions, 0.0)
-    if fact.evaluator_error_count:
-        return dict.fromkeys(fact.dimensions, 0.0) | fact.dimension_scores
-    return fact.dimension_scores
-
-
-def passes_and_score(case: list[ExecutionFacts]) -> tuple[int, float]:
-    """Both summed over the case's trials."""
-    passes, score = 0, 0.0
-    for fact in case:
-        if fact.verdict in ("passed", "failed"):
-            passes += fact.verdict == "passed"
-            score += fact.aggregate_score or 0.0
-    return passes, score
+MAX_FLAKY_CASES = 200
+MAX_CAUSES = 50
+MAX_CAUSES_TRACKED = 5_000
+EXAMPLES_PER_CAUSE = 5
+OTHER_CAUSES = "other causes"
+HISTOGRAM_BINS = 20
 
 
 class Tally:
+    """The totals that a rule's thresholds need, over the cases that are added to it."""
+
     def __init__(self, trials: int, *, keeps_latencies: bool) -> None:
         self.trials = trials
         self.reply_count = 0
@@ -67,6 +46,7 @@ class Tally:
         self._cost = 0.0
 
     def add(self, case: list[ExecutionFacts], passes: int, score: float) -> None:
+        """Counts one case's trials. `passes` and `score` are what `passes_and_score` gives for them."""
         self.cases_by_passes[passes] += 1
         self._score += score
         for fact in case:
@@ -121,14 +101,6 @@ class Tally:
     @property
     def cost(self) -> float | None:
         return self._cost if self.reply_count and not self.unpriced_count else None
-
-
-MAX_FLAKY_CASES = 200
-MAX_CAUSES = 50
-MAX_CAUSES_TRACKED = 5_000
-EXAMPLES_PER_CAUSE = 5
-OTHER_CAUSES = "other causes"
-HISTOGRAM_BINS = 20
 
 
 @dataclass(slots=True)
@@ -226,6 +198,35 @@ class RunTally(Tally):
     def _tag_score(self, totals: _TagTotals) -> TagScore:
         count = totals.cases * self.trials
         return TagScore(execution_count=count, pass_rate=totals.passes / count, mean_score=totals.score / count)
+
+
+def by_case(facts: Iterable[ExecutionFacts]) -> Iterator[list[ExecutionFacts]]:
+    """Groups a stream that has each case's trials side by side."""
+    return (list(trials) for _, trials in groupby(facts, attrgetter("case_id")))
+
+
+def passes_and_score(case: list[ExecutionFacts]) -> tuple[int, float]:
+    """Gives the number of the case's trials that passed, and the sum of their scores."""
+    passes, score = 0, 0.0
+    for fact in case:
+        if fact.verdict in ("passed", "failed"):
+            passes += fact.verdict == "passed"
+            score += fact.aggregate_score or 0.0
+    return passes, score
+
+
+def counted_dimensions(fact: ExecutionFacts) -> dict[str, float]:
+    """The dimension scores as averages count them: one lost to an error is 0, and one that was skipped is absent."""
+    if fact.verdict in (None, "error"):
+        return dict.fromkeys(fact.dimensions, 0.0)
+    if fact.evaluator_error_count:
+        return dict.fromkeys(fact.dimensions, 0.0) | fact.dimension_scores
+    return fact.dimension_scores
+
+
+def has_room_for_tag(tracked_count: int, *, is_bad_news: bool) -> bool:
+    """Memory is bounded, so in a dataset with a tag for every case the last of the room is kept for failures."""
+    return tracked_count < MAX_TAGS_TRACKED * (2 if is_bad_news else 1)
 
 
 def _entry(causes: dict[tuple[str, str], Cause], text: str, verdict: str) -> Cause:

@@ -21,16 +21,16 @@ _FITS_A_LINE = 52
 _CONTEXT_LINES = 3
 
 
-class Span(NamedTuple):
+class DiffSpan(NamedTuple):
     text: str
     differs: bool = False
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """A side is None where only the other has a line."""
 
-    expected: list[Span] | None
-    actual: list[Span] | None
+    expected: list[DiffSpan] | None
+    actual: list[DiffSpan] | None
     changed: bool
 
 
@@ -56,19 +56,19 @@ def _outline(value: Json, indent: str = "") -> str:
     return "\n".join([flat[0], *(inner + item for item in items), indent + flat[-1]])
 
 
-def side_by_side(expected: str, actual: str) -> list[Line]:
+def side_by_side(expected: str, actual: str) -> list[DiffLine]:
     lines = []
     for left, right, same in _runs(expected.split("\n"), actual.split("\n")):
         if same:
-            lines += [Line([Span(text)], [Span(text)], changed=False) for text in left]
+            lines += [DiffLine([DiffSpan(text)], [DiffSpan(text)], changed=False) for text in left]
         else:
             lines += [_changed_line(one, other) for one, other in zip_longest(left, right)]
     return lines
 
 
-def folded(lines: list[Line]) -> list[Line | int]:
+def folded(lines: list[DiffLine]) -> list[DiffLine | int]:
     """A long stretch that is the same on both sides keeps its ends, and the count of its other lines."""
-    shown: list[Line | int] = []
+    shown: list[DiffLine | int] = []
     for changed, group in groupby(lines, attrgetter("changed")):
         stretch = list(group)
         if changed or (hidden := len(stretch) - 2 * _CONTEXT_LINES) < _CONTEXT_LINES:
@@ -78,21 +78,21 @@ def folded(lines: list[Line]) -> list[Line | int]:
     return shown
 
 
-def _changed_line(expected: str | None, actual: str | None) -> Line:
+def _changed_line(expected: str | None, actual: str | None) -> DiffLine:
     left, right = _WORD.findall(expected or ""), _WORD.findall(actual or "")
     runs = list(_runs(left, right))
     shared = sum(len(word) for words, _, same in runs if same for word in words)
     if not expected or not actual or 2 * shared < _ALIKE * (len(expected) + len(actual)):
-        return Line(_whole(expected), _whole(actual), changed=True)
-    return Line(
-        [Span("".join(words), not same) for words, _, same in runs if words],
-        [Span("".join(words), not same) for _, words, same in runs if words],
+        return DiffLine(_whole(expected), _whole(actual), changed=True)
+    return DiffLine(
+        [DiffSpan("".join(words), not same) for words, _, same in runs if words],
+        [DiffSpan("".join(words), not same) for _, words, same in runs if words],
         changed=True,
     )
 
 
-def _whole(text: str | None) -> list[Span] | None:
-    return None if text is None else [Span(text)]
+def _whole(text: str | None) -> list[DiffSpan] | None:
+    return None if text is None else [DiffSpan(text)]
 
 
 def _runs(left: list[str], right: list[str]) -> Iterator[tuple[list[str], list[str], bool]]:

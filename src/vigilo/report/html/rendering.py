@@ -16,8 +16,8 @@ from vigilo.policy import wording
 from vigilo.policy.gate.tally import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.run_warnings import input_warnings
-from vigilo.report import change, digest, figures
-from vigilo.report.html import rows
+from vigilo.report import comparison_summary, run_summary
+from vigilo.report.html import tables
 from vigilo.report.text import one_line, visible
 
 HERE = Path(__file__).parent
@@ -60,8 +60,8 @@ def environment(*more_templates: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(digest=digest, change=change, figures=figures, wording=wording)
-    templates.globals.update(short_title=rows.short_title, other_causes=OTHER_CAUSES, input_warnings=input_warnings)
+    templates.globals.update(run_summary=run_summary, comparison_summary=comparison_summary, wording=wording)
+    templates.globals.update(short_title=tables.short_title, other_causes=OTHER_CAUSES, input_warnings=input_warnings)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,
@@ -74,8 +74,8 @@ def environment(*more_templates: Path) -> Environment:
         breakable=_breakable,
         moment=_moment,
         tone=_TONES.__getitem__,
-        outcome=rows.outcome,
-        column_width=rows.column_width,
+        outcome=tables.outcome,
+        column_width=tables.column_width,
     )
     return templates
 

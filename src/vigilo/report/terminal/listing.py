@@ -7,9 +7,9 @@ from typing import TextIO
 from vigilo.model.coverage import Coverage
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import binding_name, counted
-from vigilo.report.digest import selection_notices, standing
+from vigilo.report.run_summary import run_state, selection_notices
 from vigilo.report.terminal.page import Cell, Page, Styled
-from vigilo.report.terminal.parts import name, print_notices
+from vigilo.report.terminal.summary import name, print_notices
 from vigilo.report.text import one_line
 
 
@@ -21,7 +21,7 @@ def print_runs(documents: Sequence[RunDocument], out: TextIO, interrupted: Colle
         return
     rows: list[list[Cell]] = [[Styled(title, "faint") for title in ("RUN", "STARTED", "RESULT", "PASSED", "NAME")]]
     for run in documents:
-        tone, word = standing(run, run.run_id in interrupted)
+        tone, word = run_state(run, run.run_id in interrupted)
         started = datetime.fromisoformat(run.created_at).astimezone().strftime("%Y-%m-%d %H:%M")
         passed = f"{run.passed_execution_count:,}/{run.expected_execution_count:,}"
         marks = [*(["filtered"] if run.filter else []), *([run.kind] if run.source_run_id else [])]

@@ -10,13 +10,12 @@ from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.brief import caption, deciding_finding, field
-from vigilo.report.digest import next_steps, results_command
-from vigilo.report.results import worth_a_look
+from vigilo.report.case_summary import caption, deciding_finding, field
+from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
-from vigilo.report.terminal.parts import print_brief, print_identity, print_steps, print_verdict
+from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
 from vigilo.report.text import one_line
-from vigilo.report.view import RunView
+from vigilo.report.view import RunView, faulty_executions
 
 MARKS = {
     "passed": Styled("passed", "pass"),
@@ -31,12 +30,12 @@ _COMPACT_JSON = 60
 def print_results(view: RunView, out: TextIO) -> None:
     page, first = Page(out), None
     print_identity(page, view)
-    for execution in worth_a_look(view):
+    for execution in faulty_executions(view):
         first = first or execution
         page.gap()
         page.text(Styled(caption(execution, view.document), "strong"), lead=[MARKS[execution.verdict], "  "])
         page.text(one_line(execution.cause or _uncounted_fault(execution)), indent=2)
-        print_brief(page, execution, indent=2, lines=4)
+        print_case_fields(page, execution, indent=2, lines=4)
     print_verdict(page, view)
     print_steps(page, [step for step in next_steps(view, first) if step.command != results_command(view)])
 

@@ -1,14 +1,35 @@
-"""What ends every run: the evidence first, then the verdict and the next command. Its length is bounded."""
+"""What ends every run: the evidence first, then the verdict and the next command. Its length is bounded.
 
+The other commands print some of the same blocks.
+"""
+
+from collections.abc import Iterable
 from typing import TextIO
 
+from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.report.brief import caption
-from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
-from vigilo.report.terminal.baseline import print_change
+from vigilo.policy.wording import UNPAIRED_CAUSES
+from vigilo.report.case_summary import Field, caption
+from vigilo.report.comparison_summary import changed_case_fields, dimension_changes, is_drop, statistics, tag_changes
+from vigilo.report.first_difference import narrowed_fields
+from vigilo.report.run_summary import (
+    NextStep,
+    Notice,
+    comparison_remark,
+    count_label,
+    dimension_scores,
+    failure_groups,
+    figures,
+    flaky_cases,
+    headline,
+    identity,
+    next_steps,
+    notices,
+    unpaired_notices,
+    weakest_tags,
+)
 from vigilo.report.terminal.page import Page, Styled, width_of
-from vigilo.report.terminal.parts import name, print_brief, print_ending, print_identity
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
@@ -18,6 +39,9 @@ CAUSES_WITH_EXAMPLES = len(EXAMPLES_PER_CAUSE)
 CAUSES_LISTED = 10
 NEWLY_FAILING = 3
 ROWS_LISTED = 5
+MAX_NAME = 40
+_LABEL_WIDTH = 10
+_MAX_VALUES = 10
 
 
 def print_summary(view: RunView, out: TextIO) -> None:
@@ -26,17 +50,24 @@ def print_summary(view: RunView, out: TextIO) -> None:
     example = _print_failures(page, view)
     _print_listing(page, "Flaky cases", flaky_cases(run), run.summary.flaky_case_count or 0)
     _print_scores(page, run)
-    example = print_change(page, view, cases=NEWLY_FAILING, rows=ROWS_LISTED) or example
+    example = _print_baseline(page, view, cases=NEWLY_FAILING, rows=ROWS_LISTED) or example
     _print_gate(page, run)
-    print_ending(page, view, example)
+    _print_ending(page, view, example)
 
 
 def print_comparison(view: RunView, out: TextIO) -> None:
     page = Page(out)
     print_identity(page, view)
-    example = print_change(page, view, cases=10, rows=20)
+    example = _print_baseline(page, view, cases=10, rows=20)
     _print_gate(page, view.document)
-    print_ending(page, view, example)
+    _print_ending(page, view, example)
+
+
+def print_identity(page: Page, view: RunView) -> None:
+    """Prints what was tested, and the notices that must be read before all else."""
+    page.table([(Styled(label, "faint"), one_line(value)) for label, value in identity(view.document)], indent=0)
+    if first := unpaired_notices(view.document):
+        print_notices(page, first)
 
 
 def _print_failures(page: Page, view: RunView) -> Execution | None:
@@ -46,9 +77,9 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
     if not causes:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
-    newly_failing = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
-    is_the_story = not (run.passed or newly_failing)
-    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, newly_failing)
+    changed_case_fields = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
+    is_the_story = not (run.passed or changed_case_fields)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, changed_case_fields)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -59,7 +90,7 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
         examples = examples[:1] if examples and examples[0].actual is None else examples
         for execution in examples:
             page.text(Styled(caption(execution, run), "strong"), indent=4)
-            print_brief(page, execution, indent=6, lines=2)
+            print_case_fields(page, execution, indent=6, lines=2)
         if examples:
             page.more(cause.count - len(examples), indent=4)
     if rest := causes[CAUSES_WITH_EXAMPLES:CAUSES_LISTED]:
@@ -88,6 +119,56 @@ def _print_listing(page: Page, heading: str, rows: list[tuple[str, str]], total:
         page.more(total - ROWS_LISTED)
 
 
+def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Execution | None:
+    """Prints a plain sentence, the cases behind it, and then the statistics. Returns the first newly failing case.
+
+    `cases` limits the changed cases that are shown, and `rows` each of the other lists.
+    """
+    comparison = view.document.comparison
+    if comparison is None:
+        return None
+    page.heading(f"Against baseline {comparison.baseline_run_id[:8]}{comparison_remark(comparison)}")
+    tone = "fail" if comparison.regression else "error" if comparison.unusable or is_drop(comparison) else None
+    page.text(Styled(comparison.statement, tone), indent=2)
+    page.table(statistics(view.document, comparison), indent=4)
+    example = _print_newly_failing(page, view, comparison, cases)
+
+    if view.comparison_only and comparison.newly_passing:
+        _subheading(page, "Newly passing")
+        for case in comparison.newly_passing[:cases]:
+            page.line(name(case.case_name or case.case_id), indent=4)
+        page.more(comparison.newly_passing_count - cases, indent=4)
+    for title, changes in (("By tag", tag_changes(comparison)), ("By dimension", dimension_changes(comparison))):
+        if changes:
+            _subheading(page, title)
+            table = [(name(each.name), f"{each.before} to {each.after}", each.change) for each in changes[:rows]]
+            page.table(table, indent=4)
+            page.more(len(changes) - rows, indent=4)
+    if unpaired := comparison.unpaired[:rows]:
+        _subheading(page, "Not compared")
+        page.table([(name(case.case_name or case.case_id), UNPAIRED_CAUSES[case.cause]) for case in unpaired], indent=4)
+        page.more(sum(comparison.unpaired_counts.values()) - len(unpaired), indent=4)
+    return example
+
+
+def _print_newly_failing(page: Page, view: RunView, comparison: Comparison, limit: int) -> Execution | None:
+    cases = comparison.newly_failing[:limit]
+    if not cases:
+        return None
+    executions = {each.position: each for each in view.executions.at([case.position for case in cases])}
+    _subheading(page, "Newly failing")
+    for case in cases:
+        page.line(Styled(one_line(case.case_name or case.case_id, 72), "strong"), indent=4)
+        _print_fields(page, changed_case_fields(case, executions.get(case.position)), indent=6, lines=2)
+    page.more(comparison.newly_failing_count - len(cases), indent=4)
+    return executions.get(cases[0].position)
+
+
+def _subheading(page: Page, text: str) -> None:
+    page.gap()
+    page.line(Styled(text, "strong"), indent=2)
+
+
 def _print_gate(page: Page, run: RunDocument) -> None:
     if not run.gate:
         return
@@ -101,3 +182,61 @@ def _in_clauses(detail: str, room: int) -> str:
     """A line for each threshold, and where that is too long, a break between observed and required."""
     clauses = detail.split("; ")
     return "\n".join(each if width_of(each) <= room else each.replace(", needs ", ",\nneeds ") for each in clauses)
+
+
+def _print_ending(page: Page, view: RunView, example: Execution | None = None) -> None:
+    """The verdict comes last, where the eye lands and where a log's tail starts."""
+    print_verdict(page, view)
+    print_steps(page, next_steps(view, example))
+
+
+def print_verdict(page: Page, view: RunView) -> None:
+    print_notices(page, [each for each in notices(view) if each not in unpaired_notices(view.document)])
+    tone, word, sentence = headline(view)
+    page.gap()
+    page.text(one_line(sentence), lead=[Styled(word, tone), "  "])
+
+
+def print_notices(page: Page, found: Iterable[Notice]) -> None:
+    page.gap()
+    for text, values, is_warning in found:
+        shown = [one_line(value, 200) for value in values[:_MAX_VALUES]]
+        shown += [f"and {len(values) - _MAX_VALUES:,} more"] if len(values) > _MAX_VALUES else []
+        lead = Styled("Warning: ", "error") if is_warning else Styled("Note: ", "strong")
+        page.text(" ".join([one_line(text), *shown]), lead=[lead])
+
+
+def print_steps(page: Page, steps: list[NextStep]) -> None:
+    if not steps:
+        return
+    page.gap()
+    label_width = max(len(step.purpose) for step in steps) + 3
+    side_by_side = all(label_width + len(step.command) <= page.width for step in steps)
+    for purpose, command in steps:
+        if side_by_side:
+            page.line(f"{purpose}:".ljust(label_width), Styled(command, "code"))
+        else:
+            page.line(f"{purpose}:")
+            page.line(Styled(command, "code"), indent=2)
+
+
+def name(text: str) -> str:
+    """Shortens a name to fit a column. A UUID stays whole."""
+    return one_line(text, MAX_NAME)
+
+
+def _print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
+    """Each value is cut to about so many lines."""
+    limit = _room(page, indent, lines)
+    for label, text, is_note in fields:
+        value = Styled(one_line(text, limit), "faint" if is_note else None)
+        page.text(value, indent=indent, lead=[Styled(label.ljust(_LABEL_WIDTH), "faint")])
+
+
+def _room(page: Page, indent: int, lines: int) -> int:
+    # Wrapping leaves some of each line empty.
+    return (page.width - indent - _LABEL_WIDTH) * lines - (lines - 1) * 12
+
+
+def print_case_fields(page: Page, execution: Execution, *, indent: int, lines: int) -> None:
+    _print_fields(page, narrowed_fields(execution, _room(page, indent, lines)), indent=indent, lines=lines)

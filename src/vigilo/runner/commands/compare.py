@@ -22,10 +22,8 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
     require_comparable(base, run.trials)
     require_other_replies(base, past)
 
-    baseline, policy = (
-        Baseline(identity_of(base.document), base.outcomes(run.dataset.dataset_hash)),
-        baseline_policy(run),
-    )
+    baseline = Baseline(identity_of(base.document), base.outcomes(run.dataset.dataset_hash))
+    policy = baseline_policy(run)
     redact = run.profile_snapshot["persistence"]["mode"] == "summary"
     outcomes = past.outcomes(baseline.identity.dataset_hash)
     pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair)

@@ -10,37 +10,44 @@ from markupsafe import Markup
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.report.digest import undecided_count
-from vigilo.report.html.case import CasePage
-from vigilo.report.html.links import IN_FILE
-from vigilo.report.html.pairs import changed_positions, recorded_changes, recorded_pairs
+from vigilo.report.html.case_page import CasePage, DisplayLimits
 from vigilo.report.html.rendering import HERE, Assets, environment
-from vigilo.report.html.rows import Row, outcome, row_of
-from vigilo.report.html.values import Room
+from vigilo.report.html.tables import (
+    IN_FILE,
+    CaseRow,
+    changed_positions,
+    outcome,
+    recorded_changes,
+    recorded_pairs,
+    row_of,
+)
+from vigilo.report.run_summary import undecided_count
 from vigilo.report.view import RunView
 from vigilo.store.read.browsing import SECTIONS, UNFINISHED
 
+TITLE = "HTML"
+
 MAX_BYTES = 9_500_000
 
-_ROOM = Room(chars=12_000, items=100)
-# For a case so large that it would crowd out many others.
-_LITTLE_ROOM = Room(chars=600, items=10)
+_LIMITS = DisplayLimits(chars=12_000, items=100)
+# These are for a case so large that it would crowd out many others.
+_TIGHT_LIMITS = DisplayLimits(chars=600, items=10)
 _LARGE_CASE_BYTES = 200_000
-# Kept for each newly failing or passing case's row in the comparison.
+# This much is kept for each newly failing or passing case's row in the comparison.
 _PAIR_BYTES = 3_000
 
 
-class _Kept(NamedTuple):
-    row: Row
+class _RenderedCase(NamedTuple):
+    row: CaseRow
     row_html: Markup
     page_html: Markup
 
 
-def write_html(view: RunView, out: TextIO) -> None:
+def write(view: RunView, out: TextIO) -> None:
     templates = environment()
     assets = Assets.shared_and(HERE / "assets" / "file.css", HERE / "assets" / "file.js")
 
-    def whole(kept: list[_Kept]) -> str:
+    def whole(kept: list[_RenderedCase]) -> str:
         executions = {each.row.execution.position: each.row.execution for each in kept}
         comparison = view.document.comparison
         return templates.get_template("file.html").render(
@@ -56,24 +63,24 @@ def write_html(view: RunView, out: TextIO) -> None:
     out.write(whole(_what_fits(view, templates, MAX_BYTES - frame)))
 
 
-def _what_fits(view: RunView, templates: Environment, room: int) -> list[_Kept]:
+def _what_fits(view: RunView, templates: Environment, room: int) -> list[_RenderedCase]:
     run = view.document
     listing: Any = templates.get_template("listing.html").module
     case: Any = templates.get_template("case.html").module
     changed = recorded_changes(run.comparison)
-    kept: dict[int, _Kept] = {}
+    kept: dict[int, _RenderedCase] = {}
     for execution in _most_telling_first(view):
         if execution.position in kept:
             continue
-        page = case.in_file(CasePage(execution, run, _ROOM), IN_FILE)
+        page = case.in_file(CasePage(execution, run, _LIMITS), IN_FILE)
         if len(page.encode()) > _LARGE_CASE_BYTES:
-            page = case.in_file(CasePage(execution, run, _LITTLE_ROOM), IN_FILE)
+            page = case.in_file(CasePage(execution, run, _TIGHT_LIMITS), IN_FILE)
         row = row_of(execution)
         row_html = listing.row(row, run, IN_FILE, changed, facets=True)
         room -= len(page.encode()) + len(row_html.encode())
         if room < 0:
             break
-        kept[execution.position] = _Kept(row, row_html, page)
+        kept[execution.position] = _RenderedCase(row, row_html, page)
     order = sorted((SECTIONS.index(outcome(each.row.execution)), position) for position, each in kept.items())
     return [kept[position] for _, position in order]
 
@@ -95,7 +102,7 @@ def _most_telling_first(view: RunView) -> Iterator[Execution]:
         yield from executions.scan()
 
 
-def _left_out(run: RunDocument, kept: list[_Kept]) -> dict[str, int]:
+def _left_out(run: RunDocument, kept: list[_RenderedCase]) -> dict[str, int]:
     whole = Counter(
         {
             "errored": run.errored_execution_count,

@@ -11,12 +11,14 @@ from typing import Literal, NamedTuple, TextIO, TypeAlias
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import binding_name
-from vigilo.report.brief import aligned, case_title, shortfall
-from vigilo.report.change import newly_failing
-from vigilo.report.digest import headline, identity, notices
-from vigilo.report.narrowing import narrowed_brief
+from vigilo.report.case_summary import aligned, case_title, shortfall
+from vigilo.report.comparison_summary import changed_case_fields
+from vigilo.report.first_difference import narrowed_fields
+from vigilo.report.run_summary import headline, identity, notices
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
+
+TITLE = "JUnit"
 
 MAX_VALUE = 1_000
 MAX_NAME = 200
@@ -25,7 +27,7 @@ MAX_FINDINGS = 10
 _Outcome: TypeAlias = Literal["failure", "error", "skipped"] | None
 
 
-class _Case(NamedTuple):
+class _TestCase(NamedTuple):
     classname: str
     name: str
     outcome: _Outcome = None
@@ -34,7 +36,7 @@ class _Case(NamedTuple):
     seconds: float = 0.0
 
 
-def write_junit(view: RunView, out: TextIO) -> None:
+def write(view: RunView, out: TextIO) -> None:
     run = view.document
     if view.comparison_only:
         suites = {"gate": _gate_cases(view), "newly failing": _newly_failing(run)}
@@ -65,34 +67,34 @@ def _scope(run: RunDocument) -> str:
     return " (filtered)" if run.filter else ""
 
 
-def _gate_cases(view: RunView) -> Iterator[_Case]:
+def _gate_cases(view: RunView) -> Iterator[_TestCase]:
     run = view.document
     # GitLab shows neither a suite's name nor its properties.
     classname = f"{run.profile.profile_id}.gate{_scope(run)}"
     tone, word, sentence = headline(view)
     if run.status != "completed" or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
-        yield _Case(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
+        yield _TestCase(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in run.gate:
         story = [run.comparison.statement] if run.comparison and rule.id == "baseline" else []
         outcome: _Outcome = None if rule.passed else "error" if rule.undermines_trust else "failure"
-        yield _Case(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
+        yield _TestCase(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
 
 
-def _case_of(execution: Execution, run: RunDocument) -> _Case:
+def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
     classname = f"{run.profile.profile_id}.cases.{execution.task_type}"
     name = _unique(case_title(execution, run.trials), execution.case_id)
     seconds = sum(attempt.latency_ms for attempt in execution.attempts) / 1000
     if execution.verdict == "passed":
-        return _Case(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)
+        return _TestCase(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)
     if execution.verdict is None:
-        return _Case(classname, name, "skipped", "not checked: the run did not get to it")
+        return _TestCase(classname, name, "skipped", "not checked: the run did not get to it")
     cause = execution.cause or execution.verdict
     # GitLab shows the element's text and not its message, so the text starts with the cause.
     why = shortfall(execution, run)
-    lines = [f"{cause} ({why})" if why else cause, "", *aligned(narrowed_brief(execution, MAX_VALUE), MAX_VALUE)]
+    lines = [f"{cause} ({why})" if why else cause, "", *aligned(narrowed_fields(execution, MAX_VALUE), MAX_VALUE)]
     if len(faults := [each for each in execution.evaluator_results if each.status in ("failed", "error")]) > 1:
         lines += ["", *_findings(faults)]
-    return _Case(
+    return _TestCase(
         classname, name, "error" if execution.verdict == "error" else "failure", cause, "\n".join(lines), seconds
     )
 
@@ -104,12 +106,12 @@ def _findings(results: list[EvaluatorResult]) -> list[str]:
     ]
 
 
-def _newly_failing(run: RunDocument) -> Iterator[_Case]:
+def _newly_failing(run: RunDocument) -> Iterator[_TestCase]:
     for case in run.comparison.newly_failing if run.comparison else ():
         cause = case.cause or "newly failing"
-        body = "\n".join(aligned(newly_failing(case), MAX_VALUE))
+        body = "\n".join(aligned(changed_case_fields(case), MAX_VALUE))
         name = _unique(case.case_name or case.case_id, case.case_id)
-        yield _Case(f"{run.profile.profile_id}.baseline", name, "failure", cause, body)
+        yield _TestCase(f"{run.profile.profile_id}.baseline", name, "failure", cause, body)
 
 
 def _unique(title: str, case_id: str) -> str:
@@ -118,7 +120,7 @@ def _unique(title: str, case_id: str) -> str:
     return name if name == title else f"{name} [{case_id}]"
 
 
-def _write_cases(cases: Iterable[_Case], out: TextIO) -> Counter[str]:
+def _write_cases(cases: Iterable[_TestCase], out: TextIO) -> Counter[str]:
     counts: Counter[str] = Counter()
     for classname, name, outcome, message, body, seconds in cases:
         counts["tests"] += 1

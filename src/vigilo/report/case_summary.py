@@ -22,9 +22,9 @@ class Field(NamedTuple):
     """Vigilo's words about a value that is redacted or absent, not the value."""
 
 
-def brief(execution: Execution) -> list[Field]:
-    """Always `input`; then, as they apply, `expected`, `actual`, `detail`, `evidence`, `reply` and `response`."""
-    fields = [field("input", gist(execution.input_payload))]
+def case_fields(execution: Execution) -> list[Field]:
+    """Gives `input`, and then whichever apply of `expected`, `actual`, `detail`, `evidence`, `response` and `reply`."""
+    fields = [field("input", bare_input(execution.input_payload))]
     if execution.actual is None:
         return fields + _no_reply(execution)
     finding = deciding_finding(execution)
@@ -106,7 +106,7 @@ def field(label: str, value: Json) -> Field:
     return Field(label, as_text(value))
 
 
-def gist(payload: Json) -> Json:
+def bare_input(payload: Json) -> Json:
     """An input without its wrapping: `{"user_message": "Hi"}` is `Hi`, and a chat is its last message."""
     if not isinstance(payload, dict):
         return payload

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.report.rendering import tokens
-from vigilo.report.markup import block, code, header, prose, row
+from vigilo.report.formats.markdown import block, code, header, prose, row
 from vigilo.report.text import one_line
 
 PIECES = [*"`|\\*_[]()<>&#~!$-+=.: a1\n", "```", "<b>", "&amp;", "1. "]

@@ -1,19 +1,30 @@
-"""What every format says of a run, in the same words: its verdict, its caveats and what to do next.
+"""What every format says of a run, in the same words: its verdict, notices, figures and next steps.
 
-`brief.py` does the same for one execution and `change.py` for a comparison. All three return raw text, which each
-format passes through `text.py` and then escapes in its own way.
+`case_summary.py` does the same for one execution, and `comparison_summary.py` for a comparison. All three return raw
+text, which each format passes through `text.py` and then escapes in its own way.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from vigilo.model.comparison import Comparison
+from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
+from vigilo.model.summary import Cause
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import result_warnings
-from vigilo.policy.wording import binding_name, counted, points
-from vigilo.report.change import is_drop
+from vigilo.policy.wording import (
+    binding_name,
+    counted,
+    format_cost,
+    format_duration,
+    format_interval,
+    format_score,
+    percent,
+    points,
+)
+from vigilo.report.comparison_summary import is_drop
 from vigilo.report.view import ExportedExecutions, RunView
 
 Tone: TypeAlias = Literal["pass", "fail", "error", "pending", "doubt"]
@@ -40,13 +51,18 @@ class Notice(NamedTuple):
     is_warning: bool = False
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     purpose: str
     command: str
 
 
-def standing(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
-    """A run's state in a word. Only a completed run can pass, whatever else its document says."""
+class FailureGroup(NamedTuple):
+    cause: Cause
+    examples: list[Execution]
+
+
+def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
+    """Gives a run's state in a word. Only a completed run can pass, whatever else its document says."""
     if not run.finished:
         if interrupted:
             return "error", "INTERRUPTED"
@@ -60,14 +76,14 @@ def standing(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 
 def headline(view: RunView) -> Headline:
     run = view.document
-    tone, word = standing(run, view.interrupted)
+    tone, word = run_state(run, view.interrupted)
     comparison = run.comparison if run.status == "completed" else None
     if view.comparison_only and comparison:
         word = {"pass": unregressed_word(comparison), "fail": "REGRESSION"}.get(tone, word)
         changed = f"{comparison.newly_failing_count:,} newly failing, {comparison.newly_passing_count:,} newly passing"
         sentences = [f"{counted(comparison.paired_case_count, 'case')} compared: {changed}."]
     else:
-        sentences = [tally(run)]
+        sentences = [counts_sentence(run)]
     if comparison and is_drop(comparison):
         sentences.append(f"The pass rate is {points(comparison.pass_rate_difference)[1:]} points below the baseline's.")
     if comparison and comparison.unpaired_failing_count:
@@ -83,12 +99,32 @@ def headline(view: RunView) -> Headline:
     return Headline("doubt" if word == INCONCLUSIVE else tone, word, " ".join(sentences).rstrip())
 
 
+def _why_not(run: RunDocument, tone: Tone) -> str:
+    if not run.finished:
+        return "The gate is undecided." if tone == "pending" else "Finished results are kept; the gate is undecided."
+    if run.status != "completed":
+        reason = (run.stop_reason or "").rstrip(".")
+        return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}."
+    broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
+    more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
+    return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
+
+
+def counts_sentence(run: RunDocument) -> str:
+    """`28 of 40 cases passed, 11 failed, 1 errored.`"""
+    whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
+    rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
+    rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
+    parts = [f"{count:,} {what}" for what, count in rest.items() if count]
+    return ", ".join([f"{run.passed_execution_count:,} of {whole} passed", *parts]) + "."
+
+
 def unregressed_word(comparison: Comparison) -> str:
     return INCONCLUSIVE if is_inconclusive(comparison) else "NO REGRESSION FOUND"
 
 
 def comparison_remark(comparison: Comparison) -> str:
-    """Ends the heading of a comparison that is part of a run's report."""
+    """Gives the end of the heading of a comparison that is part of a run's report."""
     return f": {INCONCLUSIVE}" if is_inconclusive(comparison) else ""
 
 
@@ -100,26 +136,6 @@ def unit(run: RunDocument) -> str:
 def undecided_count(run: RunDocument) -> int:
     decided = run.passed_execution_count + run.failed_execution_count + run.errored_execution_count
     return run.expected_execution_count - decided
-
-
-def tally(run: RunDocument) -> str:
-    """`28 of 40 cases passed, 11 failed, 1 errored.`"""
-    whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
-    rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
-    rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
-    parts = [f"{count:,} {what}" for what, count in rest.items() if count]
-    return ", ".join([f"{run.passed_execution_count:,} of {whole} passed", *parts]) + "."
-
-
-def _why_not(run: RunDocument, tone: Tone) -> str:
-    if not run.finished:
-        return "The gate is undecided." if tone == "pending" else "Finished results are kept; the gate is undecided."
-    if run.status != "completed":
-        reason = (run.stop_reason or "").rstrip(".")
-        return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}."
-    broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
-    more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
-    return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
@@ -160,14 +176,6 @@ def unpaired_notices(run: RunDocument) -> list[Notice]:
     return [Notice(text, names, is_warning=True)]
 
 
-def _attempt_notices(run: RunDocument) -> list[Notice]:
-    if not (failed := run.summary.failed_attempts):
-        return []
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in failed.items())
-    share = f"{sum(failed.values()):,} of {counted(run.summary.attempt_count, 'attempt')}"
-    return [Notice(f"{share} failed before a reply came: {kinds}.", is_warning=True)]
-
-
 def selection_notices(case_filter: CaseFilter | None, overrides: list[str], selected: int, whole: int) -> list[Notice]:
     found = []
     if case_filter:
@@ -178,6 +186,14 @@ def selection_notices(case_filter: CaseFilter | None, overrides: list[str], sele
     if overrides:
         found.append(Notice("The profile was changed by", tuple(f"--set {override}" for override in overrides)))
     return found
+
+
+def _attempt_notices(run: RunDocument) -> list[Notice]:
+    if not (failed := run.summary.failed_attempts):
+        return []
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in failed.items())
+    share = f"{sum(failed.values()):,} of {counted(run.summary.attempt_count, 'attempt')}"
+    return [Notice(f"{share} failed before a reply came: {kinds}.", is_warning=True)]
 
 
 def _evaluator_notices(run: RunDocument) -> list[Notice]:
@@ -204,19 +220,19 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
     ]
 
 
-def next_steps(view: RunView, example: Execution | None = None) -> list[Step]:
-    """The most useful first. `example` is a failure to suggest opening."""
+def next_steps(view: RunView, example: Execution | None = None) -> list[NextStep]:
+    """Gives the commands to type next, the most useful first. `example` is a failure to suggest opening."""
     steps = [] if isinstance(view.executions, ExportedExecutions) else _remedies(view)
     run = view.document
     if example:
         case = example.title if _TYPABLE.fullmatch(example.title) else example.case_id
-        steps.append(Step("See one case in full", results_command(view, "--case", case)))
+        steps.append(NextStep("See one case in full", results_command(view, "--case", case)))
     if run.failed_execution_count or run.errored_execution_count:
-        steps.append(Step("List every failure", results_command(view)))
+        steps.append(NextStep("List every failure", results_command(view)))
     elif run.summary.evaluator_error_count:
-        steps.append(Step("List the evaluator errors", results_command(view)))
+        steps.append(NextStep("List the evaluator errors", results_command(view)))
     elif run.summary.has_uncounted_faults:
-        steps.append(Step("List the failures with no score", results_command(view)))
+        steps.append(NextStep("List the failures with no score", results_command(view)))
     return steps
 
 
@@ -226,16 +242,91 @@ def results_command(view: RunView, *options: str) -> str:
     return view.commands.spell("run", "results", name, *options)
 
 
-def _remedies(view: RunView) -> list[Step]:
+def _remedies(view: RunView) -> list[NextStep]:
     run, spell = view.document, view.commands.spell
     if not run.finished and view.interrupted:
-        return [Step("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
+        return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
-        return [Step("Follow the run", spell("run", "watch", run.short_id))]
+        return [NextStep("Follow the run", spell("run", "watch", run.short_id))]
     if run.status != "completed" and run.comparison:
         retry = spell("run", "retry", run.short_id, "--baseline", "none", calls_agent=True)
-        return [Step("Run it with no baseline", retry)]
+        return [NextStep("Run it with no baseline", retry)]
     if run.errored_execution_count or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
-        return [Step(purpose, spell("run", "retry", run.short_id, calls_agent=True))]
+        return [NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True))]
     return []
+
+
+def count_label(cause: Cause) -> str:
+    return f"{cause.count:,} {'errored' if cause.verdict == 'error' else 'failed'}"
+
+
+def failure_groups(
+    view: RunView, causes: Sequence[Cause], examples_each: int, shown_elsewhere: Sequence[ChangedCase]
+) -> list[FailureGroup]:
+    """Gives each cause with its examples, in one small read however large the run."""
+    seen = {case.position for case in shown_elsewhere}
+    wanted = [[each for each in cause.positions if each not in seen][:examples_each] for cause in causes]
+    positions = [position for each in wanted for position in each]
+    found = {execution.position: execution for execution in view.executions.at(positions)} if positions else {}
+    return [
+        FailureGroup(cause, [found[position] for position in each if position in found])
+        for cause, each in zip(causes, wanted, strict=True)
+    ]
+
+
+def figures(run: RunDocument) -> list[tuple[str, str]]:
+    """Labels and values, leaving out what is unknown. A run that was cut short has none: they would mislead."""
+    summary, rows = run.summary, []
+    if run.status != "completed":
+        return []
+    if summary.pass_rate is not None:
+        interval = format_interval(summary.pass_rate_interval)
+        rows.append(("pass rate", f"{percent(summary.pass_rate)} (95% interval {interval})"))
+    if summary.pass_at_k and summary.pass_all_k:
+        k = str(run.trials)
+        rows.append((f"pass@{k}", f"{percent(summary.pass_at_k[k])} of cases passed at least one trial"))
+        rows.append((f"pass^{k}", f"{percent(summary.pass_all_k[k])} of cases passed every trial"))
+    if summary.mean_score is not None:
+        rows.append(("mean score", _score(summary.mean_score, run)))
+    if latency := summary.latency_ms:
+        marks = {"median": latency.p50, "p95": latency.p95, "slowest": latency.max}
+        rows.append(("latency", ", ".join(f"{name} {format_duration(value)}" for name, value in marks.items())))
+    tokens = summary.tokens
+    for label, used_in, used_out in (
+        ("tokens", tokens.input_tokens, tokens.output_tokens),
+        ("judge tokens", tokens.judge_input_tokens, tokens.judge_output_tokens),
+    ):
+        if used := [f"{count:,} {way}" for way, count in (("in", used_in), ("out", used_out)) if count is not None]:
+            rows.append((label, ", ".join(used)))
+    if summary.cost is not None:
+        rows.append(("cost", format_cost(summary.cost)))
+    return rows
+
+
+def dimension_scores(run: RunDocument) -> list[tuple[str, str]]:
+    scores = run.summary.dimension_scores if run.status == "completed" else {}
+    return [(name, _score(score, run)) for name, score in scores.items()]
+
+
+def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
+    """Tags that do worse than the run as a whole, the worst first."""
+    summary = run.summary
+    if run.status != "completed" or summary.pass_rate is None:
+        return []
+    ranked = sorted(summary.tag_scores.items(), key=lambda item: (item[1].pass_rate, -item[1].execution_count))
+    return [
+        (tag, f"{percent(rate)} ({round(rate * score.execution_count):,} of {score.execution_count:,})")
+        for tag, score in ranked
+        if (rate := score.pass_rate) < summary.pass_rate
+    ]
+
+
+def flaky_cases(run: RunDocument) -> list[tuple[str, str]]:
+    """Only the first of them: `summary.flaky_case_count` has the whole count."""
+    cases = run.summary.flaky_cases if run.status == "completed" else []
+    return [(case.case_name or case.case_id, f"passed {case.passes} of {run.trials} trials") for case in cases]
+
+
+def _score(value: float, run: RunDocument) -> str:
+    return format_score(value, run.profile_snapshot["defaults"]["min_execution_score"])

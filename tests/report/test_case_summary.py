@@ -2,7 +2,7 @@ import pytest
 
 from tests.helpers.project import case, profile
 from tests.report.scenario import every_format, view_of
-from vigilo.report.brief import brief, gist
+from vigilo.report.case_summary import bare_input, case_fields
 
 OWN_EVIDENCE = """
 from vigilo import Evaluator, Finding
@@ -23,7 +23,7 @@ def briefed(project, serve):
         project.write(profile(serve(lambda _: reply).url, checks, **fields), [case(0, expected=expected)])
         assert project.test().code == 1
         with view_of(project) as view:
-            return {label: text for label, text, _ in brief(view.executions.at([0])[0])[1:]}
+            return {label: text for label, text, _ in case_fields(view.executions.at([0])[0])[1:]}
 
     return run
 
@@ -40,7 +40,7 @@ def briefed(project, serve):
     ],
 )
 def test_an_input_loses_only_its_wrapping(payload, shown):
-    assert gist(payload) == shown
+    assert bare_input(payload) == shown
 
 
 def test_a_value_taken_from_a_longer_reply_is_shown_with_it(briefed):

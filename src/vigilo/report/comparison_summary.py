@@ -7,13 +7,13 @@ from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
-from vigilo.report.brief import Field, field, reply_field
-from vigilo.report.narrowing import narrowed_brief
+from vigilo.report.case_summary import Field, field, reply_field
+from vigilo.report.first_difference import narrowed_fields
 
 _LONG_VALUE = 300
 
 
-class Shift(NamedTuple):
+class ChangeRow(NamedTuple):
     name: str
     before: str
     after: str
@@ -39,25 +39,25 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
     ]
 
 
-def tag_shifts(comparison: Comparison) -> list[Shift]:
+def tag_changes(comparison: Comparison) -> list[ChangeRow]:
     """Pass rates that moved, the largest drop first."""
     return [
-        Shift(tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points")
+        ChangeRow(tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points")
         for tag, each in _moved(comparison.by_tag)
     ]
 
 
-def dimension_shifts(comparison: Comparison) -> list[Shift]:
+def dimension_changes(comparison: Comparison) -> list[ChangeRow]:
     """Mean scores that moved, the largest drop first."""
     return [
-        Shift(name, format_score(each.baseline), format_score(each.run), _signed(each.difference))
+        ChangeRow(name, format_score(each.baseline), format_score(each.run), _signed(each.difference))
         for name, each in _moved(comparison.by_dimension)
     ]
 
 
-def newly_failing(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
+def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
     """What was asked and checked, if the execution is at hand, and then both runs' replies."""
-    fields = {each.label: each for each in narrowed_brief(execution, _LONG_VALUE)} if execution else {}
+    fields = {each.label: each for each in narrowed_fields(execution, _LONG_VALUE)} if execution else {}
     # Where `actual` is the whole reply, `now` has it.
     labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))
     asked = [fields[label] for label in labels if label in fields]

@@ -1,19 +1,37 @@
-"""Markdown for a pull request or a job summary. It fits in one comment, and says what it left out."""
+"""Markdown for a pull request or a job summary. It fits in one comment, and says what it left out.
 
-from collections.abc import Iterator, Sequence
+A user's text goes through `code`, `prose` or `block`, so that it renders as that text and as nothing else.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.policy.run_warnings import input_warnings
 from vigilo.policy.wording import UNPAIRED_CAUSES, counted
-from vigilo.report import change
-from vigilo.report.brief import aligned, caption
-from vigilo.report.digest import Notice, comparison_remark, headline, identity, next_steps, notices, unit
-from vigilo.report.figures import count_label, dimension_scores, failure_groups, figures, flaky_cases, weakest_tags
-from vigilo.report.markup import block, code, header, prose, row
-from vigilo.report.narrowing import narrowed_brief
+from vigilo.report import comparison_summary
+from vigilo.report.case_summary import aligned, caption
+from vigilo.report.first_difference import narrowed_fields
+from vigilo.report.run_summary import (
+    Notice,
+    comparison_remark,
+    count_label,
+    dimension_scores,
+    failure_groups,
+    figures,
+    flaky_cases,
+    headline,
+    identity,
+    next_steps,
+    notices,
+    unit,
+    weakest_tags,
+)
 from vigilo.report.text import one_line
 from vigilo.report.view import RunView
+
+TITLE = "Markdown"
 
 # In UTF-8 bytes, so that the limit of 65,536 holds however a forge counts characters. The rest is for headings,
 # the verdict and the note of what was left out, whose lengths are bounded.
@@ -22,13 +40,18 @@ NAME, SENTENCE, VALUE = 80, 600, 300
 CASES, ROWS, CAUSES, EXAMPLES = 10, 10, 10, 3
 
 _ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "doubt": "⚠️", "pending": "⏳"}
+_BACKTICKS = re.compile("`+")
+_OWN_CODE = re.compile(r"`([^`]+)`")
+_ACTIVE = re.compile(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])|^[#/]|^[-+](?![0-9])")
+# Forges turn these into mentions, references, links and emoji after rendering, so a backslash would not stop them.
+_LINKED = re.compile(r"(?<!\w)[@:](?=\w)|[#!](?=\d)|:(?=//)|\bwww(?=\.)")
 
 
-def write_markdown(view: RunView, out: TextIO) -> None:
-    out.write("\n\n".join(_Report(view).paragraphs()) + "\n")
+def write(view: RunView, out: TextIO) -> None:
+    out.write("\n\n".join(_MarkdownReport(view).paragraphs()) + "\n")
 
 
-class _Report:
+class _MarkdownReport:
     def __init__(self, view: RunView) -> None:
         self._view, self._run = view, view.document
         self._room = BUDGET
@@ -63,27 +86,27 @@ class _Report:
     def _comparison(self, comparison: Comparison) -> Iterator[str]:
         yield f"### Against baseline {code(comparison.baseline_run_id[:8], NAME)}{comparison_remark(comparison)}"
         statement = prose(comparison.statement, SENTENCE)
-        yield f"⚠️ **{statement}**" if comparison.regression or change.is_drop(comparison) else statement
-        if statistics := change.statistics(self._run, comparison):
+        yield f"⚠️ **{statement}**" if comparison.regression or comparison_summary.is_drop(comparison) else statement
+        if statistics := comparison_summary.statistics(self._run, comparison):
             yield "\n".join(f"- {label.capitalize()}: {prose(value, NAME * 2)}" for label, value in statistics)
 
         cases = comparison.newly_failing[:CASES]
         executions = {each.position: each for each in self._view.executions.at([case.position for case in cases])}
         blocks = []
         for case in cases:
-            lines = aligned(change.newly_failing(case, executions.get(case.position)), VALUE)
+            lines = aligned(comparison_summary.changed_case_fields(case, executions.get(case.position)), VALUE)
             blocks.append(f"{code(case.case_name or case.case_id, NAME)}\n\n{block(lines)}")
         if shown := self._fit(blocks, "newly failing case", comparison.newly_failing_count):
             self._newly_failing = cases[: len(shown)]
             yield from ("#### Newly failing", *shown)
 
-        for noun, shifts in (
-            ("tag", change.tag_shifts(comparison)),
-            ("dimension", change.dimension_shifts(comparison)),
+        for noun, changes in (
+            ("tag", comparison_summary.tag_changes(comparison)),
+            ("dimension", comparison_summary.dimension_changes(comparison)),
         ):
-            rows = [row(code(name, NAME), *values) for name, *values in shifts[:ROWS]]
+            rows = [row(code(name, NAME), *values) for name, *values in changes[:ROWS]]
             titles = (noun.capitalize(), "Baseline", "This run", "Change")
-            yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(shifts))
+            yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(changes))
         unpaired = [(case.case_name or case.case_id, UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired]
         total = sum(comparison.unpaired_counts.values())
         yield from self._listing("#### Not compared", ("Case", "Why"), unpaired, "unpaired case", total)
@@ -95,7 +118,7 @@ class _Report:
             lines: list[str] = []
             for execution in group.examples:
                 lines += ["", caption(execution, run)]
-                lines += [f"  {line}" for line in aligned(narrowed_brief(execution, VALUE), VALUE)]
+                lines += [f"  {line}" for line in aligned(narrowed_fields(execution, VALUE), VALUE)]
             text = f"**{count_label(group.cause)}** {code(group.cause.cause, VALUE)}" + (
                 f"\n\n{block(lines[1:])}" if lines else ""
             )
@@ -152,3 +175,40 @@ def _notice(notice: Notice) -> str:
     values = [code(value, VALUE) for value in notice.values[:ROWS]]
     values += [f"and {len(notice.values) - ROWS:,} more"] if len(notice.values) > ROWS else []
     return " ".join([">", *(["⚠️"] if notice.is_warning else []), prose(notice.text, SENTENCE), *values])
+
+
+def code(text: str, limit: int) -> str:
+    """Inline code: the place for any text of a user's, since no forge looks inside it."""
+    line = one_line(text, limit) or " "
+    ticks = "`" * (_longest_run(line) + 1)
+    pad = " " if line.strip(" ") and (line[0] in "` " or line[-1] in "` ") else ""
+    return f"{ticks}{pad}{line}{pad}{ticks}"
+
+
+def prose(text: str, limit: int) -> str:
+    """A sentence of Vigilo's, which may hold names from the profile. Only its `code` is formatted."""
+    parts = _OWN_CODE.split(one_line(text, limit))
+    return "".join(
+        code(part, limit) if index % 2 else _LINKED.sub("\\g<0>\u2060", _ACTIVE.sub(r"\\\g<0>", part))
+        for index, part in enumerate(parts)
+    )
+
+
+def block(lines: Iterable[str]) -> str:
+    """The lines must already be visible."""
+    text = "\n".join(lines)
+    fence = "`" * max(3, _longest_run(text) + 1)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def row(*cells: str) -> str:
+    """The cells must come from `code` or `prose`. A table splits at a bar even inside code."""
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def header(*titles: str) -> str:
+    return f"{row(*titles)}\n{row(*('---' for _ in titles))}"
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, _BACKTICKS.findall(text)), default=0)

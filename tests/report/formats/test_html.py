@@ -8,7 +8,7 @@ import pytest
 
 import vigilo
 from tests.viewer.runs import CAPITALS, asks, run, scripted
-from vigilo.report.html import standalone
+from vigilo.report.formats import html
 from vigilo.report.view import LostExecutions, RunView
 
 
@@ -28,7 +28,7 @@ def positions(text):
 
 
 def test_a_full_file_keeps_failures_and_every_cause_and_counts_the_rest(project, agent, monkeypatch):
-    monkeypatch.setattr(standalone, "MAX_BYTES", 150_000)
+    monkeypatch.setattr(html, "MAX_BYTES", 150_000)
     replies = ["yes"] * 20 + ["no"] * 100 + [500]
     run(project, agent, [asks(f"c{n}", "東京 <&> " * 40, "yes", reply) for n, reply in enumerate(replies)])
     text = report(project)
@@ -41,7 +41,7 @@ def test_a_full_file_keeps_failures_and_every_cause_and_counts_the_rest(project,
 
 
 def test_newly_failing_cases_are_kept_before_old_failures(project, agent, monkeypatch):
-    monkeypatch.setattr(standalone, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(html, "MAX_BYTES", 100_000)
     listed = [*(asks(f"c{n}", "Say", "yes", "no") for n in range(60)), CAPITALS[0]]
     run(project, agent, listed, "--label", "main")
     run(project, agent, listed, "--baseline", "main", "--set", "agent.model=worse")
@@ -79,7 +79,7 @@ def test_a_run_whose_store_is_lost_still_says_that_it_did_not_pass(project, agen
     document = replace(
         vigilo.open_run("latest", database_url=project.database_url), status="failed", gate_status="fail"
     )
-    standalone.write_html(RunView(document, LostExecutions()), out := io.StringIO())
+    html.write(RunView(document, LostExecutions()), out := io.StringIO())
     assert '<h1 class="toned">Stopped</h1>' in out.getvalue()
     assert "This file holds 0 of 1 case" in out.getvalue()
 

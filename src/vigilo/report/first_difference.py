@@ -9,7 +9,7 @@ from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, canonical, dump
 from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.brief import Field, brief, compares, deciding_finding, field
+from vigilo.report.case_summary import Field, case_fields, compares, deciding_finding, field
 
 Texts: TypeAlias = tuple[str, str]
 
@@ -19,9 +19,9 @@ MISSING, UNEXPECTED = "(missing)", "(not expected)"
 _LEAD_IN = 14
 
 
-def narrowed_brief(execution: Execution, limit: int) -> list[Field]:
-    """`brief`, but if the values that were compared are longer than `limit`, their first difference and a `note`."""
-    fields, finding = brief(execution), deciding_finding(execution)
+def narrowed_fields(execution: Execution, limit: int) -> list[Field]:
+    """Gives `case_fields`, with compared values longer than `limit` cut to their first difference, and a `note`."""
+    fields, finding = case_fields(execution), deciding_finding(execution)
     if not (finding and finding.status == "failed" and compares(finding)) or execution.actual is None:
         return fields
     asked, expected, actual, *rest = fields
@@ -35,7 +35,7 @@ def narrowed_brief(execution: Execution, limit: int) -> list[Field]:
 
 
 def compared_values(execution: Execution, finding: EvaluatorResult) -> tuple[Json, Json]:
-    """Of a finding that `compares`. Evidence keeps only the ends of a long value, and the difference may be lost."""
+    """Gives the two values of a finding that `compares`, or the whole ones if its evidence lost their difference."""
     expected, actual = finding.evidence["expected"], finding.evidence["actual"]
     is_lost = finding.status == "failed" and isinstance(expected, str) and "…" in expected and expected == actual
     return (is_lost and whole_values(execution)) or (expected, actual)

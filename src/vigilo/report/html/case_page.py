@@ -1,0 +1,154 @@
+"""What the page of one execution shows: its values, each in the shape that reads best and cut to fit."""
+
+from dataclasses import dataclass
+from os.path import commonprefix
+from typing import Literal, NamedTuple
+
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
+from vigilo.model.run import RunDocument
+from vigilo.policy.redaction import is_redacted
+from vigilo.policy.scoring.explanation import explain
+from vigilo.report.case_summary import compares
+from vigilo.report.first_difference import compared_values, whole_values
+from vigilo.report.html.diff import DiffLine, DiffSpan, folded, side_by_side, spell_pair
+from vigilo.report.html.tables import ChangeKind, PairSide, changed_case, telling_finding
+
+_MAX_FIELDS = 30
+_FITS_A_LINE = 100
+_LINES_AN_ITEM = 5
+_MAX_LEADS = 5
+
+
+class DisplayValue(NamedTuple):
+    kind: Literal["absent", "redacted", "text", "json", "fields", "transcript"]
+    text: str = ""
+    parts: tuple["LabelledValue", ...] = ()
+
+
+class LabelledValue(NamedTuple):
+    """An object's field, or an event of a transcript."""
+
+    label: str
+    value: DisplayValue
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class DisplayLimits:
+    """How much of one value, and of one list, a page shows."""
+
+    chars: int
+    items: int
+
+    def show(self, value: Json) -> DisplayValue:
+        """An object's first level is laid out as fields, so that the text in it is not shown escaped."""
+        if isinstance(value, dict) and 0 < len(value) <= _MAX_FIELDS and not is_redacted(value):
+            parts = tuple(LabelledValue(self.clip(key), self._field(each)) for key, each in value.items())
+            return DisplayValue("fields", parts=parts)
+        return DisplayValue("absent", "none") if value is None else self._field(value)
+
+    def verbatim(self, value: Json) -> DisplayValue:
+        if is_redacted(value):
+            return DisplayValue("redacted", value["reason"])
+        if isinstance(value, str) and value.strip():
+            return DisplayValue("text", self.clip(value))
+        compact = dump(value)
+        return DisplayValue("json", self.clip(compact if len(compact) <= _FITS_A_LINE else dump(value, indent=2)))
+
+    def transcript(self, events: list[Json]) -> DisplayValue:
+        """Of Vigilo's own events or chat messages. An agent may report a trace of any other shape."""
+        parts = [self._event(event) for event in events[: self.items]]
+        if left_out := len(events) - len(parts):
+            parts.append(LabelledValue("", DisplayValue("absent", f"{left_out:,} more left out")))
+        return DisplayValue("transcript", parts=tuple(parts))
+
+    def diff(self, expected: Json, actual: Json) -> list[DiffLine | int]:
+        lines = folded(side_by_side(*self._clip_pair(*spell_pair(expected, actual))))
+        limit = self.items * _LINES_AN_ITEM
+        note = [DiffSpan(f"[{len(lines) - limit:,} lines left out]")]
+        return lines if len(lines) <= limit else [*lines[:limit], DiffLine(note, note, changed=False)]
+
+    def clip(self, text: str) -> str:
+        if len(text) <= self.chars:
+            return text
+        tail = self.chars // 3
+        return f"{text[: self.chars - tail]}\n[{len(text) - self.chars:,} characters left out]\n{text[-tail:]}"
+
+    def _clip_pair(self, *texts: str) -> list[str]:
+        """Their common start goes first, so that the first difference is never in what is left out."""
+        skipped = len(commonprefix(texts)) - self.chars // 3  # noqa: RUF071 (text, not paths)
+        if skipped > 0 and max(map(len, texts)) > self.chars:
+            return [f"[{skipped:,} characters left out]\n{self.clip(text[skipped:])}" for text in texts]
+        return [self.clip(text) for text in texts]
+
+    def _field(self, value: Json) -> DisplayValue:
+        is_chat = value and isinstance(value, list) and all(_has_keys(each, "role", "content") for each in value)
+        return self.transcript(value) if is_chat else self.verbatim(value)
+
+    def _event(self, event: Json) -> LabelledValue:
+        if _has_keys(event, "role", "content"):
+            return LabelledValue(self.clip(as_text(event["role"])), self.verbatim(event["content"]))
+        if _has_keys(event, "kind", "payload") or _has_keys(event, "kind", "name", "payload"):
+            label, name = (self.clip(as_text(each)) for each in (event["kind"], event.get("name") or ""))
+            return LabelledValue(label, self.verbatim(event["payload"]), name)
+        return LabelledValue("event", self.verbatim(event))
+
+
+def _has_keys(value: Json, *keys: str) -> bool:
+    """And no others, which laying it out would hide."""
+    return isinstance(value, dict) and value.keys() == set(keys)
+
+
+class Evidence(NamedTuple):
+    status: str
+    diff: list[DiffLine | int]
+    detail: DisplayValue | None
+    rest: DisplayValue | None
+
+
+@dataclass(frozen=True, slots=True)
+class CasePage:
+    execution: Execution
+    run: RunDocument
+    limits: DisplayLimits
+
+    @property
+    def reply(self) -> JsonObject:
+        """Empty if none came, or it is redacted."""
+        actual = self.execution.actual
+        return {} if actual is None or is_redacted(actual) else actual
+
+    def leads(self) -> list[EvaluatorResult]:
+        """The findings whose expected and actual head the page: the one behind the verdict, then other failures."""
+        first = telling_finding(self.execution)
+        if not (first and compares(first)):
+            return []
+        failed = (each for each in self.execution.evaluator_results if each.status == "failed" and compares(each))
+        return [first, *(each for each in failed if each is not first)][:_MAX_LEADS]
+
+    def change(self) -> tuple[ChangeKind, PairSide] | None:
+        return changed_case(self.run.comparison, self.execution.case_id)
+
+    def overall_diff(self) -> list[DiffLine | int]:
+        """For a failure whose finding names no two values: the case's expected value beside the whole reply."""
+        values = whole_values(self.execution) if self.execution.verdict == "failed" else None
+        return self.limits.diff(*values) if values else []
+
+    def evidence(self, finding: EvaluatorResult) -> Evidence:
+        evidence: Json = finding.evidence
+        if not isinstance(evidence, dict) or is_redacted(evidence):
+            return Evidence(finding.status, [], None, None if evidence is None else self.limits.show(evidence))
+        diff = self.limits.diff(*compared_values(self.execution, finding)) if compares(finding) else []
+        rest = {key: value for key, value in evidence.items() if not (diff and key in ("expected", "actual"))}
+        detail = self.limits.verbatim(rest.pop("detail")) if rest.get("detail") else None
+        return Evidence(finding.status, diff, detail, self.limits.show(rest) if rest else None)
+
+    def findings(self) -> list[EvaluatorResult]:
+        """Errors and failures first."""
+        order = {"error": 0, "failed": 1}
+        return sorted(self.execution.evaluator_results, key=lambda finding: order.get(finding.status, len(order)))
+
+    def explanation(self) -> list[str]:
+        defaults = self.run.profile_snapshot["defaults"]
+        return explain(self.execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"])
