@@ -13,6 +13,8 @@ ExecutionStatus: TypeAlias = Literal["pending", "completed", "failed", "cancelle
 
 NEVER_CALLED = "the agent was never called"
 """The cause given by a rescore to an execution that its source run did not reach."""
+LACKS_EVIDENCE = "lacks_evidence"
+"""The `failure_category` of an error whose evaluator needed a part of the reply that is unknown."""
 
 
 @dataclass(slots=True, kw_only=True)

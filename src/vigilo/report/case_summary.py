@@ -7,10 +7,10 @@ from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.output import spell_call
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
-from vigilo.policy.wording import binding_name, counted, format_score
+from vigilo.policy.scoring.verdict import deciding_finding
+from vigilo.policy.wording import counted, format_score
 from vigilo.report.text import one_line
 
-_SAME_START = 40
 _MAX_TITLE = 100
 
 
@@ -77,21 +77,6 @@ def shortfall(execution: Execution, run: RunDocument) -> str:
         return "a blocking check failed"
     required = run.profile_snapshot["defaults"]["min_execution_score"]
     return f"score {format_score(execution.aggregate_score, required)}, needs {format_score(required, required)}"
-
-
-def deciding_finding(execution: Execution) -> EvaluatorResult | None:
-    """The finding that the execution's cause names. If it passed, its first fault that no score reflects."""
-    if execution.cause is None:
-        return next(iter(execution.uncounted_faults), None)
-    cause, status = execution.cause, "error" if execution.verdict == "error" else "failed"
-
-    def fit(result: EvaluatorResult) -> tuple[bool, bool, float]:
-        reason = " ".join((result.reason or "").split())[:_SAME_START]
-        lost = 0.0 if result.score is None else 1 - result.score
-        return result.status == status, cause.startswith(f"{binding_name(result.binding_id)}: {reason}"), lost
-
-    named = (each for each in execution.evaluator_results if cause.startswith(f"{binding_name(each.binding_id)}: "))
-    return max(named, key=fit, default=None)
 
 
 def compares(finding: EvaluatorResult) -> bool:

@@ -9,7 +9,8 @@ from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, canonical, dump
 from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.case_summary import Field, case_fields, compares, deciding_finding, field
+from vigilo.policy.scoring.verdict import deciding_finding
+from vigilo.report.case_summary import Field, case_fields, compares, field
 
 Texts: TypeAlias = tuple[str, str]
 

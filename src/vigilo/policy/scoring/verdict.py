@@ -1,10 +1,10 @@
 """From findings to dimension scores, to an aggregate, to one execution's verdict."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from vigilo.model.execution import EvaluatorResult, Verdict
+from vigilo.model.execution import LACKS_EVIDENCE, EvaluatorResult, Execution, Verdict
 from vigilo.model.finding import Evaluation, Finding, Severity, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, shorten
 from vigilo.model.profile import Persistence
@@ -41,6 +41,7 @@ class Scorer:
             for each in plan.bindings
         ]
         self._required = [binding.key for binding, needed in zip(plan.bindings, required, strict=True) if needed]
+        self._policies = {name: policy.model_dump() for name, policy in plan.policies.items()}
         self._dimension_weights = {name: policy.weight for name, policy in plan.policies.items()}
         self._take_lowest = {name for name, policy in plan.policies.items() if policy.method == "min_score"}
 
@@ -59,19 +60,17 @@ class Scorer:
         dimension_scores = self._dimension_scores(results)
         aggregate = _weighted_mean([(score, self._dimension_weights[name]) for name, score in dimension_scores.items()])
         faults = [result for result in results if result.status in ("failed", "error")]
-        blocker = _first_blocker(faults) if faults and self._plan.fail_on_any_blocking_failure else None
-        verdict, cause = self._judge(results, faults, blocker, aggregate)
-        if faults and (blind := self._first_without_evidence(evaluations, faults)):
-            verdict, cause = "error", _cause(blind)
+        blocked = self._plan.fail_on_any_blocking_failure and _first_blocker(faults) is not None
+        verdict, cause = self._verdict(results, blocked, aggregate), None
+        if verdict != "passed":
+            cause = _cause(verdict, _deciding(verdict, results, self._required, self._policies, blocked), results)
         if truncated:
             cause = cause and f"{cause} ({CUT_OFF})"
             for fault in faults:
                 fault.reason = f"{fault.reason} ({CUT_OFF})" if fault.reason else CUT_OFF
         blocking_failures = [_blocking_failure(fault) for fault in faults if fault.blocking] if faults else []
         error_count = sum(fault.status == "error" for fault in faults) if faults else 0
-        return Score(
-            verdict, cause, aggregate, dimension_scores, blocking_failures, blocker is not None, error_count, results
-        )
+        return Score(verdict, cause, aggregate, dimension_scores, blocking_failures, blocked, error_count, results)
 
     def _results(self, evaluations: Sequence[Evaluation]) -> list[EvaluatorResult]:
         results = []
@@ -80,6 +79,7 @@ class Scorer:
             share = weight if len(findings) == 1 else weight / (sum(map(_is_scoreable, findings)) or 1)
             for finding in findings:
                 scoreable = _is_scoreable(finding)
+                lacks_evidence = evaluation.lacks_evidence and finding.status == "error"
                 keeps_raw = finding.status in self._keeps_raw_of
                 result = EvaluatorResult(
                     binding_id=key,
@@ -91,19 +91,13 @@ class Scorer:
                     weight=share if scoreable else 0.0,
                     blocking=blocking or finding.blocking,
                     severity=finding.severity,
-                    failure_category=finding.failure_category,
+                    failure_category=LACKS_EVIDENCE if lacks_evidence else finding.failure_category,
                     reason=finding.reason,
                     evidence=finding.evidence if self._keeps_evidence else self._marker,
                     raw_evaluator_output=_raw_output(finding, evaluation.extra) if keeps_raw else self._marker,
                 )
                 results.append(result)
         return results
-
-    def _first_without_evidence(
-        self, evaluations: Sequence[Evaluation], faults: list[EvaluatorResult]
-    ) -> EvaluatorResult | None:
-        keys = [key for (key, *_), each in zip(self._bindings, evaluations, strict=True) if each.lacks_evidence]
-        return next((fault for fault in faults if fault.binding_id in keys), None)
 
     def _dimension_scores(self, results: list[EvaluatorResult]) -> dict[str, float]:
         terms: dict[str, list[tuple[float, float]]] = {}
@@ -117,43 +111,83 @@ class Scorer:
                 scores[name] = score
         return scores
 
-    def _judge(
-        self,
-        results: list[EvaluatorResult],
-        faults: list[EvaluatorResult],
-        blocker: EvaluatorResult | None,
-        aggregate: float | None,
-    ) -> tuple[Verdict, str | None]:
-        """The verdict and its cause. The first rule that applies wins."""
-        for fault in faults:
-            if fault.status == "error" and (fault.blocking or fault.binding_id in self._required):
-                return "error", _cause(fault)
-        for key in self._required:
-            if not any(result.binding_id == key and result.score is not None for result in results):
-                return "error", f"{binding_name(key)}: it is required, and gave no score"
-        if aggregate is None and all(result.score is None for result in results):
-            return "error", _first_error(faults) or "no evaluator gave a score"
-        if blocker:
-            return "failed", _cause(blocker)
+    def _verdict(self, results: list[EvaluatorResult], blocked: bool, aggregate: float | None) -> Verdict:
+        """The first rule that applies wins."""
+        if _first_unchecked(results, self._required) or (aggregate is None and not _has_score(results)):
+            return "error"
+        if blocked:
+            return "failed"
         if aggregate is None:
-            return "error", _first_error(faults) or "no aggregate score: all that was scored weighs 0"
-        if not reaches(aggregate, self._plan.min_execution_score):
-            return "failed", _cause(self._costliest(results))
-        return "passed", None
+            return "error"
+        return "passed" if reaches(aggregate, self._plan.min_execution_score) else "failed"
 
-    def _costliest(self, results: list[EvaluatorResult]) -> EvaluatorResult:
-        """The finding that took most off the aggregate. One that failed explains more than one that passed."""
 
-        def cost(result: EvaluatorResult) -> tuple[bool, bool, float]:
-            lost = 0.0 if result.score is None else (1 - result.score) * self._dimension_weights[result.dimension]
-            if result.dimension not in self._take_lowest:
-                lost *= result.weight / (totals[result.dimension] or 1)
-            return lost > 0, result.status == "failed", lost
+def deciding_finding(execution: Execution) -> EvaluatorResult | None:
+    """Gives the finding that the execution's cause is about. For a pass, gives its first fault with no score."""
+    if execution.verdict is None or execution.verdict == "passed":
+        return next(iter(execution.uncounted_faults), None)
+    required = [binding["id"] for binding in execution.evaluator_manifest if binding["required"]]
+    results, policies = execution.evaluator_results, execution.dimension_policies
+    return _deciding(execution.verdict, results, required, policies, execution.failed_by_blocking)
 
-        totals = dict.fromkeys(self._dimension_weights, 0.0)
-        for result in results:
-            totals[result.dimension] += result.weight
-        return max(results, key=cost)
+
+def _deciding(
+    verdict: Verdict,
+    results: list[EvaluatorResult],
+    required: list[str],
+    policies: Mapping[str, JsonObject],
+    blocked: bool,
+) -> EvaluatorResult | None:
+    """It reads only what is stored with an execution, so that a report finds the finding that the scorer named."""
+    if verdict == "error":
+        return _first_unchecked(results, required) or next((each for each in results if each.status == "error"), None)
+    return _first_blocker(results) if blocked else _costliest(results, policies)
+
+
+def _first_unchecked(results: list[EvaluatorResult], required: list[str]) -> EvaluatorResult | None:
+    """Finds a check that the verdict cannot do without, and that was not made."""
+    if errors := [each for each in results if each.status == "error"]:
+        vital = [each for each in errors if each.failure_category == LACKS_EVIDENCE]
+        vital += [each for each in errors if each.blocking or each.binding_id in required]
+        if vital:
+            return vital[0]
+    for key in required:
+        if not _has_score(own := [each for each in results if each.binding_id == key]):
+            return next(iter(own), None)
+    return None
+
+
+def _first_blocker(results: list[EvaluatorResult]) -> EvaluatorResult | None:
+    return next((each for each in results if each.blocking and each.status == "failed"), None)
+
+
+def _costliest(results: list[EvaluatorResult], policies: Mapping[str, JsonObject]) -> EvaluatorResult | None:
+    """Finds the finding that took most off the aggregate. One that failed explains more than one that passed."""
+
+    def cost(result: EvaluatorResult) -> tuple[bool, bool, float]:
+        policy = policies[result.dimension]
+        lost = 0.0 if result.score is None else (1 - result.score) * policy["weight"]
+        if policy["method"] != "min_score":
+            lost *= result.weight / (totals[result.dimension] or 1)
+        return lost > 0, result.status == "failed", lost
+
+    totals = dict.fromkeys(policies, 0.0)
+    for result in results:
+        totals[result.dimension] += result.weight
+    return max(results, key=cost, default=None)
+
+
+def _cause(verdict: Verdict, deciding: EvaluatorResult | None, results: list[EvaluatorResult]) -> str:
+    if deciding is None:
+        is_weightless = _has_score(results)
+        return "no aggregate score: all that was scored weighs 0" if is_weightless else "no evaluator gave a score"
+    if verdict == "error" and deciding.status != "error":
+        reason = "it is required, and gave no score"
+    elif deciding.status not in _DEFAULT_REASONS:
+        reason = "it passed, with too low a score for `min_execution_score`"
+    else:
+        reason = " ".join((deciding.reason or "").split()) or _DEFAULT_REASONS[deciding.status]
+    return f"{binding_name(deciding.binding_id)}: {shorten(reason, MAX_CAUSE_LENGTH)}"
 
 
 def earlier_findings(results: Iterable[EvaluatorResult]) -> dict[str, Evaluation]:
@@ -176,6 +210,10 @@ def earlier_findings(results: Iterable[EvaluatorResult]) -> dict[str, Evaluation
     return evaluations
 
 
+def _has_score(results: list[EvaluatorResult]) -> bool:
+    return any(each.score is not None for each in results)
+
+
 def _is_scoreable(finding: Finding) -> bool:
     return finding.score is not None and finding.status in ("passed", "failed")
 
@@ -194,21 +232,6 @@ def _weighted_mean(terms: list[tuple[float, float]]) -> float | None:
         total += score * (weight / heaviest)
         total_weight += weight / heaviest
     return total / total_weight
-
-
-def _cause(result: EvaluatorResult) -> str:
-    if result.status not in _DEFAULT_REASONS:
-        return f"{binding_name(result.binding_id)}: it passed, with too low a score for `min_execution_score`"
-    reason = " ".join((result.reason or "").split()) or _DEFAULT_REASONS[result.status]
-    return f"{binding_name(result.binding_id)}: {shorten(reason, MAX_CAUSE_LENGTH)}"
-
-
-def _first_blocker(faults: list[EvaluatorResult]) -> EvaluatorResult | None:
-    return next((fault for fault in faults if fault.blocking and fault.status == "failed"), None)
-
-
-def _first_error(faults: list[EvaluatorResult]) -> str | None:
-    return next((_cause(fault) for fault in faults if fault.status == "error"), None)
 
 
 def _blocking_failure(result: EvaluatorResult) -> JsonObject:

@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.policy.redaction import is_redacted
+from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name
-from vigilo.report.case_summary import Field, compares, deciding_finding, field, reply_field
+from vigilo.report.case_summary import Field, compares, field, reply_field
 from vigilo.report.comparison_summary import changed_case_fields
 from vigilo.report.first_difference import FITS_A_CELL, narrowed_fields
 from vigilo.store.read.browsing import UNFINISHED
@@ -51,11 +52,12 @@ class CaseRow:
     @property
     def why(self) -> str:
         """The cause with its reason first, since a cell cuts off the end. A lone binding is not named."""
-        cause, bindings = self.execution.cause or "", self.execution.evaluator_manifest
-        for name in (binding_name(binding["id"]) for binding in bindings):
-            if (reason := cause.removeprefix(f"{name}: ")) != cause:
-                return reason if len(bindings) == 1 else f"{reason} ({name})"
-        return cause
+        cause, finding = self.execution.cause or "", deciding_finding(self.execution)
+        if not (cause and finding):
+            return cause
+        name = binding_name(finding.binding_id)
+        reason = cause.removeprefix(f"{name}: ")
+        return reason if len(self.execution.evaluator_manifest) == 1 else f"{reason} ({name})"
 
     @property
     def facets(self) -> str:

@@ -9,8 +9,9 @@ from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
+from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.case_summary import caption, deciding_finding, field
+from vigilo.report.case_summary import caption, field
 from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
