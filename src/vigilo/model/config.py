@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from vigilo.model.errors import KeyPath, Problem, suggest
+from vigilo.model.errors import KeyPath, Problem, nearest_name, suggest
 from vigilo.model.jsonvalue import dump, shorten
 
 
@@ -112,9 +112,9 @@ def _remedy_for_unknown_key(model: type[BaseModel], path: KeyPath) -> str:
         if any(key in _keys_of(inner) for inner in _models_in(field.annotation)):
             return f"`{key}` belongs under `{name}`: move it there."
     remedy = suggest(key, _keys_of(own))
-    return (
-        f"{remedy} Other settings go under `config`." if "config" in own.model_fields and "?" not in remedy else remedy
-    )
+    if "config" in own.model_fields and nearest_name(key, _keys_of(own)) is None:
+        return f"{remedy} Other settings go under `config`."
+    return remedy
 
 
 def _keys_of(model: type[BaseModel]) -> list[str]:

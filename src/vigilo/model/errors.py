@@ -116,15 +116,16 @@ def _first_of(problem: Problem, count: int) -> Problem:
 
 
 def nearest_name(word: str, known: Iterable[str]) -> str | None:
-    names = sorted(known)
+    """Gives the known name that `word` most likely misspells, or None if none is close."""
+    names = list(known)
     nearest = difflib.get_close_matches(word.lower(), names, n=1) or difflib.get_close_matches(word, names, n=1)
     return nearest[0] if nearest else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for a name that is not among `known`."""
+    """Gives a remedy for a name that is not among `known`."""
     names = sorted(known)
-    if nearest := nearest_name(word, names):
+    if (nearest := nearest_name(word, names)) is not None:
         return f"Did you mean `{nearest}`?"
     return f"Use one of: {', '.join(names)}." if names else "Remove it."
 

@@ -119,3 +119,7 @@ class ExecutionFacts(NamedTuple):
     judge_usage: Usage
     failed_attempt_count: int = 0
     case_digests: CaseDigests | None = None
+
+    @property
+    def was_attempted(self) -> bool:
+        return self.latency_ms is not None or self.failed_attempt_count > 0

@@ -1,6 +1,6 @@
 """One execution in a few lines: what went in, what was due, and what came out."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, as_text, dump
@@ -18,8 +18,12 @@ class Field(NamedTuple):
     label: str
     text: str
     """Whole and raw: each format shortens and escapes it."""
-    is_note: bool = False
-    """Vigilo's words about a value that is redacted or absent, not the value."""
+    kind: Literal["value", "note", "redacted"] = "value"
+
+    @property
+    def is_note(self) -> bool:
+        """Whether the text is Vigilo's words about a value that is redacted or absent, and not the value."""
+        return self.kind != "value"
 
 
 def case_fields(execution: Execution) -> list[Field]:
@@ -85,7 +89,7 @@ def compares(finding: EvaluatorResult) -> bool:
 
 def field(label: str, value: Json) -> Field:
     if is_redacted(value):
-        return Field(label, f"(redacted by {value['reason']})", is_note=True)
+        return Field(label, f"(redacted by {value['reason']})", "redacted")
     if isinstance(value, str) and not value.strip():
         return Field(label, dump(value))
     return Field(label, as_text(value))
@@ -106,7 +110,7 @@ def bare_input(payload: Json) -> Json:
 def reply_field(label: str, actual: Json) -> Field:
     """The heart of a stored reply: its text, or else its JSON, or else its tool calls."""
     if actual is None:
-        return Field(label, "(no reply)", is_note=True)
+        return Field(label, "(no reply)", "note")
     if is_redacted(actual):
         return field(label, actual)
     if actual.get("text"):
@@ -115,7 +119,7 @@ def reply_field(label: str, actual: Json) -> Field:
         return field(label, actual["structured"])
     if actual.get("tool_calls"):
         return Field(label, ", ".join(map(spell_call, actual["tool_calls"])))
-    return Field(label, "(no text)", is_note=True)
+    return Field(label, "(no text)", "note")
 
 
 def _says_more(actual: Json, checked: Json) -> bool:
@@ -131,7 +135,7 @@ def _says_more(actual: Json, checked: Json) -> bool:
 def _no_reply(execution: Execution) -> list[Field]:
     if not execution.attempts:
         return [reply_field("actual", None)]
-    fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", is_note=True)]
+    fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", "note")]
     if body := execution.attempts[-1].error_body:
         fields.append(field("response", body))
     return fields

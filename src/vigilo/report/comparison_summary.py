@@ -18,6 +18,7 @@ class ChangeRow(NamedTuple):
     before: str
     after: str
     change: str
+    is_drop: bool
 
 
 def is_drop(comparison: Comparison) -> bool:
@@ -42,7 +43,9 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
 def tag_changes(comparison: Comparison) -> list[ChangeRow]:
     """Pass rates that moved, the largest drop first."""
     return [
-        ChangeRow(tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points")
+        ChangeRow(
+            tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points", each.difference < 0
+        )
         for tag, each in _moved(comparison.by_tag)
     ]
 
@@ -50,7 +53,9 @@ def tag_changes(comparison: Comparison) -> list[ChangeRow]:
 def dimension_changes(comparison: Comparison) -> list[ChangeRow]:
     """Mean scores that moved, the largest drop first."""
     return [
-        ChangeRow(name, format_score(each.baseline), format_score(each.run), _signed(each.difference))
+        ChangeRow(
+            name, format_score(each.baseline), format_score(each.run), _signed(each.difference), each.difference < 0
+        )
         for name, each in _moved(comparison.by_dimension)
     ]
 
@@ -63,7 +68,7 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     asked = [fields[label] for label in labels if label in fields]
     # The baseline passed, so it had a reply. This run may have had none.
     before = (
-        Field("before", "(redacted)", is_note=True)
+        Field("before", "(redacted)", "redacted")
         if case.baseline_reply is None
         else field("before", case.baseline_reply)
     )
@@ -71,7 +76,7 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     if execution and not (execution.actual and execution.actual.get("tool_calls")):
         now = reply_field("now", execution.actual)
     else:
-        now = Field("now", "(redacted, or no reply)", is_note=True) if case.reply is None else field("now", case.reply)
+        now = Field("now", "(redacted, or no reply)", "redacted") if case.reply is None else field("now", case.reply)
     return [*asked, before, now, Field("cause", case.cause or "")]
 
 

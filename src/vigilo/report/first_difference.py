@@ -31,8 +31,9 @@ def narrowed_fields(execution: Execution, limit: int) -> list[Field]:
     left, right = narrowed(*compared_values(execution, finding))
     if left == right or (left, right) == (expected.text, actual.text):
         return fields
-    pair = Field("expected", left, is_note=left == UNEXPECTED), Field("actual", right, is_note=right == MISSING)
-    return [asked, *pair, Field("note", "(these two are cut to their first difference)", is_note=True), *rest]
+    expected = Field("expected", left, "note" if left == UNEXPECTED else "value")
+    actual = Field("actual", right, "note" if right == MISSING else "value")
+    return [asked, expected, actual, Field("note", "(these two are cut to their first difference)", "note"), *rest]
 
 
 def compared_values(execution: Execution, finding: EvaluatorResult) -> tuple[Json, Json]:

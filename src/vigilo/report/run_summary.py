@@ -96,7 +96,9 @@ def headline(view: RunView) -> Headline:
         sentences.append("The gate allows that.")
     if tone == "pass" and (errors := run.summary.evaluator_error_count):
         sentences.append(f"{counted(errors, 'evaluator error')} left some checks undone.")
-    return Headline("doubt" if word == INCONCLUSIVE else tone, word, " ".join(sentences).rstrip())
+    if tone == "pass" and view.comparison_only and comparison and is_inconclusive(comparison):
+        tone = "doubt"
+    return Headline(tone, word, " ".join(sentences).rstrip())
 
 
 def _why_not(run: RunDocument, tone: Tone) -> str:

@@ -110,3 +110,9 @@ def test_the_comparison_is_a_rule_of_the_gate(before, after, policy, exit_code, 
 def test_matching_a_bad_baseline_does_not_excuse_the_rest_of_the_gate():
     decision = decided(*"F" * 10, comparison=compared("F" * 10, "F" * 10))
     assert (rule_of(decision, "baseline").passed, decision.exit_code) == (True, 1)
+
+
+def test_an_error_with_no_attempt_behind_it_is_incomplete_whatever_its_cause_says():
+    lenient = {"min_pass_rate": 0, "max_error_rate": 1}
+    assert rule_of(decided("P", "E", gate=lenient), "completeness").passed
+    assert not rule_of(decided("P", trials_of("E", failed_attempt_count=0), gate=lenient), "completeness").passed

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.policy.builders import binding, group, profile, score, score_under
 from vigilo.model.finding import Finding
+from vigilo.policy.scoring.verdict import CUT_OFF, earlier_findings
 
 GOOD = binding("good"), Finding.check(True)
 FAILED = Finding.check(False, reason="wrong shape")
@@ -148,3 +149,12 @@ def test_a_pass_is_exactly_a_score_that_is_high_enough_with_nothing_blocking(fin
     assert (result.verdict == "passed") == (not blocked and (result.aggregate_score or 0) >= 0.5)
     assert (result.verdict == "passed") == (result.cause is None)
     assert score(*reversed(pairs), min_execution_score=0.5).verdict == result.verdict
+
+
+@pytest.mark.parametrize(
+    ("reason", "truncated"), [("wrong", True), (None, True), (f"wrong ({CUT_OFF})", False), (CUT_OFF, False)]
+)
+def test_earlier_findings_have_the_reasons_that_their_evaluators_gave(reason, truncated):
+    scored = score_under(profile(group(binding())), Finding.check(False, reason=reason), truncated=truncated)
+    [earlier] = earlier_findings(scored.results, truncated=truncated).values()
+    assert earlier.findings[0].reason == reason

@@ -13,7 +13,7 @@ from heapq import nsmallest
 from itertools import groupby, pairwise
 from operator import attrgetter
 
-from vigilo.model.execution import NEVER_CALLED, ExecutionFacts
+from vigilo.model.execution import ExecutionFacts
 from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
 
@@ -136,7 +136,7 @@ class RunTally(Tally):
                 self.partly_checked_count += fact.verdict != "error"
             if fact.verdict in ("failed", "error"):
                 self.blocked_count += fact.failed_by_blocking
-                self.never_called_count += fact.cause == NEVER_CALLED
+                self.never_called_count += not fact.was_attempted
                 self._add_cause(fact, fact.verdict)
         first = case[0]
         for tag in dict.fromkeys(first.tags):

@@ -190,16 +190,23 @@ def _cause(verdict: Verdict, deciding: EvaluatorResult | None, results: list[Eva
     return f"{binding_name(deciding.binding_id)}: {shorten(reason, MAX_CAUSE_LENGTH)}"
 
 
-def earlier_findings(results: Iterable[EvaluatorResult]) -> dict[str, Evaluation]:
-    """Stored results as their bindings gave them, so that they can be scored again beside new ones."""
+def earlier_findings(results: Iterable[EvaluatorResult], *, truncated: bool) -> dict[str, Evaluation]:
+    """Gives stored results as their bindings gave them, so that they can be scored again beside new ones.
+
+    `truncated` is what `Scorer.score` was told of the reply.
+    """
     evaluations: dict[str, Evaluation] = {}
     for result in results:
         raw = {} if is_redacted(result.raw_evaluator_output) else result.raw_evaluator_output
         extra = {key: raw[key] for key in raw if key not in Finding.__slots__}
+        reason = result.reason
+        if truncated and reason and result.status in ("failed", "error"):
+            # The scorer added this note, and will add it again.
+            reason = reason.removesuffix(CUT_OFF).removesuffix(f" ({CUT_OFF})") or None
         finding = Finding(
             status=result.status,
             score=result.score,
-            reason=None if result.reason == CUT_OFF else result.reason and result.reason.removesuffix(f" ({CUT_OFF})"),
+            reason=reason,
             evidence=result.evidence,
             blocking=raw.get("blocking", result.blocking),
             dimension=result.source_dimension,

@@ -104,7 +104,7 @@ class _MarkdownReport:
             ("tag", comparison_summary.tag_changes(comparison)),
             ("dimension", comparison_summary.dimension_changes(comparison)),
         ):
-            rows = [row(code(name, NAME), *values) for name, *values in changes[:ROWS]]
+            rows = [row(code(each.name, NAME), each.before, each.after, each.change) for each in changes[:ROWS]]
             titles = (noun.capitalize(), "Baseline", "This run", "Change")
             yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(changes))
         unpaired = [(case.case_name or case.case_id, UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired]

@@ -151,7 +151,8 @@ def _print_values(page: Page, values: dict[str, Json], indent: int = 2) -> None:
 
 
 def _value(value: Json) -> Styled:
-    _, text, is_note = field("", value)
+    shown = field("", value)
+    text, is_note = shown.text, shown.is_note
     if isinstance(value, dict | list) and not is_note and len(text) > _COMPACT_JSON:
         text = dump(value, indent=2)
     return Styled(text, "faint" if is_note else None)

@@ -228,9 +228,9 @@ def name(text: str) -> str:
 def _print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
     """Each value is cut to about so many lines."""
     limit = _room(page, indent, lines)
-    for label, text, is_note in fields:
-        value = Styled(one_line(text, limit), "faint" if is_note else None)
-        page.text(value, indent=indent, lead=[Styled(label.ljust(_LABEL_WIDTH), "faint")])
+    for each in fields:
+        value = Styled(one_line(each.text, limit), "faint" if each.is_note else None)
+        page.text(value, indent=indent, lead=[Styled(each.label.ljust(_LABEL_WIDTH), "faint")])
 
 
 def _room(page: Page, indent: int, lines: int) -> int:

@@ -150,7 +150,8 @@ class Pipeline:
             await self._conclude(job, score)
 
     async def _redo_errors(self, job: Job, reply: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
-        evaluators, found = self._plans[job.plan_number].evaluators, earlier_findings(job.earlier_results)
+        evaluators = self._plans[job.plan_number].evaluators
+        found = earlier_findings(job.earlier_results, truncated=reply.metadata.get("truncated") is True)
         undone = [each for each in evaluators if not stands(found[each.binding.key])]
         for evaluator, redone in zip(
             undone, await self._host.panel(undone).evaluate(job.case, reply, ids), strict=True
