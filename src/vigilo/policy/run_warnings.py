@@ -3,6 +3,9 @@
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import counted
 
+OWN_GATE_NOT_JUDGED = "The run's own gate is not judged here."
+"""A comparison that finds no regression says this, so that it does not read as if the run had passed."""
+
 
 def result_warnings(run: RunDocument) -> list[str]:
     summary, found = run.summary, []

@@ -13,7 +13,7 @@ from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
 from vigilo.model.summary import Cause
 from vigilo.policy.comparison.regression import is_inconclusive
-from vigilo.policy.run_warnings import result_warnings
+from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
     binding_name,
     counted,
@@ -91,7 +91,7 @@ def headline(view: RunView) -> Headline:
     if tone != "pass":
         sentences.append(_why_not(run, tone))
     elif view.comparison_only:
-        sentences.append("The run's own gate is not judged here.")
+        sentences.append(OWN_GATE_NOT_JUDGED)
     elif run.passed_execution_count < run.expected_execution_count:
         sentences.append("The gate allows that.")
     if tone == "pass" and (errors := run.summary.evaluator_error_count):

@@ -12,10 +12,9 @@ from typing import Self
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from vigilo.policy import wording
+from vigilo.policy import run_warnings, wording
 from vigilo.policy.gate.tally import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
-from vigilo.policy.run_warnings import input_warnings
 from vigilo.report import comparison_summary, run_summary
 from vigilo.report.html import tables
 from vigilo.report.text import one_line, visible
@@ -61,7 +60,7 @@ def environment(*more_templates: Path) -> Environment:
         auto_reload=False,
     )
     templates.globals.update(run_summary=run_summary, comparison_summary=comparison_summary, wording=wording)
-    templates.globals.update(short_title=tables.short_title, other_causes=OTHER_CAUSES, input_warnings=input_warnings)
+    templates.globals.update(short_title=tables.short_title, other_causes=OTHER_CAUSES, run_warnings=run_warnings)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,

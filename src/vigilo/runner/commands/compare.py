@@ -7,7 +7,7 @@ from vigilo.model.run import ExitCode, RunDocument
 from vigilo.policy.comparison.pairing import OnPair
 from vigilo.policy.comparison.regression import compare
 from vigilo.policy.gate.decision import baseline_rule, exit_code
-from vigilo.policy.run_warnings import input_warnings, result_warnings
+from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, input_warnings, result_warnings
 from vigilo.runner.engine.finishing import baseline_policy
 from vigilo.runner.prepare.baseline import Baseline, identity_of, require_comparable, require_other_replies
 from vigilo.runner.prepare.past_runs import PastRun
@@ -44,7 +44,7 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
 
 
 def own_gate_warnings(run: RunDocument) -> list[str]:
-    """A comparison that finds no regression must not read as if the run had passed."""
+    """Names the rules that the run failed, and that a comparison leaves out."""
     failed = [rule.id for rule in run.gate if not (rule.passed or rule.undermines_trust or rule.id == "baseline")]
-    message = f"run {run.short_id} fails its own gate on {', '.join(failed)}; a comparison judges only the change"
+    message = f"run {run.short_id} fails its own gate on {', '.join(failed)}. {OWN_GATE_NOT_JUDGED}"
     return [message] if failed else []
