@@ -1,5 +1,6 @@
 """A comparison with the baseline, worded once for every format."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from vigilo.model.comparison import ChangedCase, Comparison, MeanChange
@@ -41,23 +42,13 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
 
 
 def tag_changes(comparison: Comparison) -> list[ChangeRow]:
-    """Pass rates that moved, the largest drop first."""
-    return [
-        ChangeRow(
-            tag, percent(each.baseline), percent(each.run), f"{points(each.difference)} points", each.difference < 0
-        )
-        for tag, each in _moved(comparison.by_tag)
-    ]
+    """Gives the pass rates that moved, the largest drop first."""
+    return _moved(comparison.by_tag, percent, lambda difference: f"{points(difference)} points")
 
 
 def dimension_changes(comparison: Comparison) -> list[ChangeRow]:
-    """Mean scores that moved, the largest drop first."""
-    return [
-        ChangeRow(
-            name, format_score(each.baseline), format_score(each.run), _signed(each.difference), each.difference < 0
-        )
-        for name, each in _moved(comparison.by_dimension)
-    ]
+    """Gives the mean scores that moved, the largest drop first."""
+    return _moved(comparison.by_dimension, format_score, _signed)
 
 
 def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
@@ -80,9 +71,14 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     return [*asked, before, now, Field("cause", case.cause or "")]
 
 
-def _moved(differences: dict[str, MeanChange]) -> list[tuple[str, MeanChange]]:
-    moved = [item for item in differences.items() if round(item[1].difference, 9)]
-    return sorted(moved, key=lambda item: item[1].difference)
+def _moved(
+    changes: dict[str, MeanChange], spell: Callable[[float], str], spell_difference: Callable[[float], str]
+) -> list[ChangeRow]:
+    return [
+        ChangeRow(name, spell(each.baseline), spell(each.run), spell_difference(each.difference), each.difference < 0)
+        for name, each in sorted(changes.items(), key=lambda item: item[1].difference)
+        if round(each.difference, 9)
+    ]
 
 
 def _signed(difference: float) -> str:
