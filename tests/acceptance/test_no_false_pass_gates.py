@@ -56,6 +56,25 @@ def test_new_cases_within_the_baselines_own_filter_are_not_held_against_a_run(ag
     assert (run["exit_code"], run["comparison"]["unpaired_counts"]) == (0, {"added": 10})
 
 
+def test_untagging_a_broken_case_is_no_way_to_pass_a_filtered_run(agent, project, database_url):
+    listed, smoke = [*cases(30, tags=["smoke"]), case(30)], ("--baseline", "base", "--tag", "smoke")
+    agent.configure(listed, gate=NO_BREAKS)
+    base(agent, "--tag", "smoke")
+    agent.fails([0, 1])
+    assert agent.run(*smoke)["exit_code"] == 1
+
+    agent.configure([case(0), case(1), *listed[2:]], gate=NO_BREAKS)
+    untagged = agent.run(*smoke)
+
+    assert untagged["exit_code"] == 3
+    assert "Restore the tags" in untagged["comparison"]["unusable"]
+    for later in ("latest", project.export("untagged.jsonl")):
+        assert project.vigilo("run", "compare", "base", later).code == 3
+
+    agent.configure(listed[2:], gate=NO_BREAKS)
+    assert agent.run(*smoke)["exit_code"] == project.vigilo("run", "compare", "base", "latest").code == 0
+
+
 def test_a_baseline_that_leaves_out_just_the_broken_case_is_no_way_to_pass(agent):
     agent.configure([case(number, tags=["kept"] if number else []) for number in range(30)], gate=NO_BREAKS)
     base(agent, "--tag", "kept")

@@ -109,12 +109,14 @@ def rule_of(decision, rule_id):
     return found
 
 
-def compared(before, after, case_filter=None, baseline_filter=None, **policy):
-    """Compares two runs, each a sequence of cases as `facts` takes them."""
+def compared(before, after, case_filter=None, baseline_filter=None, dataset=(), **policy):
+    """Compares two runs, each a sequence of cases as `facts` takes them. `dataset` is the run's, unfiltered."""
     trials = len(facts(after[0]))
 
     def outcomes(cases):
         return iter(sorted(case_outcomes(facts(*cases), trials)))
 
-    pairing = Pairing(matches(outcomes(before), outcomes(after), Spool()), trials, case_filter, baseline_filter)
+    keys = (key for fact in facts(*dataset) for key in (fact.case_id, fact.case_digests.asked))
+    matched = matches(outcomes(before), outcomes(after), Spool())
+    pairing = Pairing(matched, trials, case_filter, baseline_filter, dataset_keys=keys)
     return compare(pairing, baseline_run_id="base", policy=BaselinePolicy(**policy))

@@ -1,5 +1,6 @@
 """A run that broke cases gains no pass from what is done to their tags, or to its baseline's filter."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,7 @@ from vigilo.loading.datasets.case_ids import derived_uuid
 from vigilo.model.case import Case
 from vigilo.model.run import CaseFilter
 from vigilo.policy.identity import case_digests, case_hash, labels_read
+from vigilo.policy.selection import sample_rank
 
 SIZE = 40
 NUMBERS = st.integers(0, SIZE - 1)
@@ -65,6 +67,32 @@ def test_a_baselines_filter_gains_no_pass(failed, broke, also_left_out, policy, 
     partial_baseline = run_of(failed, lambda _: ["kept"], has_ids=has_ids, numbers=kept)
     partial = compared(partial_baseline, after, baseline_filter=CaseFilter(tags=["kept"]), **policy)
     assert not broke - failed or passes(whole) or not passes(partial)
+
+
+@settings(max_examples=300)
+@given(SOME, SOME, SOME, POLICIES, st.booleans(), st.booleans(), st.booleans())
+def test_leaving_the_runs_own_filter_gains_no_pass(failed, broke, others, policy, has_ids, untags_broken, is_known):
+    untagged, smoke = others | broke if untags_broken else others, CaseFilter(tags=["smoke"])
+    before, after = (run_of(failing, lambda _: ["smoke"], has_ids=has_ids) for failing in (failed, failed | broke))
+    dataset = run_of(failed | broke, lambda n: ["smoke"] * (n not in untagged), has_ids=has_ids)
+    selected = [case for number, case in enumerate(dataset) if number not in untagged]
+    honest = compared(before, after, smoke, **policy)
+    retagged = compared(before, selected, smoke, dataset=dataset if is_known else (), **policy)
+    assert not broke - failed or passes(honest) or not passes(retagged)
+
+
+def test_a_case_with_no_id_is_not_retagged_out_of_a_sample():
+    before, dataset = run_of((), has_ids=False), run_of({0}, lambda n: ["flaky"] * (n == 0), has_ids=False)
+    sample = CaseFilter(sample=SIZE, sample_cutoff=max(sample_rank(facts["case_id"]) for _, facts in before))
+    assert "could hide" in compared(before, dataset[1:], sample, dataset=dataset, require="no_newly_failing").unusable
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_deleting_a_few_cases_is_not_taken_for_retagging_them(has_ids):
+    before = run_of((), lambda _: ["smoke"], has_ids=has_ids)
+    for case_filter in (None, CaseFilter(tags=["smoke"])):
+        assert passes(compared(before, before[2:], case_filter, dataset=before[2:], require="no_newly_failing"))
+    assert passes(compared(before, before[2:], require="no_newly_failing"))
 
 
 def test_cases_that_ask_the_same_thing_go_to_their_closest_likeness():

@@ -1,4 +1,7 @@
-"""Which case of a run is which case of its baseline, and the totals over the pairs. Memory stays bounded."""
+"""Which case of a run is which case of its baseline, and the totals over the pairs.
+
+Memory does not grow with the run, but only with the cases that a filtered run is missing.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
@@ -141,7 +144,9 @@ class Sums:
 class Pairing:
     """Sorts matches into pairs and unpaired cases, and totals them.
 
-    `case_filter` is the run's filter, and `baseline_filter` the baseline's.
+    `case_filter` is the run's filter, and `baseline_filter` the baseline's. `dataset_keys` has the id and the `asked`
+    digest of each case of the run's dataset, before its filter. It is empty if that dataset is not known, and is read
+    only if the filter may have dropped a case of the baseline.
     """
 
     def __init__(
@@ -151,12 +156,13 @@ class Pairing:
         case_filter: CaseFilter | None,
         baseline_filter: CaseFilter | None,
         on_pair: OnPair | None = None,
+        dataset_keys: Iterable[str] = (),
     ) -> None:
         self.trials = trials
         self._on_pair = on_pair
         self.pairs: PassCounts = Counter()
         self.doubtful: PassCounts = Counter()
-        """At their worst, the cases that only their tags or metadata, or the baseline's filter, kept from a pair."""
+        """At their worst, the cases that only their tags or metadata, or either run's filter, kept from a pair."""
         self.errored_count = 0
         """Pairs with an error in the run. They stay paired and count as not passed, so errors cannot hide a drop."""
         self.newly_failing: Earliest[ChangedCase] = Earliest()
@@ -166,6 +172,7 @@ class Pairing:
         self.by_tag: defaultdict[str, Sums] = defaultdict(Sums)
         self.by_dimension: defaultdict[str, Sums] = defaultdict(Sums)
 
+        missing: list[tuple[str | None, int]] = []
         for before, after in matches:
             if before and after:
                 self._match(before, after)
@@ -176,6 +183,10 @@ class Pairing:
                 self._leave_out(after, "added")
             elif before and (not case_filter or admits(case_filter, *_names(before))):
                 self._leave_out(before, "removed")
+                if case_filter and not before.errored and _depends_on_tags(case_filter, before):
+                    missing.append((_dataset_key(before), before.passes))
+        # A case that was retagged out of the filter was not run, so it may have failed every trial.
+        self.doubtful.update((passes, 0) for passes in _not_deleted(missing, dataset_keys))
 
     def count_unpaired(self, *, but: Collection[str]) -> int:
         return sum(cases.count for cause, cases in self.unpaired.items() if cause not in but)
@@ -210,6 +221,28 @@ class Pairing:
         for name, score in after.dimension_scores.items():
             if name in before.dimension_scores:
                 self.by_dimension[name].add(before.dimension_scores[name], score)
+
+
+def _depends_on_tags(case_filter: CaseFilter, case: CaseOutcome) -> bool:
+    """A sample is drawn by id, and an id that is derived from a case's content changes with its tags."""
+    return bool(case_filter.tags or (case_filter.sample_cutoff and _has_derived_id(case)))
+
+
+def _dataset_key(case: CaseOutcome) -> str | None:
+    """Gives what a case is still known by after its tags are edited, or None if that was redacted."""
+    if not _has_derived_id(case):
+        return case.case_id
+    return case.digests.asked if case.digests else None
+
+
+def _not_deleted(missing: list[tuple[str | None, int]], dataset_keys: Iterable[str]) -> list[int]:
+    """Takes cases as their keys and passes, and gives the passes of those that may still be in the dataset."""
+    deleted = {key for key, _ in missing if key}
+    is_known = False
+    for key in dataset_keys if deleted else ():
+        is_known = True
+        deleted.discard(key)
+    return [passes for key, passes in missing if not (is_known and key in deleted)]
 
 
 def _names(case: CaseOutcome) -> tuple[str, str | None, list[str]]:

@@ -205,8 +205,8 @@ def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | 
     if not lost or not _test(pairing.pairs + pairing.doubtful, pairing.trials, policy).regression:
         return None
     return (
-        f"The baseline's filter, or an edit to tags or metadata, left {counted(lost, 'failing case')} unpaired, which "
-        "could hide a regression. Choose a baseline that covers the same cases, with the same tags and metadata."
+        f"A filter, or an edit to tags or metadata, left unpaired {counted(lost, 'case')} that may have broken, which "
+        "could hide a regression. Restore the tags and metadata, or choose a baseline that covers the same cases."
     )
 
 

@@ -26,7 +26,8 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
     policy = baseline_policy(run)
     redact = run.profile_snapshot["persistence"]["mode"] == "summary"
     outcomes = past.outcomes(baseline.identity.dataset_hash)
-    pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair)
+    keys = past.dataset_keys()
+    pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair, dataset_keys=keys)
     comparison = compare(pairing, baseline_run_id=baseline.identity.run_id, policy=policy)
     # A run that was not fully checked is no more trustworthy for being compared.
     doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]

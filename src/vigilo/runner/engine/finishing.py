@@ -90,5 +90,6 @@ def _compared(db: Connection, run: RunDocument) -> Comparison | None:
     if (baseline := stored_baseline(db, run)) is None:
         return None
     facts = totals.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
-    pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter)
+    keys = totals.dataset_keys(db, run.dataset.dataset_hash)
+    pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter, dataset_keys=keys)
     return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))

@@ -39,10 +39,11 @@ class Baseline:
         *,
         redact: bool = False,
         on_pair: OnPair | None = None,
+        dataset_keys: Iterable[str] = (),
     ) -> Pairing:
         """`outcomes` are the run's, in order of case id."""
         matched = matches(self.outcomes(redact=redact), outcomes, Spool[Match]())
-        return Pairing(matched, trials, case_filter, self.identity.filter, on_pair)
+        return Pairing(matched, trials, case_filter, self.identity.filter, on_pair, dataset_keys)
 
     def foresee(self, outcomes: Iterable[CaseOutcome], profile: Profile, case_filter: CaseFilter | None) -> Comparison:
         """How a run of these cases would pair, whatever their verdicts."""

@@ -53,6 +53,12 @@ class PastRun:
             outcomes[outcome.case_id] = outcome
         return outcomes
 
+    def dataset_keys(self) -> Iterator[str]:
+        """Gives what `totals.dataset_keys` does. An export lacks the cases outside its filter, so it gives nothing."""
+        if not self.file:
+            with self.store.reading() as db:
+                yield from totals.dataset_keys(db, self.document.dataset.dataset_hash)
+
     def shares_replies_with(self, other: "PastRun") -> bool:
         """A reply keeps its position and its attempt's id in every retry, rescore and export, whatever was deleted."""
         one, another = self.document, other.document

@@ -13,7 +13,7 @@ from vigilo.model.jsonvalue import load
 from vigilo.model.summary import EvaluatorTotals, Summary
 from vigilo.policy.identity import case_digests
 from vigilo.store.engine.bulk import BATCH_SIZE
-from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
+from vigilo.store.engine.tables import attempts, case_blobs, dataset_version_cases, evaluator_results, executions
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
 from vigilo.store.rows import CaseBlob
 
@@ -66,6 +66,17 @@ def facts(
             row[22] - (latency_ms is not None),
             case_digests(CaseBlob(*row[23:]).to_case(), read[plan_number]) if with_digests else None,
         )
+
+
+def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:
+    """Gives the id and the `asked` digest of each case of a dataset, or nothing if the store lacks that dataset."""
+    listed = dataset_version_cases.c
+    query = select(listed.case_id, *case_blobs.c).where(
+        listed.dataset_hash == dataset_hash, listed.case_hash == case_blobs.c.case_hash
+    )
+    for case_id, *blob in db.execute(query.execution_options(yield_per=BATCH_SIZE)):
+        yield case_id
+        yield case_digests(CaseBlob(*blob).to_case(), ()).asked
 
 
 def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
