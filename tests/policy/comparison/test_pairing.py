@@ -117,3 +117,13 @@ def test_differences_by_tag_and_dimension_are_over_the_pairs():
 
 def test_a_baseline_does_not_bring_back_tags_that_the_run_redacted():
     assert compared([trials_of("P", tags=["private"])], "P").by_tag == {}
+
+
+def test_a_run_matches_its_baseline_only_if_every_case_was_compared():
+    smoke = [trials_of("P", tags=["smoke"])] * 20
+    deleted, renamed = smoke[:19], [*smoke[:19], trials_of("F", case_id="renamed")]
+    partial = [compared(smoke, deleted), compared(smoke, renamed)]
+    partial.append(compared([*smoke, "P"], smoke, CaseFilter(tags=["smoke"])))
+    assert {each.statement.split(":")[0] for each in partial} == {"The compared cases match the baseline"}
+    assert "Not compared: 1 missing from this run, 1 not in the baseline." in partial[1].statement
+    assert compared(smoke, smoke).statement.startswith("This run matches the baseline:")

@@ -165,6 +165,8 @@ class Pairing:
         """At their worst, the cases that only their tags or metadata, or either run's filter, kept from a pair."""
         self.errored_count = 0
         """Pairs with an error in the run. They stay paired and count as not passed, so errors cannot hide a drop."""
+        self.filtered_out_count = 0
+        """The baseline's cases that are outside the run's filter. They are neither pairs nor unpaired."""
         self.newly_failing: Earliest[ChangedCase] = Earliest()
         self.newly_passing: Earliest[ChangedCase] = Earliest()
         self.unpaired: defaultdict[str, Earliest[UnpairedCase]] = defaultdict(Earliest)
@@ -181,7 +183,9 @@ class Pairing:
                 self.doubtful[trials, after.passes] += 1
             elif after:
                 self._leave_out(after, "added")
-            elif before and (not case_filter or admits(case_filter, *_names(before))):
+            elif before and case_filter and not admits(case_filter, *_names(before)):
+                self.filtered_out_count += 1
+            elif before:
                 self._leave_out(before, "removed")
                 if case_filter and not before.errored and _depends_on_tags(case_filter, before):
                     missing.append((_dataset_key(before), before.passes))

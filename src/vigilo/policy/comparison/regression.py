@@ -220,7 +220,7 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
         detail = f"{of_paired}, {lost:,} newly failing and {gained:,} newly passing"
     else:
         detail = f"{of_paired}, {lost:,} passed fewer trials and {gained:,} passed more"
-    sentences = [f"{_headline(comparison, changed=bool(lost or gained))}: {detail}."]
+    sentences = [f"{_headline(comparison, pairing, changed=bool(lost or gained))}: {detail}."]
     if comparison.newly_failing_count and pairing.trials > 1:
         sentences.append(f"{counted(comparison.newly_failing_count, 'case')} went from passing every trial to none.")
     if comparison.regression and policy.require == "non_inferior" and comparison.verdict != "worse":
@@ -234,7 +234,7 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
     return " ".join(sentences)
 
 
-def _headline(comparison: Comparison, changed: bool) -> str:
+def _headline(comparison: Comparison, pairing: Pairing, changed: bool) -> str:
     if comparison.unusable:
         though = ", though its pass rate is better than the baseline's" if comparison.verdict == "better" else ""
         return f"The baseline cannot vouch for this run{though}"
@@ -243,4 +243,7 @@ def _headline(comparison: Comparison, changed: bool) -> str:
     if comparison.pass_rate_difference:
         direction = "higher" if comparison.pass_rate_difference > 0 else "lower"
         return f"The pass rate is {direction} than the baseline's, but that could be chance"
-    return "The pass rate is the same as the baseline's" if changed else "This run matches the baseline"
+    if changed:
+        return "The pass rate is the same as the baseline's"
+    is_partial = comparison.unpaired_counts or pairing.filtered_out_count
+    return "The compared cases match the baseline" if is_partial else "This run matches the baseline"
