@@ -68,3 +68,13 @@ def test_a_pass_says_what_was_left_unchecked_and_a_rule_what_it_observed(shop):
     assert passed.is_passed
     assert passed.system_out == "error: check: the evaluator raised ValueError"
     assert "error rate 100%" in {each.name: each.system_out for each in gate}["max_error_rate"]
+
+
+def test_an_inconclusive_comparison_says_so_in_its_rule_and_in_the_properties(shop):
+    shop.configure(gate={"min_pass_rate": 0.5})
+    shop.test({}, "--label", "main")
+    assert shop.test(FOOLED, "--baseline", "main").code == 0
+    gate, _ = read(shop)
+    opening = "INCONCLUSIVE: The pass rate is lower than the baseline's"
+    assert {each.name: each.system_out for each in gate}["baseline"].startswith(opening)
+    assert {each.name: each.value for each in gate.properties()}["comparison"].startswith(opening)

@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, TextIO, TypeAlias
 
+from vigilo.model.comparison import Comparison
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.run import RunDocument
+from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.wording import binding_name
 from vigilo.report.case_summary import aligned, case_title, shortfall
 from vigilo.report.comparison_summary import changed_case_fields
 from vigilo.report.first_difference import narrowed_fields
-from vigilo.report.run_summary import headline, identity, notices
+from vigilo.report.run_summary import INCONCLUSIVE, headline, identity, notices
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
 
@@ -75,9 +77,13 @@ def _gate_cases(view: RunView) -> Iterator[_TestCase]:
     if run.status != "completed" or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
         yield _TestCase(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in run.gate:
-        story = [run.comparison.statement] if run.comparison and rule.id == "baseline" else []
+        story = [_statement(run.comparison)] if run.comparison and rule.id == "baseline" else []
         outcome: _Outcome = None if rule.passed else "error" if rule.undermines_trust else "failure"
         yield _TestCase(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
+
+
+def _statement(comparison: Comparison) -> str:
+    return f"{INCONCLUSIVE}: {comparison.statement}" if is_inconclusive(comparison) else comparison.statement
 
 
 def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
@@ -144,6 +150,8 @@ def _counts(counts: Counter[str]) -> str:
 def _properties(view: RunView) -> Iterator[str]:
     _, word, sentence = headline(view)
     properties = [("run_id", view.document.run_id), ("verdict", f"{word}: {sentence}")]
+    if comparison := view.document.comparison:
+        properties.append(("comparison", _statement(comparison)))
     properties += [(label.lower(), value) for label, value in identity(view.document)]
     properties += [
         (f"notice.{number}", " ".join([text, *values])) for number, (text, values, _) in enumerate(notices(view), 1)
