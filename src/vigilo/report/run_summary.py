@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import CaseFilter, ExitCode, RunDocument
-from vigilo.model.summary import Cause
+from vigilo.model.summary import Cause, RuleResult
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
@@ -77,6 +77,8 @@ def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 def headline(view: RunView) -> Headline:
     run = view.document
     tone, word = run_state(run, view.interrupted)
+    if run.stopped_by_baseline:
+        return Headline(tone, word, "The baseline cannot vouch for these cases, so the agent was not called.")
     comparison = run.comparison if run.status == "completed" else None
     if view.comparison_only and comparison:
         word = {"pass": unregressed_word(comparison), "fail": "REGRESSION"}.get(tone, word)
@@ -138,6 +140,11 @@ def unit(run: RunDocument) -> str:
 def undecided_count(run: RunDocument) -> int:
     decided = run.passed_execution_count + run.failed_execution_count + run.errored_execution_count
     return run.expected_execution_count - decided
+
+
+def gate_rules(run: RunDocument) -> list[RuleResult]:
+    """Gives the rules to show. Where the baseline stopped the run, the others had nothing to judge."""
+    return [rule for rule in run.gate if rule.id == "baseline"] if run.stopped_by_baseline else run.gate
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
@@ -224,7 +231,7 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
 
 def next_steps(view: RunView, example: Execution | None = None) -> list[NextStep]:
     """Gives the commands to type next, the most useful first. `example` is a failure to suggest opening."""
-    steps = [] if isinstance(view.executions, ExportedExecutions) else _remedies(view)
+    steps = remedies(view)
     run = view.document
     if example:
         case = example.title if _TYPABLE.fullmatch(example.title) else example.case_id
@@ -244,19 +251,39 @@ def results_command(view: RunView, *options: str) -> str:
     return view.commands.spell("run", "results", name, *options)
 
 
-def _remedies(view: RunView) -> list[NextStep]:
+def remedies(view: RunView) -> list[NextStep]:
+    """Gives the steps that could get a run with no trustworthy result to one. An export can take none."""
+    if isinstance(view.executions, ExportedExecutions):
+        return []
     run, spell = view.document, view.commands.spell
     if not run.finished and view.interrupted:
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]
-    if run.status != "completed" and run.comparison:
-        retry = spell("run", "retry", run.short_id, "--baseline", "none", calls_agent=True)
-        return [NextStep("Run it with no baseline", retry)]
+    if run.stopped_by_baseline and run.comparison:
+        return _other_baselines(view, run.comparison)
     if run.errored_execution_count or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         return [NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True))]
     return []
+
+
+def _other_baselines(view: RunView, comparison: Comparison) -> list[NextStep]:
+    run, spell = view.document, view.commands.spell
+
+    def retry(baseline: str) -> str:
+        return spell("run", "retry", run.short_id, "--baseline", baseline, calls_agent=True)
+
+    steps = [NextStep("Run it against another baseline", retry("OTHER"))]
+    if "plan_changed" in comparison.unpaired_counts:
+        options = ["--profile-file", "PROFILE", *(word for each in run.overrides for word in ("--set", each))]
+        options += ["--baseline", "none", "--label", "rescored"]
+        rescore = spell("run", "rescore", comparison.baseline_run_id[:8], *options)
+        steps = [
+            NextStep("Rescore the baseline (name its file, if it is an export)", rescore),
+            NextStep("Then run against that", retry("rescored")),
+        ]
+    return [*steps, NextStep("Or run it with no check against a baseline", retry("none"))]
 
 
 def count_label(cause: Cause) -> str:

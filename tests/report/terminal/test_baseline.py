@@ -1,9 +1,11 @@
+import re
+
 from inline_snapshot import snapshot
 from junitparser import JUnitXml
 
 from tests.helpers.project import case, profile
 from tests.report.rendering import unwrapped
-from tests.report.scenario import CHECKS, CRASH, FOOLED, REVIEWS, steady
+from tests.report.scenario import CHECKS, CRASH, FOOLED, REVIEWS, every_format, steady
 
 ALL_WRONG = {name: {"label": "unsure"} for name in REVIEWS}
 
@@ -132,3 +134,51 @@ def test_both_replies_show_their_tool_calls_although_their_text_is_the_same(proj
 
     assert 'before    refund({"amount":12}) Done.' in shown
     assert 'now       refund({"amount":24}) Done.' in shown
+
+
+def test_a_run_that_its_baseline_stopped_claims_no_results_and_offers_another_baseline(shop):
+    shop.configure(gate={"min_pass_rate": 0})
+    shop.test({}, "--case", "praise")
+    outcome = shop.test({}, "--baseline", "latest", "--html", "h.html")
+    assert steady(outcome.out) == snapshot("""\
+Run      1a2b3c4d
+Agent    classifier
+Profile  reviews 1
+Dataset  8 cases
+
+Against baseline 1a2b3c4d
+  Too few cases could be compared with the baseline.
+
+  Not compared
+    complaint     left out by the baseline's filter
+    thanks        left out by the baseline's filter
+    refund        left out by the baseline's filter
+    irony         left out by the baseline's filter
+    faint-praise  left out by the baseline's filter
+    … and 2 more
+
+Gate
+  FAIL  baseline  1 of 8 cases could be paired (7 left out by the baseline's
+                  filter), and `min_paired_fraction` is 90%. Choose a baseline
+                  made with no filter, or give this run the same filter.
+
+STOPPED  The baseline cannot vouch for these cases, so the agent was not called.
+
+Run it against another baseline:
+  vigilo run retry 1a2b3c4d --baseline OTHER
+Or run it with no check against a baseline:
+  vigilo run retry 1a2b3c4d --baseline none
+""")
+    for text in (*every_format(shop.project).values(), (shop.project.folder / "h.html").read_text()):
+        assert "0 of 8" not in text
+    for name in ("summary", "markdown"):
+        assert unwrapped(every_format(shop.project)[name]).count("Choose a baseline made with no filter") == 1
+
+
+def test_after_a_change_of_plan_the_commands_that_are_offered_make_the_comparison(shop):
+    shop.test({}, "--label", "main")
+    shop.configure(CHECKS[:1])
+    stopped = shop.test({}, "--baseline", "main", "--set", "defaults.min_execution_score=0.5")
+    rescore, retry, _ = re.findall(r"(?m)^ +vigilo (run re.*)$", stopped.out.replace("PROFILE", "profile.json"))
+    assert shop.project.vigilo(*rescore.split()).code == 0
+    assert "This run matches the baseline" in shop.project.vigilo(*retry.split()).out

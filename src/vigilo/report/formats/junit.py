@@ -16,7 +16,7 @@ from vigilo.policy.wording import binding_name
 from vigilo.report.case_summary import aligned, case_title, shortfall
 from vigilo.report.comparison_summary import changed_case_fields
 from vigilo.report.first_difference import narrowed_fields
-from vigilo.report.run_summary import INCONCLUSIVE, headline, identity, notices
+from vigilo.report.run_summary import INCONCLUSIVE, gate_rules, headline, identity, notices
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
 
@@ -76,7 +76,7 @@ def _gate_cases(view: RunView) -> Iterator[_TestCase]:
     tone, word, sentence = headline(view)
     if run.status != "completed" or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
         yield _TestCase(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
-    for rule in run.gate:
+    for rule in gate_rules(run):
         story = [_statement(run.comparison)] if run.comparison and rule.id == "baseline" else []
         outcome: _Outcome = None if rule.passed else "error" if rule.undermines_trust else "failure"
         yield _TestCase(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))

@@ -21,6 +21,7 @@ from vigilo.report.run_summary import (
     failure_groups,
     figures,
     flaky_cases,
+    gate_rules,
     headline,
     identity,
     next_steps,
@@ -78,7 +79,7 @@ class _MarkdownReport:
             yield f"_Left out: {', '.join(self._left_out)}. `vigilo run export` has the whole run._"
 
     def _gate(self) -> Iterator[str]:
-        rules = sorted(self._run.gate, key=lambda rule: rule.passed)
+        rules = sorted(gate_rules(self._run), key=lambda rule: rule.passed)
         marks = {True: "✅ ok", False: "❌ **fail**"}
         rows = [row(marks[rule.passed], code(rule.id, NAME), prose(rule.detail, SENTENCE)) for rule in rules]
         yield from self._table("### Gate", ("Result", "Rule", "Observed and required"), rows, "gate rule")

@@ -22,6 +22,7 @@ from vigilo.report.run_summary import (
     failure_groups,
     figures,
     flaky_cases,
+    gate_rules,
     headline,
     identity,
     next_steps,
@@ -170,12 +171,12 @@ def _subheading(page: Page, text: str) -> None:
 
 
 def _print_gate(page: Page, run: RunDocument) -> None:
-    if not run.gate:
+    if not (rules := gate_rules(run)):
         return
     page.heading("Gate")
     marks = {True: Styled("ok", "pass"), False: Styled("FAIL", "fail")}
-    room = page.width - len("  FAIL    ") - max(width_of(name(rule.id)) for rule in run.gate)
-    page.table([(marks[rule.passed], name(rule.id), _in_clauses(one_line(rule.detail), room)) for rule in run.gate])
+    room = page.width - len("  FAIL    ") - max(width_of(name(rule.id)) for rule in rules)
+    page.table([(marks[rule.passed], name(rule.id), _in_clauses(one_line(rule.detail), room)) for rule in rules])
 
 
 def _in_clauses(detail: str, room: int) -> str:
