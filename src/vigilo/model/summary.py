@@ -60,6 +60,8 @@ class EvaluatorTotals:
     errored: int
     failed_without_score: int = 0
     """Those that passed although this binding failed them, since it gave no score."""
+    lacked_evidence: int = 0
+    """Those of `errored` in which it needed a part of the reply that is unknown. Their verdict is always `error`."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -215,7 +215,8 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
         for each in run.summary.evaluators
         if each.errored
     ]
-    if found and run.passed_execution_count + run.failed_execution_count:
+    may_drop_out = any(each.errored > each.lacked_evidence for each in run.summary.evaluators)
+    if may_drop_out and run.passed_execution_count + run.failed_execution_count:
         text = "Unless its binding is blocking or has `required: true`, an evaluator's error drops out of the score"
         found.append(Notice(f"{text}, and the {unit(run)} can still pass."))
     return found + [
@@ -262,10 +263,15 @@ def remedies(view: RunView) -> list[NextStep]:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]
     if run.stopped_by_baseline and run.comparison:
         return _other_baselines(view, run.comparison)
-    if run.errored_execution_count or run.status != "completed":
+    steps = []
+    # A retry reads the stored reply again, in which the calls are still unknown.
+    if unmapped := sum(each.lacked_evidence for each in run.summary.evaluators):
+        test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
+        steps.append(NextStep("Map the tool calls in `agent.response.tool_calls`, and make a new run", test))
+    if run.errored_execution_count > unmapped or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
-        return [NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True))]
-    return []
+        steps.append(NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True)))
+    return steps
 
 
 def _other_baselines(view: RunView, comparison: Comparison) -> list[NextStep]:

@@ -6,7 +6,7 @@ import pytest
 from inline_snapshot import snapshot
 from rich.cells import cell_len
 
-from tests.helpers.project import case, cases, echo, profile
+from tests.helpers.project import case, cases, echo, profile, python_evaluator
 from tests.helpers.waiting import until
 from tests.report.rendering import printed, terminal, unwrapped
 from tests.report.scenario import CHECKS, CRASH, FILES, FOOLED, PROSE, REVIEWS, steady, view_of
@@ -130,3 +130,15 @@ def test_a_summary_reads_only_the_executions_that_it_shows(shop):
     with view_of(shop.project) as view:
         assert "… and 5 more" in printed(print_summary, replace(view, executions=NoScanning()))
     assert asked_for == [0, 1, 2]
+
+
+@pytest.mark.parametrize("also_crashes", [False, True])
+def test_unknown_tool_calls_ask_for_a_mapping_and_not_for_a_retry(shop, also_crashes):
+    reads_calls = python_evaluator(shop.project, "return Finding.check(not actual.tool_calls)")
+    shop.configure([*CHECKS, reads_calls], evaluator_paths=["checks.py"])
+    unmapped = {"praise": {"label": "positive", "steps": [{"tool": "search", "arguments": {"q": "kettle"}}]}}
+    out = unwrapped(shop.test(unmapped | (CRASH if also_crashes else {})).out)
+    assert "the tool calls are unknown" in out
+    assert "min_pass_rate. Map the tool calls in `agent.response.tool_calls`, and make a new run" in out
+    assert ("vigilo run retry" in out) == also_crashes
+    assert "can still pass" not in out

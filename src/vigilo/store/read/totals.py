@@ -8,7 +8,7 @@ from functools import lru_cache
 from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from vigilo.model.attempt import Usage
-from vigilo.model.execution import ExecutionFacts
+from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
 from vigilo.model.jsonvalue import load
 from vigilo.model.summary import EvaluatorTotals, Summary
 from vigilo.policy.identity import case_digests
@@ -129,6 +129,9 @@ def _evaluator_totals(db: Connection, run_id: str) -> list[EvaluatorTotals]:
             executions_where(result.status == "error").label("errored"),
             executions_where((result.status == "failed") & result.score.is_(None) & passed).label(
                 "failed_without_score"
+            ),
+            executions_where((result.status == "error") & (result.failure_category == LACKS_EVIDENCE)).label(
+                "lacked_evidence"
             ),
         )
         .where(result.run_id == run_id)
