@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -176,7 +177,7 @@ def too_few_to_test(pairs: int, trials: int, policy: BaselinePolicy) -> str | No
         return None
     if trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
         return f"The sign-flip test's {SIGN_FLIP_DRAWS:,} draws cannot give p below {policy.alpha:g}. Raise `alpha`."
-    if _could_detect_loss_of(pairs, trials, policy):
+    if _could_detect_loss_of(pairs, trials, policy.alpha):
         return None
     return f"With {counted(pairs, 'paired case')}, no drop could ever give p below {policy.alpha:g}. {_MORE_POWER}"
 
@@ -186,7 +187,7 @@ def _too_few_passed(pairing: Pairing, policy: BaselinePolicy) -> str | None:
     if policy.require != "no_detected_drop" or not _count_lost(pairing.pairs + pairing.doubtful):
         return None
     passing = sum(cases for (before, _), cases in pairing.pairs.items() if before)
-    if _could_detect_loss_of(passing, pairing.trials, policy):
+    if _could_detect_loss_of(passing, pairing.trials, policy.alpha):
         return None
     return (
         f"The baseline passes only {counted(passing, 'paired case')}, so no drop could ever give p below "
@@ -194,9 +195,10 @@ def _too_few_passed(pairing: Pairing, policy: BaselinePolicy) -> str | None:
     )
 
 
-def _could_detect_loss_of(cases: int, trials: int, policy: BaselinePolicy) -> bool:
+@lru_cache(maxsize=256)
+def _could_detect_loss_of(cases: int, trials: int, alpha: float) -> bool:
     """When every change is a loss, p depends on their number and not on their sizes."""
-    return paired_p({-1: min(cases, _AMPLE_PAIRS)}, trials) < policy.alpha
+    return paired_p({-1: min(cases, _AMPLE_PAIRS)}, trials) < alpha
 
 
 def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple, TextIO
 
@@ -44,7 +45,7 @@ class _RenderedCase(NamedTuple):
 
 
 def write(view: RunView, out: TextIO) -> None:
-    templates = environment()
+    templates = _templates()
     assets = Assets.shared_and(HERE / "assets" / "file.css", HERE / "assets" / "file.js")
 
     def whole(kept: list[_RenderedCase]) -> str:
@@ -61,6 +62,12 @@ def write(view: RunView, out: TextIO) -> None:
 
     frame = len(whole([]).encode()) + _PAIR_BYTES * len(changed_positions(view.document.comparison))
     out.write(whole(_what_fits(view, templates, MAX_BYTES - frame)))
+
+
+@cache
+def _templates() -> Environment:
+    """Compiling them takes longer than rendering a small run, so a process does it once."""
+    return environment()
 
 
 def _what_fits(view: RunView, templates: Environment, room: int) -> list[_RenderedCase]:
