@@ -1,5 +1,7 @@
 """A run that broke cases gains no pass from what is done to their tags, or to its baseline's filter."""
 
+from functools import cache
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,19 +27,23 @@ POLICIES = st.fixed_dictionaries(
 
 def run_of(failing, tags_of=lambda _: [], *, has_ids=True, tags_matter=None, numbers=range(SIZE)):
     """`tags_matter` is `plan` if a tag moves its case to another group, and `path` if a binding reads it."""
-    made = []
-    for number in numbers:
-        case = Case(id="", task_type="qa", input=number, tags=tags_of(number))
-        content = case_hash(case)
-        facts = {
-            "case_id": f"case-{number:02}" if has_ids else derived_uuid("content", content),
-            "case_hash": content,
-            "case_digests": case_digests(case, ["tags"] if tags_matter == "path" else []),
-            "plan_hash": "other" if tags_matter == "plan" and case.tags else "plan",
-            "tags": case.tags,
-        }
-        made.append(trials_of("F" if number in failing else "P", **facts))
-    return made
+    return [
+        trials_of("F" if number in failing else "P", **facts_of(number, tuple(tags_of(number)), has_ids, tags_matter))
+        for number in numbers
+    ]
+
+
+@cache
+def facts_of(number, tags, has_ids, tags_matter):
+    case = Case(id="", task_type="qa", input=number, tags=list(tags))
+    content = case_hash(case)
+    return {
+        "case_id": f"case-{number:02}" if has_ids else derived_uuid("content", content),
+        "case_hash": content,
+        "case_digests": case_digests(case, ["tags"] if tags_matter == "path" else []),
+        "plan_hash": "other" if tags_matter == "plan" and case.tags else "plan",
+        "tags": case.tags,
+    }
 
 
 def passes(comparison):
