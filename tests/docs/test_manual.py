@@ -47,7 +47,7 @@ def test_the_python_examples_run(project):
         project.save(name, source)
 
     assert "1 passed" in run_in(project, sys.executable, "-m", "pytest", "test_release.py")
-    assert "matches the baseline" in run_in(project, sys.executable, "script.py")
+    assert "The compared cases match the baseline" in run_in(project, sys.executable, "script.py")
     assert Options.__annotations__.keys() <= named_in("docs/python.md")
 
 

@@ -115,10 +115,5 @@ class RunDocument:
         return self.status not in UNFINISHED
 
     @property
-    def stopped_by_baseline(self) -> bool:
-        """Whether the run was ended before any call, because too few of its cases could pair with the baseline's."""
-        return self.status != "completed" and self.comparison is not None
-
-    @property
     def short_id(self) -> str:
         return self.run_id[:8]

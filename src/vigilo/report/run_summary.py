@@ -77,7 +77,7 @@ def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 def headline(view: RunView) -> Headline:
     run = view.document
     tone, word = run_state(run, view.interrupted)
-    if run.stopped_by_baseline:
+    if _is_stopped_by_baseline(run):
         return Headline(tone, word, "The baseline cannot vouch for these cases, so the agent was not called.")
     comparison = run.comparison if run.status == "completed" else None
     if view.comparison_only and comparison:
@@ -101,6 +101,11 @@ def headline(view: RunView) -> Headline:
     if tone == "pass" and view.comparison_only and comparison and is_inconclusive(comparison):
         tone = "doubt"
     return Headline(tone, word, " ".join(sentences).rstrip())
+
+
+def _is_stopped_by_baseline(run: RunDocument) -> bool:
+    """Whether the run was ended before any call, because too few of its cases could pair with the baseline's."""
+    return run.status != "completed" and run.comparison is not None
 
 
 def _why_not(run: RunDocument, tone: Tone) -> str:
@@ -144,7 +149,7 @@ def undecided_count(run: RunDocument) -> int:
 
 def gate_rules(run: RunDocument) -> list[RuleResult]:
     """Gives the rules to show. Where the baseline stopped the run, the others had nothing to judge."""
-    return [rule for rule in run.gate if rule.id == "baseline"] if run.stopped_by_baseline else run.gate
+    return [rule for rule in run.gate if rule.id == "baseline"] if _is_stopped_by_baseline(run) else run.gate
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
@@ -261,7 +266,7 @@ def remedies(view: RunView) -> list[NextStep]:
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]
-    if run.stopped_by_baseline and run.comparison:
+    if _is_stopped_by_baseline(run) and run.comparison:
         return _other_baselines(view, run.comparison)
     steps = []
     # A retry reads the stored reply again, in which the calls are still unknown.
