@@ -98,7 +98,7 @@ class Comparison(Inspection):
     expected_path: ExpectedPath | None = expected_at("$.expected")
 
     takes_many: ClassVar[bool] = False
-    """Whether the expected value is read with `one_or_many`."""
+    """Whether the expected value may be a list of texts, so that a Python list in one text draws a warning."""
 
     @model_validator(mode="after")
     def _check_paths_differ(self) -> Self:

@@ -7,6 +7,8 @@ from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 
+HOW_TO_WRITE_A_LIST = 'Write a list as JSON, such as `["a", "b"]`. In a table, end the column\'s header in `:json`.'
+
 _PYTHON_LIST = re.compile(
     r"""\s*(?:\[\s*(?:['"{].*|)\]|\(\s*(?:'[^']*'|"[^"]*")\s*,.*\)|\{\s*'.*'\s*\})\s*""", re.DOTALL
 )
@@ -25,10 +27,13 @@ _EVALUATORS = {
 }
 
 
+def is_python_list(value: Json) -> bool:
+    return isinstance(value, str) and _PYTHON_LIST.fullmatch(value) is not None
+
+
 def python_list(value: Json) -> Iterator[Problem]:
-    if isinstance(value, str) and _PYTHON_LIST.fullmatch(value):
-        remedy = 'Write a list as JSON, such as `["a", "b"]`. In a table, end the column\'s header in `:json`.'
-        yield Problem(f"{quote(value)} looks like a Python list, but is taken as one text", remedy)
+    if is_python_list(value):
+        yield Problem(f"{quote(value)} looks like a Python list, but is taken as one text", HOW_TO_WRITE_A_LIST)
 
 
 def number_as_text(value: Json) -> Iterator[Problem]:

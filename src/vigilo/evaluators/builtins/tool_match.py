@@ -8,6 +8,7 @@ from pydantic import Field
 
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, one_or_many
 from vigilo.evaluators.builtins.evidence import compared, listed
+from vigilo.evaluators.builtins.literals import HOW_TO_WRITE_A_LIST, is_python_list
 from vigilo.evaluators.builtins.pairing import in_any_order, most_in_order
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.tools import ARGUMENT_KEYS, Call, parameter_schemas, read_call, read_calls, unwrapped
@@ -43,7 +44,6 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
     allow_extra: bool = Field(False, description="Let the agent make other calls too.")
     tools: list[Name] | None = Field(None, min_length=1, description="Look only at calls to these, on both sides.")
 
-    takes_many = True
     example = """
         config: {match_mode: partial_arguments}
         expected: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 2}}]}
@@ -130,6 +130,8 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
 
 
 def _expected_call(item: Json) -> Call:
+    if is_python_list(item):
+        raise UnusableError("looks like a Python list inside a text", HOW_TO_WRITE_A_LIST)
     written, call = unwrapped(item), read_call(item)
     if call.name is None:
         raise UnusableError("has a call without a `name`", _HOW_TO_EXPECT)

@@ -42,7 +42,7 @@ class Planner:
         for evaluator in bound.evaluators:
             self._problems.extend(problems := list(evaluator.check_case(case)), locate)
             for warning in () if problems else evaluator.case_warnings(case):
-                self._problems.warn_shared((evaluator.binding.key, warning.path), warning, locate)
+                self._problems.warn_shared((evaluator.binding.key, warning.path, warning.remedy), warning, locate)
         rule_ids = matching_rules(profile.gate, case, bound.plan.group_ids)
         digests = [tag_digest(tag) for tag in case.tags]
         return PlannedCase(case.id, case.name, CaseBlob.of(case, case_hash), bound.snapshot.number, rule_ids, digests)
