@@ -7,10 +7,11 @@ from pydantic import Field
 from vigilo.evaluators.builtins.builtin import Comparison, actual_at, expected_at
 from vigilo.evaluators.builtins.evidence import compared
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.values import Difference, composed, differences, folded
+from vigilo.evaluators.builtins.values import composed, folded
 from vigilo.model.config import quote
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, parse
+from vigilo.support.json_diff import JsonDifference, differences
 from vigilo.support.jsonpath import MISSING
 
 _SEEN_AT_A_GLANCE = 60
@@ -40,7 +41,7 @@ class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
         wanted, got = expected, found
         if isinstance(expected, str) != isinstance(found, str):
             wanted, got = self._as_value(expected), self._as_value(found)
-        difference = next(differences(wanted, got, normal=self._normal), None)
+        difference = next(differences(wanted, got, normalize=self._normal), None)
         if difference is None:
             return Finding.check(True, evidence=compared(expected, found))
         return Finding.check(False, reason=self.mismatch, evidence=compared(expected, found, self._locate(difference)))
@@ -56,7 +57,7 @@ class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
         except ValueError:
             return MISSING
 
-    def _locate(self, difference: Difference) -> str | None:
+    def _locate(self, difference: JsonDifference) -> str | None:
         if difference.path:
             return f"{difference}."
         if not isinstance(difference.expected, str) or not isinstance(difference.actual, str):

@@ -8,11 +8,12 @@ from pydantic import AfterValidator, Field
 from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, refuse_json_in_text
 from vigilo.evaluators.builtins.evidence import compared, listed
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.values import differences
+from vigilo.evaluators.builtins.values import composed
 from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.support.json_diff import differences
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 
@@ -85,7 +86,8 @@ def _is_within(place: KeyPath, ignored: set[KeyPath]) -> bool:
 
 
 def _compare_field(name: str, expected: Json, found: Json, ignored: set[KeyPath]) -> Finding:
-    wrong = [each for each in differences(expected, found, (name,), subset=True) if not _is_within(each.path, ignored)]
+    differing = differences({name: expected}, {name: found}, partial=True, normalize=composed)
+    wrong = [each for each in differing if not _is_within(each.path, ignored)]
     if not wrong:
         return Finding.check(True, evidence=compared({name: expected}, {name: found}))
     reason = "an expected field is missing" if found is MISSING else "a field has the wrong value"

@@ -7,8 +7,8 @@ from typing import NamedTuple, NoReturn
 import jsonschema_rs
 
 from vigilo.evaluators.builtins.evidence import listed
-from vigilo.evaluators.builtins.values import spell
 from vigilo.model.jsonvalue import Json, dump, shorten
+from vigilo.support.json_diff import spell_path
 
 _MAX_CHARS_FOR_EVERY_ERROR = 100_000
 
@@ -80,4 +80,4 @@ def _refuse(uri: str) -> NoReturn:
 
 def _sentence(error: jsonschema_rs.ValidationError) -> str:
     message = shorten(" ".join(error.message.split()), 240)
-    return f"{spell(tuple(error.instance_path))}: {message}" if error.instance_path else message
+    return f"{spell_path(tuple(error.instance_path))}: {message}" if error.instance_path else message

@@ -12,12 +12,13 @@ from vigilo.evaluators.builtins.literals import HOW_TO_WRITE_A_LIST, is_python_l
 from vigilo.evaluators.builtins.pairing import in_any_order, most_in_order
 from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.tools import ARGUMENT_KEYS, Call, parameter_schemas, read_call, read_calls, unwrapped
-from vigilo.evaluators.builtins.values import Difference, differences
+from vigilo.evaluators.builtins.values import composed
 from vigilo.model.agent import Agent
 from vigilo.model.config import Name
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, shorten
+from vigilo.support.json_diff import JsonDifference, differences
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
@@ -93,8 +94,9 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
     def _fits(self, wanted: Call, call: Call) -> bool:
         return wanted.name == call.name and (self.match_mode == "names_only" or not self._differences(wanted, call))
 
-    def _differences(self, wanted: Call, call: Call) -> list[Difference]:
-        return list(differences(wanted.arguments, call.arguments, subset=self.match_mode == "partial_arguments"))
+    def _differences(self, wanted: Call, call: Call) -> list[JsonDifference]:
+        partial = self.match_mode == "partial_arguments"
+        return list(differences(wanted.arguments, call.arguments, partial=partial, normalize=composed))
 
     def _faults(self, missing: list[Call], spare: list[Call]) -> list[tuple[str, str]]:
         """Reasons, each with its detail. A spare call to the tool of a missing one is taken as a try at it."""

@@ -1,14 +1,10 @@
-"""Compares JSON values, and says where they differ."""
+"""Reads JSON values as text."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
-from vigilo.model.config import quote
-from vigilo.model.errors import KeyPath
 from vigilo.model.jsonvalue import Json, as_text, dump, parse
-from vigilo.support.jsonpath import MISSING
 
 
 def composed(text: str) -> str:
@@ -59,48 +55,3 @@ def searchable(value: Json) -> str:
     items = value if isinstance(value, list) else [value]
     nested = (text for item in items if not isinstance(item, str) for text in texts_in(item))
     return "\n".join([whole, *(text for text in nested if dump(text)[1:-1] != text)])
-
-
-def spell(path: KeyPath) -> str:
-    steps = (f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{dump(key)}]" for key in path)
-    return "".join(steps).removeprefix(".")
-
-
-@dataclass(frozen=True, slots=True)
-class Difference:
-    path: KeyPath
-    expected: Json
-    actual: Json
-
-    def __str__(self) -> str:
-        place = spell(self.path) or "the value"
-        if self.actual is MISSING:
-            return f"{place} is missing (expected {quote(self.expected)})"
-        if self.expected is MISSING:
-            return f"{place} was not expected (it is {quote(self.actual)})"
-        return f"{place} is {quote(self.actual)}, not {quote(self.expected)}"
-
-
-def differences(
-    expected: Json,
-    actual: Json,
-    path: KeyPath = (),
-    *,
-    subset: bool = False,
-    normal: Callable[[str], str] = composed,
-) -> Iterator[Difference]:
-    """`1` equals `1.0`, and neither equals `true` or `"1"`. With `subset`, objects may have further keys."""
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        for key, value in expected.items():
-            yield from differences(value, actual.get(key, MISSING), (*path, key), subset=subset, normal=normal)
-        if not subset:
-            yield from (Difference((*path, key), MISSING, actual[key]) for key in actual if key not in expected)
-    elif isinstance(expected, list) and isinstance(actual, list):
-        for index in range(max(len(expected), len(actual))):
-            wanted, got = (items[index] if index < len(items) else MISSING for items in (expected, actual))
-            yield from differences(wanted, got, (*path, index), subset=subset, normal=normal)
-    elif isinstance(expected, str) and isinstance(actual, str):
-        if expected != actual and normal(expected) != normal(actual):
-            yield Difference(path, expected, actual)
-    elif expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
-        yield Difference(path, expected, actual)
