@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 import vigilo
 from tests.helpers.commands import commands, spelling
 from vigilo.api import Options
-from vigilo.evaluators.builtins.index import BUILTINS
+from vigilo.evaluators.catalog import builtin_entries
 from vigilo.loading.schemas import dataset_schema, profile_schema
 from vigilo.model.coverage import Coverage
 from vigilo.model.execution import Execution
@@ -66,7 +66,7 @@ def _commands():
 def _files():
     yield from _fields("key profile", profile_schema())
     yield from _fields("key dataset", dataset_schema())
-    for ref, entry in BUILTINS.items():
+    for ref, entry in builtin_entries().items():
         yield f"evaluator {ref}"
         yield from (f"evaluator {ref} {key}" for key in entry.describe().config_schema["properties"])
 

@@ -1,7 +1,7 @@
 """Writes docs/built-in-evaluators.md. Run it as `python -m tests.evaluators.reference_page`."""
 
 from tests.helpers.data import ROOT
-from vigilo.evaluators.builtins.index import BUILTINS
+from vigilo.evaluators.catalog import builtin_entries
 from vigilo.evaluators.settings import settings
 
 PAGE = "docs/built-in-evaluators.md"
@@ -17,7 +17,9 @@ agent's reply that `passes` and one that `fails`.
 
 
 def page():
-    entries = {ref.removeprefix("core/").partition(":")[0]: entry.describe() for ref, entry in BUILTINS.items()}
+    entries = {
+        ref.removeprefix("core/").partition(":")[0]: entry.describe() for ref, entry in builtin_entries().items()
+    }
     index = table(
         ["Name", "What it checks"], ([f"[`{name}`](#{name})", each.summary] for name, each in entries.items())
     )

@@ -1,10 +1,13 @@
 """Where evaluators come from, and what is said when they cannot be had."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.evaluators.harness import bind, config_problem
 from tests.evaluators.users import REF, answers, catalog_of, source
-from vigilo.evaluators.catalog import Catalog
+from vigilo.evaluators.catalog import Catalog, builtin_entries
 from vigilo.model.errors import InputError
 
 
@@ -25,6 +28,24 @@ def users_refs(catalog):
 def test_an_unknown_ref_suggests_the_nearest(ref):
     problem = config_problem(ref, {})
     assert (problem.path, problem.remedy) == (("ref",), "Did you mean `core/exact-match:1.0.0`?")
+
+
+@pytest.mark.parametrize("ref", builtin_entries())
+def test_each_built_in_is_found_from_its_name(ref):
+    assert Catalog().find(ref).describe().ref == ref
+
+
+@pytest.mark.parametrize("ref", ["core/common:1.0.0", "core/exact_match:1.0.0", "core/common.base:1.0.0", "core/:1"])
+def test_a_modules_name_is_no_ref(ref):
+    assert "unknown evaluator" in config_problem(ref, {}).message
+
+
+def test_finding_a_built_in_imports_no_other():
+    script = (
+        "import sys; from vigilo.evaluators.catalog import Catalog; Catalog().find('core/exact-match:1.0.0');"
+        "print(*sorted({name.split('.')[3] for name in sys.modules if name.startswith('vigilo.evaluators.builtins.')}))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["common", "exact_match"]
 
 
 def test_a_folder_is_searched_but_for_hidden_folders_and_environments(tmp_path):

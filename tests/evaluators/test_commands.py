@@ -3,7 +3,7 @@
 import pytest
 
 from tests.evaluators.users import REF, source
-from vigilo.evaluators.builtins.index import BUILTINS
+from vigilo.evaluators.catalog import builtin_entries
 
 EXACT = "core/exact-match:1.0.0"
 
@@ -11,7 +11,7 @@ EXACT = "core/exact-match:1.0.0"
 def test_list_has_the_built_ins_and_your_own_and_writes_no_store(project):
     project.save("check.py", source())
     listed = project.vigilo("evaluators", "list", "--evaluator-path", "check.py", "--json").json["evaluators"]
-    assert [each["ref"] for each in listed] == [*sorted(BUILTINS), REF]
+    assert [each["ref"] for each in listed] == [*sorted(builtin_entries()), REF]
     assert listed[-1] == {"ref": REF, "origin": "check.py", "summary": "Checks a reply."}
     assert EXACT in project.vigilo("evaluators", "list").out
     assert not (project.folder / ".vigilo").exists()

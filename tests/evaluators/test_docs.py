@@ -12,14 +12,14 @@ from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from tests.helpers.project import case as numbered
 from tests.helpers.project import profile
-from vigilo.evaluators.builtins.index import BUILTINS
+from vigilo.evaluators.catalog import builtin_entries
 
 
 def test_the_reference_is_current():
     assert (ROOT / PAGE).read_text(encoding="utf-8") == page(), "run: python -m tests.evaluators.reference_page"
 
 
-@pytest.mark.parametrize(("place", "ref"), list(enumerate(BUILTINS)))
+@pytest.mark.parametrize(("place", "ref"), list(enumerate(builtin_entries())))
 def test_each_built_ins_example(serve, place, ref):
     example = yaml_rs.loads(blocks(PAGE, "yaml")[place])
     config = example.get("config", {})

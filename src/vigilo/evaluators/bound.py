@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from vigilo.evaluators.builtins.builtin import Builtin
+from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.isolation.child import Recipe
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case

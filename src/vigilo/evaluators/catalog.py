@@ -1,15 +1,19 @@
 """Every evaluator that a ref can name: built in, in the user's files, installed, or published."""
 
 import difflib
+import pkgutil
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from vigilo.evaluators import builtins
+from vigilo.evaluators.base import DECLARED
 from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.builtins.index import BUILTINS
-from vigilo.evaluators.classes import Description
-from vigilo.evaluators.wasm.entry import ComponentEntry
+from vigilo.evaluators.builtins.common.base import Builtin
+from vigilo.evaluators.classes import Description, configure, describe
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
@@ -31,15 +35,57 @@ class Components(Protocol):
 
 
 class Entry(Protocol):
-    """One evaluator of any kind. Both methods raise InputError."""
+    """One evaluator of any kind, before it has a config. Both methods raise InputError."""
 
     def describe(self) -> Description: ...
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator: ...
 
 
+@dataclass(frozen=True, slots=True)
+class _BuiltinEntry:
+    builtin: type[Builtin]
+
+    def describe(self) -> Description:
+        return describe(self.builtin, DECLARED[self.builtin], "built-in", self.builtin.example)
+
+    def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
+        builtin = configure(self.builtin, binding.config)
+        builtin.configure_for_agent(agent)
+        return BoundEvaluator(binding, builtin)
+
+
+class _JudgeEntry:
+    def describe(self) -> Description:
+        from vigilo.evaluators.judge.entry import describe_judge
+
+        return describe_judge()
+
+    def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
+        from vigilo.evaluators.judge.entry import bind_judge
+
+        return bind_judge(binding, secrets)
+
+
+def builtin_entries(name: str | None = None) -> dict[str, Entry]:
+    """Returns the `core/` evaluators by ref. Given a name such as `exact-match`, it imports only that one's module."""
+    entries: dict[str, Entry] = {"core/llm-judge:1.0.0": _JudgeEntry()}
+    for module_name in _builtin_modules():
+        if name in (None, module_name.replace("_", "-")):
+            module = import_module(f"{builtins.__name__}.{module_name}")
+            for found in vars(module).values():
+                if isinstance(found, type) and issubclass(found, Builtin) and found in DECLARED:
+                    entries[DECLARED[found]] = _BuiltinEntry(found)
+    return dict(sorted(entries.items()))
+
+
+@cache
+def _builtin_modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(builtins.__path__)]
+
+
 class Catalog:
-    """Looks in each place only when a ref was not in the places before it."""
+    """Finds an evaluator by its ref. It looks in each place only when the ref was not in the places before it."""
 
     def __init__(self, paths: Sequence[Path] = (), components: Components | None = None) -> None:
         self.problems: list[Problem] = []
@@ -57,16 +103,15 @@ class Catalog:
         return self.find(binding.ref).bind(binding, agent, secrets)
 
     def find(self, ref: str) -> Entry:
-        entry = (
-            BUILTINS.get(ref) or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
-        )
+        builtin = builtin_entries(_name(ref)).get(ref) if ref.startswith("core/") else None
+        entry = builtin or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
         if entry is None:
             # A plugin that failed to load may be the very one that is wanted.
             raise InputError(self._unknown(ref), *self.plugin_problems)
         return entry
 
     def entries(self) -> dict[str, Entry]:
-        return {**self._published(), **self._plugins.entries, **self._files, **BUILTINS}
+        return {**self._published(), **self._plugins.entries, **self._files, **builtin_entries()}
 
     @property
     def plugin_problems(self) -> list[Problem]:
@@ -88,9 +133,11 @@ class Catalog:
         return found
 
     def _published(self) -> dict[str, Entry]:
-        """Read each time, since a worker outlives publications."""
+        """The store is read each time, since a component may be published while a worker runs."""
         if (store := self._components) is None:
             return {}
+        from vigilo.evaluators.wasm.entry import ComponentEntry
+
         return {ref: ComponentEntry(ref, content_hash, store.content) for ref, content_hash in store.hashes().items()}
 
     def _new_discovery(self) -> "Discovery":
@@ -106,7 +153,7 @@ class Catalog:
         names = difflib.get_close_matches(_name(ref), map(_name, known), n=1)
         nearest = [other for other in known if _name(other) in names]
         hints = [f"Did you mean {' or '.join(f'`{other}`' for other in sorted(nearest))}?"] if nearest else []
-        # In a namespace of the user's own, a missing file or publication is as likely as a slip of the pen.
+        # In a namespace of the user's own, a missing file or publication is as likely as a typo.
         if not nearest or (names != [_name(ref)] and "/" in ref and not ref.startswith("core/")):
             hints.append(
                 "`vigilo evaluators list` shows what there is. Name your own files in `evaluator_paths`, "

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.builtins.builtin import Builtin
+from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.findings import raised
 from vigilo.evaluators.unknown import guarded, lack_in

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 
 from tests.evaluators.harness import bind, case, evaluate_all
 from tests.evaluators.strategies import json_values
-from vigilo.evaluators.builtins.index import BUILTINS
+from vigilo.evaluators.catalog import builtin_entries
 from vigilo.model.jsonvalue import canonical
 from vigilo.model.output import AgentOutput
 
-EXAMPLES = {ref: yaml_rs.loads(entry.describe().example) for ref, entry in BUILTINS.items() if "judge" not in ref}
+EXAMPLES = {
+    ref: yaml_rs.loads(entry.describe().example) for ref, entry in builtin_entries().items() if "judge" not in ref
+}
 
 calls = st.fixed_dictionaries({"name": st.sampled_from(["book", "get_weather", ""]), "arguments": json_values})
 replies = st.builds(

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from vigilo.evaluators.builtins.builtin import Builtin
+from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.model.case import Case
 from vigilo.model.config import Count, NonNegative, invalid
 from vigilo.model.finding import Finding

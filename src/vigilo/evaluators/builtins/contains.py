@@ -7,15 +7,24 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, one_or_many
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.literals import number_as_text
-from vigilo.evaluators.builtins.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in
-from vigilo.evaluators.builtins.numerals import standard
-from vigilo.evaluators.builtins.search import Search, shown, unescaped
-from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.typography import folded_as_turkish, folded_loosely, on_one_line, typed
-from vigilo.evaluators.builtins.values import as_data, folded, is_text_or_number, leaves, searchable, texts_in
+from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at, one_or_many
+from vigilo.evaluators.builtins.common.evidence import compared, listed
+from vigilo.evaluators.builtins.common.literals import number_as_text
+from vigilo.evaluators.builtins.common.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in, standard
+from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
+from vigilo.evaluators.builtins.common.selector import ExpectedPath
+from vigilo.evaluators.builtins.common.text import (
+    as_data,
+    folded,
+    folded_as_turkish,
+    folded_loosely,
+    is_text_or_number,
+    leaves,
+    on_one_line,
+    searchable,
+    texts_in,
+    typed,
+)
 from vigilo.model.agent import Agent
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
@@ -25,7 +34,7 @@ from vigilo.model.jsonvalue import Json
 _EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 
 
-class Contains(Search, Comparison, ref="core/contains:1.0.0"):
+class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
     """The reply contains all, any or none of some values.
 
     Give `values` or `expected_path`. A text is found anywhere, inside a word too. Typography makes no difference on
@@ -76,10 +85,10 @@ class Contains(Search, Comparison, ref="core/contains:1.0.0"):
     def warnings(self, agent: Agent) -> Iterable[Problem]:
         yield from super().warnings(agent)
         for index, value in enumerate(self.values or ()):
-            yield from (doubt.under("config", "values", index) for doubt in self.doubts(value))
+            yield from (each.under("config", "values", index) for each in self.literal_warnings(value))
 
-    def doubts(self, value: Json) -> Iterable[Problem]:
-        yield from super().doubts(value)
+    def literal_warnings(self, value: Json) -> Iterable[Problem]:
+        yield from super().literal_warnings(value)
         for item in () if self.forbids else texts_in(value):
             yield from number_as_text(item)
 

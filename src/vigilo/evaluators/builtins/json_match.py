@@ -5,10 +5,16 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, refuse_json_in_text
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.values import composed
+from vigilo.evaluators.builtins.common.base import (
+    ExpectedValueCheck,
+    UnusableError,
+    actual_at,
+    expected_at,
+    refuse_json_in_text,
+)
+from vigilo.evaluators.builtins.common.evidence import compared, listed
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.common.text import composed
 from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath
 from vigilo.model.finding import Finding
@@ -26,7 +32,7 @@ def _rooted(path: str) -> str:
     return rooted
 
 
-class JsonMatch(Comparison, ref="core/json-match:1.0.0"):
+class JsonMatch(ExpectedValueCheck, ref="core/json-match:1.0.0"):
     """Each field of the expected object has the same value in the reply.
 
     Each top-level field gives a finding, so the score is the share of them that are right; with `blocking: true`, one

@@ -4,10 +4,10 @@ from functools import cached_property
 
 from pydantic import Field, field_validator
 
-from vigilo.evaluators.builtins.builtin import Inspection, actual_at
-from vigilo.evaluators.builtins.evidence import absent, compared
-from vigilo.evaluators.builtins.schemas import Schema, misspelt_keywords
-from vigilo.evaluators.builtins.selector import ActualPath
+from vigilo.evaluators.builtins.common.base import ValueCheck, actual_at
+from vigilo.evaluators.builtins.common.evidence import absent, compared
+from vigilo.evaluators.builtins.common.schemas import Schema, misspelt_keywords
+from vigilo.evaluators.builtins.common.selector import ActualPath
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
@@ -16,7 +16,7 @@ from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING
 
 
-class JsonSchema(Inspection, ref="core/json-schema:1.0.0"):
+class JsonSchema(ValueCheck, ref="core/json-schema:1.0.0"):
     """The reply is JSON that fits a schema.
 
     `$schema` picks the draft, by default 2020-12. `format` is checked. Remote references are never fetched. A reply

@@ -5,26 +5,25 @@ from typing import Literal
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.builtin import (
-    Comparison,
+from vigilo.evaluators.builtins.common.base import (
+    ExpectedValueCheck,
     UnusableError,
     actual_at,
     expected_at,
     one_or_many,
     passing_score,
 )
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.values import is_text_or_number
+from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, compared, listed
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.common.text import is_text_or_number
 from vigilo.model.config import Fraction, PositiveCount
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_text
 
-NOTHING_RETRIEVED = "the reply has no retrieved documents; `agent.response.retrieved` says where they are"
 _NO_IDS = "the retrieved documents have no ids; `agent.response.retrieved.id` says where they are"
 
 
-class Retrieval(Comparison, ref="core/retrieval:1.0.0"):
+class Retrieval(ExpectedValueCheck, ref="core/retrieval:1.0.0"):
     """Scores the retrieved documents against the ids of the relevant ones.
 
     `recall` is the share of the relevant ids that were retrieved. `precision` is the relevant ids retrieved over `k`,

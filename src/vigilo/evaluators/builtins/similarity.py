@@ -7,12 +7,11 @@ import regex
 from pydantic import Field
 from rapidfuzz.distance import Levenshtein
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.numbers import Number, numbers_in
-from vigilo.evaluators.builtins.numerals import standard
-from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.values import composed, folded, is_text_or_number, text_of
+from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at, passing_score
+from vigilo.evaluators.builtins.common.evidence import compared, listed
+from vigilo.evaluators.builtins.common.numbers import Number, numbers_in, standard
+from vigilo.evaluators.builtins.common.selector import ExpectedPath
+from vigilo.evaluators.builtins.common.text import composed, folded, is_text_or_number, text_of
 from vigilo.model.config import Fraction
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_text
@@ -21,7 +20,7 @@ _MAX_EDIT_CELLS = 10**10
 """The product of the two lengths, beyond which an edit distance would hold up every other case."""
 
 
-class Similarity(Comparison, ref="core/similarity:1.0.0"):
+class Similarity(ExpectedValueCheck, ref="core/similarity:1.0.0"):
     """Scores how close the reply's wording is to the expected text.
 
     `edit` is 1 minus the Levenshtein distance over the longer length, after trimming; case counts. `token_f1` is the F1

@@ -6,10 +6,9 @@ from typing import ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from vigilo.evaluators.builtins.builtin import passing_score
-from vigilo.evaluators.builtins.evidence import absent, clip, compared
-from vigilo.evaluators.builtins.retrieval import NOTHING_RETRIEVED
-from vigilo.evaluators.builtins.selector import ExpectedPath, Selector
+from vigilo.evaluators.builtins.common.base import passing_score
+from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
+from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
 from vigilo.evaluators.judge.answer import UnreadableError, read_answer
 from vigilo.evaluators.judge.presets import RUBRICS, Preset
 from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, prompt, reply_in

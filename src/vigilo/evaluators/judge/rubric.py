@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-from vigilo.evaluators.builtins.selector import CASE_FIELDS, reply_document
+from vigilo.evaluators.builtins.common.selector import CASE_FIELDS, reply_document
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem, suggest

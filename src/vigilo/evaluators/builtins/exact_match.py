@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.builtin import Comparison, actual_at, expected_at
-from vigilo.evaluators.builtins.evidence import compared
-from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.values import composed, folded
+from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, expected_at
+from vigilo.evaluators.builtins.common.evidence import compared
+from vigilo.evaluators.builtins.common.selector import ExpectedPath
+from vigilo.evaluators.builtins.common.text import composed, folded
 from vigilo.model.config import quote
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, parse
@@ -17,7 +17,7 @@ from vigilo.support.jsonpath import MISSING
 _SEEN_AT_A_GLANCE = 60
 
 
-class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
+class ExactMatch(ExpectedValueCheck, ref="core/exact-match:1.0.0"):
     """The reply equals the expected value.
 
     Text is trimmed and its Unicode is normalised (NFC). Where only one side is text, it is read as JSON, so `4`
@@ -72,20 +72,3 @@ class ExactMatch(Comparison, ref="core/exact-match:1.0.0"):
             return None
         got, wanted = (quote(text[same : same + 30]) for text in (found, expected))
         return f"From character {same + 1} it reads {got}, not {wanted}."
-
-
-class ExactLabelMatch(ExactMatch, ref="core/exact-label-match:1.0.0"):
-    """The `label` of a JSON reply equals the expected label.
-
-    This is `exact-match` with other default paths.
-    """
-
-    expected_path: ExpectedPath = expected_at("$.expected.label")
-    actual_path: ActualPath = actual_at("$.actual.structured.label")
-
-    mismatch = "the label is not the expected one"
-    example = """
-        expected: {label: positive}
-        passes: {structured: {label: positive, confidence: 0.9}}
-        fails: {structured: {label: neutral}}
-    """

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 import jsonschema_rs
 
-from vigilo.evaluators.builtins.evidence import listed
+from vigilo.evaluators.builtins.common.evidence import listed
 from vigilo.model.jsonvalue import Json, dump, shorten
 from vigilo.support.json_diff import spell_path
 

@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vigilo.evaluators.builtins.builtin import Inspection
-from vigilo.evaluators.builtins.values import texts_in
+from vigilo.evaluators.builtins.common.base import ValueCheck
+from vigilo.evaluators.builtins.common.text import texts_in
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
@@ -23,7 +23,7 @@ _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')
 
 
-class Search(Inspection):
+class Search(ValueCheck):
     turns: Literal["last", "all"] = Field("last", description="Which of the assistant's turns to search.")
 
     @property
@@ -44,10 +44,10 @@ class Search(Inspection):
             remedy = "Set `turns: all` to search every turn, or `turns: last` if the last one is meant."
             yield Problem(message, remedy, ("config",))
 
-    def examined(self, case: Case, actual: AgentOutput) -> Json:
-        """A list of passages, each to be searched by itself."""
+    def value_to_check(self, case: Case, actual: AgentOutput) -> Json:
+        """Returns a list of passages, each to be searched by itself."""
         if not self._reads_text:
-            found = super().examined(case, actual)
+            found = super().value_to_check(case, actual)
             # A search for what must be there would find it in the word `null`.
             return MISSING if found is MISSING or (found is None and not self.forbids) else [found]
         texts = [] if actual.text is None else [actual.text]

@@ -5,10 +5,10 @@ from functools import cached_property, lru_cache
 
 from pydantic import Field, field_validator
 
-from vigilo.evaluators.builtins.builtin import Builtin, UnusableError
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.schemas import Schema
-from vigilo.evaluators.builtins.tools import Call, parameter_schemas, read_call
+from vigilo.evaluators.builtins.common.base import Builtin, UnusableError
+from vigilo.evaluators.builtins.common.evidence import compared, listed
+from vigilo.evaluators.builtins.common.schemas import Schema
+from vigilo.evaluators.builtins.common.tools import Call, parameter_schemas, read_call
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import invalid

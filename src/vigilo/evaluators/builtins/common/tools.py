@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vigilo.evaluators.builtins.builtin import UnusableError
+from vigilo.evaluators.builtins.common.base import UnusableError
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, parse
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")

@@ -1,4 +1,8 @@
-"""Reads numbers out of prose, as decimals, so that 1.1 is exactly 0.1 from 1."""
+"""Reads numbers out of prose, as decimals, so that 1.1 is exactly 0.1 from 1.
+
+The text is first given one spelling for each digit and sign. Then each numeral is found whole, so that a part of one is
+never taken for a number, and last its value is worked out.
+"""
 
 import math
 import re
@@ -11,8 +15,88 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.numerals import SUPERSCRIPT, TIMES, VULGAR, last_line_with_digits, numerals, standard
+from vigilo.evaluators.builtins.common.text import Translation, typed_character
 from vigilo.model.jsonvalue import Json, shorten
+
+_VULGAR = "¼-¾⅐-⅞"
+_SUPERSCRIPT = "⁰¹²³⁴-⁹⁺⁻"
+_TIMES = r"[ \xa0]?(?:[×x*·⋅]|\\times|\\cdot)[ \xa0]?"
+
+# The em dash and the full-width comma also punctuate sentences, so they stay apart from the minus and the comma.
+_SPECIAL = {"—": "—", "―": "—", "，": "，", "⁄": "/", "∕": "/", "∶": ":", "\u2002": " ", "\u2003": " ", "\u3000": " "}
+
+
+def _standard_character(character: str) -> str:
+    if character in _SPECIAL:
+        return _SPECIAL[character]
+    if character.isdecimal():
+        return str(unicodedata.decimal(character))
+    category = unicodedata.category(character)
+    if category == "Zs" and character != " ":
+        return "\xa0"
+    return "$" if category == "Sc" else typed_character(character)
+
+
+# Unlike a hyphen, the true minus is no bullet: with nothing to subtract from, it is a sign.
+_DETACHED_MINUS = re.compile(r"−(?<![\d)\]%]−)(?<![\d)\]%]\s−)[ \xa0\u2009\u202f]")
+_STANDARD = Translation(_standard_character)
+
+
+def standard(text: str) -> str:
+    """The text with one spelling for each digit and sign. It is the form that `numbers_in` takes."""
+    return text if text.isascii() else _DETACHED_MINUS.sub("-", text).translate(_STANDARD)
+
+
+def _braced(depth: int) -> str:
+    inner = f"|{_braced(depth - 1)}" if depth else ""
+    return rf"\{{(?:[^{{}}\n]{inner}){{0,60}}+\}}"
+
+
+_ARGUMENT = rf"[ ]?(?:{_braced(2)}|\d|\\[a-z]+|[a-z])"
+_SYMBOL = rf"""(?:
+    [{_VULGAR}π] | \\pi(?![a-z]) | \\[dtc]?frac (?:{_ARGUMENT}){{2}}
+    | [√∛] (?:\d+|\([^()\n]{{0,60}}\)) | \\sqrt (?:\[\d\])? {_ARGUMENT}
+)"""
+_JOINT = rf"""(?:
+    [.,，،٫٬:'_·十百千万萬亿億만천] | \{{[,.]\}} | ,\\! | \\[,;:!\ ]
+    | %?[-—~]\$? | h(?=\d\d) | °                                   # a range, a date, a time or an angle
+    | [ \xa0]?/[ \xa0]?-? | [eE][-+]? | (?:\^|[ ]\^[ ]|\*\*)[-+]?
+    | {_TIMES} (?=10(?:\^|\*\*|[{_SUPERSCRIPT}]))
+    | (?<!\d{{4}}) [ \xa0] (?=\d{{3}}(?!\d) | \d+/\d | [{_VULGAR}] | \\[dtc]?frac)
+)"""
+_NUMERAL = re.compile(
+    rf"""
+    (?=[-—\d.^/\\π√∛{_VULGAR}])
+    (?:
+        (?<=[a-zA-Z]) \^ \{{? -? \d+                               # the power of a unit is no number
+        | (?P<minus>                                               # not the hyphen in COVID-19, nor a bullet
+            (?: (?<==[ ]) -[ ] | (?<![a-zA-Z\d)\]%-]) - | (?<![^\s=(]) — ) \*{{0,2}} \$?
+          )?
+          (?P<body>
+            (?: (?<![\w.]) \. | (?<=[)}}]) [/^] \{{? -? | (?<=\b[a-z]) / )?  # .5, or the end of a formula
+            (?: \d++ | {_SYMBOL} )
+            (?:
+                {_JOINT} (?: \d++ | {_SYMBOL} ) | {_SYMBOL} | [{_SUPERSCRIPT}]++
+                | \^ (?: (?!\{{\\) {_braced(1)} | \([^()\n]{{0,60}}\) | [a-z]\b )
+            )*+
+          )
+    )
+    """,
+    re.VERBOSE,
+)
+_DIGIT = re.compile(rf"[\d{_VULGAR}]")
+_TO_LAST_DIGIT = re.compile(rf".*{_DIGIT.pattern}", re.DOTALL)
+
+
+def _numerals(text: str, start: int = 0) -> Iterator[re.Match[str]]:
+    """Each match has a `body`, and perhaps a `minus`. No match spans two lines."""
+    return (found for found in _NUMERAL.finditer(text, start) if found["body"] and _DIGIT.search(found["body"]))
+
+
+def _last_line_with_digits(text: str) -> int:
+    prefix = _TO_LAST_DIGIT.match(text)
+    return text.rfind("\n", 0, prefix.end()) + 1 if prefix else len(text)
+
 
 ARITHMETIC = Context(prec=50, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
@@ -32,10 +116,10 @@ _DECIMAL = re.compile(
 )
 _TWO_WAYS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _POWER = re.compile(
-    rf"(?:(?P<factor>.+?)(?:[eE]|{TIMES}10(?:\^|\*\*))|10(?:\^|\*\*))[{{(]?(?P<exponent>[-+]?\d{{1,4}})[)}}]?"
+    rf"(?:(?P<factor>.+?)(?:[eE]|{_TIMES}10(?:\^|\*\*))|10(?:\^|\*\*))[{{(]?(?P<exponent>[-+]?\d{{1,4}})[)}}]?"
 )
-_RAISED = re.compile(rf"[{SUPERSCRIPT}]+")
-_VULGAR = re.compile(rf"[{VULGAR}]")
+_RAISED = re.compile(rf"[{_SUPERSCRIPT}]+")
+_VULGAR_FRACTION = re.compile(rf"[{_VULGAR}]")
 _LATEX_FRACTION = re.compile(r"\\[dtc]?frac ?(?:\{([^{}]+)\}|(\d)) ?(?:\{([^{}]+)\}|(\d))")
 # A leading zero, as in 05/20, is a date's.
 _FRACTION = re.compile(r"(?:([^/ ]++) (?=\d++/)| )?(-?(?!0\d)[^/ ]++) ?/ ?(-?(?!0\d)[^/ ]++)")
@@ -64,7 +148,7 @@ def number_in(value: Json, mark: DecimalMark) -> Number | None:
     """A JSON number, the last number in a text, or the number in a list of one such value."""
     if isinstance(value, str):
         text = standard(value)
-        line = last_line_with_digits(text)
+        line = _last_line_with_digits(text)
         last = deque(numbers_in(text, mark, line), maxlen=1) or deque(numbers_in(text[:line], mark), maxlen=1)
         return last[0] if last else None
     if isinstance(value, list) and len(value) == 1:
@@ -76,7 +160,7 @@ def number_in(value: Json, mark: DecimalMark) -> Number | None:
 
 def numbers_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
     """`text` is in `standard` form."""
-    for found in numerals(text, start):
+    for found in _numerals(text, start):
         body, place = found["body"], found.start()
         if body.isdecimal():
             yield Number(found[0], Decimal(f"-{body}" if found["minus"] else body), *found.span())
@@ -115,12 +199,12 @@ def _value(body: str, mark: DecimalMark) -> Decimal | None:
     if len(body) > _LONGEST_FORMULA:
         return None
     # A raised digit after a bare 10 may be a footnote's.
-    if "⁻" in body or re.search(TIMES, body):
+    if "⁻" in body or re.search(_TIMES, body):
         body = _RAISED.sub(lambda found: "^" + standard(unicodedata.normalize("NFKC", found[0])), body)
     if power := _POWER.fullmatch(body):
         factor = _decimal(power["factor"] or "1", mark)
         return factor and Decimal(f"{factor:f}e{power['exponent']}")
-    body = _VULGAR.sub(lambda found: " " + standard(unicodedata.normalize("NFKC", found[0])), body)
+    body = _VULGAR_FRACTION.sub(lambda found: " " + standard(unicodedata.normalize("NFKC", found[0])), body)
     body = _LATEX_FRACTION.sub(lambda found: " " + "/".join(each.strip() for each in found.groups() if each), body)
     return _fraction(body, mark)
 

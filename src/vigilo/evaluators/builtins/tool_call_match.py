@@ -1,18 +1,32 @@
 """Whether the agent made the calls that it should have."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Literal
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, actual_at, expected_at, one_or_many
-from vigilo.evaluators.builtins.evidence import compared, listed
-from vigilo.evaluators.builtins.literals import HOW_TO_WRITE_A_LIST, is_python_list
-from vigilo.evaluators.builtins.pairing import in_any_order, most_in_order
-from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.tools import ARGUMENT_KEYS, Call, parameter_schemas, read_call, read_calls, unwrapped
-from vigilo.evaluators.builtins.values import composed
+from vigilo.evaluators.builtins.common.base import (
+    ExpectedValueCheck,
+    UnusableError,
+    actual_at,
+    expected_at,
+    one_or_many,
+)
+from vigilo.evaluators.builtins.common.evidence import compared, listed
+from vigilo.evaluators.builtins.common.literals import HOW_TO_WRITE_A_LIST, is_python_list
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.common.text import composed
+from vigilo.evaluators.builtins.common.tools import (
+    ARGUMENT_KEYS,
+    Call,
+    parameter_schemas,
+    read_call,
+    read_calls,
+    unwrapped,
+)
 from vigilo.model.agent import Agent
 from vigilo.model.config import Name
 from vigilo.model.errors import InputError, Problem
@@ -24,7 +38,7 @@ _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
 
 
-class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
+class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
     """The agent's tool calls are the expected ones.
 
     An expected call is `{name, arguments}`, a call in OpenAI's shape, or a name alone, which stands for no arguments.
@@ -72,8 +86,8 @@ class ToolCallMatch(Comparison, ref="core/tool-call-match:1.0.0"):
     def compare(self, expected: list[Call], found: Json) -> Finding:
         made = self._watched(read_calls(found))
         candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
-        pairs = in_any_order(candidates)
-        matched = most_in_order(candidates) if self.order == "strict" else len(pairs)
+        pairs = _pair_in_any_order(candidates)
+        matched = _most_in_order(candidates) if self.order == "strict" else len(pairs)
         total = len(expected) if self.allow_extra else max(len(expected), len(made))
         if matched == total:
             return Finding(status="passed", score=1.0)
@@ -143,3 +157,39 @@ def _expected_call(item: Json) -> Call:
     if not isinstance(call.arguments, dict):
         raise UnusableError("has a call whose `arguments` are not an object", _HOW_TO_EXPECT)
     return call
+
+
+def _pair_in_any_order(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Pairs as many calls as possible, and maps each call that was made to the expected one that it is paired with.
+
+    `candidates[i]` lists the calls that fit expected call `i`. Taking the first that fits is not enough, because a
+    loose expectation may take the only call that fits a strict one.
+    """
+    taken: dict[int, int] = {}
+
+    def place(wanted: int, tried: set[int]) -> bool:
+        free = next((each for each in candidates[wanted] if each not in taken), None)
+        if free is not None:
+            taken[free] = wanted
+            return True
+        for each in candidates[wanted]:
+            if each not in tried:
+                tried.add(each)
+                if place(taken[each], tried):
+                    taken[each] = wanted
+                    return True
+        return False
+
+    for wanted in range(len(candidates)):
+        place(wanted, set())
+    return taken
+
+
+def _most_in_order(candidates: Sequence[Sequence[int]]) -> int:
+    """How many can be paired with no two pairs crossing: the longest common subsequence. Candidates ascend."""
+    earliest_ends: list[int] = []
+    for fitting in candidates:
+        for each in reversed(fitting):
+            length = bisect_left(earliest_ends, each)
+            earliest_ends[length : length + 1] = [each]
+    return len(earliest_ends)

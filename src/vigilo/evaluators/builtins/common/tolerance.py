@@ -1,4 +1,4 @@
-"""How far a number is from the expected one."""
+"""What `within-tolerance` and `absolute-error` share: how far the reply's number is from the expected one."""
 
 import re
 from abc import abstractmethod
@@ -6,13 +6,12 @@ from collections import deque
 from decimal import Decimal
 from functools import cached_property
 from itertools import takewhile
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from vigilo.evaluators.builtins.builtin import Comparison, UnusableError, expected_at, passing_score
-from vigilo.evaluators.builtins.evidence import compared
-from vigilo.evaluators.builtins.numbers import (
+from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at
+from vigilo.evaluators.builtins.common.evidence import compared
+from vigilo.evaluators.builtins.common.numbers import (
     ARITHMETIC,
     DecimalMark,
     Number,
@@ -20,12 +19,12 @@ from vigilo.evaluators.builtins.numbers import (
     decimal_mark_field,
     number_in,
     numbers_in,
+    standard,
 )
-from vigilo.evaluators.builtins.numerals import standard
-from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.selector import ExpectedPath
-from vigilo.evaluators.builtins.values import text_of, texts_in
-from vigilo.model.config import Fraction, NonNegative, Positive, invalid, quote
+from vigilo.evaluators.builtins.common.patterns import Pattern, PatternSource, timed_out
+from vigilo.evaluators.builtins.common.selector import ExpectedPath
+from vigilo.evaluators.builtins.common.text import text_of, texts_in
+from vigilo.model.config import NonNegative, quote
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 
@@ -33,7 +32,7 @@ from vigilo.model.jsonvalue import Json
 _SYNTAX = re.compile(r"(?<!\\)[.^]|\(\?:|(?<=\w)-(?=\w[^\[\]]*\])|\{\d*,\d*\}")
 
 
-class _NumberComparison(Comparison):
+class ToleranceCheck(ExpectedValueCheck):
     expected_path: ExpectedPath = expected_at("$.expected")
     tolerance: NonNegative = Field(0, description="How far off the number may be.")
     tolerance_percent: NonNegative | None = Field(
@@ -114,57 +113,3 @@ class _NumberComparison(Comparison):
     @cached_property
     def _pattern(self) -> Pattern | None:
         return None if self.pattern is None else Pattern(self.pattern)
-
-
-class WithinTolerance(_NumberComparison, ref="core/within-tolerance:1.0.0"):
-    r"""The reply's number is the expected one, give or take a tolerance.
-
-    From text, on either side, it takes the last number, and always the whole of it. It reads `-5` with any kind of
-    minus, `$18.`, `1,250.5`, `1.250,5`, `1'250`, `4 300` with a no-break space, `3,5` (3.5), `2e3`, `3×10^8`, `1/4`,
-    `2½`, `1 1/2`, `\frac{3}{4}` and the digits of any script. `1,250` is 1250 unless `decimal_mark` is `","`.
-
-    What has no single value fails in a reply, and is refused as an expected value: a time, a date, a version, a range
-    such as `10-15`, a power such as `2²`, a root, the pair `(3,5)`, and `4 300` with a plain space, which may be two
-    numbers. Words and units are not interpreted: `50%` gives 50, and `2 million` gives 2.
-
-    Use `pattern` where the answer is not the last number. A number that its group cuts in two is still read whole,
-    unless the pattern spells out the rest, as `(\d+)/10` does.
-    """
-
-    example = """
-        config: {tolerance: 0.5}
-        expected: 1250
-        passes: {text: "That makes $1,250.50."}
-        fails: {text: "That makes $1,205."}
-    """
-
-    def grade(self, error: Decimal, allowed: Decimal) -> Finding:
-        return Finding.check(False)
-
-
-class AbsoluteError(_NumberComparison, ref="core/absolute-error:1.0.0"):
-    """Scores the reply's number by how near it is to the expected one.
-
-    The score is 1 within the tolerance, and falls in a straight line to 0 at `max_error`. Numbers are read as in
-    `within-tolerance`.
-    """
-
-    max_error: Positive = Field(description="The error at which the score reaches 0.")
-    threshold: Fraction = passing_score()
-
-    example = """
-        config: {max_error: 10, threshold: 0.8}
-        expected: 72
-        passes: {text: About 70 degrees.}
-        fails: {text: About 65 degrees.}
-    """
-
-    @model_validator(mode="after")
-    def _check_range(self) -> Self:
-        if self.max_error <= self.tolerance:
-            raise invalid("`max_error` is not above `tolerance`", "Raise `max_error`, or use `within-tolerance`.")
-        return self
-
-    def grade(self, error: Decimal, allowed: Decimal) -> Finding:
-        limit = Decimal(repr(self.max_error))
-        return Finding.scored(float((limit - error) / (limit - allowed)) if error < limit else 0.0, self.threshold)

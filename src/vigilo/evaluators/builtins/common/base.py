@@ -1,4 +1,4 @@
-"""What built-ins have beyond a user's evaluator: they check each case before the run, and are trusted on the loop."""
+"""The classes that built-ins extend. A built-in checks each case before the run, and runs on the event loop."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from vigilo.evaluators.base import DECLARED, Evaluator
-from vigilo.evaluators.builtins.evidence import absent, compared
-from vigilo.evaluators.builtins.literals import promptfoo_assertion, python_list
-from vigilo.evaluators.builtins.selector import ActualPath, ExpectedPath, Selector
-from vigilo.evaluators.builtins.values import as_data
+from vigilo.evaluators.builtins.common.evidence import absent, compared
+from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, python_list
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector
+from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
@@ -23,23 +23,24 @@ from vigilo.support.jsonpath import MISSING
 
 
 class Builtin(Evaluator):
-    """It must not change the case or the reply, and must keep its evidence small, as `evidence.compared` does."""
+    """A `core/` evaluator. It must not change the case or the reply, and must keep its evidence small.
+
+    `evidence.compared` makes evidence of a fit size.
+    """
 
     example: ClassVar[str]
     """YAML with a `config`, a case's `expected`, and a reply that `passes` and one that `fails`."""
 
     def configure_for_agent(self, agent: Agent) -> None:
-        """Take what is needed from the agent under test. Raises InputError, with paths relative to the binding."""
+        """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
 
     def warnings(self, agent: Agent) -> Iterable[Problem]:
-        """What is valid in the config, and unlikely to do what was meant. Paths are relative to the binding."""
         return ()
 
     def check_case(self, case: Case) -> Iterable[Problem]:
         return ()
 
     def case_warnings(self, case: Case) -> Iterable[Problem]:
-        """The same for a case that has passed `check_case`. Paths are relative to the case."""
         return ()
 
     @abstractmethod
@@ -78,13 +79,13 @@ def actual_at(default: str) -> Any:
     return Field(default, description="The part of the reply to check.")
 
 
-class Inspection(Builtin):
-    """Looks at one part of the reply, which fails if it lacks that part."""
+class ValueCheck(Builtin):
+    """A built-in that checks the value at `actual_path`. A reply that has none there fails."""
 
     actual_path: ActualPath = actual_at("$.actual.text")
 
-    def examined(self, case: Case, actual: AgentOutput) -> Json:
-        """What is checked, or MISSING."""
+    def value_to_check(self, case: Case, actual: AgentOutput) -> Json:
+        """Returns the value to check, or MISSING."""
         return self._actual.find(case, actual)
 
     @cached_property
@@ -92,8 +93,8 @@ class Inspection(Builtin):
         return Selector(self.actual_path)
 
 
-class Comparison(Inspection):
-    """Holds one part of the reply against an expected value, which is in the case or else in the config."""
+class ExpectedValueCheck(ValueCheck):
+    """A built-in that compares the value at `actual_path` with an expected one, from the case or from the config."""
 
     expected_path: ExpectedPath | None = expected_at("$.expected")
 
@@ -107,11 +108,11 @@ class Comparison(Inspection):
         return self
 
     def read_expected(self, value: Json) -> Any:
-        """The expected value in the form that `compare` takes. Raises UnusableError."""
+        """Returns the expected value in the form that `compare` takes. Raises UnusableError."""
         return value
 
     def configured_expected(self) -> Json:
-        """The expected value where there is no `expected_path`."""
+        """Returns the expected value where there is no `expected_path`."""
         return MISSING
 
     @abstractmethod
@@ -134,10 +135,10 @@ class Comparison(Inspection):
         selector = self._expected
         if selector is None or selector.reads_reply:
             return ()
-        return [doubt.under(*selector.place) for doubt in self.doubts(selector.find(case))]
+        return [each.under(*selector.place) for each in self.literal_warnings(selector.find(case))]
 
-    def doubts(self, value: Json) -> Iterable[Problem]:
-        """Where an expected value is taken literally, and was probably not meant so."""
+    def literal_warnings(self, value: Json) -> Iterable[Problem]:
+        """Yields a warning wherever an expected value is taken literally, and was probably not meant so."""
         for item in value if isinstance(value, list) else [value]:
             yield from promptfoo_assertion(item)
             if self.takes_many:
@@ -149,7 +150,7 @@ class Comparison(Inspection):
             if self._expected and self._expected.reads_reply:
                 return absent(self._expected, actual)
             return Finding(status="error", reason=f"the case has no value at {self.expected_path}")
-        found = self.examined(case, actual)
+        found = self.value_to_check(case, actual)
         if found is MISSING:
             return absent(self._actual, actual, value)
         try:

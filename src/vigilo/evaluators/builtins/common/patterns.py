@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
 
-from vigilo.evaluators.builtins.evidence import compared
+from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
 from vigilo.model.limits import MIB

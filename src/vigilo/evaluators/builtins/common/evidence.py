@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from vigilo.evaluators.builtins.selector import Selector
+from vigilo.evaluators.builtins.common.selector import Selector
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject, dump, parse, shorten
 from vigilo.model.output import AgentOutput
@@ -12,6 +12,8 @@ from vigilo.support.jsonpath import MISSING
 MAX_VALUE_CHARS = 4000
 MAX_DETAIL_CHARS = 600
 _MAX_LISTED = 5
+
+NOTHING_RETRIEVED = "the reply has no retrieved documents; `agent.response.retrieved` says where they are"
 
 _ANSWER_KEYS = {"text", "structured", "tool_calls", "trace"}
 _READ_KEYS = {*_ANSWER_KEYS, "retrieved", "reasoning", "metadata", "usage", "error"}

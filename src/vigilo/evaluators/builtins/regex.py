@@ -7,11 +7,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from vigilo.evaluators.builtins.evidence import absent, compared
-from vigilo.evaluators.builtins.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.search import Search, shown, unescaped
-from vigilo.evaluators.builtins.typography import typed
-from vigilo.evaluators.builtins.values import composed, searchable
+from vigilo.evaluators.builtins.common.evidence import absent, compared
+from vigilo.evaluators.builtins.common.patterns import Pattern, PatternSource, timed_out
+from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
+from vigilo.evaluators.builtins.common.text import composed, searchable, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.finding import Finding
@@ -60,7 +59,7 @@ class Regex(Search, ref="core/regex:1.0.0"):
         return not self.must_match
 
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding:
-        passages = self.examined(case, actual)
+        passages = self.value_to_check(case, actual)
         if passages is MISSING:
             return absent(self._actual, actual)
         for passage in passages:

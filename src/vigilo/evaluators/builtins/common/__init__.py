@@ -1,0 +1,1 @@
+"""What several built-ins share. Nothing here is an evaluator that a ref can name."""
