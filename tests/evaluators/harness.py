@@ -47,8 +47,8 @@ def evaluate_all(bound, pairs, **options):
 
     async def run():
         async with host(**options) as opened:
-            panel = opened.panel([bound])
-            return [(await panel.evaluate(each, reply(body), IDS))[0] for each, body in pairs]
+            plan = opened.for_plan([bound])
+            return [(await plan.evaluate(each, reply(body), IDS))[0] for each, body in pairs]
 
     assert [problem for each, _ in pairs for problem in bound.check_case(each)] == []
     return asyncio.run(run())

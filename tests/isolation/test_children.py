@@ -26,8 +26,8 @@ def is_gone(pid):
 
 async def all_at_once(catalog, count, **options):
     async with host(catalog, **options) as opened:
-        panel = opened.panel([bind(REF, catalog=catalog)])
-        evaluations = await asyncio.gather(*(panel.evaluate(case(), reply(str(n)), IDS) for n in range(count)))
+        plan = opened.for_plan([bind(REF, catalog=catalog)])
+        evaluations = await asyncio.gather(*(plan.evaluate(case(), reply(str(n)), IDS) for n in range(count)))
     return [each.findings[0] for [each] in evaluations]
 
 
@@ -94,8 +94,8 @@ async def test_among_hundreds_of_quick_cases_each_is_evaluated_once_and_keeps_it
 async def test_a_case_that_hangs_keeps_back_none_that_were_evaluated_before_it(tmp_path):
     catalog = catalog_of(tmp_path, "if actual.text == '99': time.sleep(600)\nreturn Finding.check(True)")
     async with host(catalog, evaluator_timeout_secs=600) as opened:
-        panel = opened.panel([bind(REF, catalog=catalog)])
-        *before, hanging = (asyncio.create_task(panel.evaluate(case(), reply(str(n)), IDS)) for n in range(100))
+        plan = opened.for_plan([bind(REF, catalog=catalog)])
+        *before, hanging = (asyncio.create_task(plan.evaluate(case(), reply(str(n)), IDS)) for n in range(100))
 
         assert {each.findings[0].status for [each] in await asyncio.gather(*before)} == {"passed"}
         assert hanging.cancel()
@@ -105,7 +105,7 @@ async def test_leaving_the_host_ends_a_busy_child(tmp_path):
     note = tmp_path / "pid"
     catalog = catalog_of(tmp_path, f"Path({str(note)!r}).write_text(str(os.getpid()))\ntime.sleep(1000)")
     async with host(catalog) as opened:
-        task = asyncio.create_task(opened.panel([bind(REF, catalog=catalog)]).evaluate(case(), reply("Hi"), IDS))
+        task = asyncio.create_task(opened.for_plan([bind(REF, catalog=catalog)]).evaluate(case(), reply("Hi"), IDS))
         pid = int(await asyncio.to_thread(until, lambda: note.exists() and note.read_text()))
         task.cancel()
     assert is_gone(pid)

@@ -2,24 +2,42 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from vigilo.evaluators.builtins.common.base import Builtin
-from vigilo.isolation.child import Recipe
 from vigilo.model.agent import Agent
-from vigilo.model.case import Case
+from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import Problem
+from vigilo.model.finding import Evaluation
+from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Binding
 
 if TYPE_CHECKING:
-    from vigilo.evaluators.judge.judge import Judge
+    from vigilo.evaluators.host import EvaluatorHost
+
+
+class ConfiguredEvaluator(Protocol):
+    """What each kind of evaluator implements: `Builtin`, `Judge` and `IsolatedEvaluator`."""
+
+    inline: ClassVar[bool]
+    """Whether `run` finishes without ever waiting."""
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        """Gives what is valid in the config, but probably not meant. Paths are relative to the binding."""
+
+    def check_case(self, case: Case) -> Iterable[Problem]:
+        """Gives what the case lacks for this evaluator. Paths are relative to the case."""
+
+    def case_warnings(self, case: Case) -> Iterable[Problem]:
+        """Gives what is probably not meant in a case that passed `check_case`. Paths are relative to the case."""
+
+    async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
+        """Evaluates one reply, with the host's children or judges. An inline evaluator must not raise."""
 
 
 @dataclass(eq=False, slots=True)
 class BoundEvaluator:
     binding: Binding
-    program: "Builtin | Judge | Recipe"
-    """A built-in runs in Vigilo's own process, a judge over HTTP, and a recipe in a child."""
+    configured: ConfiguredEvaluator
     fingerprint: str | None = None
     """Identifies a user's code. A built-in has none, since its ref is its version."""
     judge: Agent | None = None
@@ -28,12 +46,11 @@ class BoundEvaluator:
     def required(self) -> bool:
         return self.judge is not None if self.binding.required is None else self.binding.required
 
-    def check_case(self, case: Case) -> Iterable[Problem]:
-        """What this case lacks for the evaluator, with paths relative to the case."""
-        return () if callable(self.program) else self.program.check_case(case)
-
     def warnings(self, agent: Agent) -> Iterable[Problem]:
-        return self.program.warnings(agent) if isinstance(self.program, Builtin) else ()
+        return self.configured.warnings(agent)
+
+    def check_case(self, case: Case) -> Iterable[Problem]:
+        return self.configured.check_case(case)
 
     def case_warnings(self, case: Case) -> Iterable[Problem]:
-        return self.program.case_warnings(case) if isinstance(self.program, Builtin) else ()
+        return self.configured.case_warnings(case)

@@ -1,20 +1,16 @@
 """Runs bound evaluators: built-ins on the event loop, users' code in child processes, and judges over HTTP."""
 
 import asyncio
-import pickle
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
-from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.builtins.common.base import Builtin
+from vigilo.evaluators.bound import BoundEvaluator, ConfiguredEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.findings import raised
-from vigilo.evaluators.unknown import guarded, lack_in
-from vigilo.isolation.child import Recipe
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.finding import Evaluation, Finding
+from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
 from vigilo.support.secrets import Secrets
@@ -22,30 +18,6 @@ from vigilo.support.secrets import Secrets
 if TYPE_CHECKING:
     from vigilo.evaluators.judge.calling import Judges
     from vigilo.isolation.pool import ChildPool
-
-_Remote: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Awaitable[Evaluation]]
-
-
-class Panel:
-    """The evaluators of one plan."""
-
-    def __init__(self, members: Sequence[Builtin | _Remote], *, calls_judge: bool) -> None:
-        self._local = [member for member in members if not callable(member)]
-        self._remote = [(place, member) for place, member in enumerate(members) if callable(member)]
-        self.inline = not self._remote
-        """Whether `evaluate` finishes without ever waiting."""
-        self.calls_judge = calls_judge
-
-    async def evaluate(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
-        """One evaluation for each evaluator, in order. Only cancellation is raised."""
-        evaluations = [_run_here(builtin, case, actual) for builtin in self._local]
-        if self.inline:
-            return evaluations
-        calls = [_run_elsewhere(call, case, actual, ids) for _, call in self._remote]
-        answers = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
-        for (place, _), answer in zip(self._remote, answers, strict=True):
-            evaluations.insert(place, answer)
-        return evaluations
 
 
 class EvaluatorHost:
@@ -64,56 +36,53 @@ class EvaluatorHost:
     async def __aexit__(self, *_: object) -> None:
         await self._opened.aclose()
 
-    def panel(self, evaluators: Sequence[BoundEvaluator]) -> Panel:
-        members = [self._member(evaluator) for evaluator in evaluators]
-        return Panel(members, calls_judge=any(evaluator.judge for evaluator in evaluators))
-
-    def _member(self, evaluator: BoundEvaluator) -> Builtin | _Remote:
-        program = evaluator.program
-        if callable(program):
-            return partial(self._run_in_child, program)
-        if isinstance(program, Builtin):
-            return program
-        return partial(self._judges.ask, program)
+    def for_plan(self, evaluators: Sequence[BoundEvaluator]) -> "PlanEvaluators":
+        return PlanEvaluators(self, evaluators)
 
     @cached_property
-    def _judges(self) -> "Judges":
+    def judges(self) -> "Judges":
         from vigilo.evaluators.judge.calling import Judges
 
         return Judges(self._defaults, self._secrets, self._concurrency, self._opened)
 
     @cached_property
-    def _children(self) -> "ChildPool":
+    def children(self) -> "ChildPool":
         from vigilo.isolation.pool import ChildPool
 
         pool = ChildPool(self._concurrency, self._defaults.evaluator_timeout_secs, self._catalog.spare_child)
         self._opened.push_async_callback(pool.close)
         return pool
 
-    async def _run_in_child(self, recipe: Recipe, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        return await self._children.submit(recipe, pickle.dumps((case, actual, ids)))
 
+class PlanEvaluators:
+    """The evaluators of one plan, on one host."""
 
-def _run_here(builtin: Builtin, case: Case, actual: AgentOutput) -> Evaluation:
-    if _is_empty_body(actual):
-        # It would otherwise meet every check that asks for something not to be there.
-        return Evaluation([Finding.check(False, reason="the reply is empty")])
-    handed = guarded(actual)
-    try:
-        found = builtin.evaluate(case, handed)
-    except Exception as error:
-        return lack_in(handed) or raised(error)
-    return lack_in(handed) or Evaluation([found] if isinstance(found, Finding) else found)
+    def __init__(self, host: EvaluatorHost, evaluators: Sequence[BoundEvaluator]) -> None:
+        self._host = host
+        configured = [each.configured for each in evaluators]
+        self._inline = [each for each in configured if each.inline]
+        self._waiting = [(place, each) for place, each in enumerate(configured) if not each.inline]
+        self.inline = not self._waiting
+        """Whether `evaluate` finishes without ever waiting."""
+        self.calls_judge = any(each.judge for each in evaluators)
 
+    async def evaluate(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
+        """Returns one evaluation for each evaluator, in order. Only cancellation is raised."""
+        evaluations = []
+        for each in self._inline:
+            evaluations.append(await each.run(self._host, case, actual, ids))
+        if self.inline:
+            return evaluations
+        calls = [self._run(each, case, actual, ids) for _, each in self._waiting]
+        answers = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
+        for (place, _), answer in zip(self._waiting, answers, strict=True):
+            evaluations.insert(place, answer)
+        return evaluations
 
-def _is_empty_body(actual: AgentOutput) -> bool:
-    if actual.text is not None or actual.structured is not None or actual.tool_calls or actual.turns:
-        return False
-    return actual.raw is None or (isinstance(actual.raw, str) and not actual.raw.strip())
-
-
-async def _run_elsewhere(call: _Remote, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-    try:
-        return await call(case, actual, ids)
-    except Exception as error:
-        return raised(error)
+    async def _run(
+        self, evaluator: ConfiguredEvaluator, case: Case, actual: AgentOutput, ids: AttemptIds
+    ) -> Evaluation:
+        try:
+            return await evaluator.run(self._host, case, actual, ids)
+        except Exception as error:
+            return raised(error)

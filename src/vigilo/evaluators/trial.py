@@ -45,6 +45,6 @@ def try_evaluator(catalog: Catalog, ref: str, config: JsonObject, case: Case, ac
 
     async def evaluate() -> list[Evaluation]:
         async with EvaluatorHost(catalog, Defaults(), secrets, concurrency=1) as host:
-            return await host.panel([evaluator]).evaluate(case, actual, AttemptIds(NIL, NIL, NIL, 1))
+            return await host.for_plan([evaluator]).evaluate(case, actual, AttemptIds(NIL, NIL, NIL, 1))
 
     return asyncio.run(evaluate())[0]

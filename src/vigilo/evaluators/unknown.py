@@ -14,7 +14,7 @@ _MAPPED_BY = {"trace": "tool_calls"}
 
 
 class UnknownError(Exception):
-    """Not an AttributeError, which `getattr` with a default would swallow."""
+    """This is not an AttributeError, which `getattr` with a default would swallow."""
 
 
 class _Guarded(AgentOutput):
@@ -32,7 +32,7 @@ class _Guarded(AgentOutput):
 
 
 def guarded(actual: AgentOutput) -> AgentOutput:
-    """The reply to hand to one evaluator. Reading an unknown field of it raises, and is noted for `lack_in`."""
+    """Returns the reply to hand to one evaluator. Reading an unknown field of it raises UnknownError, and is noted."""
     if not actual.unread:
         return actual
     copy = _Guarded.__new__(_Guarded)
@@ -43,8 +43,8 @@ def guarded(actual: AgentOutput) -> AgentOutput:
     return copy
 
 
-def lack_in(handed: AgentOutput) -> Evaluation | None:
-    """The error that replaces whatever an evaluator said or raised, if it asked for an unknown field."""
+def unknown_field_error(handed: AgentOutput) -> Evaluation | None:
+    """Returns the error that replaces whatever an evaluator said or raised, if it read an unknown field of `handed`."""
     if not isinstance(handed, _Guarded) or (place := handed._asked.find(b"\1")) < 0:
         return None
     field = list(handed.unread)[place]

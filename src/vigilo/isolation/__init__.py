@@ -1,1 +1,1 @@
-"""Child processes for code that Vigilo did not write."""
+"""Child processes that run a function with a timeout, for code that Vigilo did not write."""

@@ -1,4 +1,7 @@
-"""The child's side: it calls each function that Vigilo sends, one at a time, and sends back the result."""
+"""The child's side: it calls each function that Vigilo sends, one at a time, and sends back the result.
+
+The code that it runs may fork. Such a copy belongs to that code, and takes no part in the exchange with Vigilo.
+"""
 
 import os
 import pickle
@@ -7,36 +10,28 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Generator, Iterator
-from typing import TypeAlias
 
-from vigilo.evaluators.findings import raised
-from vigilo.evaluators.unknown import guarded, lack_in
-from vigilo.isolation.forks import disown_forks, end_if_fork, ignore_stops
-from vigilo.model.case import AttemptIds, Case
-from vigilo.model.finding import Evaluation
-from vigilo.model.output import AgentOutput
-
-Evaluate: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Evaluation]
-"""Returns well-formed findings, as `findings.checked` makes them. Whatever it raises becomes an error finding."""
-
-Recipe: TypeAlias = Callable[[], Evaluate]
-"""Builds an evaluator, once in each child. It must pickle, as a `functools.partial` of a module's function does."""
+from vigilo.isolation.errors import LoadError
 
 SLOW_SECS = 0.002
-"""An evaluation this long ends its batch, so that other processes can take the rest."""
+"""A call this long ends its batch, so that other processes can take the rest."""
 
-_installed: dict[int, Evaluate] = {}
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+_functions: dict[int, Callable[..., object]] = {}
+_original: int | None = None
 
 
 def main(lifeline: int) -> None:
     _die_with_parent(lifeline)
-    ignore_stops()
-    # An evaluator's prints go to stderr and its reads find nothing, so neither can touch the conversation.
+    _ignore_stops()
+    # The code's prints go to stderr and its reads find nothing, so neither can touch the pipes to Vigilo.
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        disown_forks(requests.fileno(), replies.fileno())
+        _disown_forks(requests.fileno(), replies.fileno())
         while requests.peek(1):
             number, function, arguments = pickle.load(requests)
             result = function(*arguments)
@@ -46,31 +41,44 @@ def main(lifeline: int) -> None:
                 replies.flush()
 
 
-def install(key: int, recipe: Recipe) -> Evaluation | None:
-    """Returns the error, if the evaluator could not be built."""
+def load(key: int, factory: Callable[[], Callable[..., object]]) -> LoadError | None:
+    """Keeps the function that `factory` builds for `call_each`, or returns the error that it raised."""
     try:
-        _installed[key] = recipe()
-    except BaseException as error:
-        end_if_fork(error)
-        return raised(error)
+        _functions[key] = factory()
+    except LoadError as error:
+        return error
     return None
 
 
-def evaluate(batch: list[tuple[int, bytes]]) -> Iterator[tuple[Evaluation, float]]:
-    """The findings and the seconds they took, sent one by one, so that a crash is laid to the case that caused it."""
-    for key, question in batch:
-        # Each evaluator gets its own copy.
-        case, actual, ids = pickle.loads(question)
-        handed = guarded(actual)
+def call_each(batch: list[tuple[int, bytes]]) -> Iterator[tuple[object, float]]:
+    """Yields each result with the seconds that it took. They go one by one, so that a crash is laid to its own call."""
+    for key, pickled in batch:
+        # Each call gets its own copy of the arguments.
+        arguments = pickle.loads(pickled)
         started = time.perf_counter()
-        try:
-            evaluation = _installed[key](case, handed, ids)
-        except BaseException as error:
-            end_if_fork(error)
-            evaluation = raised(error)
-        yield lack_in(handed) or evaluation, (secs := time.perf_counter() - started)
+        result = _functions[key](*arguments)
+        yield result, (secs := time.perf_counter() - started)
         if secs >= SLOW_SECS:
             return
+
+
+def end_if_fork(error: BaseException | None = None) -> None:
+    """Ends a forked copy that has left the user's code, with the status that a script would have.
+
+    Whatever catches an exception from that code calls this first. In the child itself it does nothing.
+    """
+    if _original is None or os.getpid() == _original:
+        return
+    status = 1
+    try:
+        if error is None:
+            status = 0
+        elif isinstance(error, SystemExit) and isinstance(error.code, int | None):
+            status = (error.code or 0) & 0xFF
+        else:
+            traceback.print_exception(error)
+    finally:
+        os._exit(status)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -96,3 +104,44 @@ def _outlive_parent_briefly() -> None:
         psutil.Process(os.getppid()).wait()
     finally:
         os._exit(1)
+
+
+def _disown_forks(*pipes: int) -> None:
+    """From now on a copy of this process holds none of `pipes`, and can be stopped as any process can."""
+    global _original
+    if sys.platform == "win32":
+        return
+    _original = os.getpid()
+    forking = threading.local()
+    held = list(pipes)
+
+    def hold_stops() -> None:
+        # One that reached the copy while it still had this process's handlers would be lost.
+        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+
+    def release_stops() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
+
+    def reset_copy() -> None:
+        # Only the first copy does this, since its own copies may have put the numbers to another use.
+        if held:
+            nothing = os.open(os.devnull, os.O_RDWR)
+            while held:
+                os.dup2(nothing, held.pop(), inheritable=False)
+            os.close(nothing)
+        for stop in _STOPS:
+            if signal.getsignal(stop) is _ignore:
+                signal.signal(stop, signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL)
+        release_stops()
+
+    os.register_at_fork(before=hold_stops, after_in_parent=release_stops, after_in_child=reset_copy)
+
+
+def _ignore_stops() -> None:
+    """Vigilo alone ends this process, so a signal sent to the whole job is never taken for a crash."""
+    for stop in _STOPS:
+        signal.signal(stop, _ignore)
+
+
+def _ignore(*_: object) -> None:
+    """Unlike SIG_IGN, a handler is not passed on to the programs that the user's code starts."""

@@ -1,10 +1,12 @@
 """Vigilo's side of one child process."""
 
+import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -12,12 +14,14 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, TypeVar
 
+from vigilo.isolation.errors import CallTimeoutError, ChildGoneError
+
 LOAD_TIMEOUT_SECS = 120.0
-"""For starting a child and importing or compiling an evaluator, none of which counts against its own timeout."""
+"""The limit for starting a child and loading a user's code, neither of which counts against a call's timeout."""
 
 _EXIT_GRACE_SECS = 1.0
 
-# Not multiprocessing, whose children import the caller's `__main__` again.
+# The children of multiprocessing would import the caller's `__main__` again.
 _BOOT = "import sys; _, fd, *sys.path[:] = sys.argv; del sys.argv[1:]; import {0}; {0}.main(int(fd))".format(
     "vigilo.isolation.child"
 )
@@ -25,16 +29,8 @@ _BOOT = "import sys; _, fd, *sys.path[:] = sys.argv; del sys.argv[1:]; import {0
 _T = TypeVar("_T")
 
 
-class ChildGoneError(Exception):
-    """The process ended, or had to be ended, before it answered."""
-
-    def __init__(self, how: str, *, timed_out: bool) -> None:
-        super().__init__(how)
-        self.timed_out = timed_out
-
-
 class Child:
-    """A Python process that dies with Vigilo. One thread calls it, and another must see to `kill_if_overdue`."""
+    """A Python process that dies with Vigilo. One thread at a time may call it."""
 
     def __init__(self) -> None:
         lifeline, held = os.pipe()
@@ -51,15 +47,15 @@ class Child:
             raise
         finally:
             os.close(lifeline)
-        self._deadline: float | None = None
-        self._timed_out = False
+        self._watchdog = _Watchdog(self._process)
+        self._watchdog.start()
         self._request_numbers = count()
-        self.close = weakref.finalize(self, _close, self._process, held)
-        """Lets the process exit by itself, so that the evaluator's files are flushed, and then kills what is left."""
+        self.close = weakref.finalize(self, _close, self._process, self._watchdog, held)
+        """Lets the process exit by itself, so that its files are flushed, and then kills what is left."""
 
     @property
     def is_alive(self) -> bool:
-        return self.close.alive and not self._timed_out and self._process.poll() is None
+        return self.close.alive and not self._watchdog.fired and self._process.poll() is None
 
     @property
     def is_computing(self) -> bool:
@@ -72,54 +68,89 @@ class Child:
             return False
 
     def call(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
-        """Run `function(*arguments)` in the child, and wait. The function must not raise."""
+        """Runs `function(*arguments)` in the child, and returns its result. The function must not raise.
+
+        Raises ChildGoneError if the process ends first, and kills it and raises CallTimeoutError after `timeout`.
+        """
         result: _T = next(self._answers(function, arguments, timeout))
         return result
 
     def stream(self, function: Callable[..., Iterator[_T]], *arguments: object, timeout: float) -> Iterator[_T]:
-        """The same for a generator, with `timeout` for each item. The caller must take exactly as many as it yields."""
+        """Does the same for a generator, with `timeout` for each item. The caller must take every item."""
         return self._answers(function, arguments, timeout)
 
     def _answers(self, function: Callable[..., object], arguments: tuple[object, ...], timeout: float) -> Iterator[Any]:
-        """Each carries its request's number and its place in it, so that none can be taken for another job's."""
+        """Each answer carries its request's number and its place in it, so that none can be taken for another's."""
         number = next(self._request_numbers)
         request = pickle.dumps((number, function, arguments))
         for place in count():
             match self._exchange(b"" if place else request, timeout):
-                case (job, answer) if job == (number, place):
+                case (label, answer) if label == (number, place):
                     yield answer
                 case _:
                     self.close()
-                    raise ChildGoneError("was ended for sending something other than its answer", timed_out=False)
+                    raise ChildGoneError("was ended for sending something other than its answer")
 
     def _exchange(self, request: bytes, timeout: float) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None
         assert replies is not None
-        self._deadline = time.monotonic() + timeout
+        self._watchdog.set_timeout(timeout)
         try:
             if request:
                 requests.write(request)
                 requests.flush()
-            result = pickle.load(replies)
+            return pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
-            self._deadline = None
             self.close()
+            if self._watchdog.fired:
+                raise CallTimeoutError(timeout) from None
             code = self._process.returncode
-            how = f"ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            raise ChildGoneError(how, timed_out=self._timed_out) from None
-        self._deadline = None
-        return result
-
-    def kill_if_overdue(self) -> None:
-        deadline = self._deadline
-        if deadline is not None and time.monotonic() >= deadline:
-            self._timed_out = True
-            self.kill()
+            raise ChildGoneError(f"ended by signal {-code}" if code < 0 else f"exited with code {code}") from None
+        finally:
+            self._watchdog.set_timeout(math.inf)
 
     def kill(self) -> None:
+        """Ends the process and its own children at once. Any thread may call this."""
         if self.close.alive:
             _kill(self._process)
+
+
+class _Watchdog(threading.Thread):
+    """Kills a process at its deadline."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        super().__init__(name="vigilo-watchdog", daemon=True)
+        self.fired = False
+        self._process = process
+        self._changed = threading.Condition()
+        self._deadline = self._wakes_at = math.inf
+        self._stopping = False
+
+    def set_timeout(self, secs: float) -> None:
+        with self._changed:
+            self._deadline = time.monotonic() + secs
+            # Waking this thread for every call would cost more than a quick call does.
+            if self._deadline < self._wakes_at:
+                self._wakes_at = self._deadline
+                self._changed.notify()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+
+    def run(self) -> None:
+        with self._changed:
+            while not self._stopping:
+                now = time.monotonic()
+                if now >= self._deadline:
+                    self.fired = True
+                    _kill(self._process)
+                    return
+                if now >= self._wakes_at:
+                    self._wakes_at = self._deadline
+                self._changed.wait(min(self._wakes_at - now, threading.TIMEOUT_MAX))
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
@@ -130,7 +161,8 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _close(process: "subprocess.Popen[bytes]", lifeline: int) -> None:
+def _close(process: "subprocess.Popen[bytes]", watchdog: _Watchdog, lifeline: int) -> None:
+    watchdog.stop()
     assert process.stdin is not None
     assert process.stdout is not None
     with suppress(OSError):

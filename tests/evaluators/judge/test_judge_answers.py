@@ -139,6 +139,6 @@ async def test_bindings_with_one_judge_share_its_concurrency(serve):
 
     url = serve(count).url
     async with host(concurrency=2) as opened:
-        panel = opened.panel([bind("llm-judge", judge_config(url, rubric=text)) for text in ("Polite.", "Brief.")])
-        await asyncio.gather(*(panel.evaluate(case(), reply("Hi"), IDS) for _ in range(5)))
-    assert (panel.calls_judge, len(peaks), max(peaks)) == (True, 10, 2)
+        plan = opened.for_plan([bind("llm-judge", judge_config(url, rubric=text)) for text in ("Polite.", "Brief.")])
+        await asyncio.gather(*(plan.evaluate(case(), reply("Hi"), IDS) for _ in range(5)))
+    assert (plan.calls_judge, len(peaks), max(peaks)) == (True, 10, 2)

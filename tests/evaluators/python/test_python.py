@@ -110,12 +110,12 @@ def test_a_secret_that_it_quotes_is_removed(project, serve, monkeypatch):
 
 
 @pytest.mark.parametrize("names", [[REF, "exact-match", REF], ["exact-match", REF, "exact-match"]])
-async def test_a_panel_keeps_its_order_and_none_sees_anothers_changes(tmp_path, names):
+async def test_a_plan_keeps_its_order_and_none_sees_anothers_changes(tmp_path, names):
     catalog = catalog_of(tmp_path, "seen, actual.text = actual.text, 'changed'\nreturn Finding.info(evidence=seen)")
     async with host(catalog) as opened:
-        panel = opened.panel([bind(name, catalog=catalog) for name in names])
-        evaluations = await panel.evaluate(case("Hi"), reply("Hi"), IDS)
-        assert (panel.inline, opened.panel([bind("exact-match")]).inline) == (False, True)
+        plan = opened.for_plan([bind(name, catalog=catalog) for name in names])
+        evaluations = await plan.evaluate(case("Hi"), reply("Hi"), IDS)
+        assert (plan.inline, opened.for_plan([bind("exact-match")]).inline) == (False, True)
     expected = ["Hi" if name == REF else {"expected": "Hi", "actual": "Hi"} for name in names]
     assert [each.findings[0].evidence for each in evaluations] == expected
 

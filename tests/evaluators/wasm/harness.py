@@ -39,7 +39,7 @@ class Bench:
 
     def ask(self, bound, actual="an answer", case=CASE):
         actual = AgentOutput(text=actual) if isinstance(actual, str) else actual
-        (evaluation,) = self._runner.run(self._host.panel([bound]).evaluate(case, actual, IDS))
+        (evaluation,) = self._runner.run(self._host.for_plan([bound]).evaluate(case, actual, IDS))
         return evaluation
 
     def evaluate(self, content, config=None, **question):

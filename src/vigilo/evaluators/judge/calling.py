@@ -9,7 +9,7 @@ from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.findings import errored
 from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
-from vigilo.evaluators.unknown import UnknownError, guarded, lack_in
+from vigilo.evaluators.unknown import UnknownError, guarded, unknown_field_error
 from vigilo.model.agent import Agent
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
@@ -62,7 +62,7 @@ class Judges:
         handed = guarded(actual)
         with suppress(UnknownError):
             question = judge.question(case, handed, ids)
-        if lack := lack_in(handed):
+        if lack := unknown_field_error(handed):
             return lack
         if isinstance(question, Finding):
             return Evaluation([question])

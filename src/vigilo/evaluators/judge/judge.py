@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -17,11 +17,14 @@ from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
-from vigilo.model.finding import Finding, reaches
+from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
+
+if TYPE_CHECKING:
+    from vigilo.evaluators.host import EvaluatorHost
 
 REF = "core/llm-judge:1.0.0"
 
@@ -43,6 +46,7 @@ class Judge(ConfigModel):
     choices: dict[Name, Fraction] = Field(PASS_OR_FAIL, description="The labels on offer, each with its score.")
     threshold: Fraction = passing_score()
 
+    inline: ClassVar[bool] = False
     example: ClassVar[str] = """
         config:
           preset: correctness
@@ -77,6 +81,9 @@ class Judge(ConfigModel):
             raise invalid(f"no choice reaches the threshold of {self.threshold:g}", "Lower `threshold`.")
         return self
 
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        return ()
+
     def check_case(self, case: Case) -> Iterable[Problem]:
         if self.preset == "correctness" and case.expected is None:
             return [Problem("the case has no `expected`, which `preset: correctness` needs", "Add it.", ("expected",))]
@@ -85,8 +92,14 @@ class Judge(ConfigModel):
             return [sources.lacking(REF, "source_path")]
         return self._rubric.check_case(case)
 
+    def case_warnings(self, case: Case) -> Iterable[Problem]:
+        return ()
+
+    async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
+        return await host.judges.ask(self, case, actual, ids)
+
     def question(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str | Finding:
-        """The prompt, or the finding if there is nothing to ask."""
+        """Returns the prompt, or the finding if there is nothing to ask."""
         reply = reply_in(actual)
         if reply is None:
             return Finding.check(False, reason="the reply is empty")

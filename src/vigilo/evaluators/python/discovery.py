@@ -9,6 +9,7 @@ from pathlib import Path
 
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description
+from vigilo.evaluators.isolated import IsolatedEvaluator
 from vigilo.evaluators.python import tasks
 from vigilo.evaluators.python.fingerprints import fingerprint
 from vigilo.evaluators.python.imports import File, Plugin
@@ -34,7 +35,8 @@ class PythonEntry:
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         self.inspector.ask(tasks.check_config, self.code, self.ref, binding.config)
-        return BoundEvaluator(binding, partial(tasks.build, self.code, self.ref, binding.config), self.fingerprint)
+        build = partial(tasks.build, self.code, self.ref, binding.config)
+        return BoundEvaluator(binding, IsolatedEvaluator(build), self.fingerprint)
 
 
 class Discovery:

@@ -6,7 +6,8 @@ from typing import TypeVar, cast
 
 from vigilo.evaluators.python import tasks
 from vigilo.evaluators.python.imports import File, Plugin
-from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child, ChildGoneError
+from vigilo.isolation.errors import ChildGoneError
+from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child
 from vigilo.model.errors import InputError, Problem
 
 _T = TypeVar("_T")
@@ -22,8 +23,6 @@ class Inspector:
         with self._lock:
             if self._child is None or not self._child.is_alive:
                 self._child = Child()
-            alarm = threading.Timer(LOAD_TIMEOUT_SECS + 1, self._child.kill_if_overdue)
-            alarm.start()
             try:
                 result, problems = self._child.call(tasks.guarded, task, code, *arguments, timeout=LOAD_TIMEOUT_SECS)
             except ChildGoneError as gone:
@@ -32,8 +31,6 @@ class Inspector:
                 self._child.kill()
                 self._child.close()
                 raise
-            finally:
-                alarm.cancel()
         if problems:
             raise InputError(*problems)
         return cast(_T, result)
@@ -48,8 +45,7 @@ class Inspector:
 
 
 def _problem(code: File | Plugin, gone: ChildGoneError) -> Problem:
-    what = f"took more than {LOAD_TIMEOUT_SECS:g} s" if gone.timed_out else str(gone)
     remedy = 'Put code that runs as a script under `if __name__ == "__main__":`, and slow work in `evaluate`.'
     if isinstance(code, Plugin):
-        return Problem(f"the process that loaded the entry point {code.target} {what}", remedy)
-    return Problem(f"the process that loaded this evaluator {what}", remedy, file=str(code.path))
+        return Problem(f"the process that loaded the entry point {code.target} {gone}", remedy)
+    return Problem(f"the process that loaded this evaluator {gone}", remedy, file=str(code.path))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from vigilo.evaluators.base import DECLARED
 from vigilo.evaluators.classes import Description, configure, describe
 from vigilo.evaluators.findings import checked, one_line
+from vigilo.evaluators.isolated import Evaluate
 from vigilo.evaluators.python.imports import File, Plugin, class_for, classes_in
-from vigilo.isolation.child import Evaluate
-from vigilo.isolation.forks import end_if_fork
+from vigilo.isolation.child import end_if_fork
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation

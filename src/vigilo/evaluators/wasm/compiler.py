@@ -1,7 +1,6 @@
 """Compiles and checks a component, once on each machine. A child does it, so that it can be interrupted."""
 
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from vigilo.evaluators.wasm import cache, limits
 from vigilo.evaluators.wasm.conformance import departures
 from vigilo.evaluators.wasm.sandbox import Sandbox
 from vigilo.evaluators.wasm.traps import cause_of
-from vigilo.isolation.process import Child, ChildGoneError
+from vigilo.isolation.errors import CallTimeoutError, ChildGoneError
+from vigilo.isolation.process import Child
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.limits import MIB
 from vigilo.policy.identity import digest
@@ -56,16 +56,12 @@ def _add(content: bytes, path: Path) -> None:
 
 
 def _ask(child: Child, verb: str, timeout: float, task: Callable[..., list[Problem]], *arguments: object) -> None:
-    alarm = threading.Timer(timeout + 1, child.kill_if_overdue)
-    alarm.start()
     try:
         problems = child.call(task, *arguments, timeout=timeout)
+    except CallTimeoutError as late:
+        problems = [Problem(f"the component {late} to {verb}", "Make it smaller or simpler.")]
     except ChildGoneError as gone:
-        if not gone.timed_out:
-            raise RunError(f"the process that was to {verb} a component {gone}; is there enough memory?") from None
-        problems = [Problem(f"the component took more than {timeout:g} s to {verb}", "Make it smaller or simpler.")]
-    finally:
-        alarm.cancel()
+        raise RunError(f"the process that was to {verb} a component {gone}; is there enough memory?") from None
     if problems:
         raise InputError(*problems)
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.classes import Description
+from vigilo.evaluators.isolated import IsolatedEvaluator
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, missing_extra
 from vigilo.model.profile import Binding
@@ -35,7 +36,8 @@ class ComponentEntry:
             compiled = compiler.compiled(self.content_hash, partial(self.fetch, self.content_hash))
         except InputError as error:
             raise InputError(*(replace(problem, path=("ref",)) for problem in error.problems)) from None
-        return BoundEvaluator(binding, partial(sandbox.build, compiled, binding.config), self.content_hash)
+        build = partial(sandbox.build, compiled, binding.config)
+        return BoundEvaluator(binding, IsolatedEvaluator(build), self.content_hash)
 
 
 def require_wasmtime(purpose: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from wasmtime import Store, WasiConfig, WasmtimeError
 from wasmtime.component import Component, Func, FuncType, Linker
 
+from vigilo.evaluators.isolated import Evaluate
 from vigilo.evaluators.wasm.cache import engine
 from vigilo.evaluators.wasm.inputs import guest_input
 from vigilo.evaluators.wasm.interface import EVALUATOR, EXECUTOR, LOG_LEVELS
@@ -17,7 +18,6 @@ from vigilo.evaluators.wasm.logs import Logs
 from vigilo.evaluators.wasm.outputs import evaluation_of
 from vigilo.evaluators.wasm.reflection import remember_members
 from vigilo.evaluators.wasm.traps import trapped
-from vigilo.isolation.child import Evaluate
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import JsonObject, dump

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.run import AttemptResult
-from vigilo.evaluators.host import EvaluatorHost, Panel
+from vigilo.evaluators.host import EvaluatorHost, PlanEvaluators
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds
 from vigilo.model.execution import NEVER_CALLED, Verdict
@@ -70,7 +70,7 @@ class Pipeline:
         self._plans = bound.plans
         self._judging = [
             (
-                host.panel(plan.evaluators),
+                host.for_plan(plan.evaluators),
                 Scorer(plan.plan, [each.required for each in plan.evaluators], bound.profile.persistence),
             )
             for plan in bound.plans
@@ -134,16 +134,16 @@ class Pipeline:
             cause = job.unsaved[-1].error if job.unsaved else NEVER_CALLED
             await self._conclude(job, Score("error", cause, None, {}, [], False, 0, []))
             return
-        panel, scorer = self._judging[job.plan_number]
+        evaluators, scorer = self._judging[job.plan_number]
         ids = AttemptIds(self._writer.run_id, job.execution_id, job.attempt_id, job.trial)
         evaluations: list[Evaluation] | None
         if job.earlier_results:
             evaluations = await self._redo_errors(job, job.reply, ids)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
-        elif panel.inline or self._redact or self._rescores or not job.unsaved:
-            evaluations = await panel.evaluate(job.case, job.reply, ids)
+        elif evaluators.inline or self._redact or self._rescores or not job.unsaved:
+            evaluations = await evaluators.evaluate(job.case, job.reply, ids)
         else:
-            evaluations = await self._evaluate_aside(job, job.reply, reservation, panel, ids)
+            evaluations = await self._evaluate_aside(job, job.reply, reservation, evaluators, ids)
         if evaluations is not None:
             score = scorer.score(evaluations, truncated=job.reply.metadata.get("truncated") is True)
             job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
@@ -154,7 +154,7 @@ class Pipeline:
         found = earlier_findings(job.earlier_results, truncated=reply.metadata.get("truncated") is True)
         undone = [each for each in evaluators if not stands(found[each.binding.key])]
         for evaluator, redone in zip(
-            undone, await self._host.panel(undone).evaluate(job.case, reply, ids), strict=True
+            undone, await self._host.for_plan(undone).evaluate(job.case, reply, ids), strict=True
         ):
             found[evaluator.binding.key] = with_earlier_failures(redone, found[evaluator.binding.key])
         return [found[each.binding.key] for each in evaluators]
@@ -193,7 +193,7 @@ class Pipeline:
         return not self._halted.is_set()
 
     async def _evaluate_aside(
-        self, job: Job, reply: AgentOutput, reservation: Reservation, panel: Panel, ids: AttemptIds
+        self, job: Job, reply: AgentOutput, reservation: Reservation, evaluators: PlanEvaluators, ids: AttemptIds
     ) -> list[Evaluation] | None:
         """Evaluates without holding up the next call. None if the job is left for a later pass."""
         if not await reservation.join_backlog():
@@ -205,9 +205,11 @@ class Pipeline:
             saving.append(self._save(job))
             saving[0].add_done_callback(partial(_end_call, reservation))
 
-        timer = asyncio.get_running_loop().call_later(0 if panel.calls_judge else QUICK_EVALUATION_SECS, save_reply)
+        timer = asyncio.get_running_loop().call_later(
+            0 if evaluators.calls_judge else QUICK_EVALUATION_SECS, save_reply
+        )
         try:
-            evaluations = await panel.evaluate(job.case, reply, ids)
+            evaluations = await evaluators.evaluate(job.case, reply, ids)
         except asyncio.CancelledError:
             if not saving:
                 save_reply()

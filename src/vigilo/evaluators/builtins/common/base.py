@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -12,14 +12,19 @@ from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, python_list
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector
 from vigilo.evaluators.builtins.common.text import as_data
+from vigilo.evaluators.findings import raised
+from vigilo.evaluators.unknown import guarded, unknown_field_error
 from vigilo.model.agent import Agent
-from vigilo.model.case import Case
+from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
-from vigilo.model.finding import Finding
+from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING
+
+if TYPE_CHECKING:
+    from vigilo.evaluators.host import EvaluatorHost
 
 
 class Builtin(Evaluator):
@@ -28,6 +33,7 @@ class Builtin(Evaluator):
     `evidence.compared` makes evidence of a fit size.
     """
 
+    inline: ClassVar[bool] = True
     example: ClassVar[str]
     """YAML with a `config`, a case's `expected`, and a reply that `passes` and one that `fails`."""
 
@@ -45,6 +51,23 @@ class Builtin(Evaluator):
 
     @abstractmethod
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...
+
+    async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
+        if _is_empty_body(actual):
+            # It would otherwise meet every check that asks for something not to be there.
+            return Evaluation([Finding.check(False, reason="the reply is empty")])
+        handed = guarded(actual)
+        try:
+            found = self.evaluate(case, handed)
+        except Exception as error:
+            return unknown_field_error(handed) or raised(error)
+        return unknown_field_error(handed) or Evaluation([found] if isinstance(found, Finding) else found)
+
+
+def _is_empty_body(actual: AgentOutput) -> bool:
+    if actual.text is not None or actual.structured is not None or actual.tool_calls or actual.turns:
+        return False
+    return actual.raw is None or (isinstance(actual.raw, str) and not actual.raw.strip())
 
 
 class UnusableError(Exception):
