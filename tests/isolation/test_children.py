@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from tests.evaluators.harness import IDS, bind, case, host, reply
 from tests.evaluators.users import REF, answers, catalog_of, source
 from tests.helpers.data import ROOT
 from tests.helpers.waiting import until
+from vigilo.isolation.process import Child
 
 OWN_PID = "return Finding.info(evidence=os.getpid())"
 
@@ -24,10 +26,10 @@ def is_gone(pid):
         return True
 
 
-async def all_at_once(catalog, count, **options):
+async def all_at_once(catalog, total, **options):
     async with host(catalog, **options) as opened:
         plan = opened.for_plan([bind(REF, catalog=catalog)])
-        evaluations = await asyncio.gather(*(plan.evaluate(case(), reply(str(n)), IDS) for n in range(count)))
+        evaluations = await asyncio.gather(*(plan.evaluate(case(), reply(str(n)), IDS) for n in range(total)))
     return [each.findings[0] for [each] in evaluations]
 
 
@@ -59,11 +61,22 @@ async def test_waiting_evaluations_run_side_by_side_up_to_the_concurrency(tmp_pa
     assert len({each.evidence for each in found}) == 3
 
 
-async def test_computing_evaluations_get_no_more_children_than_there_are_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
-    body = f"end = time.monotonic() + 0.3\nwhile time.monotonic() < end: pass\n{OWN_PID}"
-    found = await all_at_once(catalog_of(tmp_path, body), 8, concurrency=8)
-    assert len({each.evidence for each in found}) <= 2
+@pytest.mark.parametrize("cores", [1, 2])
+async def test_computing_evaluations_get_no_more_children_than_there_are_cores(tmp_path, monkeypatch, cores):
+    catalog = catalog_of(tmp_path, f"while not Path({str(tmp_path / 'go')!r}).exists(): pass\n{OWN_PID}")
+    looks, is_computing = count(1), Child.is_computing.fget
+
+    def look(child):
+        """The evaluations go on until the pool has had several chances to grow."""
+        number = next(looks)
+        if number == 10:
+            (tmp_path / "go").touch()
+        return number != 2 and is_computing(child)  # Once it is seen waiting, as it may be between two cases.
+
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    monkeypatch.setattr(Child, "is_computing", property(look))
+    found = await all_at_once(catalog, 8, concurrency=8)
+    assert len({each.evidence for each in found}) == cores
 
 
 async def test_a_crash_among_many_costs_only_its_own_case(tmp_path):

@@ -111,16 +111,18 @@ class ChildPool:
                 call.future.set_result(outcome.result)
 
     async def _supervise(self) -> None:
-        slow_ticks = 0
+        steps: list[int] = []
         while True:
             await asyncio.sleep(_TICK_SECS)
             self._deliver()
-            slow_ticks = slow_ticks + 1 if self._is_held_up() else 0
+            room = self._limit - len(self._threads)
+            steps = [*steps, self._useful_step()] if room and self._is_held_up() else []
             self._recent_secs.clear()
-            if slow_ticks >= _SLOW_TICKS_TO_GROW:
-                for _ in range(min(self._useful_step(), self._waiting.qsize(), self._limit - len(self._threads))):
+            if len(steps) == _SLOW_TICKS_TO_GROW:
+                # The smallest step counts, since a child that computes may be seen waiting between two calls.
+                for _ in range(min(*steps, self._waiting.qsize(), room)):
                     self._add_thread()
-                slow_ticks = 0
+                steps = []
 
     def _useful_step(self) -> int:
         """Returns how many more children would help."""
