@@ -2,7 +2,7 @@
 
 from tests.helpers.data import ROOT
 from vigilo.evaluators.catalog import builtin_entries
-from vigilo.evaluators.settings import settings
+from vigilo.evaluators.description import settings
 
 PAGE = "docs/built-in-evaluators.md"
 

@@ -132,7 +132,7 @@ def publish(
     as_json: c.AsJson = False,
 ) -> None:
     """Check a WebAssembly evaluator and store it. A published ref never changes."""
-    from vigilo.evaluators.wasm.publishing import check_component, check_ref, read_component
+    from vigilo.evaluators.wasm.entry import check_component, check_ref, read_component
     from vigilo.policy.identity import digest
     from vigilo.store.registry import Registry, refuse_change
 

@@ -3,14 +3,20 @@
 import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from vigilo.model.case import Case
-from vigilo.model.config import ConfigModel
+from vigilo.model.config import ConfigModel, explain
+from vigilo.model.errors import InputError
 from vigilo.model.finding import Finding
+from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
 
 REF = re.compile(r"[\w.-]+/[\w.-]+:[\w.+-]+", re.ASCII)
+
+_E = TypeVar("_E", bound=BaseModel)
 
 DECLARED: dict[type["Evaluator"], str] = {}
 """Each class in this process that was given a ref, in the order of definition."""
@@ -32,3 +38,11 @@ class Evaluator(ConfigModel):
         self, case: Case, actual: AgentOutput
     ) -> Finding | Sequence[Finding] | Awaitable[Finding | Sequence[Finding]]:
         """Return a finding, or a list of them. This may be `async def`."""
+
+
+def configure(evaluator: type[_E], config: JsonObject) -> _E:
+    """Builds an evaluator from a binding's config. Raises InputError, with paths relative to the binding."""
+    try:
+        return evaluator.model_validate(config)
+    except ValidationError as error:
+        raise InputError(*(problem.under("config") for problem in explain(error, evaluator))) from None

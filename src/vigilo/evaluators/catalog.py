@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from vigilo.evaluators import builtins
-from vigilo.evaluators.base import DECLARED
+from vigilo.evaluators.base import DECLARED, configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.common.base import Builtin
-from vigilo.evaluators.classes import Description, configure, describe
+from vigilo.evaluators.description import Description, describe
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
 from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
-    from vigilo.evaluators.python.discovery import Discovery
-    from vigilo.evaluators.python.inspector import Inspector
+    from vigilo.evaluators.python.discovery import Discovery, Inspector
     from vigilo.isolation.process import Child
 
 
@@ -141,8 +140,7 @@ class Catalog:
         return {ref: ComponentEntry(ref, content_hash, store.content) for ref, content_hash in store.hashes().items()}
 
     def _new_discovery(self) -> "Discovery":
-        from vigilo.evaluators.python.discovery import Discovery
-        from vigilo.evaluators.python.inspector import Inspector
+        from vigilo.evaluators.python.discovery import Discovery, Inspector
 
         self._inspector = self._inspector or Inspector()
         return Discovery(self._inspector)

@@ -7,7 +7,7 @@ from wasmtime import wat2wasm
 
 from tests.evaluators.wasm.guests import guest
 from vigilo.evaluators.wasm import limits
-from vigilo.evaluators.wasm.publishing import check_component, check_ref, read_component
+from vigilo.evaluators.wasm.entry import check_component, check_ref, read_component
 from vigilo.model.errors import InputError
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.evaluators.wasm.guests import guest
 from tests.evaluators.wasm.harness import the_error
-from vigilo.evaluators.wasm.scales import normalize
+from vigilo.evaluators.wasm.outputs import normalize
 
 SCORES = {
     ("binary", True): 1,

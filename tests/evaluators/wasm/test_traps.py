@@ -4,7 +4,7 @@ import pytest
 from wasmtime import WasmtimeError
 
 from tests.evaluators.wasm.harness import the_error
-from vigilo.evaluators.wasm.traps import trapped
+from vigilo.evaluators.wasm.outputs import trapped
 
 
 @pytest.mark.parametrize(

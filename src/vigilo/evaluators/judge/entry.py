@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from vigilo.attempt.checks import case_checker, check_agent
+from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.classes import Description, configure, describe
+from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.judge.judge import REF, Judge
 from vigilo.evaluators.judge.prompt import as_case
 from vigilo.model.agent import Agent

@@ -9,10 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from vigilo.evaluators.builtins.common.base import passing_score
 from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
-from vigilo.evaluators.judge.answer import UnreadableError, read_answer
-from vigilo.evaluators.judge.presets import RUBRICS, Preset
-from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, prompt, reply_in
-from vigilo.evaluators.judge.rubric import Rubric, is_absence
+from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, UnreadableError, prompt, read_answer, reply_in
+from vigilo.evaluators.judge.rubric import RUBRICS, Preset, Rubric, is_absence
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, Fraction, Name, invalid

@@ -1,25 +1,73 @@
-"""Finds users' evaluators in files, folders and entry points."""
+"""Finds users' evaluators in files, folders and entry points, and fingerprints their code."""
 
+import ast
 import os
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import TypeVar, cast
 
 from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.classes import Description
+from vigilo.evaluators.description import Description
 from vigilo.evaluators.isolated import IsolatedEvaluator
 from vigilo.evaluators.python import tasks
-from vigilo.evaluators.python.fingerprints import fingerprint
-from vigilo.evaluators.python.imports import File, Plugin
-from vigilo.evaluators.python.inspector import Inspector
+from vigilo.evaluators.python.tasks import File, Plugin
+from vigilo.isolation.errors import ChildGoneError
+from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child
 from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Binding
+from vigilo.policy.identity import digest
 from vigilo.support.secrets import Secrets
 
 ENTRY_POINT_GROUP = "vigilo.evaluators"
+
+_T = TypeVar("_T")
+
+
+class Inspector:
+    """Asks a child about users' code, so that an import can neither print to, hang nor end Vigilo's own process."""
+
+    def __init__(self) -> None:
+        self._child: Child | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, task: Callable[..., _T], code: File | Plugin, *arguments: object) -> _T:
+        """Returns the result of `task(code, *arguments)`. Raises InputError."""
+        with self._lock:
+            if self._child is None or not self._child.is_alive:
+                self._child = Child()
+            try:
+                result, problems = self._child.call(
+                    tasks.with_problems, task, code, *arguments, timeout=LOAD_TIMEOUT_SECS
+                )
+            except ChildGoneError as gone:
+                raise InputError(_problem(code, gone)) from None
+            except KeyboardInterrupt:
+                self._child.kill()
+                self._child.close()
+                raise
+        if problems:
+            raise InputError(*problems)
+        return cast(_T, result)
+
+    def hand_over(self) -> Child | None:
+        """Gives away the child, which has done its imports already, unless it is in use."""
+        if not self._lock.acquire(blocking=False):
+            return None
+        child, self._child = self._child, None
+        self._lock.release()
+        return child
+
+
+def _problem(code: File | Plugin, gone: ChildGoneError) -> Problem:
+    remedy = 'Put code that runs as a script under `if __name__ == "__main__":`, and slow work in `evaluate`.'
+    if isinstance(code, Plugin):
+        return Problem(f"the process that loaded the entry point {code.target} {gone}", remedy)
+    return Problem(f"the process that loaded this evaluator {gone}", remedy, file=str(code.path))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +105,7 @@ class Discovery:
             except OSError as error:
                 self.problems.append(Problem(f"cannot be read: {error.strerror}", "Check the file.", file=str(file)))
         for code, origin in origins.items():
-            self._add(code, origin, fingerprint(code, list(origins)))
+            self._add(code, origin, _fingerprint(code, list(origins)))
 
     def add_plugins(self) -> None:
         for point in entry_points(group=ENTRY_POINT_GROUP):
@@ -103,3 +151,32 @@ def _python_files(root: Path) -> Iterator[Path]:
             name for name in subfolders if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
         )
         yield from (Path(folder, name) for name in sorted(names) if name.endswith(".py") and not name.startswith("."))
+
+
+def _fingerprint(file: File, others: Sequence[File]) -> str:
+    """Hashes the file, and those among `others` that it imports, directly or not.
+
+    The rest may be the agent or other evaluators, whose edits must not unpair a baseline.
+    """
+    used = [file]
+    for importer in used:
+        names = _imported_names(importer.source)
+        used.extend(other for other in others if _module_name(other) in names and other not in used)
+    own, *helpers = (digest(each.source) for each in used)
+    return digest(" ".join([own, *sorted(helpers)]).encode()) if helpers else own
+
+
+def _module_name(file: File) -> str:
+    return file.path.parent.name if file.path.stem == "__init__" else file.path.stem
+
+
+@lru_cache(maxsize=256)
+def _imported_names(source: bytes) -> set[str]:
+    """Every part of every name in an import, wherever in the file it stands."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):  # Loading the file reports this.
+        return set()
+    dotted = [node.name for node in nodes if isinstance(node, ast.alias)]
+    dotted += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return {part for name in dotted for part in name.split(".")}

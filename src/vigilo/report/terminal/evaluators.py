@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from vigilo.evaluators.classes import Description
-from vigilo.evaluators.settings import settings
+from vigilo.evaluators.description import Description, settings
 from vigilo.model.finding import Evaluation
 from vigilo.policy.wording import format_score
 from vigilo.report.terminal.page import Page, Styled

@@ -1,8 +1,38 @@
-"""An evaluator's config as a table for people, made from its JSON Schema."""
+"""What the catalogue says about an evaluator: its documentation, and the settings that its config takes."""
 
+import inspect
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from vigilo.model.jsonvalue import Json, JsonObject, dump
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """An entry in the catalogue."""
+
+    ref: str
+    origin: str
+    """`built-in`, a file, a distribution or a component."""
+    doc: str
+    config_schema: JsonObject
+    example: str | None = None
+    """A built-in has one, in YAML."""
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.doc.split("\n\n")[0].split())
+
+
+def describe(evaluator: type[BaseModel], ref: str, origin: str, example: str | None = None) -> Description:
+    schema = evaluator.model_json_schema()
+    schema.pop("description", None)
+    return Description(
+        ref, origin, inspect.cleandoc(evaluator.__doc__ or ""), schema, example and inspect.cleandoc(example)
+    )
+
 
 _TYPES = {"string": "text", "boolean": "true or false", "array": "list", "object": "mapping"}
 
@@ -16,7 +46,7 @@ class Setting(NamedTuple):
 
 
 def settings(schema: JsonObject) -> list[Setting]:
-    """Required ones first, then the evaluator's own, then the paths that most evaluators share."""
+    """Lists the required settings first, then the evaluator's own, and then the paths that most evaluators share."""
     required = schema.get("required", ())
     found = [
         Setting(key, _kind(field), key in required, _default(field.get("default")), field.get("description", ""))
