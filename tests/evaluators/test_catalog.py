@@ -8,6 +8,7 @@ import pytest
 from tests.evaluators.harness import bind, config_problem
 from tests.evaluators.users import REF, answers, catalog_of, source
 from vigilo.evaluators.catalog import Catalog, builtin_entries
+from vigilo.evaluators.python.discovery import Discovery, Inspector
 from vigilo.model.errors import InputError
 
 
@@ -114,16 +115,19 @@ def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path):
     assert a == b != c
 
 
-@pytest.mark.parametrize(
-    ("edited", "matters"),
-    [("helpers.py", True), ("lib/__init__.py", True), ("lib/words.py", True), ("agent.py", False), ("b.py", False)],
-)
-def test_the_fingerprint_follows_the_helpers_that_are_imported(tmp_path, edited, matters):
+def test_the_fingerprint_follows_the_helpers_that_are_imported(tmp_path):
     files = {"check.py": source("from . import helpers"), "helpers.py": "import check, lib.words\n"}
     files |= {"lib/__init__.py": "", "lib/words.py": "", "agent.py": "", "b.py": source(ref="acme/b:1")}
+    inspector = Inspector()
+
+    def fingerprint(edits):
+        found = Discovery(inspector)
+        found.add_paths([write(tmp_path, files | edits)])
+        return found.entries[REF].fingerprint
+
     before = bind(REF, catalog=Catalog([write(tmp_path, files)])).fingerprint
-    after = bind(REF, catalog=Catalog([write(tmp_path, {edited: f"{files[edited]}\nLIMIT = 2"})])).fingerprint
-    assert (before != after) == matters
+    matters = {"helpers.py": True, "lib/__init__.py": True, "lib/words.py": True, "agent.py": False, "b.py": False}
+    assert {name: fingerprint({name: f"{files[name]}\nLIMIT = 2"}) != before for name in matters} == matters
 
 
 def test_an_edit_during_a_run_does_not_change_the_code_that_runs(tmp_path):

@@ -53,7 +53,7 @@ async def test_waiting_evaluations_run_side_by_side_up_to_the_concurrency(tmp_pa
         here = Path({str(tmp_path)!r})
         (here / f"{{os.getpid()}}.pid").touch()
         while len(list(here.glob("*.pid"))) < 3:
-            time.sleep(0.1)
+            time.sleep(0.01)
         return Finding.info(reason=actual.text, evidence=os.getpid())
     """
     found = await all_at_once(catalog_of(tmp_path, body), 12, concurrency=3)
@@ -94,11 +94,11 @@ async def test_among_hundreds_of_quick_cases_each_is_evaluated_once_and_keeps_it
         if actual.text == "400": raise ValueError
         return Finding.check(True, reason=actual.text)
     """
-    found = await all_at_once(catalog_of(tmp_path, body), 500, evaluator_timeout_secs=3)
+    found = await all_at_once(catalog_of(tmp_path, body), 500, evaluator_timeout_secs=1)
 
     assert {n: each.reason for n, each in enumerate(found) if each.reason != str(n)} == {
         100: "the evaluator's process died",
-        300: "the evaluator timed out after 3 s",
+        300: "the evaluator timed out after 1 s",
         400: "the evaluator raised ValueError",
     }
     assert sorted(map(int, (tmp_path / "seen").read_text().split())) == list(range(500))

@@ -70,25 +70,23 @@ def test_multiprocessing_works_and_its_processes_can_be_terminated(tmp_path):
     assert reasons(catalog_of(tmp_path, body), "ab") == list("AB")
 
 
-@pytest.mark.parametrize(
-    "stray",
-    [
+def test_a_write_to_the_pipe_costs_only_its_own_case(tmp_path):
+    strays = [
         "b'\\xffnoise'",
         "pickle.dumps(7)",
         "pickle.dumps((Evaluation([Finding.check(True)]), 0.0))",
         "pickle.dumps(((0, 0), (Evaluation([Finding.check(True)]), 0.0)))",
-    ],
-)
-def test_a_write_to_the_pipe_costs_only_its_own_case(tmp_path, stray):
+    ]
     body = f"""
         import pickle
         from vigilo.model.finding import Evaluation
         frame = sys._getframe()
         while "replies" not in frame.f_locals: frame = frame.f_back
-        if actual.text == "b": os.write(frame.f_locals["replies"].fileno(), {stray})
+        if len(actual.text) > 1: os.write(frame.f_locals["replies"].fileno(), eval(actual.text))
         {OWN}
     """
-    assert reasons(catalog_of(tmp_path, body)) == ["a", "the evaluator's process died", "c", "d"]
+    texts = ["a", *(text for stray in strays for text in (stray, "c", "d"))]
+    assert reasons(catalog_of(tmp_path, body), texts) == ["a", *["the evaluator's process died", "c", "d"] * 4]
 
 
 def test_an_answer_left_over_from_a_batch_is_not_taken_for_the_next():
