@@ -1,42 +1,30 @@
 """Evaluators that run in a child process: users' Python classes, and WebAssembly components."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
+from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.findings import errored, one_line, raised
 from vigilo.evaluators.unknown import guarded, unknown_field_error
 from vigilo.isolation.child import end_if_fork
 from vigilo.isolation.errors import CallTimeoutError, ChildGoneError, LoadError, LoadTimeoutError
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
 
 if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost
-    from vigilo.model.agent import Agent
 
 Evaluate: TypeAlias = Callable[[Case, AgentOutput, AttemptIds], Evaluation]
 """Returns well-formed findings, as `findings.checked` makes them. Whatever it raises becomes an error finding."""
 
 
-class IsolatedEvaluator:
-    """A `ConfiguredEvaluator` whose `build` runs once in each child, and so must pickle."""
-
-    inline: ClassVar[bool] = False
+class IsolatedEvaluator(ConfiguredEvaluator):
+    """Runs what `build` returns. `build` is called once in each child, and so must pickle."""
 
     def __init__(self, build: Callable[[], Evaluate]) -> None:
         self._factory = partial(_load, build)
-
-    def warnings(self, agent: "Agent") -> Iterable[Problem]:
-        return ()
-
-    def check_case(self, case: Case) -> Iterable[Problem]:
-        return ()
-
-    def case_warnings(self, case: Case) -> Iterable[Problem]:
-        return ()
 
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
         try:

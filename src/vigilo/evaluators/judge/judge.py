@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.base import passing_score
 from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 REF = "core/llm-judge:1.0.0"
 
 
-class Judge(ConfigModel):
+class Judge(ConfigModel, ConfiguredEvaluator):
     """A model grades the reply against a rubric.
 
     Give `rubric` or `preset`. The judge sees the case's input and the reply as quoted data, and answers with a reason
@@ -44,7 +45,6 @@ class Judge(ConfigModel):
     choices: dict[Name, Fraction] = Field(PASS_OR_FAIL, description="The labels on offer, each with its score.")
     threshold: Fraction = passing_score()
 
-    inline: ClassVar[bool] = False
     example: ClassVar[str] = """
         config:
           preset: correctness
@@ -79,9 +79,6 @@ class Judge(ConfigModel):
             raise invalid(f"no choice reaches the threshold of {self.threshold:g}", "Lower `threshold`.")
         return self
 
-    def warnings(self, agent: Agent) -> Iterable[Problem]:
-        return ()
-
     def check_case(self, case: Case) -> Iterable[Problem]:
         if self.preset == "correctness" and case.expected is None:
             return [Problem("the case has no `expected`, which `preset: correctness` needs", "Add it.", ("expected",))]
@@ -89,9 +86,6 @@ class Judge(ConfigModel):
         if sources and not sources.reads_reply and _is_blank(sources.find(case)):
             return [sources.lacking(REF, "source_path")]
         return self._rubric.check_case(case)
-
-    def case_warnings(self, case: Case) -> Iterable[Problem]:
-        return ()
 
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
         return await host.judges.ask(self, case, actual, ids)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from vigilo.evaluators.base import DECLARED, Evaluator
+from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, python_list
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost
 
 
-class Builtin(Evaluator):
+class Builtin(Evaluator, ConfiguredEvaluator):
     """A `core/` evaluator. It must not change the case or the reply, and must keep its evidence small.
 
     `evidence.compared` makes evidence of a fit size.
@@ -39,15 +40,6 @@ class Builtin(Evaluator):
 
     def configure_for_agent(self, agent: Agent) -> None:
         """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
-
-    def warnings(self, agent: Agent) -> Iterable[Problem]:
-        return ()
-
-    def check_case(self, case: Case) -> Iterable[Problem]:
-        return ()
-
-    def case_warnings(self, case: Case) -> Iterable[Problem]:
-        return ()
 
     @abstractmethod
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...
