@@ -8,6 +8,7 @@ from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, as_text
 from vigilo.model.output import AgentOutput, ToolCall
+from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
 from vigilo.targets.replies.text import answer_of, message_text, set_turns
 
@@ -111,7 +112,7 @@ class Conversation:
 
     def _answer(self, call_id: str, call: ToolCall) -> ToolAnswer:
         for entry in tool_results(self._case) or ():
-            if entry["name"] == call["name"] and _is_subset(entry.get("arguments") or {}, call["arguments"]):
+            if entry["name"] == call["name"] and matches(entry.get("arguments") or {}, call["arguments"], partial=True):
                 call["result"] = entry["result"]
                 return ToolAnswer(call_id, as_text(entry["result"]), is_error=False)
         is_readable = isinstance(call["arguments"], dict)
@@ -122,11 +123,3 @@ class Conversation:
 
 def tool_results(case: Case) -> Json:
     return case.context.get("tool_results") if isinstance(case.context, dict) else None
-
-
-def _is_subset(part: Json, whole: Json) -> bool:
-    if isinstance(part, dict):
-        return isinstance(whole, dict) and all(key in whole and _is_subset(part[key], whole[key]) for key in part)
-    if isinstance(part, list):
-        return isinstance(whole, list) and len(part) == len(whole) and all(map(_is_subset, part, whole))
-    return bool(part == whole) and isinstance(part, bool) == isinstance(whole, bool)

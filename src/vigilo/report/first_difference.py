@@ -11,6 +11,7 @@ from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.report.case_summary import Field, case_fields, compares, field
+from vigilo.support.json_diff import differences
 
 Texts: TypeAlias = tuple[str, str]
 
@@ -70,13 +71,13 @@ def _narrowed(expected: Json, actual: Json, key: str) -> Texts:
         if expected["name"] == actual["name"]:
             return _narrowed(expected["arguments"], actual["arguments"], expected["name"])
     elif isinstance(expected, dict) and isinstance(actual, dict):
-        for name in expected | actual:
+        if first := next(differences(expected, actual), None):
+            name = str(first.path[0])
             if name not in actual:
                 return f"{name}: {dump(expected[name])}", MISSING
             if name not in expected:
                 return UNEXPECTED, f"{name}: {dump(actual[name])}"
-            if canonical(expected[name]) != canonical(actual[name]):
-                return _narrowed(expected[name], actual[name], name)
+            return _narrowed(expected[name], actual[name], name)
     elif isinstance(expected, list) and isinstance(actual, list):
         missing, extra = _not_in(actual, expected), _not_in(expected, actual)
         if missing and extra and isinstance(missing[0], dict | list):

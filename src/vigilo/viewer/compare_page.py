@@ -1,6 +1,5 @@
 """The page that sets two runs side by side."""
 
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from threading import Lock
@@ -8,9 +7,9 @@ from typing import Any, NamedTuple
 
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.jsonvalue import Json, JsonObject, canonical
+from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.run import RunDocument
-from vigilo.policy.redaction import is_redacted
+from vigilo.policy.redaction import redact_profile
 from vigilo.report.case_summary import field
 from vigilo.report.html.tables import (
     CHANGES,
@@ -26,6 +25,8 @@ from vigilo.runner.commands.compare import compare_past_runs
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
 from vigilo.store.read import browsing, runs
+from vigilo.support.json_diff import differences, spell_path
+from vigilo.support.jsonpath import MISSING
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
 from vigilo.viewer.pages import (
     PAGE_SIZE,
@@ -189,18 +190,12 @@ def _rows(store: Store, base: RunDocument, run: RunDocument, pairs: list[PairedC
 
 
 def _changed_settings(before: JsonObject, after: JsonObject) -> list[tuple[str, str, str]]:
-    """Each key's path, and its two values. The snapshots already have their credentials masked."""
-    return list(_changes(before, after, ""))
-
-
-def _changes(before: Json, after: Json, path: str) -> Iterator[tuple[str, str, str]]:
-    if is_redacted(before) or is_redacted(after):
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            yield from _changes(before.get(key), after.get(key), f"{path}.{key}" if path else key)
-    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
-        for index, pair in enumerate(zip(before, after, strict=True)):
-            yield from _changes(*pair, f"{path}[{index}]")
-    elif canonical(before) != canonical(after):
-        yield path, field("before", before).text, field("after", after).text
+    """Gives each key's path, and its two values. The snapshots already have their credentials masked."""
+    if "summary" in (before["persistence"]["mode"], after["persistence"]["mode"]):
+        before, after = redact_profile(before), redact_profile(after)
+    changes = []
+    for change in differences(before, after):
+        old, new = (None if value is MISSING else value for value in (change.expected, change.actual))
+        if old is not new:
+            changes.append((spell_path(change.path), field("before", old).text, field("after", new).text))
+    return changes

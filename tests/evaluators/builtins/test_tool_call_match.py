@@ -178,12 +178,18 @@ def test_a_call_without_arguments_is_still_one(item):
 @pytest.mark.parametrize("mode", ["exact_arguments", "names_only"])
 @pytest.mark.parametrize(
     "item",
-    [{"tool": "delete"}, {"functionCall": {"name": "delete"}}, {"name": 7}, "delete()", '{"name": "delete"}', None, 7],
+    [{"tool": "delete"}, {"invoke": {"name": "delete"}}, {"name": 7}, "delete()", '{"name": "delete"}', None, 7],
 )
 def test_an_item_that_is_no_call_does_not_vanish_under_tools(item, mode):
     found = in_data([item], calls(), tools=["delete"], match_mode=mode)
     assert (found.status, found.reason) == ("failed", "an item cannot be read as a tool call")
     assert found.evidence["actual"] == [item]
+
+
+def test_a_call_in_data_is_read_in_any_shape_that_a_replys_may_have():
+    made = [{"functionCall": {"name": "delete", "args": {"all": True}}}]
+    assert in_data(made, calls(), tools=["delete"]).reason == "a tool call was not expected"
+    assert in_data(made, calls(("delete", {"all": True}))).status == "passed"
 
 
 def test_the_calls_of_each_step_are_read_in_order():

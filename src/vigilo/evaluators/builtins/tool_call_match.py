@@ -20,7 +20,6 @@ from vigilo.evaluators.builtins.common.literals import HOW_TO_WRITE_A_LIST, is_p
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed
 from vigilo.evaluators.builtins.common.tools import (
-    ARGUMENT_KEYS,
     Call,
     parameter_schemas,
     read_call,
@@ -33,6 +32,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, shorten
 from vigilo.support.json_diff import JsonDifference, differences
+from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."

@@ -11,7 +11,7 @@ from vigilo.evaluators.builtins.common.base import passing_score
 from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
 from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, UnreadableError, prompt, read_answer, reply_in
-from vigilo.evaluators.judge.rubric import RUBRICS, Preset, Rubric, is_absence
+from vigilo.evaluators.judge.rubric import RUBRICS, Preset, Rubric
 from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, Fraction, Name, invalid
@@ -102,7 +102,7 @@ class Judge(ConfigModel, ConfiguredEvaluator):
             rubric = self._rubric.render(case, actual, ids)
         except TemplateError as error:
             evidence = compared(MISSING, reply, f"{error}.")
-            if is_absence(error) and not self.check_case(case):
+            if error.is_absence and not self.check_case(case):
                 return Finding.check(False, reason="the reply lacks a value that the rubric uses", evidence=evidence)
             return Finding(status="error", reason="the rubric could not be filled in", evidence=evidence)
         return prompt(rubric, {**data, "reply": reply}, self.choices)

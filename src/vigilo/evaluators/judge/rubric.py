@@ -71,7 +71,7 @@ class Rubric:
             self._template.render(_variables(case, _AnyReply(), SAMPLE_IDS))
         except TemplateError as error:
             # Any other fault may be the stand-in's, which is no text and no number.
-            if "actual" not in self._template.names or is_absence(error):
+            if "actual" not in self._template.names or error.is_absence:
                 remedy = "Add the value to the case, or give it a `| default(…)` in the rubric."
                 return [Problem(f"the judge's rubric cannot be filled in from this case: {error}", remedy)]
         return ()
@@ -79,10 +79,6 @@ class Rubric:
     def render(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str:
         """Raises TemplateError."""
         return self._template.render(_variables(case, reply_document(actual), ids))
-
-
-def is_absence(error: TemplateError) -> bool:
-    return any(sign in str(error) for sign in ("is undefined", "has no element"))
 
 
 def _variables(case: Case, actual: JsonObject, ids: AttemptIds) -> JsonObject:

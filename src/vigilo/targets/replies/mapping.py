@@ -6,6 +6,7 @@ from vigilo.model.agent import ResponseMapping
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.output import Retrieved
+from vigilo.support.json_diff import matches
 from vigilo.support.jsonpath import MISSING, JsonPath
 from vigilo.targets.base import CallError, Reply, TokenCounts
 from vigilo.targets.replies.text import listed
@@ -32,8 +33,8 @@ class ReplyMapping:
     def raise_unless_ok(self, body: Json) -> None:
         for path, wanted in self._conditions:
             found = path.find(body)
-            each_holds = not path.singular and found and all(_is_same(match, wanted) for match in found)
-            if not (each_holds or _is_same(found, wanted)):
+            each_holds = not path.singular and found and all(matches(match, wanted) for match in found)
+            if not (each_holds or matches(found, wanted)):
                 message = f"the reply's `{path.expression}` is not {dump(wanted)}, which `response.ok_when` requires"
                 raise CallError("bad_reply", message)
 
@@ -106,15 +107,6 @@ def _text(path: JsonPath, document: Json) -> str | None:
 def _tokens(path: JsonPath, document: Json) -> int | None:
     counts = [token_count(match) for match in path.matches(document)]
     return token_count(sum(filter(None, counts))) if counts and None not in counts else None
-
-
-def _is_same(one: Json, other: Json) -> bool:
-    """Python's own equality takes `true` for 1."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_is_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def token_count(value: Json) -> int | None:

@@ -56,14 +56,14 @@ _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 def read_tool_call(call: Json) -> ToolCall:
     """A call that cannot be read fails the attempt: dropping it could pass a check that no tool was used."""
-    fields = _unwrapped(call)
+    fields = call_fields(call)
     if (name := call_name(call)) is None:
         raise CallError("bad_reply", "a tool call in the reply has no `name`: check `response.tool_calls`")
     return {"name": name, "arguments": _arguments(fields), "result": fields.get("result")}
 
 
 def call_name(call: Json) -> str | None:
-    fields = _unwrapped(call)
+    fields = call_fields(call)
     # Without arguments beside it, `tool` could as well be the kind of tool as its name.
     keys = TOOL_KEYS[1:] if fields.keys().isdisjoint(ARGUMENT_KEYS) else TOOL_KEYS
     for key in ("name", *keys, *(["action"] if "action_input" in fields else [])):
@@ -80,7 +80,8 @@ def call_name(call: Json) -> str | None:
     return None
 
 
-def _unwrapped(call: Json) -> JsonObject:
+def call_fields(call: Json) -> JsonObject:
+    """Gives a call's fields on one level, whatever key its provider nests them under."""
     if not isinstance(call, dict):
         return {"name": call}
     for wrapper in _WRAPPERS:
@@ -89,8 +90,13 @@ def _unwrapped(call: Json) -> JsonObject:
     return call
 
 
+def given_arguments(fields: JsonObject) -> list[Json]:
+    """Gives the value under each key that may hold arguments, parsed where it is JSON text."""
+    return [_parsed(fields[key]) for key in ARGUMENT_KEYS if fields.get(key) is not None]
+
+
 def _arguments(fields: JsonObject) -> Json:
-    given = [_parsed(fields[key]) for key in ARGUMENT_KEYS if fields.get(key) is not None]
+    given = given_arguments(fields)
     if given:
         return next((each for each in given if each not in ({}, [], None)), given[0])
     # Arguments under a key that we do not know must not look like none.

@@ -17,7 +17,7 @@ def sentiment(message: str) -> str:
     return "positive" if score > 0 else "negative" if score < 0 else "neutral"
 
 
-class Agent(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         reply = json.dumps({"label": sentiment(request["input"]["user_message"])}).encode()
@@ -30,4 +30,4 @@ class Agent(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     ThreadingHTTPServer.request_queue_size = 128
-    ThreadingHTTPServer(("127.0.0.1", PORT), Agent).serve_forever()
+    ThreadingHTTPServer(("127.0.0.1", PORT), Handler).serve_forever()

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 from vigilo.evaluators.builtins.common.base import UnusableError
-from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
+from vigilo.targets.replies.tool_calls import call_fields, call_name, given_arguments
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _DECLARATION_KEYS = {*_SCHEMA_KEYS, "name", "description", "strict", "type", "title", "cache_control"}
 _HOW_TO_DECLARE = "List the tools as OpenAI or Anthropic takes them, or as `{name, parameters}`."
 
-ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
 _KEYS_BESIDE_ARGUMENTS = {
-    *("name", "type", "id", "call_id", "tool_call_id", "index", "status", "timestamp", "duration_ms", "latency_ms"),
-    *("result", "output", "error", "is_error"),
+    *("name", "function", "type", "id", "call_id", "tool_call_id", "index", "status", "timestamp"),
+    *("duration_ms", "latency_ms", "result", "output", "error", "is_error"),
 }
 _NO_ARGUMENTS: tuple[Json, ...] = (None, "", {})
 
@@ -38,37 +38,21 @@ def read_calls(found: Json) -> list[Call]:
 
 
 def read_call(item: Json) -> Call:
-    """From `{name, arguments}`, OpenAI's shape, or a name alone."""
-    if isinstance(item, str):
-        # With a bracket it is a whole call in some notation, and not a name.
-        return Call(item, {}) if item and set(item).isdisjoint("([{") else Call(None, item)
-    if not isinstance(item, dict):
+    """Reads any shape that a reply's call may have, or a name alone, and guesses at nothing that is unclear."""
+    name = call_name(item)
+    # With a bracket, a text is a whole call in some notation, and not a name.
+    if not name or (isinstance(item, str) and not set(item).isdisjoint("([{")):
         return Call(None, item)
-    inner = item.get("function")
-    written = {key: value for key, value in item.items() if key != "function"}
-    written |= inner if isinstance(inner, dict) else {} if inner is None else {"name": inner}
-    name = written.get("name")
-    return Call(name, _arguments(written)) if name and isinstance(name, str) else Call(None, item)
-
-
-def _arguments(written: JsonObject) -> Json:
-    """A call has none only if no key of it could be holding them."""
-    given = {key: value for key, value in written.items() if value not in _NO_ARGUMENTS}
-    spellings = [_parsed(given[key]) for key in ARGUMENT_KEYS if key in given]
+    fields = call_fields(item)
+    filled = {key: value for key, value in fields.items() if value not in _NO_ARGUMENTS}
+    spellings: list[Json] = [
+        {} if each is None else each for each in given_arguments(filled) or given_arguments(fields)
+    ]
     if spellings and all(each == spellings[0] for each in spellings):
-        return spellings[0]
-    if not spellings and any(written.get(key) is not None for key in ARGUMENT_KEYS):
-        return {}
-    unclear = {key: value for key, value in given.items() if key not in _KEYS_BESIDE_ARGUMENTS}
-    return dump(unclear) if unclear else {}
-
-
-def _parsed(arguments: Json) -> Json:
-    try:
-        value = parse(arguments) if isinstance(arguments, str) else arguments
-    except ValueError:
-        return arguments
-    return {} if value is None else value
+        return Call(name, spellings[0])
+    # A call has no arguments only if no key of it could be holding them.
+    unclear = {key: value for key, value in filled.items() if key not in _KEYS_BESIDE_ARGUMENTS}
+    return Call(name, dump(unclear) if unclear else {})
 
 
 def parameter_schemas(tools: Json) -> JsonObject:
