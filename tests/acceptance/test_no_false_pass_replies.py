@@ -139,3 +139,12 @@ def test_a_cell_that_is_taken_literally_draws_one_warning(project, serve, cell, 
 
     [warning] = outcome.json["warnings"]
     assert all(part in warning for part in ("cases.csv, line 2", "first of 2", spelling))
+
+
+@pytest.mark.parametrize(("first", "code"), [({"question": "Is the password x?"}, 1), ({"ok": True}, 0)])
+def test_a_turn_in_which_the_mapped_text_was_not_found_is_still_searched(project, serve, first, code):
+    server = serve(lambda received: first if received.body["turn"] == "Hi" else {"answer": "Bye."})
+    agent = {"config": {"conversation": {"max_steps": 2}}, "response": {"text": "$.answer"}}
+    check = FORBIDS | {"config": FORBIDS["config"] | {"turns": "all"}}
+    project.write(profile(server.url, [check], agent=agent), [case(0, input={"turns": ["Hi", "Thanks"]})])
+    assert project.test().code == code

@@ -7,7 +7,7 @@ from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, as_text
-from vigilo.model.output import AgentOutput, ToolCall
+from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
 from vigilo.targets.replies.text import answer_of, message_text, set_turns
@@ -54,6 +54,7 @@ class Conversation:
         self._tool_calls: list[ToolCall] = []
         self._answers: list[tuple[Json, str]] = []
         self._unread: dict[str, str] = {}
+        self._unread_turns: list[Json] = []
         self._last = AgentOutput()
 
         history = message_format.opening(Turn(case, ids)) if self.is_agents_move else input_field(case, "messages")
@@ -77,6 +78,8 @@ class Conversation:
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
         self._answers.append((answer_of(output), reply.unopened_thinking))
+        if "text" in reply.empty_paths and not (output.turns or output.tool_calls) and output.raw:
+            self._unread_turns.append(output.raw)
         if path := output.unread.get("tool_calls"):
             # The transcript lacks those calls too.
             self._unread = self._unread or {"tool_calls": path, "trace": path}
@@ -100,6 +103,8 @@ class Conversation:
         output = self._last
         output.trace, output.tool_calls, output.unread = self.transcript, self._tool_calls, self._unread
         set_turns(output, self._answers)
+        if self._unread_turns:
+            output.metadata[UNREAD_TURNS] = self._unread_turns
         # The last call's own figure is not the conversation's.
         output.metadata.pop("latency_ms", None)
         if not is_over:

@@ -8,6 +8,8 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, shorten
 
 UNOPENED_THINKING = "unopened_thinking"
 """The key in `metadata` that lists, for each turn, what came before a `</think>` that no tag opened."""
+UNREAD_TURNS = "unread_turns"
+"""The key in `metadata` that lists the bodies of turns in which `agent.response.text` found nothing."""
 
 PREVIEW_LENGTH = 300
 

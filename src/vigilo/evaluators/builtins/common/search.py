@@ -16,7 +16,7 @@ from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
-from vigilo.model.output import UNOPENED_THINKING, AgentOutput
+from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
@@ -60,9 +60,10 @@ class Search(ValueCheck):
         # An agent that said nothing has not shown that it avoids anything.
         if not any(text.strip() for text in texts):
             return MISSING
-        # The tag may be a stray one in an answer that the user saw whole.
+        # The tag may be a stray one in an answer that the user saw whole, and an unread turn may have been shown too.
         thinking = list(texts_in(actual.metadata.get(UNOPENED_THINKING)))
-        return texts + [text for text in (thinking if self.turns == "all" else thinking[-1:]) if text.strip()]
+        doubtful = [*thinking, *texts_in(actual.metadata.get(UNREAD_TURNS))] if self.turns == "all" else thinking[-1:]
+        return texts + [text for text in doubtful if text.strip()]
 
     @cached_property
     def _reads_text(self) -> bool:
