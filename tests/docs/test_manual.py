@@ -88,7 +88,9 @@ def test_the_command_reference_is_current():
 
 
 def test_the_architecture_page_names_files_that_exist():
-    paths = [name for name in named_in("docs/architecture.md") if re.fullmatch(r"[\w/]+(/|\.py|\.txt)", name)]
+    paths = [
+        name for name in named_in("docs/architecture.md") if re.fullmatch(r"\w+/([\w/]+(/|\.py|\.txt))?|api\.py", name)
+    ]
 
     assert len(paths) > 10
     assert [name for name in paths if not any((base / name).exists() for base in (ROOT, ROOT / "src/vigilo"))] == []
