@@ -1,14 +1,19 @@
 """What commands share. A command returns its exit code, or None for 0, and simply raises InputError or RunError."""
 
+import inspect
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from vigilo.store.engine.database import Store
+
+Result = TypeVar("Result")
 
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, a label or `latest`.")]
 RunOrExport = Annotated[str, Argument(metavar="RUN", help="A stored run (id, label or `latest`) or an exported file.")]
@@ -23,32 +28,75 @@ TemporalAddress = Annotated[
 ]
 
 ProfileFile = Annotated[str, Option(metavar="FILE", help="The run profile: YAML or JSON.")]
-DatasetFile = Annotated[
-    list[str], Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV. Repeatable.")
-]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the profile, as in agent.model=x. Repeatable.")
 ]
-Mappings = Annotated[
-    list[str] | None,
-    Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
-]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")]
 Label = Annotated[str | None, Option(metavar="NAME", help="A name to find the run by.")]
-Trials = Annotated[int | None, Option(metavar="N", help="Run each case this many times.")]
 Baseline = Annotated[
     str | None, Option(metavar="RUN", help="Compare with a stored run or an exported file, or `none`.")
 ]
-Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Only cases with any such tag. Repeatable.")]
-Cases = Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case. Repeatable.")]
-Sample = Annotated[int | None, Option(metavar="N", help="Only N cases, the same ones each time.")]
 
 Concurrency = Annotated[int, Option(metavar="N", min=1, help="How many agent calls to make at once.")]
 StartAgent = Annotated[str | None, Option(metavar="COMMAND", help="Start the agent first, and stop it at the end.")]
 
-Junit = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a JUnit XML report.")]
-Markdown = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a Markdown report.")]
-Html = Annotated[Path | None, Option(metavar="FILE", readable=False, help="Write a self-contained HTML report.")]
+
+def _report(summary: str) -> Any:
+    return Option(metavar="FILE", readable=False, help=summary)
+
+
+class Reports(NamedTuple):
+    """Each field is an option, named after a module of `vigilo.report.formats`."""
+
+    junit: Annotated[Path | None, _report("Write a JUnit XML report.")] = None
+    markdown: Annotated[Path | None, _report("Write a Markdown report.")] = None
+    html: Annotated[Path | None, _report("Write a self-contained HTML report.")] = None
+
+
+NO_REPORTS = Reports()
+
+
+class Suite(NamedTuple):
+    """These options say what to test."""
+
+    profile_file: ProfileFile
+    dataset_file: Annotated[
+        list[str], Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV. Repeatable.")
+    ]
+    label: Label = None
+    trials: Annotated[int | None, Option(metavar="N", help="Run each case this many times.")] = None
+    baseline: Baseline = None
+    overrides: Overrides = None
+    tags: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="Only cases with any such tag. Repeatable.")
+    ] = None
+    cases: Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case. Repeatable.")] = None
+    sample: Annotated[int | None, Option(metavar="N", help="Only N cases, the same ones each time.")] = None
+    mappings: Annotated[
+        list[str] | None,
+        Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")
+    ] = None
+
+
+def with_option_groups(command: Callable[..., Result]) -> Callable[..., Result]:
+    """Lets a command take `Reports` or `Suite` as one parameter, whose fields typer sees as options."""
+    own = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if each.annotation in (Reports, Suite)}
+
+    @wraps(command)
+    def gather(**given: Any) -> Result:
+        for name, kind in groups.items():
+            given[name] = kind(*map(given.pop, kind._fields))
+        return command(**given)
+
+    spread: list[inspect.Parameter] = []
+    for name, each in own.items():
+        spread += inspect.signature(groups[name]).parameters.values() if name in groups else [each]
+    gather.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])  # type: ignore[attr-defined]
+    gather.__annotations__ = {each.name: each.annotation for each in spread}
+    return gather
 
 
 def group(summary: str | None = None) -> typer.Typer:

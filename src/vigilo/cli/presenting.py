@@ -4,9 +4,8 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from vigilo.cli.common import print_json
+from vigilo.cli.common import NO_REPORTS, Reports, print_json
 from vigilo.cli.failures import report_failure
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
@@ -51,9 +50,7 @@ class Terminal(Observer):
 class Presenter:
     store: Store
     as_json: bool
-    junit: Path | None = None
-    markdown: Path | None = None
-    html: Path | None = None
+    reports: Reports = NO_REPORTS
     concurrency: int = DEFAULT_CONCURRENCY
     start_agent: str | None = None
     terminal: Terminal = field(default_factory=Terminal)
@@ -117,7 +114,7 @@ class Presenter:
 
     def _write_reports(self, view: RunView) -> RunError | None:
         try:
-            write_reports(view, junit=self.junit, markdown=self.markdown, html=self.html)
+            write_reports(view, **self.reports._asdict())
         except RunError as error:
             return error
         return None

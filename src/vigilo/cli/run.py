@@ -4,9 +4,8 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from vigilo.cli import common as c
@@ -24,24 +23,12 @@ app = c.group("Test an agent, and work with past runs.")
 
 
 @app.command("test")
+@c.with_option_groups
 def run_test(
-    context: typer.Context,
-    profile_file: c.ProfileFile,
-    dataset_file: c.DatasetFile,
-    label: c.Label = None,
-    trials: c.Trials = None,
-    baseline: c.Baseline = None,
-    overrides: c.Overrides = None,
-    tags: c.Tags = None,
-    cases: c.Cases = None,
-    sample: c.Sample = None,
-    mappings: c.Mappings = None,
-    encoding: c.Encoding = None,
+    suite: c.Suite,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
@@ -50,34 +37,20 @@ def run_test(
     from vigilo.runner.commands import test
 
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
-        return presenter.exit_with_gate(lambda: test.run_test(store, _request_of(context), presenter.controls))
+        presenter = Presenter(store, as_json, reports, concurrency, start_agent)
+        return presenter.exit_with_gate(lambda: test.run_test(store, _request_of(suite), presenter.controls))
 
 
 @app.command()
-def validate(
-    context: typer.Context,
-    profile_file: c.ProfileFile,
-    dataset_file: c.DatasetFile,
-    label: c.Label = None,
-    trials: c.Trials = None,
-    baseline: c.Baseline = None,
-    overrides: c.Overrides = None,
-    tags: c.Tags = None,
-    cases: c.Cases = None,
-    sample: c.Sample = None,
-    mappings: c.Mappings = None,
-    encoding: c.Encoding = None,
-    database_url: c.DatabaseUrl = None,
-    as_json: c.AsJson = False,
-) -> None:
+@c.with_option_groups
+def validate(suite: c.Suite, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Check the files, and show what applies to how many cases. Calls nothing and stores nothing."""
     from vigilo.report.terminal.listing import print_coverage
     from vigilo.report.terminal.problems import print_warning
     from vigilo.runner.commands.validate import check_coverage
 
     with c.open_store(database_url) as store:
-        coverage = check_coverage(store, _request_of(context))
+        coverage = check_coverage(store, _request_of(suite))
     for warning in coverage.warnings:
         print_warning(warning, sys.stderr)
     if as_json:
@@ -157,35 +130,30 @@ def export(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
 
 
 @app.command()
+@c.with_option_groups
 def report(
-    run: c.RunOrExport,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
-    database_url: c.DatabaseUrl = None,
-    as_json: c.AsJson = False,
+    run: c.RunOrExport, reports: c.Reports = c.NO_REPORTS, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False
 ) -> None:
     """Write a run's JUnit, Markdown or HTML report."""
     from vigilo.model.errors import InputError, Problem
     from vigilo.report.files import write_reports
 
-    if not (junit or markdown or html):
+    if not any(reports):
         raise InputError(Problem("no report was asked for", "Give `--junit FILE`, `--markdown FILE` or `--html FILE`."))
     with _viewing(database_url, run) as view:
-        write_reports(view, junit=junit, markdown=markdown, html=html)
+        write_reports(view, **reports._asdict())
     if as_json:
         c.print_json(view.document)
-    for path in filter(None, (junit, markdown, html)):
+    for path in filter(None, reports):
         print(f"Wrote {path}", file=sys.stderr)
 
 
 @app.command(short_help="Compare a run with a baseline, case by case.")
+@c.with_option_groups
 def compare(
     base: Annotated[str, Argument(metavar="BASE", help="The baseline: a stored run or an exported file.")],
     run: c.RunOrExport,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
@@ -198,7 +166,7 @@ def compare(
     from vigilo.runner.prepare.past_runs import find_run
 
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, junit, markdown, html)
+        presenter = Presenter(store, as_json, reports)
         earlier, later = find_run(store, base), find_run(store, run)
         compared = compare_past_runs(earlier, later)
         view = replace(presenter.view_past(later), document=compared, comparison_only=True)
@@ -209,13 +177,12 @@ def compare(
 
 
 @app.command(short_help="Finish an interrupted run.")
+@c.with_option_groups
 def resume(
     run: c.RunName,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
@@ -226,7 +193,7 @@ def resume(
     from vigilo.runner.commands.watch import is_queued
 
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        presenter = Presenter(store, as_json, reports, concurrency, start_agent)
         found = _stored_run(store, run)
         if found.finished:
             _say_ended(found)
@@ -237,15 +204,14 @@ def resume(
 
 
 @app.command()
+@c.with_option_groups
 def retry(
     run: c.RunName,
     label: c.Label = None,
     baseline: c.Baseline = None,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
@@ -254,13 +220,14 @@ def retry(
     from vigilo.runner.commands import retry
 
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, junit, markdown, html, concurrency, start_agent)
+        presenter = Presenter(store, as_json, reports, concurrency, start_agent)
         return presenter.exit_with_gate(
             lambda: retry.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
         )
 
 
 @app.command()
+@c.with_option_groups
 def rescore(
     run: c.RunOrExport,
     profile_file: c.ProfileFile,
@@ -270,9 +237,7 @@ def rescore(
     concurrency: Annotated[
         int, Option(metavar="N", min=1, help="How many judge calls and evaluators to run at once.")
     ] = DEFAULT_CONCURRENCY,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
@@ -284,7 +249,7 @@ def rescore(
         source=run, profile=profile_file, overrides=overrides or [], label=label, baseline=baseline
     )
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, junit, markdown, html, concurrency)
+        presenter = Presenter(store, as_json, reports, concurrency)
         return presenter.exit_with_gate(lambda: rescore.rescore(store, request, presenter.controls))
 
 
@@ -320,19 +285,9 @@ def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
 
 
 @app.command()
+@c.with_option_groups
 def create(
-    context: typer.Context,
-    profile_file: c.ProfileFile,
-    dataset_file: c.DatasetFile,
-    label: c.Label = None,
-    trials: c.Trials = None,
-    baseline: c.Baseline = None,
-    overrides: c.Overrides = None,
-    tags: c.Tags = None,
-    cases: c.Cases = None,
-    sample: c.Sample = None,
-    mappings: c.Mappings = None,
-    encoding: c.Encoding = None,
+    suite: c.Suite,
     database_url: c.DatabaseUrl = None,
     temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
@@ -346,7 +301,7 @@ def create(
         address, presenter = require_cluster(store, temporal_address), Presenter(store, as_json)
         from vigilo.cluster import queueing
 
-        run = queueing.create(store, address, _request_of(context), presenter.terminal)
+        run = queueing.create(store, address, _request_of(suite), presenter.terminal)
         if run.finished:
             return presenter.show(presenter.view(run), run.exit_code)
     if as_json:
@@ -359,14 +314,13 @@ def create(
 
 
 @app.command()
+@c.with_option_groups
 def watch(
     run: c.RunName,
     timeout: Annotated[
         float | None, Option(metavar="SECS", min=0, help="Exit 3 if the run has not ended by then. It goes on.")
     ] = None,
-    junit: c.Junit = None,
-    markdown: c.Markdown = None,
-    html: c.Html = None,
+    reports: c.Reports = c.NO_REPORTS,
     database_url: c.DatabaseUrl = None,
     temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
@@ -375,17 +329,15 @@ def watch(
     from vigilo.cli.presenting import Presenter
 
     with c.open_store(database_url) as store:
-        presenter, found = Presenter(store, as_json, junit, markdown, html), _stored_run(store, run)
+        presenter, found = Presenter(store, as_json, reports), _stored_run(store, run)
         return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
 
 
-def _request_of(context: typer.Context) -> "Request":
+def _request_of(suite: c.Suite) -> "Request":
     from vigilo.runner.prepare.request import Request
 
-    given = context.params
-    repeated: dict[str, Any] = {name: given[name] or () for name in ("overrides", "tags", "cases", "mappings")}
-    single = {name: given[name] for name in ("label", "trials", "baseline", "sample", "encoding")}
-    return Request(profile=given["profile_file"], dataset=given["dataset_file"], **repeated, **single)
+    given = {name: value for name, value in suite._asdict().items() if value is not None}
+    return Request(profile=given.pop("profile_file"), dataset=given.pop("dataset_file"), **given)
 
 
 @contextmanager
