@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.policy.builders import compared, trials_of
-from vigilo.loading.datasets.case_ids import derived_uuid
+from vigilo.loading.datasets.ids import derived_uuid
 from vigilo.model.case import Case
 from vigilo.model.run import CaseFilter
 from vigilo.policy.identity import case_digests, case_hash, labels_read

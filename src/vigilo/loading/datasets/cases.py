@@ -1,14 +1,19 @@
-"""A dataset and its cases as they are written."""
+"""A dataset and its cases: as they are written, and as the runner reads them."""
 
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic_core import to_json
 
-from vigilo.loading.documents.checking import Spelling, checked
+from vigilo.loading.datasets.ids import Claims
+from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
 from vigilo.model.case import Case
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
-from vigilo.model.errors import KeyPath, Problem
+from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
 
 _UUID = (
@@ -86,3 +91,31 @@ def _without_ignored_keys(record: JsonObject) -> JsonObject:
     return {
         key: value for key, value in record.items() if not is_ignored_key(key) and (key != "input" or value is not None)
     }
+
+
+def warn_of_file_reference(case: Case, problems: Problems, locate: Locate) -> None:
+    values = {"input": case.input, "expected": case.expected, "context": case.context}
+    # Searching the JSON is far quicker than a walk through every case.
+    if f'"{FILE_REFERENCE}'.encode() in to_json(values) and (first := next(file_references(values), None)):
+        remedy = "If you meant the file's text, put that text in the dataset."
+        problems.warn_shared(FILE_REFERENCE, replace(first, remedy=remedy), locate)
+
+
+class Dataset(ABC):
+    """What the runner sees of a dataset, whatever its type of file."""
+
+    dataset_id: str
+    dataset_version: str | None
+    name: str
+    """The file as the user named it."""
+
+    def cases(self) -> Iterator[tuple[Case, Locate]]:
+        """Yields each valid case, with a `Locate` that takes paths within it. It can be read only once.
+
+        An invalid case is left out, and added to the problems that the dataset was opened with.
+        """
+        return self.cases_among(Claims())
+
+    @abstractmethod
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        """Yields the cases as `cases` does, and refuses those whose ids are among the `claims` already."""

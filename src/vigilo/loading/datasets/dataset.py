@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from vigilo.loading.datasets.base import Dataset
-from vigilo.loading.datasets.combined import CombinedDataset
+from vigilo.loading.datasets.cases import Dataset
 from vigilo.loading.datasets.fields import parse_mappings
-from vigilo.loading.datasets.jsonl import JsonLinesDataset
+from vigilo.loading.datasets.ids import Claims, derived_uuid
 from vigilo.loading.datasets.listed import ListedDataset
-from vigilo.loading.datasets.streamed import StreamedDataset
+from vigilo.loading.datasets.records import JsonLinesDataset, StreamedDataset
 from vigilo.loading.datasets.table import TableDataset
 from vigilo.loading.documents.sources import DatasetSource, file_of, read_document
 from vigilo.loading.documents.text import TextFile
-from vigilo.model.errors import InputError, Problem, Problems
+from vigilo.model.case import Case
+from vigilo.model.errors import InputError, Locate, Problem, Problems
 
 __all__ = ["Dataset", "open_dataset"]
 
@@ -37,7 +37,10 @@ def open_dataset(
     mappings: Sequence[str] = (),
     encoding: str | None = None,
 ) -> Dataset | None:
-    """Adds whatever is wrong to `problems`, now or as the cases are read. `task_types` are the profile's."""
+    """Opens one file, several files or a mapping, or returns None if none is usable. `task_types` are the profile's.
+
+    Whatever is wrong is added to `problems`, now or as the cases are read.
+    """
     try:
         if isinstance(source, Mapping):
             if mappings:
@@ -63,7 +66,7 @@ def open_dataset(
                 parts.append(ListedDataset(read_document(file.name, "dataset", encoding), problems))
         except InputError as error:
             problems.extend(error.problems)
-    return CombinedDataset(parts, problems) if len(parts) > 1 else next(iter(parts), None)
+    return _CombinedDataset(parts, problems) if len(parts) > 1 else next(iter(parts), None)
 
 
 def _files_of(source: object, encoding: str | None) -> list[TextFile]:
@@ -93,3 +96,22 @@ def _usable(files: Sequence[TextFile], problems: Problems) -> Iterator[TextFile]
         else:
             earlier.append(file)
             yield file
+
+
+class _CombinedDataset(Dataset):
+    def __init__(self, parts: Sequence[Dataset], problems: Problems) -> None:
+        self.name = ", ".join(part.name for part in parts)
+        self.dataset_id = derived_uuid("datasets", " ".join(sorted(part.dataset_id for part in parts)))
+        self.dataset_version = None
+        self._parts = parts
+        self._problems = problems
+
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        for part in self._parts:
+            count_before, is_empty = self._problems.count, True
+            for found in part.cases_among(claims):
+                is_empty = False
+                yield found
+            # The other files' cases would hide the loss. Where cases were refused, that has been said.
+            if is_empty and self._problems.count == count_before:
+                self._problems.add(Problem("the file has no cases", "Add one, or leave the file out.", file=part.name))

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
 from vigilo.loading.documents.document import TOO_DEEP, is_within
-from vigilo.loading.documents.json_document import parse_fragment
+from vigilo.loading.documents.json import parse_fragment
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, well_formed
 from vigilo.model.limits import MAX_NESTING
@@ -19,12 +19,14 @@ _JSON_SUFFIX = re.compile(r":\s*json\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class CaseField:
+    """A field of a case, or a key within one. `is_json` says that text put there is parsed as JSON."""
+
     path: tuple[str, ...]
     is_json: bool = False
 
     @classmethod
-    def named(cls, name: str) -> "Target":
+    def named(cls, name: str) -> "CaseField":
         """`Task Type` is `task_type` and `Input.User Message` is `input.user_message`; `input.userName` stays."""
         name, is_json = _JSON_SUFFIX.subn("", unicodedata.normalize("NFC", name).replace("\ufeff", ""))
         field, *keys = ("_".join(part.split()) for part in name.split("."))
@@ -87,7 +89,7 @@ def _tags(text: str) -> list[str]:
     return [tag.strip("'\"") if is_list else tag for tag in tags if tag]
 
 
-def overlaps(targets: Sequence[Target]) -> Iterator[Problem]:
+def overlaps(targets: Sequence[CaseField]) -> Iterator[Problem]:
     for one, other in combinations(targets, 2):
         if one.path == other.path:
             yield Problem(f"`{one}` is given twice", "Keep one.")
@@ -99,7 +101,7 @@ def overlaps(targets: Sequence[Target]) -> Iterator[Problem]:
 class FieldMap:
     """One `--map TARGET=SOURCE`."""
 
-    target: Target
+    target: CaseField
     source: str
 
 
@@ -107,7 +109,7 @@ def parse_mappings(mappings: Sequence[str]) -> list[FieldMap]:
     maps, problems = [], []
     for mapping in map(well_formed, mappings):
         name, _, source = (part.strip() for part in mapping.partition("="))
-        target = Target.named(name)
+        target = CaseField.named(name)
         if not name or not source:
             problems.append(Problem(f"`{mapping}` lacks a side", "Write FIELD=COLUMN, as in `input.prompt=question`."))
         elif target.is_known:
@@ -130,7 +132,7 @@ def parse_mappings(mappings: Sequence[str]) -> list[FieldMap]:
 
 def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[Problem]:
     """Warnings of columns that look like a case's own. Lost tags, above all, would silently skip a group's checks."""
-    used = {each.target.path[0] for each in maps} | {Target.named(each.source).path[0] for each in maps}
+    used = {each.target.path[0] for each in maps} | {CaseField.named(each.source).path[0] for each in maps}
     for name in names:
-        if (target := Target.named(name)).is_known and target.path[0] not in used:
+        if (target := CaseField.named(name)).is_known and target.path[0] not in used:
             yield Problem(f"`{name}` is ignored, since no --map names it", f"To read it, add `--map {target}={name}`.")

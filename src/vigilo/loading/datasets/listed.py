@@ -7,12 +7,16 @@ from functools import partial
 
 from pydantic_core import to_json
 
-from vigilo.loading import file_references
-from vigilo.loading.datasets.base import Dataset
-from vigilo.loading.datasets.cases import FREE_FORM_FIELDS, DatasetFile, ListedCase, checked_case
-from vigilo.loading.datasets.claims import Claims
-from vigilo.loading.documents.checking import checked
-from vigilo.loading.documents.document import Document
+from vigilo.loading.datasets.cases import (
+    FREE_FORM_FIELDS,
+    Dataset,
+    DatasetFile,
+    ListedCase,
+    checked_case,
+    warn_of_file_reference,
+)
+from vigilo.loading.datasets.ids import Claims
+from vigilo.loading.documents.document import Document, checked
 from vigilo.loading.documents.text import CASE_TOO_LARGE
 from vigilo.model.case import Case
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
@@ -61,8 +65,7 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
-                for kind, doubt in file_references.in_case(case):
-                    self._problems.warn_shared(kind, doubt, locate)
+                warn_of_file_reference(case, self._problems, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))

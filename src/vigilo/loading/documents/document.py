@@ -1,16 +1,24 @@
-"""A parsed document as JSON values, with whatever in it JSON lacks and the way back to its text."""
+"""A parsed document as JSON values, with the way back to its text, and its check against a model."""
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 from uuid import UUID
 
+from pydantic import BaseModel, ValidationError
+
+from vigilo.model.config import explain
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, dump, shorten, well_formed
 from vigilo.model.limits import MAX_NESTING
 
+Model = TypeVar("Model", bound=BaseModel)
+Spelling: TypeAlias = Callable[[KeyPath, float], str | None]
+"""Tells how the number at a path was written, or None if that is not known."""
+
+FILE_REFERENCE = "file://"
 TOO_DEEP = Problem(f"the value is {NestingError()}, or holds itself", "Flatten it.")
 KEY_NOT_TEXT = Problem("a key here is not text", "A value that starts with `{{` needs quotes around it.")
 
@@ -21,7 +29,7 @@ _COLLECTIONS = (dict, *_SEQUENCES, Mapping)
 
 
 class Doubt(NamedTuple):
-    """A warning, with what it has in common with those that need not be listed again."""
+    """A warning about a valid value. Of the doubts that share a `kind`, only the first is listed."""
 
     kind: Hashable
     problem: Problem
@@ -33,7 +41,7 @@ class _Repeated:
 
 
 def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    """A mapping for a `Document`, which will report the keys that came twice."""
+    """Builds a mapping for a `Document`, which will report the keys that came twice."""
     mapping: dict[Any, Any] = {}
     for key, value in pairs:
         mapping[key] = _Repeated(value) if key in mapping else value
@@ -41,9 +49,10 @@ def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 class Document:
-    """Values given from Python. Subclasses have a text, and so know lines and spellings.
+    """A document that was given as Python values. Subclasses parse a text, and so know lines and spellings.
 
-    `value` is a copy of what was given. Each of the `flaws` is a place in it that JSON cannot hold.
+    `value` is a copy of what was given, and each of the `flaws` is a place in it that JSON cannot hold.
+    Creating one raises InputError if it is nested too deeply, or if its text cannot be parsed.
     """
 
     def __init__(self, parsed: object, name: str) -> None:
@@ -52,15 +61,15 @@ class Document:
         self.value: Json = self._copy(parsed, ())
 
     def line(self, path: KeyPath) -> int | None:
-        """The line of the value at `path`, or else of its nearest ancestor."""
+        """Returns the line of the value at `path`, or else of its nearest ancestor."""
         return None
 
     def spelling(self, path: KeyPath, number: float) -> str | None:
-        """How the number at `path` was written."""
+        """Returns how the number at `path` was written."""
         return dump(number) if math.isfinite(number) else None
 
     def doubts(self) -> Iterator[Doubt]:
-        """Values that are probably not what the writer meant. Ask before anything in `value` is changed."""
+        """Yields a warning for each value that is probably not what the writer meant."""
         return iter(())
 
     def locate(self, problem: Problem) -> Problem:
@@ -96,7 +105,7 @@ class Document:
             return value
         if isinstance(value, float):
             if not math.isfinite(value):
-                self._flaw(path, f"{value} is not a finite number", "Write a number or null, or put it in quotes.")
+                self.flaws[path] = _not_finite(value, path)
             return float(value)
         if isinstance(value, int):
             if value.bit_length() <= _MAX_INTEGER_BITS:
@@ -116,6 +125,10 @@ class Document:
         self.flaws[path] = Problem(message, remedy, path)
 
 
+def _not_finite(number: float, path: KeyPath) -> Problem:
+    return Problem(f"{number} is not a finite number", "Write a number or null, or put it in quotes.", path)
+
+
 def value_at(value: Json, path: KeyPath) -> Json:
     for key in path:
         value = value[key]
@@ -132,3 +145,42 @@ def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
 
 def is_within(path: KeyPath, ancestor: KeyPath) -> bool:
     return path[: len(ancestor)] == ancestor
+
+
+def file_references(value: Json) -> Iterator[Problem]:
+    """Warns of each `file://…` value, which other tools replace with the file's text. The caller adds the remedy."""
+    for path, leaf in leaves(value):
+        if isinstance(leaf, str) and leaf.startswith(FILE_REFERENCE) and "\n" not in leaf.rstrip():
+            yield Problem(f"`{shorten(leaf.rstrip(), 80)}` is taken as written: no file is read", path=path)
+
+
+def checked(model: type[Model], value: Json, spelling: Spelling, flaws: dict[KeyPath, Problem]) -> Model:
+    """Validates `value` as a `model`. A number where text is due becomes its spelling, in `value` itself.
+
+    Raises InputError with the `flaws` and the model's objections.
+    """
+    flaws = dict(flaws)
+    while True:
+        try:
+            instance = model.model_validate(value)
+        except ValidationError as error:
+            if not _respell(error, value, spelling, flaws):
+                objections = [problem for problem in explain(error, model) if problem.path not in flaws]
+                raise InputError(*flaws.values(), *objections) from None
+        else:
+            if flaws:
+                raise InputError(*flaws.values())
+            return instance
+
+
+def _respell(error: ValidationError, value: Json, spelling: Spelling, flaws: dict[KeyPath, Problem]) -> bool:
+    changed = False
+    for detail in error.errors(include_url=False):
+        path, number = detail["loc"], detail["input"]
+        if detail["type"] == "string_type" and type(number) in (int, float) and (text := spelling(path, number)):
+            value_at(value, path[:-1])[path[-1]] = text
+            changed = True
+            # A commit hash such as 12e4567 is too large for a number, and is fine as text.
+            if isinstance(number, float) and flaws.get(path) == _not_finite(number, path):
+                del flaws[path]
+    return changed

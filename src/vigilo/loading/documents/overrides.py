@@ -18,12 +18,15 @@ _YAML_VALUE = re.compile(r"""\s*(?:[+-]?[\w.~][\w.+-]*\s*\Z|[\["']|\{(?![{%]))""
 
 
 def typed_value(text: str, option: str) -> Document:
-    """A value given on the command line. Raises InputError."""
+    """Reads the value of a command-line option. Raises InputError if it looks like YAML and is not valid."""
     return (YamlDocument if _YAML_VALUE.match(text) else Document)(text, option)
 
 
-class Overridden:
-    """Tells the file's places from an override's. Its messages quote no value, which may be a secret."""
+class OverriddenDocument:
+    """A document with overrides applied, which locates each problem in the file or in `--set`.
+
+    Its messages quote no value, since that may be a secret.
+    """
 
     def __init__(self, document: Document) -> None:
         self._document = document

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from vigilo.loading.documents.document import Document
-from vigilo.loading.documents.json_document import JsonDocument
+from vigilo.loading.documents.json import JsonDocument
 from vigilo.loading.documents.text import TextFile
 from vigilo.loading.documents.yaml_document import YamlDocument
 from vigilo.model.errors import InputError, Problem
@@ -23,7 +23,7 @@ def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
 
 
 def read_document(source: Source, kind: str, encoding: str | None = None) -> Document:
-    """A document whose value is a mapping. `kind` is `profile` or `dataset`."""
+    """Reads a document whose value is a mapping, or raises InputError. `kind` is `profile` or `dataset`."""
     if isinstance(source, Mapping):
         document = Document(source, f"<{kind}>")
     else:

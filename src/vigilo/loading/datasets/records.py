@@ -1,23 +1,97 @@
-"""The records of a JSON Lines dataset."""
+"""Datasets that are read a record at a time: what they share, and JSON Lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
-from vigilo.loading.datasets.cases import CASE_FIELDS
-from vigilo.loading.datasets.fields import FieldMap, Target, unmapped_fields
-from vigilo.loading.datasets.streamed import Record, StreamedDataset
-from vigilo.loading.documents.document import value_at
-from vigilo.loading.documents.json_document import parse_fragment, with_numbers_as_text
-from vigilo.loading.documents.text import CASE_TOO_LARGE, is_too_large
+from vigilo.loading.datasets.cases import CASE_FIELDS, Dataset, StreamedCase, checked_case, warn_of_file_reference
+from vigilo.loading.datasets.fields import CaseField, FieldMap, unmapped_fields
+from vigilo.loading.datasets.ids import Claims, derived_uuid, id_and_name
+from vigilo.loading.documents.document import Spelling, value_at
+from vigilo.loading.documents.json import parse_fragment, with_numbers_as_text
+from vigilo.loading.documents.text import CASE_TOO_LARGE, TextFile, is_too_large
+from vigilo.model.case import Case
 from vigilo.model.config import is_ignored_key, quote
-from vigilo.model.errors import InputError, KeyPath, Problem, suggest
-from vigilo.model.jsonvalue import Json, JsonObject, shorten
+from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems, suggest
+from vigilo.model.jsonvalue import Json, JsonObject, shorten, well_formed
+from vigilo.policy.identity import case_hash
+
+Record: TypeAlias = tuple[int, JsonObject, Spelling]
+"""A case's line, its fields, and how its numbers were written."""
+
 
 _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*(?:\{|$)|\{\s*$)")
 _INDEX = re.compile(r"\[(-?[0-9]+)\]")
 _ABSENT = object()
+
+
+class StreamedDataset(Dataset):
+    """A file that is read a record at a time. It fills in the ids and task types that records leave out."""
+
+    def __init__(
+        self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]
+    ) -> None:
+        self.name = file.name
+        self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(file.path.stem)))
+        self.dataset_version = None
+        self._file = file
+        self._problems = problems
+        self._task_types = sorted(set(task_types))
+        self._maps = maps
+
+    @abstractmethod
+    def _records(self) -> Iterator[Record]:
+        """Yields each sound record and reports the others. Raises InputError if the rest cannot be read."""
+
+    def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
+        claims.begin(self.name, "the case on line {}".format)
+        try:
+            for line, record, spelling in self._records():
+                try:
+                    case = self._case(record, spelling, line, claims)
+                except InputError as error:
+                    self._problems.extend(error.problems, self._at(line))
+                else:
+                    locate = self._at(line)
+                    warn_of_file_reference(case, self._problems, locate)
+                    yield case, locate
+        except InputError as error:
+            self._problems.extend(error.problems)
+
+    def _case(self, record: JsonObject, spelling: Spelling, line: int, claims: Claims) -> Case:
+        if type(record.get("id")) is int:  # This is too common to leave to a failed validation, which is slow.
+            record["id"] = str(record["id"])
+        fields = checked_case(StreamedCase, record, spelling, {})
+        case = fields.to_case("", fields.task_type or self._default_task_type())
+        if fields.id:
+            case.id, case.name = id_and_name(fields.id)
+            earlier = claims.claim(case.id, line)
+        else:
+            case.id = derived_uuid("content", content := case_hash(case))
+            if (earlier := claims.claim(case.id, line)) is not None:
+                case.id = claims.next_copy(case.id, content)
+                earlier = claims.claim(case.id, line)
+        if earlier is not None:
+            message = f"{claims.describe(earlier)} has the id {quote(fields.id or case.id)} too"
+            raise InputError(Problem(message, "Give each case an id of its own.", ("id",)))
+        return case
+
+    def _default_task_type(self) -> str:
+        if len(self._task_types) > 1:
+            raise InputError(self._task_type_needed())
+        # With none, the fault is the profile's and is reported there.
+        return self._task_types[0] if self._task_types else ""
+
+    def _task_type_needed(self) -> Problem:
+        remedy = f"Give each case one of: {', '.join(self._task_types)}."
+        return Problem("`task_type` is required, since the profile has several", remedy, ("task_type",))
+
+    def _at(self, line: int) -> Locate:
+        return partial(replace, file=self.name, line=line)
 
 
 class _NoInputError(InputError):
@@ -83,7 +157,7 @@ def _parse(line: str) -> JsonObject:
 def _refuse_foreign(record: JsonObject) -> None:
     """One problem for a record in another shape, in place of one for each key."""
     foreign = [key for key in record if key not in CASE_FIELDS and not is_ignored_key(key)]
-    if foreign and all(Target.named(key).nearest_known != "input" and key.lower() != "input" for key in foreign):
+    if foreign and all(CaseField.named(key).nearest_known != "input" and key.lower() != "input" for key in foreign):
         message = f"the record has no `input`; its keys are {shorten(', '.join(record), 200)}"
         raise _NoInputError(Problem(message, f"Say which key is which, as in `--map input={foreign[0]}`."))
 
