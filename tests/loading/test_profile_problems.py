@@ -1,6 +1,7 @@
 """A faulty profile: every problem at once, each with its place and its remedy."""
 
 import json
+from typing import get_args, get_origin
 
 import pytest
 import yaml_rs
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from tests.loading.reading import PROFILE, listed, read_profile
 from tests.loading.values import json_values
+from vigilo.model.config import ConfigModel
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.profile import Profile
 
 BINDING = "case_groups[0].evaluators[0]"
 
@@ -56,8 +59,9 @@ def test_required_keys(path):
     for key in parents:
         block = block[key]
     del block[last]
-    problem = read_profile(values).problem
-    assert (problem.path, problem.message) == (tuple(keys), f"`{last}` is required")
+    outcome = read_profile(values)
+    assert (outcome.problem.path, outcome.problem.message) == (tuple(keys), f"`{last}` is required")
+    assert outcome.source
 
 
 @pytest.mark.parametrize(
@@ -129,6 +133,23 @@ def test_what_is_sound_is_kept_for_later_checks_and_keeps_its_place(read):
     assert binding.ref == "core/exact-match:1.0.0"
     later = loaded.locate(Problem("unknown evaluator", path=(*path, "ref")))
     assert (later.line, later.key_path) == (15, "case_groups[0].evaluators[2].ref")
+
+
+def _blocks(model, path=()):
+    yield path
+    for name, field in model.model_fields.items():
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if get_origin(inner) is None and isinstance(inner, type) and issubclass(inner, ConfigModel):
+                step = {list: (name, 0), dict: (name, "a")}.get(get_origin(field.annotation), (name,))
+                yield from _blocks(inner, (*path, *step))
+
+
+@pytest.mark.parametrize("path", list(_blocks(Profile)), ids=str)
+def test_later_checks_go_on_when_any_block_lacks_all_its_keys(path):
+    value = {}
+    for key in reversed(path):
+        value = [value] if key == 0 else {key: value}
+    assert read_profile(value).source
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,31 @@
 """Reads a run profile, with its problems and its warnings."""
 
-import copy
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from vigilo.loading.documents.document import checked, file_references, is_within, leaves, value_at
+from vigilo.loading.documents.document import checked, file_references, leaves, value_at
 from vigilo.loading.documents.overrides import OverriddenDocument
 from vigilo.loading.documents.sources import Source, read_document
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
-from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import Profile
 
-_MAX_ROUNDS = 20
+_URL = "http://missing.invalid/"
+# These stand in for the required keys of a faulty profile that take something other than a name.
+_PLACEHOLDERS: JsonObject = {
+    "agent": {"provider": "(missing)", "name": "(missing)", "http": {"url": _URL}},
+    "http": {"url": _URL},
+    "url": _URL,
+    "applies_to": {"task_type": "(missing)"},
+    "input_per_million": 0,
+    "output_per_million": 0,
+}
 
 
 @dataclass(slots=True)
@@ -62,8 +71,8 @@ def _validate(document: OverriddenDocument, problems: Problems) -> tuple[Profile
         return checked(Profile, document.value, document.spelling, document.flaws), document.locate
     except InputError as error:
         problems.extend(sorted(map(document.locate, error.problems), key=lambda problem: problem.line or 0))
-    salvage = Salvage(document.value)
-    return salvage.profile(), lambda problem: document.locate(replace(problem, path=salvage.as_written(problem.path)))
+    profile, dropped = _salvage(document.value)
+    return profile, lambda problem: document.locate(replace(problem, path=_as_written(problem.path, dropped)))
 
 
 def _repeated_group_ids(profile: Profile) -> Iterator[Problem]:
@@ -99,44 +108,49 @@ def _is_a_check(path: KeyPath) -> bool:
     return is_threshold or path in (("gate",), ("gate", "baseline"))
 
 
-class Salvage:
-    def __init__(self, value: JsonObject) -> None:
-        self._value = copy.deepcopy(value)
-        self._dropped_items: list[KeyPath] = []
-        self._tries: Counter[KeyPath] = Counter()
+def _salvage(value: Json) -> tuple[Profile | None, set[KeyPath]]:
+    """Returns what is sound in a faulty profile, and the places that were dropped from it.
 
-    def profile(self) -> Profile | None:
-        for _ in range(_MAX_ROUNDS):
-            try:
-                return Profile.model_validate(self._value)
-            except ValidationError as error:
-                # From last to first, so that dropping an item moves none that is yet to be mended.
-                for detail in reversed(error.errors(include_url=False)):
-                    self._mend(detail["loc"], missing=detail["type"] == "missing")
-        return None
+    Later checks can then add their problems to the same report.
+    """
+    dropped = set()
+    for error in _errors(value):
+        path = error["loc"]
+        # A binding goes with its `ref`, since a placeholder would be reported again as an unknown evaluator.
+        dropped.add(path[:-1] if path[2::2] == ("evaluators", "ref") else path)
+    sound = _without(dropped, value)
+    for number, error in enumerate(_errors(sound)):
+        if error["type"] == "missing":
+            *parents, key = error["loc"]
+            # The names differ, so that they do not look like repeated ids.
+            value_at(sound, tuple(parents))[key] = _PLACEHOLDERS.get(str(key), f"(missing {number})")
+    try:
+        return Profile.model_validate(sound), dropped
+    except ValidationError:
+        return None, dropped
 
-    def as_written(self, path: KeyPath) -> KeyPath:
-        """Where a place in the salvaged profile was, before items were dropped."""
-        for *parent, index in reversed(self._dropped_items):
-            depth = len(parent)
-            if is_within(path, tuple(parent)) and len(path) > depth and int(path[depth]) >= int(index):
-                path = (*parent, int(path[depth]) + 1, *path[depth + 1 :])
-        return path
 
-    def _mend(self, path: KeyPath, *, missing: bool) -> None:
-        if not path:
-            return
-        parent, key = value_at(self._value, path[:-1]), path[-1]
-        if missing and key == "ref":
-            # Any stand-in would only be reported again, as an unknown evaluator.
-            self._mend(path[:-1], missing=False)
-        elif missing:
-            written = self.as_written(path)
-            # The model refuses all but the kind that it wants. Texts differ, so as not to look like repeated ids.
-            stand_ins = ["http://missing.invalid/" if key == "url" else f"(missing {len(self._tries)})", {}, 0]
-            parent[key] = stand_ins[self._tries[written] % len(stand_ins)]
-            self._tries[written] += 1
-        else:
-            del parent[key]
-            if isinstance(parent, list):
-                self._dropped_items.append(path)
+def _errors(value: Json) -> list[ErrorDetails]:
+    try:
+        Profile.model_validate(value)
+    except ValidationError as error:
+        return error.errors(include_url=False)
+    return []
+
+
+def _without(dropped: set[KeyPath], value: Json, path: KeyPath = ()) -> Json:
+    if not isinstance(value, dict | list):
+        return value
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = {key: _without(dropped, item, (*path, key)) for key, item in members if (*path, key) not in dropped}
+    return kept if isinstance(value, dict) else list(kept.values())
+
+
+def _as_written(path: KeyPath, dropped: set[KeyPath]) -> KeyPath:
+    """Returns where a place in the salvaged profile was before items were dropped from its lists."""
+    written: KeyPath = ()
+    for key in path:
+        if isinstance(key, int):
+            key = next(islice((index for index in count() if (*written, index) not in dropped), key, None))
+        written = (*written, key)
+    return written
