@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from tests.loading.values import json_values, texts
-from vigilo.loading.documents.yaml_document import YamlDocument
+from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.errors import InputError
 
 
@@ -147,3 +147,29 @@ def test_any_text_is_read_or_refused_and_no_mark_shows(text):
     except InputError as error:
         shown = str(error)
     assert "\\ufdd" not in json.dumps(shown)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: x\x85\x7f\x1b\u2028\ufeff\ufdd0\ufdd1y", "x\x85\x7f\x1b\u2028\ufeff\ufdd0\ufdd1y"),
+        ("a: \U0010fffd\x7f", "\U0010fffd\x7f"),
+        (r'a: "\\ud835"', r"\ud835"),
+        ("a:\n\t\n  -\tx\n\t# note\n", ["x"]),
+        ("a: |\n  \tx\n  > y\n  | z\n", "\tx\n> y\n| z\n"),
+        ("a: [?x, :y, {z:}, >5, |b]", ["?x", ":y", {"z": None}, ">5", "|b"]),
+        ("a: [\n  <,\n  >\n ]", ["<", ">"]),
+        ("a: {b\n: c}", {"b": "c"}),
+        ("a: [&v1.é x, *v1.é]", ["x", "x"]),
+        ('a: [!!float 1, !!int "2", !!null ""]', [1.0, 2, None]),
+        ("a: |\n", "\n"),
+        ("a: |\n  x\n  ", "x\n\n"),
+        ("a: |-\n  x\n  ", "x"),
+    ],
+)
+def test_forms_that_parsers_disagree_on(text, value):
+    assert json.dumps(value_of(text)) == json.dumps({"a": value})
+
+
+def test_text_on_the_line_of_a_block_indicator_is_refused():
+    assert problem_in("a: 1\nb: > 5\n").line == 2

@@ -36,7 +36,9 @@ class Doubt(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Repeated:
+class Repeated:
+    """The last value of a key that a mapping has more than once."""
+
     value: Any
 
 
@@ -44,7 +46,7 @@ def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     """Builds a mapping for a `Document`, which will report the keys that came twice."""
     mapping: dict[Any, Any] = {}
     for key, value in pairs:
-        mapping[key] = _Repeated(value) if key in mapping else value
+        mapping[key] = Repeated(value) if key in mapping else value
     return mapping
 
 
@@ -111,7 +113,7 @@ class Document:
             if value.bit_length() <= _MAX_INTEGER_BITS:
                 return int(value)
             self._flaw(path, "the number has too many digits", "Put it in quotes.")
-        elif isinstance(value, _Repeated):
+        elif isinstance(value, Repeated):
             self._flaw(path, f"the key `{path[-1]}` is repeated", "Keep one, or check the indentation.")
             return self._copy(value.value, path)
         elif isinstance(value, UUID | os.PathLike):

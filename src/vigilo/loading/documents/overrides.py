@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vigilo.loading.documents.document import TOO_DEEP, Document, is_within
-from vigilo.loading.documents.yaml_document import YamlDocument
+from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, well_formed

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from vigilo.loading.documents.document import Document
 from vigilo.loading.documents.json import JsonDocument
 from vigilo.loading.documents.text import TextFile
-from vigilo.loading.documents.yaml_document import YamlDocument
+from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.errors import InputError, Problem
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
