@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -38,7 +39,7 @@ app.add_typer(standalone.schema_app, name="schema", short_help="Print a JSON Sch
 
 
 def main(arguments: Sequence[str]) -> int:
-    """The exit code."""
+    """Runs the command that `arguments` name, reports any failure, and returns the exit code."""
     with guarded_streams(), interruptible():
         try:
             return _invoke(arguments)
@@ -48,8 +49,12 @@ def main(arguments: Sequence[str]) -> int:
             return report_failure(error, as_json="--json" in arguments)
 
 
+# Building the tree costs more than many commands do, and one process may run several.
+_command = cache(typer.main.get_command)
+
+
 def _invoke(arguments: Sequence[str]) -> int:
-    command = typer.main.get_command(app)
+    command = _command(app)
     try:
         with command.make_context("vigilo", [_as_text(word) for word in arguments]) as context:
             code: int | None = command.invoke(context)

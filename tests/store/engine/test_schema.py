@@ -1,6 +1,10 @@
 """Creating, migrating and refusing stores."""
 
+import os
 import sqlite3
+import subprocess
+import sys
+from uuid import uuid4
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,11 +17,62 @@ from tests.helpers.project import Project, case, cases, echo, profile
 from tests.helpers.server import free_port
 from vigilo.store.engine import tables
 from vigilo.store.engine.database import Store
-from vigilo.store.engine.schema import VERSION_TABLE
+from vigilo.store.engine.schema import VERSION_TABLE, run_migrations
 
 
-def test_the_migrations_produce_the_declared_schema(database_url):
-    with Store(database_url) as store, store.writing() as db:
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database(request, tmp_path):
+    """Gives the URL of another database with nothing in it, each time it is called."""
+    if request.param == "sqlite":
+        return lambda: f"sqlite:///{tmp_path / uuid4().hex}.db"
+    return request.getfixturevalue("postgres").empty_database
+
+
+def migrated(url):
+    with Store(url) as store, store.engine.begin() as db:
+        run_migrations(db)
+    return url
+
+
+def described(url):
+    """All that the database says of its tables, and how many rows each has."""
+    with Store(url) as store, store.reading() as db:
+        found = inspect(db)
+        return {
+            name: [
+                [{**column, "type": repr(column["type"])} for column in found.get_columns(name)],
+                found.get_pk_constraint(name),
+                found.get_table_options(name),
+                *(
+                    sorted(parts(name), key=str)
+                    for parts in (found.get_foreign_keys, found.get_indexes, found.get_check_constraints)
+                ),
+                db.scalar(text(f"SELECT count(*) FROM {name}")),
+            ]
+            for name in found.get_table_names()
+        }
+
+
+def test_a_new_store_is_what_the_migrations_would_have_made(empty_database):
+    first, second = empty_database(), empty_database()
+    with Store(first) as store, Store(second) as other:
+        assert (store.set_up(), other.set_up(), store.set_up()) == (True, True, False)
+        assert store.identity() != other.identity()
+
+    assert described(first) == described(migrated(empty_database()))
+
+
+def test_a_new_store_is_made_without_importing_alembic(tmp_path):
+    script = "import sys; from vigilo.cli import main; main(['setup']); print(*sys.modules)"
+    environment = {**os.environ, "VIGILO_DATABASE_URL": ""}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
+
+    assert "now up to date" in printed
+    assert "alembic" not in printed.split()
+
+
+def test_the_migrations_produce_the_declared_schema(empty_database):
+    with Store(migrated(empty_database())) as store, store.writing() as db:
         options = {"version_table": VERSION_TABLE, "compare_type": True}
         assert compare_metadata(MigrationContext.configure(db, opts=options), tables.metadata) == []
         # Alembic compares neither checks nor the order of columns, which bulk writes rely on.

@@ -1,4 +1,4 @@
-"""The schema, shared by SQLite and PostgreSQL. A change here needs a migration.
+"""The schema, shared by SQLite and PostgreSQL. A new store is made from it, and older ones need a migration.
 
 JSON is kept as text, because PostgreSQL's JSON types refuse `\\u0000` and `jsonb` reorders keys.
 """
