@@ -10,7 +10,7 @@ import yaml_rs
 from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from tests.helpers.project import cases, dataset, echo, profile
-from vigilo.cluster.worker import EXIT_SECS
+from vigilo.support.timings import Timings
 
 
 def test_the_commands_to_start_with_pass_a_run_whose_key_only_the_worker_has(cluster, serve, monkeypatch):
@@ -42,6 +42,6 @@ def test_the_demo_passes():
 
 def test_compose_gives_a_worker_time_to_drain_and_commands_that_exist(project):
     services = yaml_rs.loads((ROOT / "compose.yaml").read_text())["services"]
-    assert int(services["worker"]["stop_grace_period"].removesuffix("s")) > EXIT_SECS
+    assert int(services["worker"]["stop_grace_period"].removesuffix("s")) > Timings().worker_exit
     for name in ("setup", "worker"):
         assert project.vigilo(*services[name]["command"], "--help").code == 0

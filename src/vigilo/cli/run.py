@@ -367,7 +367,7 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
     from vigilo.cluster.settings import require_cluster, written_address
     from vigilo.model.errors import RunError
     from vigilo.runner.commands import watch
-    from vigilo.store.engine.ownership import RETAKE_SECS
+    from vigilo.support.timings import TIMINGS
 
     store = presenter.store
     if run.finished:
@@ -379,7 +379,7 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
     def require_its_process() -> None:
         if not watch.is_interrupted(store, run.run_id):
             return
-        time.sleep(0 if store.file else RETAKE_SECS)
+        time.sleep(0 if store.file else TIMINGS.owner_retake)
         if watch.is_interrupted(store, run.run_id):
             resume = presenter.commands.spell("run", "resume", run.short_id)
             raise RunError(f"the process that was executing run {run.short_id} is gone. Finish it with: {resume}")

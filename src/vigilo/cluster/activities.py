@@ -15,7 +15,6 @@ from vigilo.cluster.workflow import (
     AWAIT_END,
     DECIDE_GATE,
     EXECUTE_CHUNK,
-    HEARTBEAT_SECS,
     NEXT_BATCH,
     Batch,
     Chunk,
@@ -29,6 +28,7 @@ from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.store import workers
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
+from vigilo.support.timings import TIMINGS
 
 # A worker holds one or two chunks, so this feeds fifty or more. A wider window makes each of Temporal's steps slower.
 WINDOW = 100
@@ -59,7 +59,7 @@ async def supervised(log: Log) -> AsyncIterator[None]:
 
 async def _beat() -> None:
     while True:
-        await asyncio.sleep(HEARTBEAT_SECS)
+        await asyncio.sleep(TIMINGS.heartbeat)
         activity.heartbeat()
 
 
@@ -100,10 +100,6 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
             await asyncio.to_thread(finish_if_done, run_id)
 
     return [next_batch, await_end, decide_gate]
-
-
-# A worker that has lost a chunk, and lives, learns of it from its next heartbeats.
-HANDOVER_SECS = 3 * HEARTBEAT_SECS
 
 
 @dataclass(slots=True)
@@ -179,7 +175,8 @@ class ChunkActivity:
             return
         pause = max(each.min_secs_between_calls for each in called)
         if self.orphans:
-            pause += HANDOVER_SECS
+            # A worker that has lost a chunk, and lives, learns of it from its next heartbeats.
+            pause += 3 * TIMINGS.heartbeat
         elif chunk.number == 0:
             return
         with suppress(TimeoutError):

@@ -12,10 +12,7 @@ from vigilo.runner.prepare.request import Observer
 from vigilo.store import workers
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
-
-# Time for a running worker to notice a new run.
-QUIET_SECS = 3.0
-WORKFLOW_CHECK_SECS = 5.0
+from vigilo.support.timings import TIMINGS
 
 NO_WORKER = "No worker is polling for this run. Start one with `vigilo worker start`."
 
@@ -60,7 +57,7 @@ class _WorkerCheck:
             self._last_polled, self._is_deserted = now, False
         elif self._last_polled is None:
             self._last_polled = now
-        elif now - self._last_polled > QUIET_SECS and not self._is_deserted:
+        elif now - self._last_polled > TIMINGS.no_worker_notice and not self._is_deserted:
             self._is_deserted = True
             self._observer.noted(NO_WORKER)
 
@@ -78,7 +75,7 @@ def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer
 
         def keep_workflow() -> None:
             nonlocal last_asked, last_answered
-            if time.monotonic() - last_asked < WORKFLOW_CHECK_SECS:
+            if time.monotonic() - last_asked < TIMINGS.workflow_poll:
                 return
             with store.reading() as db:
                 if not runs.is_unfinished(db, run_id):

@@ -17,7 +17,7 @@ from typing import Any
 from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
 
 from vigilo.cluster.activities import ChunkActivity, Log
-from vigilo.cluster.temporal import DRAIN_SECS, Poller, Temporal, TemporalError, polling
+from vigilo.cluster.temporal import Poller, Temporal, TemporalError, polling
 from vigilo.cluster.workflow import WorkflowInput, chunk_queue
 from vigilo.cluster.workload import Workload
 from vigilo.model.errors import InputError, RunError
@@ -27,11 +27,15 @@ from vigilo.runner.engine.pipeline import open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
 from vigilo.store import workers
 from vigilo.store.engine import locks
-from vigilo.store.engine.database import IDLE_WRITER_SECS, Store, StoreError
+from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
+from vigilo.support.timings import TIMINGS
 
-SLOW_LOADING_SECS = 2.0
+# Each run costs a thread, a connection to the store, and a process if it uses the worker's evaluators.
+MAX_RUNS = 8
+
+STILL_LOADING = "it is still loading the run's evaluators, and will join once it has them"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +82,7 @@ class RunSession:
         loaded = asyncio.wrap_future(loading)
         ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
         while not any(each.done() for each in ends):
-            done, _ = await asyncio.wait(ends, timeout=SLOW_LOADING_SECS, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(ends, timeout=TIMINGS.slow_loading, return_when=asyncio.FIRST_COMPLETED)
             self.is_slow_to_load = not done
         if not loaded.cancel():
             return loaded.result()
@@ -101,7 +105,7 @@ class RunSession:
             self.is_polling = False
             for poller, work in zip(pollers, works, strict=True):
                 poller.stop()
-                work.halt(self._grace_secs.result() if self._grace_secs.done() else DRAIN_SECS)
+                work.halt(self._grace_secs.result() if self._grace_secs.done() else TIMINGS.drain)
             await workload.until_rid_of(run_id)
             self.verdict_count = pipeline.verdicts.total()
 
@@ -126,17 +130,6 @@ def _close_unused(loading: Future[BoundProfile]) -> None:
         loading.result().catalog.close()
 
 
-LOOK_SECS = 0.25
-WORKFLOW_CHECK_SECS = 5.0
-# Each costs a thread, a connection to the store, and a process if it uses the worker's evaluators.
-MAX_RUNS = 8
-# A refusal can end: an evaluator's file may be put back.
-RETRY_REFUSED_SECS = 30.0
-RETRY_FAILED_SECS = 2.0
-
-STILL_LOADING = "it is still loading the run's evaluators, and will join once it has them"
-
-
 @dataclass(slots=True)
 class RunScheduler:
     store: Store
@@ -158,7 +151,7 @@ class RunScheduler:
         async with asyncio.TaskGroup() as background:
             keeper = background.create_task(self._keep_workflows())
             while await self._look():  # noqa: ASYNC110 (the store is polled)
-                await asyncio.sleep(LOOK_SECS)
+                await asyncio.sleep(TIMINGS.queue_poll)
             keeper.cancel()
 
     def end_sessions(self, grace_secs: float) -> None:
@@ -220,10 +213,10 @@ class RunScheduler:
         except Exception as error:  # one run must not cost the others their worker
             if isinstance(error, TemporalError) or (isinstance(error, StoreError) and error.may_pass):
                 self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
-                await session.rest(RETRY_FAILED_SECS)
+                await session.rest(TIMINGS.outage_retry)
             else:
                 self._refuse(run_id, error)
-                await session.rest(RETRY_REFUSED_SECS)
+                await session.rest(TIMINGS.refusal_retry)
 
     def _refuse(self, run_id: str, error: Exception) -> None:
         is_explained = isinstance(error, InputError | RunError)
@@ -241,18 +234,18 @@ class RunScheduler:
         return [run_id for run_id, (session, _) in self._sessions.items() if session.is_polling]
 
     def _report(self, troubles: dict[str, str | None]) -> None:
-        is_due = troubles and time.monotonic() - self._reported_at > workers.REPORT_SECS
+        is_due = troubles and time.monotonic() - self._reported_at > TIMINGS.worker_report
         if is_due or troubles != self._reported:
             with self.store.writing() as db:
                 workers.report(db, self.temporal.client.identity, troubles)
                 for run_id in troubles:
-                    locks.evict_frozen_holders(db, run_id, IDLE_WRITER_SECS)
+                    locks.evict_frozen_holders(db, run_id, TIMINGS.idle_writer)
             self._reported, self._reported_at = troubles, time.monotonic()
 
     async def _keep_workflows(self) -> None:
         """Temporal may lose a workflow, or come back empty, with nobody watching the run."""
         while True:
-            await asyncio.sleep(WORKFLOW_CHECK_SECS)
+            await asyncio.sleep(TIMINGS.workflow_poll)
             try:
                 for run_id in self._polled():
                     await self.temporal.ensure_workflow(WorkflowInput(run_id))

@@ -19,12 +19,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from vigilo import __version__
-from vigilo.cluster.workflow import HEARTBEAT_SECS, RunWorkflow, WorkflowInput
+from vigilo.cluster.workflow import RunWorkflow, WorkflowInput
 from vigilo.model.errors import InputError, Problem, RunError
-
-PATIENCE_SECS = 10.0
-# A worker that dies while it steps a workflow holds the whole run up for this long.
-WORKFLOW_TASK_TIMEOUT = timedelta(seconds=10)
+from vigilo.support.timings import TIMINGS
 
 
 class TemporalError(RunError):
@@ -68,7 +65,7 @@ class Temporal:
                 id=order.run_id,
                 task_queue=self.queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                task_timeout=WORKFLOW_TASK_TIMEOUT,
+                task_timeout=timedelta(seconds=TIMINGS.workflow_task_timeout),
             )
 
     async def await_workflow(self, run_id: str) -> None:
@@ -91,22 +88,16 @@ def _runtime() -> Runtime:
 @asynccontextmanager
 async def _explaining_errors(address: str) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(PATIENCE_SECS):
+        async with asyncio.timeout(TIMINGS.temporal_patience):
             yield
     except TimeoutError:
-        raise TemporalError(f"Temporal at {address} did not answer in {PATIENCE_SECS:g} s") from None
+        raise TemporalError(f"Temporal at {address} did not answer in {TIMINGS.temporal_patience:g} s") from None
     except (RuntimeError, RPCError) as error:
         # The SDK prints its whole chain of causes, and the innermost is the one to act on.
         cause = (re.findall(r'message: "([^"]+)"', str(error)) or [str(error)])[-1]
         if "InvalidContentType" in cause:
             cause = "it does not answer in TLS. Set TEMPORAL_TLS=false, since TEMPORAL_API_KEY alone turns TLS on."
         raise TemporalError(f"Temporal at {address} failed: {cause}") from error
-
-
-# Calls under way get this long when a worker is told to stop. Kubernetes waits 30 s by default.
-DRAIN_SECS = 20.0
-# All that is left by then is to tell Temporal, which finds out anyway when the heartbeats stop.
-GOODBYE_SECS = 2.0
 
 
 class Poller:
@@ -128,8 +119,8 @@ async def polling(temporal: Temporal, **options: Any) -> AsyncIterator[Poller]:
             temporal.client,
             # Given none, the SDK would hash every module that is loaded.
             build_id=__version__,
-            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECS),
-            graceful_shutdown_timeout=timedelta(seconds=DRAIN_SECS + GOODBYE_SECS),
+            max_heartbeat_throttle_interval=timedelta(seconds=TIMINGS.heartbeat),
+            graceful_shutdown_timeout=timedelta(seconds=TIMINGS.drain + TIMINGS.poller_shutdown),
             disable_eager_activity_execution=True,
             **options,
         )
@@ -140,6 +131,6 @@ async def polling(temporal: Temporal, **options: Any) -> AsyncIterator[Poller]:
         poller.stop()
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(poller.stopped), GOODBYE_SECS)
+                await asyncio.wait_for(asyncio.shield(poller.stopped), TIMINGS.poller_shutdown)
         except RuntimeError as error:
             raise TemporalError(f"Temporal at {temporal.address} failed: {error.__cause__ or error}") from error

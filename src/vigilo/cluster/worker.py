@@ -15,7 +15,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum
 
 from vigilo.cluster.activities import Log, store_activities
 from vigilo.cluster.scheduler import Permissions, RunScheduler
-from vigilo.cluster.temporal import DRAIN_SECS, GOODBYE_SECS, Temporal, TemporalError, polling
+from vigilo.cluster.temporal import Temporal, TemporalError, polling
 from vigilo.cluster.workflow import RunWorkflow
 from vigilo.cluster.workload import Workload
 from vigilo.evaluators.catalog import Catalog
@@ -26,10 +26,8 @@ from vigilo.runner.engine.local import TICK_SECS, run_loop
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
+from vigilo.support.timings import TIMINGS
 from vigilo.support.secrets import REFERENCE
-
-# The worker says goodbye on a run's two queues and on the store's, one after another.
-EXIT_SECS = DRAIN_SECS + 3 * GOODBYE_SECS + 1
 
 
 @dataclass(slots=True, kw_only=True)
@@ -53,7 +51,7 @@ class Worker:
                 pass
         except KeyboardInterrupt:
             self._stop.set_result(None)
-            if not wait([self._outcome], EXIT_SECS).done:
+            if not wait([self._outcome], TIMINGS.worker_exit).done:
                 raise RunError("the worker stopped with results unstored. Others will repeat those calls.") from None
             if self.only_run_id:
                 raise
@@ -83,16 +81,16 @@ class Worker:
             # A workflow that another worker has taken over stays in this cache until it is pushed out.
             max_cached_workflows=32,
             max_concurrent_workflow_tasks=4,
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=TIMINGS.sticky_timeout),
         ) as poller:
             self.log(f"Worker {self.name} is ready: {self.store.name}, Temporal at {self.address}.")
             keeping = asyncio.create_task(scheduler.keep())
             ends = [keeping, poller.stopped, asyncio.wrap_future(self._stop)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             run_has_ended = not keeping.cancel()
-            scheduler.end_sessions(0 if run_has_ended else DRAIN_SECS)
+            scheduler.end_sessions(0 if run_has_ended else TIMINGS.drain)
             if not run_has_ended:
-                self.log(f"Draining: calls under way have {DRAIN_SECS:g} s to finish.")
+                self.log(f"Draining: calls under way have {TIMINGS.drain:g} s to finish.")
             await scheduler.leave()
             if run_has_ended:
                 keeping.result()

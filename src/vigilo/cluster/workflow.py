@@ -5,7 +5,7 @@ Workers replay the histories that older ones wrote. A change to the order of the
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -14,18 +14,19 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
+from vigilo.support.timings import TIMINGS
+
 NEXT_BATCH, EXECUTE_CHUNK, AWAIT_END, DECIDE_GATE = "next_batch", "execute_chunk", "await_end", "decide_gate"
 
 # Heartbeats tell whether an activity is alive, but Temporal wants a limit on each as well.
 _NO_LIMIT = timedelta(days=365)
 _ONCE = RetryPolicy(maximum_attempts=1)
-_FOR_EVER = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=3))
 
 
 @dataclass(frozen=True, slots=True)
 class WorkflowInput:
     run_id: str
-    heartbeat_timeout_secs: float = 15.0
+    heartbeat_timeout_secs: float = field(default_factory=lambda: TIMINGS.heartbeat_timeout)
     batch_size: int = 1000
     """Chunks in one history. Each adds up to six events, and Temporal warns at 10,240."""
 
@@ -90,16 +91,17 @@ class RunWorkflow:
                 await self._start(EXECUTE_CHUNK, chunk, task_queue=queue(orphans=True))
 
     def _start(
-        self, name: str, argument: object, retries: RetryPolicy = _FOR_EVER, **options: Any
+        self, name: str, argument: object, retries: RetryPolicy | None = None, **options: Any
     ) -> workflow.ActivityHandle[Any]:
+        for_ever = RetryPolicy(
+            initial_interval=timedelta(seconds=TIMINGS.first_activity_retry),
+            maximum_interval=timedelta(seconds=TIMINGS.longest_activity_retry),
+        )
         return workflow.start_activity(
             name,
             argument,
             start_to_close_timeout=_NO_LIMIT,
             heartbeat_timeout=timedelta(seconds=self._order.heartbeat_timeout_secs),
-            retry_policy=retries,
+            retry_policy=retries or for_ever,
             **options,
         )
-
-
-HEARTBEAT_SECS = 1.0

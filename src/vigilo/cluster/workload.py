@@ -14,11 +14,10 @@ from temporalio.worker import (
 )
 
 from vigilo.runner.engine.capacity import Capacity
+from vigilo.support.timings import TIMINGS
 
 # One round of calls in flight and one waiting, so that calls flow across the border between chunks.
 ROUNDS_IN_HAND = 2
-# How long one run's poll gets to bring in a chunk before another run's may start.
-TURN_SECS = 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -64,7 +63,7 @@ class Workload:
         """A worker that took chunks any sooner would sit on them while others were idle."""
         async with self._turn:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived.wait(), TURN_SECS)
+                await asyncio.wait_for(self._arrived.wait(), TIMINGS.chunk_turn)
             await self._until(self._is_short_of_work)
             self._arrived.clear()
 

@@ -16,8 +16,13 @@ from vigilo.store.engine.bulk import plain
 from vigilo.store.engine.tables import attendance, chunks, executions
 from vigilo.store.read import runs
 from vigilo.store.write import recording
+from vigilo.support.timings import TIMINGS
 
 MAX_STRIKES = 3
+FORGOTTEN_AFTER_SECS = 3600.0
+
+# Reports go by the server's clock, since the machines' own may differ.
+_NOW = func.date_part("epoch", func.now())
 
 Taking: TypeAlias = Literal["taken", "suspect", "failed", "needless"]
 
@@ -86,14 +91,6 @@ def _is(run_id: str, number: int) -> ColumnElement[bool]:
     return (chunks.c.run_id == run_id) & (chunks.c.number == number)
 
 
-REPORT_SECS = 2.0
-ABSENT_AFTER_SECS = 10.0
-FORGOTTEN_AFTER_SECS = 3600.0
-
-# The server's clock, since the machines' own may differ.
-_NOW = func.date_part("epoch", func.now())
-
-
 def report(db: Connection, worker: str, troubles: Mapping[str, str | None]) -> None:
     """Replaces what this worker said before. `troubles` has each run that it knows of: None if it polls for it."""
     long_gone = select(attendance.c.worker).where(attendance.c.seen_at < _NOW - FORGOTTEN_AFTER_SECS)
@@ -106,4 +103,4 @@ def report(db: Connection, worker: str, troubles: Mapping[str, str | None]) -> N
 def present(db: Connection, run_id: str) -> dict[str, str | None]:
     """Each worker that has lately reported on the run, with its trouble."""
     query = select(attendance.c.worker, attendance.c.trouble).where(attendance.c.run_id == run_id)
-    return dict(db.execute(query.where(attendance.c.seen_at > _NOW - ABSENT_AFTER_SECS)).all())
+    return dict(db.execute(query.where(attendance.c.seen_at > _NOW - TIMINGS.worker_absent)).all())

@@ -10,10 +10,10 @@ from tests.helpers.agents import Held
 from tests.helpers.postgres import Postgres
 from tests.helpers.project import FILES, Project, cases, ended, profile
 from tests.helpers.waiting import until
-from vigilo.store.engine import database
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.ownership import is_owned, owning
 from vigilo.store.write import creation
+from vigilo.support.timings import TIMINGS
 
 OWNERS_LOCKS = """
     SELECT 1 FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -52,7 +52,7 @@ def test_an_owner_that_lives_on_lets_go(database_url):
 
 
 def test_creating_a_run_may_pause_for_longer_than_a_commit_may(postgres, monkeypatch):
-    monkeypatch.setattr(database, "IDLE_WRITER_SECS", 2)
+    monkeypatch.setattr(TIMINGS, "idle_writer", 2)
 
     def pause(db):
         time.sleep(2.5)

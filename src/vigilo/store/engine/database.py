@@ -15,9 +15,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from vigilo.model.errors import InputError, Problem, RunError, missing_extra
 from vigilo.store.engine import schema, tables
-
-# Below the workers' heartbeat timeout, so that a frozen worker has lost its locks by the time its chunks move.
-IDLE_WRITER_SECS = 10
+from vigilo.support.timings import TIMINGS
 
 
 class NoStoreError(InputError):
@@ -68,7 +66,7 @@ class Store:
             if self.file:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                db.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_WRITER_SECS}s'")
+                db.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{TIMINGS.idle_writer:g}s'")
             yield db
 
     def open(self, *, create: bool) -> None:

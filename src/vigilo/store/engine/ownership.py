@@ -12,17 +12,13 @@ from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from vigilo.store.engine import locks
 from vigilo.store.engine.database import Store
-
-# Outlasts a passing `is_owned`, and the moment PostgreSQL takes to notice a dead client.
-PATIENCE_SECS = 1.0
-_CHECK_SECS = 0.5
-# A restart of PostgreSQL frees every lock. A live owner has its own back within this time.
-RETAKE_SECS = 6 * _CHECK_SECS
+from vigilo.support.timings import TIMINGS
 
 
 @contextmanager
-def owning(store: Store, run_id: str, patience_secs: float = PATIENCE_SECS) -> Iterator[bool]:
+def owning(store: Store, run_id: str, patience_secs: float | None = None) -> Iterator[bool]:
     """Makes this process the run's owner for the block. Yields False if another live process is."""
+    patience_secs = patience_secs or TIMINGS.owner_patience
     store.open(create=True)
     with ExitStack() as held:
         with store.explaining_errors():
@@ -53,14 +49,14 @@ def _take_advisory(held: ExitStack, store: Store, run_id: str, patience_secs: fl
     done = threading.Event()
     keeper = threading.Thread(target=_keep, args=(db, take, done), name="vigilo-owner", daemon=True)
     keeper.start()
-    held.callback(keeper.join, PATIENCE_SECS)
+    held.callback(keeper.join, TIMINGS.owner_patience)
     held.callback(done.set)
     return True
 
 
 def _keep(db: Connection | None, take: Callable[[], Connection | None], done: threading.Event) -> None:
     """The lock ends with its session, and a run outlives a restart of the server or a dropped connection."""
-    while not done.wait(_CHECK_SECS):
+    while not done.wait(TIMINGS.owner_poll):
         if db is not None:
             try:
                 db.execute(select(1))
