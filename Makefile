@@ -3,11 +3,14 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 LLAMA_SERVER ?= llama-server
 LLAMA_MODEL ?= -hf Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q4_K_M
+# There is one more than there are cores, since many tests wait on a server.
+TEST_WORKERS ?= $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
+PYTEST = $(BIN)/pytest -n $(TEST_WORKERS) --dist worksteal
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Tests start Vigilo hundreds of times, and without cached bytecode each start would compile it afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-cluster demo-llama test lint bench lock
+.PHONY: demo demo-cluster demo-llama test quick lint bench lock
 
 demo: $(INSTALLED)
 	$(BIN)/vigilo run test --profile-file example/profile.yaml --dataset-file example/dataset.yaml \
@@ -22,7 +25,12 @@ demo-llama: $(INSTALLED)
 
 test: lint
 	$(BIN)/python -m tests.helpers.programs
-	$(BIN)/pytest -n auto
+	$(PYTEST)
+
+# Needs neither Temporal nor Chromium.
+quick: lint
+	$(BIN)/python -m tests.helpers.programs postgres actionlint
+	$(PYTEST) -m "not (cluster or browser or real_guest)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

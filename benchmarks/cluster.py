@@ -68,7 +68,7 @@ def cpu_of(process):
 @contextmanager
 def fresh_bench():
     with (
-        Postgres() as postgres,
+        Postgres(fsync=True) as postgres,
         TemporalServer() as temporal,
         tempfile.TemporaryDirectory() as folder,
         closing(Bench(Path(folder), postgres.new_store(), temporal)) as bench,

@@ -120,7 +120,7 @@ def test_a_terminal_that_lacks_a_character_still_gets_the_verdict_and_whole_json
 
 
 def test_a_reader_that_leaves_early_gets_no_traceback(project, failed_run):
-    process = project.start("run", "export", "latest")
+    process = project.start("run", "export", "latest", fresh=True)
     process.stdout.close()
 
     assert (process.wait(), process.stderr.read()) == (3, "")
@@ -212,7 +212,7 @@ def test_long_values_are_cut_to_where_they_differ(project, serve):
 def test_output_to_a_full_disk_is_exit_3_and_not_a_failed_gate(project, failed_run, options):
     with open("/dev/full", "w") as full:
         outcome = ended(project.start("run", "status", "latest", *options, stdout=full, env={"PYTHONUNBUFFERED": ""}))
-        silenced = ended(project.start("run", "status", "latest", *options, stdout=full, stderr=full))
+        silenced = ended(project.start("run", "status", "latest", *options, stdout=full, stderr=full, fresh=True))
 
     assert (outcome.code, silenced.code) == (3, 3)
     assert outcome.err == "error: [Errno 28] No space left on device\n"

@@ -6,7 +6,6 @@ import pytest
 
 from tests.cluster.agents import Metered, named_worker, naming_workers
 from tests.helpers.cluster import Cluster, TemporalServer
-from tests.helpers.postgres import Postgres
 from tests.helpers.project import case, case_id, cases, echo, ended, profile
 from tests.helpers.waiting import until
 from vigilo.runner.prepare.new_run import prepare
@@ -26,11 +25,11 @@ class Poison(Evaluator, ref="acme/poison:1.0.0"):
 
 
 @pytest.fixture
-def fragile(tmp_path):
+def fragile(tmp_path, own_postgres):
     """With servers of its own, which the test may stop."""
-    with Postgres() as postgres, TemporalServer() as temporal:
-        cluster = Cluster(tmp_path, postgres.new_store(), temporal)
-        cluster.postgres = postgres
+    with TemporalServer() as temporal:
+        cluster = Cluster(tmp_path, own_postgres.new_store(), temporal)
+        cluster.postgres = own_postgres
         yield cluster
         cluster.close()
         cluster.print_logs()

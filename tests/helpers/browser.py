@@ -12,8 +12,8 @@ from tests.helpers.programs import program
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 360, "height": 740}
 
-# A loaded machine is slow, and a condition that holds ends the wait at once.
-PATIENCE_MS = 90_000
+# The longest wait takes about two seconds on an idle machine, and a condition that holds ends it at once.
+PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -25,7 +25,7 @@ IN_BROWSER = pytest.mark.asyncio(loop_scope="session")
 async def browser():
     async with (
         async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=program("chromium")) as chromium,
+        await playwright.chromium.launch(executable_path=program("chromium-headless-shell")) as chromium,
     ):
         yield chromium
 
@@ -54,9 +54,9 @@ async def page(browser):
     assert complaints == []
 
 
-def start_viewer(project):
+def start_viewer(project, **options):
     """The process, and its address without the last slash."""
-    process = project.start("view", "--port", 0, stderr=subprocess.STDOUT)
+    process = project.start("view", "--port", 0, stderr=subprocess.STDOUT, **options)
     announced = process.stdout.readline()
     address = re.search(r"http://127\.0\.0\.1:\d+", announced)
     assert address, announced

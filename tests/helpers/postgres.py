@@ -16,7 +16,9 @@ PASSWORD = "throwaway-password"
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, fsync=False):
+        """Without `fsync` its data still outlasts a crash of the server, though not one of the machine."""
+        self._fsync = fsync
         self.port = free_port()
         self.bin = program("postgres").parent
         self._folder = Path(tempfile.mkdtemp(prefix="vigilo-postgres-"))
@@ -37,7 +39,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        settings = f"-h 127.0.0.1 -p {self.port} -k ''"
+        settings = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "-D", "data", "-l", "log", "-o", settings)
 
     def stop(self):

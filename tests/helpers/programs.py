@@ -1,8 +1,12 @@
-"""Programs that the tests drive. One that is missing is installed; `python -m tests.helpers.programs` gets them all."""
+"""Programs that the tests drive. One that is missing is installed.
+
+`python -m tests.helpers.programs` gets those that it is given by name, or else all of them.
+"""
 
 import os
 import shutil
 import subprocess
+import sys
 from functools import cache
 from glob import glob
 from pathlib import Path
@@ -14,10 +18,12 @@ INSTALLED = Path(__file__).parents[2] / ".cache" / "programs"
 # The Debian package, and the conda-forge package, that hold each program.
 PACKAGES = {
     "postgres": ("postgresql", "postgresql"),
-    "chromium": ("chromium", None),
+    "chromium-headless-shell": ("chromium-headless-shell", None),
     "temporal": (None, "temporalio-cli"),
     "actionlint": (None, "actionlint"),
 }
+# The whole browser will do where the shell cannot be had, though a page costs it three times as much.
+SUBSTITUTES = {"chromium-headless-shell": "chromium"}
 
 
 @cache
@@ -25,7 +31,12 @@ def program(name):
     INSTALLED.mkdir(parents=True, exist_ok=True)
     with FileLock(INSTALLED / "lock"):
         if not _find(name):
-            _install(name)
+            try:
+                _install(name)
+            except (RuntimeError, subprocess.CalledProcessError):
+                name = SUBSTITUTES.get(name, name)
+                if not _find(name):
+                    raise
         return Path(_find(name)).resolve()
 
 
@@ -49,5 +60,5 @@ def _install(name):
 
 
 if __name__ == "__main__":
-    for needed in PACKAGES:
+    for needed in sys.argv[1:] or PACKAGES:
         print(program(needed))

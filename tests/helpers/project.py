@@ -3,13 +3,12 @@
 import io
 import json
 import os
-import subprocess
-import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest.mock import patch
 from uuid import UUID
 
+from tests.helpers.launcher import launch
 from vigilo.cli import main
 
 DATASET_ID = str(UUID(int=1))
@@ -103,13 +102,9 @@ class Project:
         return self.save(name, self.vigilo("run", "export", run).out)
 
     def start(self, *words, env=None, **options):
-        """Runs the command as a process of its own."""
-        process = subprocess.Popen(
-            [sys.executable, "-m", "vigilo", *map(str, words)],
-            cwd=self.folder,
-            env={**os.environ, "VIGILO_DATABASE_URL": self.database_url, **(env or {})},
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", **options},
-        )
+        """Runs the command as a process of its own. To test how Python itself starts or ends, pass `fresh=True`."""
+        env = {**os.environ, "VIGILO_DATABASE_URL": self.database_url, **(env or {})}
+        process = launch([str(word) for word in words], cwd=self.folder, env=env, **options)
         self._processes.append(process)
         return process
 

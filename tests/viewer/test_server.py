@@ -23,7 +23,7 @@ def fetch(viewer, path, method="GET", **headers):
 
 
 def test_it_listens_on_loopback_only_and_stops_quietly(project):
-    process, _ = start_viewer(project)
+    process, _ = start_viewer(project, fresh=True)
     listening = [each for each in psutil.Process(process.pid).net_connections() if each.status == "LISTEN"]
     assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
     process.send_signal(signal.SIGINT)

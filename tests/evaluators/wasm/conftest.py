@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,12 @@ from vigilo.store.registry import Registry
 
 __all__ = ["cluster", "temporal"]
 
+KEPT = ROOT / ".cache" / "wasm"
+GUEST_SOURCES = {
+    "example.py": ROOT / "example/wasm/word_budget.py",
+    "word_budget.py": Path(__file__).with_name("probe.py"),
+}
+
 
 def pytest_itemcollected(item):
     """Whichever test comes first builds and compiles the real guest, which takes minutes on a busy machine."""
@@ -23,17 +31,29 @@ def pytest_itemcollected(item):
         item.add_marker(pytest.mark.timeout(900))
 
 
+def build_commands():
+    (commands,) = (block for block in blocks("docs/wasm.md", "sh") if " componentize " in block)
+    return commands
+
+
 @pytest.fixture(scope="session")
-def session_folder(tmp_path_factory):
-    """Shared by pytest-xdist's workers."""
-    base = tmp_path_factory.getbasetemp()
-    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+def kept_folder():
+    """It outlasts the session, until anything changes that goes into building or compiling a guest."""
+    own_code = (path for path in (ROOT / "src/vigilo/evaluators/wasm").rglob("*") if path.suffix in (".py", ".wit"))
+    files = [path.read_bytes() for path in (*GUEST_SOURCES.values(), *sorted(own_code))]
+    tools = [build_commands(), version("componentize-py"), version("wasmtime")]
+    folder = KEPT / sha256(repr([files, tools]).encode()).hexdigest()[:16]
+    with FileLock(KEPT.with_suffix(".lock")):
+        if not folder.exists():
+            shutil.rmtree(KEPT, ignore_errors=True)
+            folder.mkdir(parents=True)
+    return folder
 
 
 @pytest.fixture(autouse=True)
-def cache(session_folder, monkeypatch):
+def cache(kept_folder, monkeypatch):
     """The real guest takes seconds to compile, so tests share a cache, which is not the user's own."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(session_folder / "cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(kept_folder / "cache"))
 
 
 @pytest.fixture
@@ -43,17 +63,17 @@ def empty_cache(cache, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def real_guest(session_folder):
+def real_guest(kept_folder):
     """The example and the probes around it, built once by the manual's own commands."""
-    folder = session_folder / "real-guest"
-    with FileLock(session_folder / "real-guest.lock"):
+    folder = kept_folder / "real-guest"
+    with FileLock(kept_folder / "real-guest.lock"):
         if not (folder / "built").exists():
-            folder.mkdir(exist_ok=True)
-            shutil.copy(ROOT / "example/wasm/word_budget.py", folder / "example.py")
-            shutil.copy(Path(__file__).with_name("probe.py"), folder / "word_budget.py")
-            (commands,) = (block for block in blocks("docs/wasm.md", "sh") if " componentize " in block)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            for name, source in GUEST_SOURCES.items():
+                shutil.copy(source, folder / name)
             path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-            subprocess.run(["sh", "-ec", commands], cwd=folder, env={**os.environ, "PATH": path}, check=True)
+            subprocess.run(["sh", "-ec", build_commands()], cwd=folder, env={**os.environ, "PATH": path}, check=True)
             (folder / "built").touch()
     return folder / "word_budget.wasm"
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.helpers.agents import Held, calls_by_case, number_of
-from tests.helpers.postgres import PASSWORD, Postgres
+from tests.helpers.postgres import PASSWORD
 from tests.helpers.project import FILES, Project, cases, echo, ended, profile, python_evaluator
 from tests.helpers.waiting import until
 
@@ -17,17 +17,18 @@ def one_wrong(received):
     return "wrong" if number_of(received) == 137 else echo(received)
 
 
-def held_run(project, serve, *options, answered=5, count=20, **profile_fields):
+def held_run(project, serve, *options, answered=5, count=20, fresh=False, **profile_fields):
     """A real process, once it has stored some results and is waiting for more."""
     agent = Held(answered)
     server = serve(agent)
     project.write(profile(server.url, **profile_fields), cases(count))
-    run = project.start("run", "test", *FILES, "--concurrency", 4, *options)
+    run = project.start("run", "test", *FILES, "--concurrency", 4, *options, fresh=fresh)
     until(lambda: len(server.received) == answered + 4)
     return run, agent, server
 
 
-def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(project, serve, database_url):
+def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(project, serve, database_url, timings):
+    timings(owner_retake=0.1)
     chance, server, concurrency = random.Random(5), serve(Held(0, one_wrong)), 8
     project.write(profile(server.url), cases(400))
     command = ("run", "test", *FILES)
@@ -62,7 +63,7 @@ def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(project, serv
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_stores_what_has_finished_and_prints_the_resume_command(project, serve, stop, code):
-    run, agent, server = held_run(project, serve, "--junit", "junit.xml")
+    run, agent, server = held_run(project, serve, "--junit", "junit.xml", fresh=True)
 
     run.send_signal(stop)
     outcome = ended(run)
@@ -185,28 +186,27 @@ def test_a_full_disk_is_exit_3_and_the_run_can_be_resumed(project, serve):
     assert project.vigilo("run", "resume", "latest", "--json").json["passed_execution_count"] == 100
 
 
-def test_a_database_restart_is_ridden_out_and_a_lost_one_is_exit_3(tmp_path, serve):
-    with Postgres() as postgres:
-        project = Project(tmp_path, postgres.new_store())
-        run, agent, server = held_run(project, serve)
+def test_a_database_restart_is_ridden_out_and_a_lost_one_is_exit_3(tmp_path, serve, own_postgres, real_timings):
+    project = Project(tmp_path, own_postgres.new_store())
+    run, agent, server = held_run(project, serve)
 
-        postgres.stop()
-        agent.release(4)
-        until(lambda: agent.waiting == 0)
-        postgres.start()
-        until(lambda: agent.waiting == 4)
-        assert project.status()["passed_execution_count"] == 9
+    own_postgres.stop()
+    agent.release(4)
+    until(lambda: agent.waiting == 0)
+    own_postgres.start()
+    until(lambda: agent.waiting == 4)
+    assert project.status()["passed_execution_count"] == 9
 
-        postgres.stop()
-        outcome = ended(run)
-        assert outcome.code == 3
-        assert "vigilo run resume" in outcome.out
-        assert PASSWORD not in outcome.out + outcome.err
+    own_postgres.stop()
+    outcome = ended(run)
+    assert outcome.code == 3
+    assert "vigilo run resume" in outcome.out
+    assert PASSWORD not in outcome.out + outcome.err
 
-        postgres.start()
-        agent.release()
-        assert project.vigilo("run", "resume", "latest").code == 0
-        assert len(server.received) == 20 + 4
+    own_postgres.start()
+    agent.release()
+    assert project.vigilo("run", "resume", "latest").code == 0
+    assert len(server.received) == 20 + 4
 
 
 def test_two_runs_at_once_on_a_new_store_both_finish(project, serve, database_url):
