@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections import Counter
 
 from tests.helpers.project import echo
@@ -16,14 +15,12 @@ class Metered:
         self.allowed = allowed
         self.answered = 0
         self.calls = Counter()
-        self.times = []
         self.waiting = Counter()
         """By the `X-Worker` header."""
 
     async def __call__(self, received):
         worker = received.headers.get("X-Worker")
         self.calls[received.body["input"]] += 1
-        self.times.append(time.monotonic())
         self.waiting[worker] += 1
         try:
             while self.answered >= self.allowed:  # noqa: ASYNC110 (the test's thread raises it)

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from temporalio.api.enums.v1 import EventType, TimeoutType
 
 from tests.cluster.agents import Metered, named_worker, naming_workers
 from tests.helpers.cluster import Cluster, TemporalServer
@@ -11,6 +12,9 @@ from tests.helpers.waiting import until
 from vigilo.runner.prepare.new_run import prepare
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
+from vigilo.support.timings import TIMINGS
+
+TIMED_OUT = EventType.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT
 
 POISON = """
 import os, signal
@@ -74,7 +78,8 @@ def test_three_workers_finish_through_a_kill_a_freeze_and_a_restart_of_each_serv
     assert (frozen.poll(), steady.poll()) == (None, None)
 
 
-def test_replies_outlast_a_store_outage_and_a_run_outlasts_its_workflow(fragile, serve):
+def test_replies_outlast_a_store_outage_and_a_run_outlasts_its_workflow(fragile, serve, timings):
+    timings(workflow_poll=1)
     agent = Metered(allowed=0)
     fragile.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(12))
     fragile.queue(chunk_size=12)
@@ -98,10 +103,12 @@ def test_replies_outlast_a_store_outage_and_a_run_outlasts_its_workflow(fragile,
     assert ended(worker).code == 0
 
 
-def test_a_dead_workers_chunk_moves_in_30_s_even_to_a_busy_worker_and_repeats_only_its_calls_under_way(cluster, serve):
+def test_a_dead_workers_chunk_moves_in_30_s_even_to_a_busy_worker_and_repeats_only_its_calls_under_way(
+    cluster, serve, real_timings
+):
     agent = Metered(allowed=3)
     cluster.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(100))
-    cluster.queue(chunk_size=10)
+    run_id = cluster.queue(chunk_size=10)
     first = cluster.worker("--concurrency", 2)
     agent.await_waiting(2)
     cluster.worker("--concurrency", 2)
@@ -109,11 +116,18 @@ def test_a_dead_workers_chunk_moves_in_30_s_even_to_a_busy_worker_and_repeats_on
     first.kill()
     # A strike stands for each chunk in hand: the second worker's own, and the one that it took over.
     in_hand = "SELECT count(*), max(progress) FROM chunks WHERE strikes > 0"
-    until(lambda: cluster.query(in_hand) == [(2, 6)], patience_secs=30)
+    until(lambda: cluster.query(in_hand) == [(2, 6)])
     agent.open()
 
     assert cluster.watch().code == 0
     assert agent.calls.total() == 102
+    # It moved as soon as its heartbeats were missed, which at worst a step of the workflow delays.
+    events = cluster.temporal.histories(run_id)[0].events
+    (lost,) = (each.activity_task_timed_out_event_attributes for each in events if each.event_type == TIMED_OUT)
+    assert lost.failure.timeout_failure_info.timeout_type == TimeoutType.TIMEOUT_TYPE_HEARTBEAT
+    silence = events[lost.scheduled_event_id - 1].activity_task_scheduled_event_attributes.heartbeat_timeout.seconds
+    assert silence == 15
+    assert TIMINGS.idle_writer < silence <= 30 - TIMINGS.sticky_timeout - TIMINGS.workflow_task_timeout
 
 
 def test_a_chunk_that_kills_every_worker_fails_the_run_and_no_other_is_blamed(cluster, serve):
@@ -155,7 +169,8 @@ def test_a_chunk_that_can_never_be_stored_is_not_tried_for_ever(cluster, serve):
     assert "confidential" not in cluster.temporal.histories(run_id)[0].to_json()
 
 
-def test_a_store_that_went_back_to_a_backup_has_its_lost_chunks_done_again(cluster, serve):
+def test_a_store_that_went_back_to_a_backup_has_its_lost_chunks_done_again(cluster, serve, timings):
+    timings(workflow_poll=1)
     agent = Metered(allowed=1)
     cluster.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(2))
     cluster.queue(chunk_size=1)

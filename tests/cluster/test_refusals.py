@@ -65,13 +65,13 @@ def test_watch_says_why_and_the_chunks_wait_for_a_fitting_worker(cluster, agent,
 def test_a_worker_that_is_stuck_loading_an_evaluator_says_so_and_still_drains(cluster, agent):
     run_id = cluster.create()
     cluster.save("slow.py", SLOW_IMPORT + EVALUATOR % "True")
-    worker = cluster.worker("--allow-env", "AGENT_URL", "--evaluator-path", "slow.py")
+    worker = cluster.worker("--allow-env", "AGENT_URL", "--evaluator-path", "slow.py", fresh=True)
     watching = cluster.start("run", "watch", run_id, "--timeout", 90)
     assert any("still loading" in line for line in watching.stderr)
 
     children = until(psutil.Process(worker.pid).children)
     worker.terminate()
-    assert worker.wait(30) == 0
+    assert ended(worker).code == 0
     assert "Traceback" not in cluster.log(worker)
     assert not any(child.is_running() for child in children)
 

@@ -86,7 +86,10 @@ def test_a_worker_for_one_run_can_start_its_agent(cluster):
     assert cluster.watch().code == 0
 
 
-def test_histories_stay_short_and_hold_no_case_reply_or_secret(cluster, serve, monkeypatch):
+def test_histories_stay_short_and_hold_no_case_reply_or_secret(cluster, serve, monkeypatch, real_timings, timings):
+    # A look for a lost workflow just as the run ends would start another, with a history of its own.
+    timings(workflow_poll=3600)
+
     def agent(received):
         if received.body["input"] == "confidential 0":
             return web.Response(status=401, text=f"bad key {received.headers['Authorization']}")

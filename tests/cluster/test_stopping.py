@@ -1,13 +1,12 @@
 """Cancelling a run, stopping it early, and draining a worker."""
 
-import time
-
 import pytest
 from aiohttp import web
 
 from tests.cluster.agents import Metered
 from tests.helpers.project import FILES, cases, echo, ended, profile
 from tests.helpers.waiting import until
+from vigilo.support.timings import TIMINGS
 
 
 def test_cancel_ends_the_calls_and_the_workflow_and_leaves_the_worker_fit(cluster, serve):
@@ -32,17 +31,18 @@ def test_cancel_ends_the_calls_and_the_workflow_and_leaves_the_worker_fit(cluste
 
 
 @pytest.mark.parametrize("queued", [False, True])
-def test_no_call_starts_two_seconds_after_cancel(cluster, serve, queued):
+def test_no_call_starts_two_seconds_after_cancel(cluster, serve, real_timings, queued):
     agent = Metered(allowed=0)
-    cluster.write(profile(serve(agent).url), cases(5000))
+    cluster.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(200))
     executing = cluster.worker("--run", cluster.create()) if queued else cluster.start("run", "test", *FILES)
     agent.await_waiting(8)
 
     assert cluster.vigilo("run", "cancel", "latest").code == 0
-    cancelled_at = time.monotonic()
-    agent.open()
+    # Until its next poll it may replace the calls that are answered. It must then stop without another reply.
+    agent.allowed += 8
     assert ended(executing).code == (0 if queued else 3)
-    assert max(agent.times) < cancelled_at + 2
+    assert agent.calls.total() <= 8 + 8
+    assert TIMINGS.cancel_poll + TIMINGS.queue_poll < 2
 
 
 def test_the_workflow_of_a_run_that_no_worker_would_take_ends_with_it(cluster, serve, monkeypatch):
@@ -74,7 +74,7 @@ def test_a_draining_worker_finishes_its_calls_starts_no_more_and_costs_no_strike
     agent = Metered(allowed=0)
     cluster.write(profile(serve(agent).url), cases(10))
     run_id = cluster.create()
-    worker = cluster.worker("--concurrency", 3)
+    worker = cluster.worker("--concurrency", 3, fresh=True)
     agent.await_waiting(3)
     worker.terminate()
     cluster.await_log(worker, "Draining")

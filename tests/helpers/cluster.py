@@ -62,6 +62,16 @@ class TemporalServer:
     def workflow_status(self, run_id):
         return self.ask(lambda client: client.get_workflow_handle(run_id).describe()).status.name
 
+    def heartbeating(self, run_id):
+        """The ids of the workflow's chunk activities that are under way and have sent a heartbeat."""
+        described = self.ask(lambda client: client.get_workflow_handle(run_id).describe()).raw_description
+        chunks = (each for each in described.pending_activities if each.activity_type.name == "execute_chunk")
+        return [
+            each.activity_id
+            for each in chunks
+            if each.last_heartbeat_time.ToNanoseconds() > each.last_started_time.ToNanoseconds()
+        ]
+
     def histories(self, run_id):
         """Of the workflow, and of each that it was continued from, oldest first."""
 
@@ -106,10 +116,10 @@ class Cluster(Project):
             address = self.temporal.address
             return queueing.create(store, address, request, Observer(), chunk_size=chunk_size, **order).run_id
 
-    def worker(self, *options, env=None):
+    def worker(self, *options, env=None, fresh=False):
         path = self.folder / f"worker-{len(self._logs)}.log"
         with path.open("w") as log:
-            process = self.start("worker", "start", *self.address, *options, env=env, stderr=log)
+            process = self.start("worker", "start", *self.address, *options, env=env, fresh=fresh, stderr=log)
         self._logs[process] = path
         return process
 

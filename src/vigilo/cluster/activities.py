@@ -169,15 +169,19 @@ class ChunkActivity:
         finish(self.store, self.writer.run_id, "failed", reason)
 
     async def _keep_caps(self, chunk: Chunk) -> None:
-        """Another worker may have made the run's last call a moment ago."""
+        if pause := self.pause_before(chunk):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._halted.wait(), pause)
+
+    def pause_before(self, chunk: Chunk) -> float:
+        """The seconds that a capped run's chunk waits, since another worker may have made a call a moment ago."""
         called = (self.bound.profile.agent, *self.bound.judges())
         if not any(each.is_capped for each in called):
-            return
+            return 0
         pause = max(each.min_secs_between_calls for each in called)
         if self.orphans:
             # A worker that has lost a chunk, and lives, learns of it from its next heartbeats.
             pause += 3 * TIMINGS.heartbeat
         elif chunk.number == 0:
-            return
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._halted.wait(), pause)
+            return 0
+        return pause
