@@ -59,12 +59,15 @@ class TemporalServer:
 
         return asyncio.run(connected())
 
+    def described(self, run_id):
+        return self.ask(lambda client: client.get_workflow_handle(run_id).describe()).raw_description
+
     def workflow_status(self, run_id):
         return self.ask(lambda client: client.get_workflow_handle(run_id).describe()).status.name
 
     def heartbeating(self, run_id):
         """The ids of the workflow's chunk activities that are under way and have sent a heartbeat."""
-        described = self.ask(lambda client: client.get_workflow_handle(run_id).describe()).raw_description
+        described = self.described(run_id)
         chunks = (each for each in described.pending_activities if each.activity_type.name == "execute_chunk")
         return [
             each.activity_id

@@ -392,7 +392,11 @@ def _hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) 
     from vigilo.cluster.following import follow
     from vigilo.cluster.settings import require_cluster
     from vigilo.model.errors import InputError, Problem
+    from vigilo.store.read import runs
 
+    with presenter.store.reading() as db:
+        # This refuses a run that a newer Vigilo created.
+        runs.setup(db, run.run_id)
     if presenter.start_agent:
         remedy = f"Give it to `vigilo worker start --run {run.short_id}`."
         raise InputError(Problem(f"workers call the agent of run {run.short_id}", remedy, file="--start-agent"))

@@ -49,6 +49,8 @@ async def supervised(log: Log) -> AsyncIterator[None]:
         yield
     except ApplicationError:
         raise
+    except runs.NewerRunError:
+        raise try_again("the run needs a newer worker") from None
     except Exception as error:
         if not (isinstance(error, StoreError) and error.may_pass):
             log("".join(traceback.format_exception(error)))
@@ -79,6 +81,9 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         """A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them."""
         with store.reading() as db:
             is_due = runs.is_unfinished(db, run_id) and not workers.unfinished(db, run_id, 1)
+            if is_due:
+                # This raises for a newer run, whose gate may have rules that this worker does not know.
+                runs.setup(db, run_id)
         if is_due:
             finish(store, run_id)
 

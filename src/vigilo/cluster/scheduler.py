@@ -182,7 +182,7 @@ class RunScheduler:
         known = self._is_queued
         with self.store.reading() as db:
             ids = [run_id for run_id in runs.unfinished_ids(db) if self.only_run_id in (None, run_id)]
-            self._is_queued = {each: known[each] if each in known else runs.setup(db, each).queued for each in ids}
+            self._is_queued = {each: known[each] if each in known else runs.is_queued(db, each) for each in ids}
         return [run_id for run_id in ids if self._is_queued[run_id]]
 
     def _assign(self, queued: list[str]) -> None:

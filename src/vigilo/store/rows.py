@@ -1,11 +1,14 @@
 """What is stored of a run besides its results, in the form that readers and writers share."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import NamedTuple, Self
 
 from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
+
+SETUP_VERSION = 1
+"""The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
 class CaseBlob(NamedTuple):
@@ -82,3 +85,15 @@ class RunSetup:
     """Workers execute it, and no single process owns it."""
     capped: bool = False
     """Its agent or a judge has a rate cap, so workers take turns at it."""
+    version: int = 1
+    """Every version keeps `queued` and the profile's `case_groups`, which older programs read."""
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Leaves out the fields that a later version added."""
+        written = load(text)
+        return cls(**{each.name: written[each.name] for each in fields(cls) if each.name in written})
+
+    def to_json(self) -> str:
+        """Version 1 is not written, since the releases that have no `version` fail on a field that they do not know."""
+        return dump({name: value for name, value in asdict(self).items() if (name, value) != ("version", 1)})

@@ -43,13 +43,13 @@ def watch(
 
 def is_queued(store: Store, run_id: str) -> bool:
     with store.reading() as db:
-        return runs.setup(db, run_id).queued
+        return runs.is_queued(db, run_id)
 
 
 def is_interrupted(store: Store, run_id: str) -> bool:
     """Unfinished, and nobody's job: not queued for workers, and its process is dead."""
     with store.reading() as db:
-        if not runs.is_unfinished(db, run_id) or runs.setup(db, run_id).queued:
+        if not runs.is_unfinished(db, run_id) or runs.is_queued(db, run_id):
             return False
     if is_owned(store, run_id):
         return False

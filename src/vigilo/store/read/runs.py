@@ -18,10 +18,14 @@ from vigilo.model.run import UNFINISHED, RunDocument
 from vigilo.policy.identity import labels_read
 from vigilo.store.engine.bulk import BATCH_SIZE, askable
 from vigilo.store.engine.tables import baseline_cases, executions, plans, runs
-from vigilo.store.rows import PlanSnapshot, RunSetup
+from vigilo.store.rows import SETUP_VERSION, PlanSnapshot, RunSetup
 
 LATEST = "latest"
 SHORTEST_TRUSTED_PREFIX = 4
+
+
+class NewerRunError(InputError):
+    """A newer Vigilo created the run, so this one may read it but not execute it."""
 
 
 def resolve(db: Connection, name: str, *, decides_gate: bool) -> str:
@@ -57,7 +61,21 @@ def newest(db: Connection, limit: int, offset: int = 0) -> list[RunDocument]:
 
 
 def setup(db: Connection, run_id: str) -> RunSetup:
-    return RunSetup(**load(db.execute(select(runs.c.setup).where(runs.c.id == run_id)).scalar_one()))
+    """What executing the run takes. Raises NewerRunError if this program does not know all of that."""
+    found = _setup_of_any_version(db, run_id)
+    if found.version > SETUP_VERSION:
+        versions = f"its setup has version {found.version}; this one knows {SETUP_VERSION}"
+        message = f"run {run_id[:8]} was created by a newer Vigilo ({versions})"
+        raise NewerRunError(Problem(message, "Upgrade Vigilo to execute it. The run was not changed."))
+    return found
+
+
+def is_queued(db: Connection, run_id: str) -> bool:
+    return _setup_of_any_version(db, run_id).queued
+
+
+def _setup_of_any_version(db: Connection, run_id: str) -> RunSetup:
+    return RunSetup.from_json(db.execute(select(runs.c.setup).where(runs.c.id == run_id)).scalar_one())
 
 
 def is_unfinished(db: Connection, run_id: str) -> bool:
@@ -112,7 +130,7 @@ def plans_of(db: Connection, run_id: str) -> dict[int, PlanSnapshot]:
 
 def labels_read_by_plan(db: Connection, run_id: str) -> dict[int, list[str]]:
     """The profile is asked, since a plan's own copy of its bindings' config may be redacted."""
-    groups = setup(db, run_id).profile["case_groups"]
+    groups = _setup_of_any_version(db, run_id).profile["case_groups"]
     return {
         number: labels_read(each["config"] for index in plan.group_indexes for each in groups[index]["evaluators"])
         for number, plan in plans_of(db, run_id).items()

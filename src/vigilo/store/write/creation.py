@@ -54,7 +54,7 @@ def begin(db: Connection) -> None:
 
 def add_run(db: Connection, run: RunDocument, setup: RunSetup, chunk_size: int = CHUNK_SIZE) -> None:
     identity = (run.run_id, plain(run.label), run.status, run.gate_status, run.created_at, run.dataset.dataset_hash)
-    insert_rows(db, runs, [(*identity, dump(setup), dump(run))])
+    insert_rows(db, runs, [(*identity, setup.to_json(), dump(run))])
     total = run.expected_execution_count
     for firsts in batches(range(0, total, chunk_size)):
         rows = [(run.run_id, first // chunk_size, first, min(first + chunk_size, total), "pending") for first in firsts]
