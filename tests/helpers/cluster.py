@@ -112,12 +112,12 @@ class Cluster(Project):
         assert created.code == 0, created.err
         return created.json["run_id"]
 
-    def queue(self, chunk_size, **order):
-        """The same, with settings that the command lacks. A worker that is running may start it without `order`."""
+    def queue(self, chunk_size, **tuning):
+        """The same, with settings that the command lacks. A worker that is running may start it without `tuning`."""
         request = Request(profile="profile.json", dataset="dataset.json")
         with Store(self.database_url) as store, chdir(self.folder):
             address = self.temporal.address
-            return queueing.create(store, address, request, Observer(), chunk_size=chunk_size, **order).run_id
+            return queueing.create(store, address, request, Observer(), chunk_size=chunk_size, **tuning).run_id
 
     def worker(self, *options, env=None, fresh=False):
         path = self.folder / f"worker-{len(self._logs)}.log"

@@ -43,8 +43,8 @@ def try_again(why: str) -> ApplicationError:
 
 @asynccontextmanager
 async def supervised(log: Log) -> AsyncIterator[None]:
-    """Heartbeats, and keeps an error's text, which might quote a case, in this worker's log and out of the history."""
-    beating = asyncio.create_task(_beat())
+    """Sends heartbeats. An error's text might quote a case, so it goes to this worker's log and not to the history."""
+    heartbeats = asyncio.create_task(_heartbeat())
     try:
         yield
     except ApplicationError:
@@ -56,22 +56,24 @@ async def supervised(log: Log) -> AsyncIterator[None]:
             log("".join(traceback.format_exception(error)))
         raise try_again(f"{type(error).__name__}; see the worker's log") from None
     finally:
-        beating.cancel()
+        heartbeats.cancel()
 
 
-async def _beat() -> None:
+async def _heartbeat() -> None:
     while True:
         await asyncio.sleep(TIMINGS.heartbeat)
         activity.heartbeat()
 
 
 def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
-    def read_batch(order: WorkflowInput) -> Batch:
+    """Returns the activities that need only the store, which any worker may execute for any run."""
+
+    def read_batch(workflow_input: WorkflowInput) -> Batch:
         with store.reading() as db:
-            if not runs.is_unfinished(db, order.run_id):
+            if not runs.is_unfinished(db, workflow_input.run_id):
                 return Batch([], 0)
-            spans = workers.unfinished(db, order.run_id, order.batch_size)
-            return Batch([Chunk(*span) for span in spans], 1 if runs.setup(db, order.run_id).capped else WINDOW)
+            rows = workers.unfinished(db, workflow_input.run_id, workflow_input.batch_size)
+            return Batch([Chunk(*row) for row in rows], 1 if runs.setup(db, workflow_input.run_id).capped else WINDOW)
 
     def is_unfinished(run_id: str) -> bool:
         with store.reading() as db:
@@ -88,13 +90,13 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
             finish(store, run_id)
 
     @activity.defn(name=NEXT_BATCH)
-    async def next_batch(order: WorkflowInput) -> Batch:
+    async def next_batch(workflow_input: WorkflowInput) -> Batch:
         async with supervised(log):
-            return await asyncio.to_thread(read_batch, order)
+            return await asyncio.to_thread(read_batch, workflow_input)
 
     @activity.defn(name=AWAIT_END)
     async def await_end(run_id: str) -> None:
-        """Polls by being retried, which adds nothing to the history."""
+        """It polls by being retried, which adds nothing to the history."""
         async with supervised(log):
             if await asyncio.to_thread(is_unfinished, run_id):
                 raise try_again("the run has not ended")
@@ -109,6 +111,8 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
 
 @dataclass(slots=True)
 class ChunkActivity:
+    """Executes the chunks that arrive on one of a run's two queues."""
+
     store: Store
     bound: BoundProfile
     writer: BatchWriter
@@ -122,7 +126,7 @@ class ChunkActivity:
 
     def __post_init__(self) -> None:
         self.slot_supplier = ChunkSlotSupplier(
-            self.workload.until_able_to_adopt if self.orphans else self.workload.until_short_of_work
+            self.workload.until_ready_for_orphan if self.orphans else self.workload.until_short_of_work
         )
 
     def halt(self, grace_secs: float) -> None:
@@ -134,7 +138,7 @@ class ChunkActivity:
         with self.workload.holding(self.writer.run_id, chunk.positions, is_orphan=self.orphans):
             self.slot_supplier.note_arrival()
             async with supervised(self.log):
-                await self._keep_caps(chunk)
+                await self._wait_for_rate_caps(chunk)
                 for alone in (False, True):
                     async with self.workload.working(alone=alone):
                         if await self._take(chunk, alone) != "suspect":
@@ -173,7 +177,7 @@ class ChunkActivity:
         reason += f" (its first unchecked case is {case_id})" if case_id else ""
         finish(self.store, self.writer.run_id, "failed", reason)
 
-    async def _keep_caps(self, chunk: Chunk) -> None:
+    async def _wait_for_rate_caps(self, chunk: Chunk) -> None:
         if pause := self.pause_before(chunk):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._halted.wait(), pause)

@@ -1,4 +1,4 @@
-"""`run watch` for a queued run: says why nothing is happening, and starts a workflow that is missing."""
+"""`run watch` for a queued run. It says why nothing is happening, and starts a workflow that is missing."""
 
 import asyncio
 import time
@@ -20,50 +20,52 @@ NO_WORKER = "No worker is polling for this run. Start one with `vigilo worker st
 def follow(
     store: Store, run: RunDocument, address: str | None, observer: Observer, timeout_secs: float | None
 ) -> RunDocument:
-    """The finished run. With no address, only the store is asked."""
+    """Waits for the run to finish, and returns it. With no address for Temporal, it asks only the store."""
     worker_check = _WorkerCheck(store, run.run_id, observer)
     if address is None:
-        return watch(store, run, observer, timeout_secs, worker_check.take)
-    with _workflow_keeper(store, run.run_id, address, observer) as keep_workflow:
+        return watch(store, run, observer, timeout_secs, worker_check.run)
+    with _workflow_check(store, run.run_id, address, observer) as check_workflow:
 
-        def look_after() -> None:
-            worker_check.take()
-            keep_workflow()
+        def check_both() -> None:
+            worker_check.run()
+            check_workflow()
 
-        return watch(store, run, observer, timeout_secs, look_after)
+        return watch(store, run, observer, timeout_secs, check_both)
 
 
 class _WorkerCheck:
+    """Tells the observer when no worker polls for the run, and why any leaves it to others."""
+
     def __init__(self, store: Store, run_id: str, observer: Observer) -> None:
         self._store, self._run_id, self._observer = store, run_id, observer
         self._told: set[str] = set()
         self._last_polled: float | None = None
-        self._is_deserted = False
+        self._has_no_worker = False
 
-    def take(self) -> None:
+    def run(self) -> None:
         with self._store.reading() as db:
             if not runs.is_unfinished(db, self._run_id):
                 return
             present = workers.present(db, self._run_id)
-        # A fleet of like workers has one trouble, which is told once.
+        # Workers that are set up alike give the same reason, so it is told once.
         for worker, trouble in present.items():
             if trouble and trouble not in self._told:
                 self._told.add(trouble)
                 self._observer.noted(f"Worker {worker} leaves this run to others: {trouble}")
         now = time.monotonic()
         if None in present.values():
-            if self._is_deserted:
+            if self._has_no_worker:
                 self._observer.noted("A worker is polling now.")
-            self._last_polled, self._is_deserted = now, False
+            self._last_polled, self._has_no_worker = now, False
         elif self._last_polled is None:
             self._last_polled = now
-        elif now - self._last_polled > TIMINGS.no_worker_notice and not self._is_deserted:
-            self._is_deserted = True
+        elif now - self._last_polled > TIMINGS.no_worker_notice and not self._has_no_worker:
+            self._has_no_worker = True
             self._observer.noted(NO_WORKER)
 
 
 @contextmanager
-def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer) -> Iterator[Callable[[], None]]:
+def _workflow_check(store: Store, run_id: str, address: str, observer: Observer) -> Iterator[Callable[[], None]]:
     """Temporal must answer at first. After that, an outage is ridden out for as long as one of the store."""
     from vigilo.cluster.temporal import Temporal
     from vigilo.cluster.workflow import WorkflowInput
@@ -73,7 +75,7 @@ def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer
         loop.run(temporal.ensure_workflow(WorkflowInput(run_id)))
         last_asked = last_answered = time.monotonic()
 
-        def keep_workflow() -> None:
+        def check_workflow() -> None:
             nonlocal last_asked, last_answered
             if time.monotonic() - last_asked < TIMINGS.workflow_poll:
                 return
@@ -90,4 +92,4 @@ def _workflow_keeper(store: Store, run_id: str, address: str, observer: Observer
                     observer.noted(f"{error}. Waiting for it to come back.")
                 last_asked = time.monotonic()
 
-        yield keep_workflow
+        yield check_workflow

@@ -16,13 +16,13 @@ from vigilo.store.write.creation import CHUNK_SIZE
 def create(
     store: Store, address: str, request: Request, observer: Observer, *, chunk_size: int = CHUNK_SIZE, **tuning: Any
 ) -> RunDocument:
-    """`tuning` overrides the fields of the workflow's `WorkflowInput`."""
+    """Stores the run, starts its workflow and returns its document. `tuning` sets fields of `WorkflowInput`."""
     new = prepare_test(store, request, observer, chunk_size)
     if new.unpairable:
         new.save(store)
         return stop_unpaired(store, new.document.run_id, new.unpairable)
     with asyncio.Runner() as loop:
-        # First, so that a wrong address leaves no run behind.
+        # It connects first, so that a wrong address leaves no run behind.
         temporal = loop.run(Temporal.connect(address, store.identity()))
         run = new.document
         run.status, new.setup.queued = "pending", True

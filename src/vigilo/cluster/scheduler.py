@@ -46,12 +46,14 @@ class Permissions:
     evaluator_paths: list[Path]
 
     def bound(self, store: Store, run_id: str) -> BoundProfile:
-        """Raises InputError if this worker may not take the run."""
+        """Returns the run's bound profile. Raises InputError if this worker may not take the run."""
         secrets = Secrets(os.environ, self.variables)
         return reopen(store, run_id, secrets, calls_agent=True, evaluator_paths=self.evaluator_paths)
 
 
 class RunSession:
+    """A worker's part in one run: it loads the run's evaluators, and then executes chunks until it is ended."""
+
     def __init__(self, store: Store, temporal: Temporal, workload: Workload, run_id: str, log: Log) -> None:
         self.is_polling = False
         self.is_slow_to_load = False
@@ -63,12 +65,12 @@ class RunSession:
         if not self._grace_secs.done():
             self._grace_secs.set_result(grace_secs)
 
-    async def rest(self, secs: float) -> None:
-        """Returns early if the shift is ended."""
+    async def pause(self, secs: float) -> None:
+        """Waits for `secs`, or until the session is ended."""
         await asyncio.wait([self._grace_secs], timeout=secs)
 
     async def load(self, permissions: Permissions) -> BoundProfile | None:
-        """None if the shift ends first. Compiling an evaluator can outlast a drain, so its thread is left behind."""
+        """Returns the run's bound profile, or None if the session ends first."""
         loading: Future[BoundProfile] = Future()
         loading.set_running_or_notify_cancel()
 
@@ -78,6 +80,7 @@ class RunSession:
             except Exception as error:
                 loading.set_exception(error)
 
+        # Compiling an evaluator can outlast a drain, so its thread may be left behind.
         threading.Thread(target=load, name="vigilo-loading", daemon=True).start()
         loaded = asyncio.wrap_future(loading)
         ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
@@ -95,29 +98,29 @@ class RunSession:
         # An outage is waited out however long it lasts: the replies in hand were paid for, and nobody else has them.
         writer = BatchWriter(self._store, run_id, math.inf)
         async with open_pipeline(bound, writer, workload.capacity) as pipeline, AsyncExitStack() as opened:
-            pipeline.on_verdict = partial(workload.settle, run_id)
+            pipeline.on_verdict = partial(workload.note_verdict, run_id)
             shared = (self._store, bound, writer, pipeline, workload, self._log)
-            works = [ChunkActivity(*shared, orphans) for orphans in (False, True)]
-            pollers = [await opened.enter_async_context(self._polling(work)) for work in works]
+            activities = [ChunkActivity(*shared, orphans) for orphans in (False, True)]
+            pollers = [await opened.enter_async_context(self._polling(each)) for each in activities]
             self.is_polling = True
             ends: list[asyncio.Future[Any]] = [self._grace_secs, *(poller.stopped for poller in pollers)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             self.is_polling = False
-            for poller, work in zip(pollers, works, strict=True):
+            for poller, activity in zip(pollers, activities, strict=True):
                 poller.stop()
-                work.halt(self._grace_secs.result() if self._grace_secs.done() else TIMINGS.drain)
-            await workload.until_rid_of(run_id)
+                activity.halt(self._grace_secs.result() if self._grace_secs.done() else TIMINGS.drain)
+            await workload.until_released(run_id)
             self.verdict_count = pipeline.verdicts.total()
 
-    def _polling(self, work: ChunkActivity) -> AbstractAsyncContextManager[Poller]:
+    def _polling(self, activity: ChunkActivity) -> AbstractAsyncContextManager[Poller]:
         unused = FixedSizeSlotSupplier(1)
         return polling(
             self._temporal,
-            task_queue=chunk_queue(self._temporal.queue, self._run_id, orphans=work.orphans),
-            activities=[work.execute],
+            task_queue=chunk_queue(self._temporal.queue, self._run_id, orphans=activity.orphans),
+            activities=[activity.execute],
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             tuner=WorkerTuner.create_composite(
-                activity_supplier=work.slot_supplier,
+                activity_supplier=activity.slot_supplier,
                 workflow_supplier=unused,
                 local_activity_supplier=unused,
                 nexus_supplier=unused,
@@ -132,6 +135,8 @@ def _close_unused(loading: Future[BoundProfile]) -> None:
 
 @dataclass(slots=True)
 class RunScheduler:
+    """Keeps a session for each queued run that the worker may take, and reports on them all in the store."""
+
     store: Store
     temporal: Temporal
     workload: Workload
@@ -146,30 +151,31 @@ class RunScheduler:
     _reported_at: float = 0.0
     _outages: set[str] = field(default_factory=set)
 
-    async def keep(self) -> None:
-        """Returns only once `only_run_id` has ended."""
+    async def run(self) -> None:
+        """Polls the store for runs. It returns only once `only_run_id` has ended."""
         async with asyncio.TaskGroup() as background:
-            keeper = background.create_task(self._keep_workflows())
-            while await self._look():  # noqa: ASYNC110 (the store is polled)
+            restarter = background.create_task(self._restart_lost_workflows())
+            while await self._poll_store():  # noqa: ASYNC110 (the store is polled)
                 await asyncio.sleep(TIMINGS.queue_poll)
-            keeper.cancel()
+            restarter.cancel()
 
     def end_sessions(self, grace_secs: float) -> None:
         for session, _ in self._sessions.values():
             session.end(grace_secs)
 
     async def leave(self) -> None:
-        """Waits for the shifts that were ended."""
+        """Waits for the sessions that were ended, and withdraws the worker's report."""
         if self._sessions:
             await asyncio.wait([task for _, task in self._sessions.values()])
         with suppress(StoreError):
             await asyncio.to_thread(self._report, {})
 
-    async def _look(self) -> bool:
+    async def _poll_store(self) -> bool:
+        """Returns whether there may be more to do."""
         try:
             queued = await asyncio.to_thread(self._queued_runs)
             self._assign(queued)
-            await asyncio.to_thread(self._report, self._troubles())
+            await asyncio.to_thread(self._report, self._statuses())
         except StoreError as error:
             if not error.may_pass:
                 raise
@@ -195,9 +201,9 @@ class RunScheduler:
         for run_id in queued:
             if run_id not in self._sessions and len(self._sessions.keys() - self._refusals.keys()) < MAX_RUNS:
                 session = RunSession(self.store, self.temporal, self.workload, run_id, self.log)
-                self._sessions[run_id] = session, asyncio.create_task(self._attend(run_id, session))
+                self._sessions[run_id] = session, asyncio.create_task(self._serve_run(run_id, session))
 
-    async def _attend(self, run_id: str, session: RunSession) -> None:
+    async def _serve_run(self, run_id: str, session: RunSession) -> None:
         try:
             if (bound := await session.load(self.permissions)) is None:
                 return
@@ -210,13 +216,13 @@ class RunScheduler:
                 await asyncio.to_thread(bound.catalog.close)
             self.verdict_count += session.verdict_count
             self.log(f"Left run {run_id[:8]} after {counted(session.verdict_count, 'execution')}.")
-        except Exception as error:  # one run must not cost the others their worker
+        except Exception as error:  # One run must not cost the others their worker.
             if isinstance(error, TemporalError) or (isinstance(error, StoreError) and error.may_pass):
                 self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
-                await session.rest(TIMINGS.outage_retry)
+                await session.pause(TIMINGS.outage_retry)
             else:
                 self._refuse(run_id, error)
-                await session.rest(TIMINGS.refusal_retry)
+                await session.pause(TIMINGS.refusal_retry)
 
     def _refuse(self, run_id: str, error: Exception) -> None:
         is_explained = isinstance(error, InputError | RunError)
@@ -226,23 +232,23 @@ class RunScheduler:
             self.log(f"Leaving run {run_id[:8]} to others: {detail}")
         self._refusals[run_id] = refusal
 
-    def _troubles(self) -> dict[str, str | None]:
+    def _statuses(self) -> dict[str, str | None]:
         loading = {run_id: STILL_LOADING for run_id, (session, _) in self._sessions.items() if session.is_slow_to_load}
         return {**loading, **self._refusals, **dict.fromkeys(self._polled())}
 
     def _polled(self) -> list[str]:
         return [run_id for run_id, (session, _) in self._sessions.items() if session.is_polling]
 
-    def _report(self, troubles: dict[str, str | None]) -> None:
-        is_due = troubles and time.monotonic() - self._reported_at > TIMINGS.worker_report
-        if is_due or troubles != self._reported:
+    def _report(self, statuses: dict[str, str | None]) -> None:
+        is_due = statuses and time.monotonic() - self._reported_at > TIMINGS.worker_report
+        if is_due or statuses != self._reported:
             with self.store.writing() as db:
-                workers.report(db, self.temporal.client.identity, troubles)
-                for run_id in troubles:
+                workers.report(db, self.temporal.client.identity, statuses)
+                for run_id in statuses:
                     locks.evict_frozen_holders(db, run_id, TIMINGS.idle_writer)
-            self._reported, self._reported_at = troubles, time.monotonic()
+            self._reported, self._reported_at = statuses, time.monotonic()
 
-    async def _keep_workflows(self) -> None:
+    async def _restart_lost_workflows(self) -> None:
         """Temporal may lose a workflow, or come back empty, with nobody watching the run."""
         while True:
             await asyncio.sleep(TIMINGS.workflow_poll)

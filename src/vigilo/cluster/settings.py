@@ -14,7 +14,7 @@ def written_address(option: str | None) -> str:
 
 
 def require_cluster(store: Store, option: str | None) -> str:
-    """Temporal's address. Raises InputError with everything that has still to be set."""
+    """Returns Temporal's address. Raises InputError with everything that has still to be set."""
     problems, address = Problems(), written_address(option)
     if store.file:
         remedy = "Set --database-url or VIGILO_DATABASE_URL to postgresql://…. On one machine, use `vigilo run test`."

@@ -25,15 +25,17 @@ from vigilo.support.timings import TIMINGS
 
 
 class TemporalError(RunError):
-    pass
+    """Temporal failed, or did not answer."""
 
 
 @dataclass(frozen=True, slots=True)
 class Temporal:
+    """A connection to Temporal for one store. Its methods raise TemporalError."""
+
     client: Client
     address: str
     queue: str
-    """Named after the store, so that two stores on one Temporal never take each other's work."""
+    """The queue is named after the store, so that two stores on one Temporal never take each other's work."""
 
     @classmethod
     async def connect(cls, address: str, store_id: str, identity: str | None = None) -> Self:
@@ -56,13 +58,13 @@ class Temporal:
                 raise InputError(Problem(message, "Create it, or name another in TEMPORAL_NAMESPACE.")) from None
         return cls(client, address, f"vigilo-{store_id}")
 
-    async def ensure_workflow(self, order: WorkflowInput) -> None:
+    async def ensure_workflow(self, workflow_input: WorkflowInput) -> None:
         """Starts the run's workflow unless it is running. The store says what is left, so any may follow any."""
         async with _explaining_errors(self.address):
             await self.client.start_workflow(
                 RunWorkflow.run,
-                order,
-                id=order.run_id,
+                workflow_input,
+                id=workflow_input.run_id,
                 task_queue=self.queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_timeout=timedelta(seconds=TIMINGS.workflow_task_timeout),
@@ -72,6 +74,44 @@ class Temporal:
         async with _explaining_errors(self.address):
             with suppress(WorkflowFailureError):
                 await self.client.get_workflow_handle(run_id).result()
+
+
+class Poller:
+    """One of the SDK's workers, polling one queue until it is stopped."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.stopped = asyncio.create_task(worker.run())
+        self._worker = worker
+        self._stopping: asyncio.Task[None] | None = None
+
+    def stop(self) -> None:
+        """Asks for no more tasks. Those under way go on."""
+        self._stopping = self._stopping or asyncio.create_task(self._worker.shutdown())
+
+
+@asynccontextmanager
+async def polling(temporal: Temporal, **options: Any) -> AsyncIterator[Poller]:
+    """Polls for the block, with `options` for the SDK's worker. Raises TemporalError if that worker gave up."""
+    poller = Poller(
+        Worker(
+            temporal.client,
+            # Given none, the SDK would hash every module that is loaded.
+            build_id=__version__,
+            max_heartbeat_throttle_interval=timedelta(seconds=TIMINGS.heartbeat),
+            graceful_shutdown_timeout=timedelta(seconds=TIMINGS.drain + TIMINGS.poller_shutdown),
+            disable_eager_activity_execution=True,
+            **options,
+        )
+    )
+    try:
+        yield poller
+    finally:
+        poller.stop()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(poller.stopped), TIMINGS.poller_shutdown)
+        except RuntimeError as error:
+            raise TemporalError(f"Temporal at {temporal.address} failed: {error.__cause__ or error}") from error
 
 
 def _bad_variable(error: Exception) -> InputError:
@@ -98,39 +138,3 @@ async def _explaining_errors(address: str) -> AsyncIterator[None]:
         if "InvalidContentType" in cause:
             cause = "it does not answer in TLS. Set TEMPORAL_TLS=false, since TEMPORAL_API_KEY alone turns TLS on."
         raise TemporalError(f"Temporal at {address} failed: {cause}") from error
-
-
-class Poller:
-    def __init__(self, worker: Worker) -> None:
-        self.stopped = asyncio.create_task(worker.run())
-        self._worker = worker
-        self._stopping: asyncio.Task[None] | None = None
-
-    def stop(self) -> None:
-        """Asks for no more tasks. Those under way go on."""
-        self._stopping = self._stopping or asyncio.create_task(self._worker.shutdown())
-
-
-@asynccontextmanager
-async def polling(temporal: Temporal, **options: Any) -> AsyncIterator[Poller]:
-    """`options` are the SDK worker's. Raises TemporalError if that gave up."""
-    poller = Poller(
-        Worker(
-            temporal.client,
-            # Given none, the SDK would hash every module that is loaded.
-            build_id=__version__,
-            max_heartbeat_throttle_interval=timedelta(seconds=TIMINGS.heartbeat),
-            graceful_shutdown_timeout=timedelta(seconds=TIMINGS.drain + TIMINGS.poller_shutdown),
-            disable_eager_activity_execution=True,
-            **options,
-        )
-    )
-    try:
-        yield poller
-    finally:
-        poller.stop()
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(poller.stopped), TIMINGS.poller_shutdown)
-        except RuntimeError as error:
-            raise TemporalError(f"Temporal at {temporal.address} failed: {error.__cause__ or error}") from error

@@ -32,6 +32,8 @@ from vigilo.support.secrets import REFERENCE
 
 @dataclass(slots=True, kw_only=True)
 class Worker:
+    """Serves the store's workflows and its queued runs, on an event loop in a thread of its own."""
+
     store: Store
     address: str
     permissions: Permissions
@@ -43,7 +45,7 @@ class Worker:
     _outcome: Future[int] = field(default_factory=Future)
 
     def run(self) -> int:
-        """How many verdicts it stored. It drains when interrupted, which is how a worker for all runs normally ends."""
+        """Returns how many verdicts it stored. It drains when interrupted, which is how most workers end."""
         # A signal must not land inside a task, and a server that never answers must not keep the process alive.
         threading.Thread(target=self._run_loop, name="vigilo-worker", daemon=True).start()
         try:
@@ -58,9 +60,9 @@ class Worker:
         return self._outcome.result()
 
     def _run_loop(self) -> None:
-        run_loop(self._settle_outcome())
+        run_loop(self._record_outcome())
 
-    async def _settle_outcome(self) -> None:
+    async def _record_outcome(self) -> None:
         try:
             self._outcome.set_result(await self._serve())
         except Exception as error:
@@ -84,21 +86,21 @@ class Worker:
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=TIMINGS.sticky_timeout),
         ) as poller:
             self.log(f"Worker {self.name} is ready: {self.store.name}, Temporal at {self.address}.")
-            keeping = asyncio.create_task(scheduler.keep())
-            ends = [keeping, poller.stopped, asyncio.wrap_future(self._stop)]
+            scheduling = asyncio.create_task(scheduler.run())
+            ends = [scheduling, poller.stopped, asyncio.wrap_future(self._stop)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            run_has_ended = not keeping.cancel()
+            run_has_ended = not scheduling.cancel()
             scheduler.end_sessions(0 if run_has_ended else TIMINGS.drain)
             if not run_has_ended:
                 self.log(f"Draining: calls under way have {TIMINGS.drain:g} s to finish.")
             await scheduler.leave()
             if run_has_ended:
-                keeping.result()
-                await self._see_workflow_out(temporal)
+                scheduling.result()
+                await self._await_workflow(temporal)
         return scheduler.verdict_count
 
-    async def _see_workflow_out(self, temporal: Temporal) -> None:
-        """Its last step needs a worker, and this may be the only one. If that fails, the next worker takes it."""
+    async def _await_workflow(self, temporal: Temporal) -> None:
+        """The workflow's last step needs a worker, and this may be the only one. Failing that, the next takes it."""
         with suppress(TemporalError):
             await temporal.await_workflow(str(self.only_run_id))
 
@@ -106,7 +108,7 @@ class Worker:
 def start_worker(
     store: Store, address: str, permissions: Permissions, controls: Controls, run_name: str | None, log: Log
 ) -> int:
-    """How many verdicts the worker stored."""
+    """Runs a worker, and returns how many verdicts it stored. Raises InputError for bad options or a refused run."""
     problems = Problems()
     problems.extend(_check_variables(permissions.variables))
     problems.extend(_check_evaluator_paths(permissions.evaluator_paths))

@@ -28,7 +28,7 @@ class WorkflowInput:
     run_id: str
     heartbeat_timeout_secs: float = field(default_factory=lambda: TIMINGS.heartbeat_timeout)
     batch_size: int = 1000
-    """Chunks in one history. Each adds up to six events, and Temporal warns at 10,240."""
+    """One history has this many chunks. Each adds up to six events, and Temporal warns at 10,240."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Chunk:
 class Batch:
     chunks: list[Chunk]
     window: int
-    """How many may be offered to workers at once."""
+    """This many chunks may be offered to workers at once."""
 
 
 def chunk_queue(store_queue: str, run_id: str, *, orphans: bool) -> str:
@@ -60,28 +60,30 @@ def chunk_queue(store_queue: str, run_id: str, *, orphans: bool) -> str:
 
 @workflow.defn(name="vigilo_run", sandboxed=False)
 class RunWorkflow:
+    """Offers one batch of chunks to workers, and then goes on with the next batch or has the gate decided."""
+
     @workflow.init
-    def __init__(self, order: WorkflowInput) -> None:
-        self._order = order
+    def __init__(self, workflow_input: WorkflowInput) -> None:
+        self._input = workflow_input
 
     @workflow.run
-    async def run(self, order: WorkflowInput) -> None:
-        batch: Batch = await self._start(NEXT_BATCH, order, result_type=Batch)
+    async def run(self, workflow_input: WorkflowInput) -> None:
+        batch: Batch = await self._start(NEXT_BATCH, workflow_input, result_type=Batch)
         if batch.chunks:
             waiting = iter(batch.chunks)
-            lanes = asyncio.gather(*(self._offer(waiting) for _ in range(batch.window)))
+            offers = asyncio.gather(*(self._offer(waiting) for _ in range(batch.window)))
             # A run is cancelled or stopped in the store, and by then no worker may be there to take a chunk.
-            ended = self._start(AWAIT_END, order.run_id)
-            await workflow.wait([lanes, ended], return_when=asyncio.FIRST_COMPLETED)
+            ended = self._start(AWAIT_END, workflow_input.run_id)
+            await workflow.wait([offers, ended], return_when=asyncio.FIRST_COMPLETED)
             if ended.done():
                 return
-            lanes.result()
-        if len(batch.chunks) == order.batch_size:
-            workflow.continue_as_new(order)
-        await self._start(DECIDE_GATE, order.run_id)
+            offers.result()
+        if len(batch.chunks) == workflow_input.batch_size:
+            workflow.continue_as_new(workflow_input)
+        await self._start(DECIDE_GATE, workflow_input.run_id)
 
     async def _offer(self, waiting: Iterator[Chunk]) -> None:
-        queue = partial(chunk_queue, workflow.info().task_queue, self._order.run_id)
+        queue = partial(chunk_queue, workflow.info().task_queue, self._input.run_id)
         for chunk in waiting:
             try:
                 await self._start(EXECUTE_CHUNK, chunk, _ONCE, task_queue=queue(orphans=False))
@@ -93,7 +95,7 @@ class RunWorkflow:
     def _start(
         self, name: str, argument: object, retries: RetryPolicy | None = None, **options: Any
     ) -> workflow.ActivityHandle[Any]:
-        for_ever = RetryPolicy(
+        unlimited = RetryPolicy(
             initial_interval=timedelta(seconds=TIMINGS.first_activity_retry),
             maximum_interval=timedelta(seconds=TIMINGS.longest_activity_retry),
         )
@@ -101,7 +103,7 @@ class RunWorkflow:
             name,
             argument,
             start_to_close_timeout=_NO_LIMIT,
-            heartbeat_timeout=timedelta(seconds=self._order.heartbeat_timeout_secs),
-            retry_policy=retries or for_ever,
+            heartbeat_timeout=timedelta(seconds=self._input.heartbeat_timeout_secs),
+            retry_policy=retries or unlimited,
             **options,
         )

@@ -16,23 +16,23 @@ from temporalio.worker import (
 from vigilo.runner.engine.capacity import Capacity
 from vigilo.support.timings import TIMINGS
 
-# One round of calls in flight and one waiting, so that calls flow across the border between chunks.
+# One round of calls is in flight and one waits, so that calls flow across the border between chunks.
 ROUNDS_IN_HAND = 2
 
 
 @dataclass(eq=False, slots=True)
-class _Held:
+class _HeldChunk:
     run_id: str
     open_positions: set[int]
     is_orphan: bool
 
 
 class Workload:
-    """Shared by all of a worker's runs."""
+    """The chunks that a worker holds, across all of its runs. An orphan is one that another worker held before."""
 
     def __init__(self, concurrency: int) -> None:
         self.capacity = Capacity(concurrency)
-        self._held: set[_Held] = set()
+        self._held: set[_HeldChunk] = set()
         self._working = 0
         self._changed = asyncio.Event()
         self._admission = asyncio.Lock()
@@ -41,22 +41,22 @@ class Workload:
 
     @contextmanager
     def holding(self, run_id: str, positions: range, *, is_orphan: bool) -> Iterator[None]:
-        chunk = _Held(run_id, set(positions), is_orphan)
+        chunk = _HeldChunk(run_id, set(positions), is_orphan)
         self._held.add(chunk)
         self._arrived.set()
         try:
             yield
         finally:
             self._held.remove(chunk)
-            self._announce()
+            self._notify()
 
-    def settle(self, run_id: str, position: int) -> None:
+    def note_verdict(self, run_id: str, position: int) -> None:
         for chunk in self._held:
             if chunk.run_id == run_id:
                 chunk.open_positions.discard(position)
-        self._announce()
+        self._notify()
 
-    async def until_rid_of(self, run_id: str) -> None:
+    async def until_released(self, run_id: str) -> None:
         await self._until(lambda: all(chunk.run_id != run_id for chunk in self._held))
 
     async def until_short_of_work(self) -> None:
@@ -67,7 +67,7 @@ class Workload:
             await self._until(self._is_short_of_work)
             self._arrived.clear()
 
-    async def until_able_to_adopt(self) -> None:
+    async def until_ready_for_orphan(self) -> None:
         """Even a busy worker takes one orphan, since those have waited long enough."""
         await self._until(lambda: self._is_short_of_work() or not any(chunk.is_orphan for chunk in self._held))
 
@@ -84,13 +84,13 @@ class Workload:
             yield
         finally:
             self._working -= 1
-            self._announce()
+            self._notify()
 
     def _is_short_of_work(self) -> bool:
         in_hand = sum(len(chunk.open_positions) for chunk in self._held)
         return in_hand < ROUNDS_IN_HAND * self.capacity.concurrency and not self._admission.locked()
 
-    def _announce(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
 

@@ -74,7 +74,7 @@ def let_go(db: Connection, run_id: str, number: int, *, completed: bool) -> None
 
 
 def first_open_case(db: Connection, run_id: str, positions: range) -> str | None:
-    """The id of the first case among these that has no verdict."""
+    """Returns the id of the first case among these that has no verdict."""
     position = executions.c.position
     query = select(executions.c.case_id).where(executions.c.run_id == run_id, executions.c.verdict.is_(None))
     query = query.where(position >= positions.start, position < positions.stop)
@@ -101,6 +101,6 @@ def report(db: Connection, worker: str, troubles: Mapping[str, str | None]) -> N
 
 
 def present(db: Connection, run_id: str) -> dict[str, str | None]:
-    """Each worker that has lately reported on the run, with its trouble."""
+    """Returns each worker that has lately reported on the run, with its reason for leaving it, if it has one."""
     query = select(attendance.c.worker, attendance.c.trouble).where(attendance.c.run_id == run_id)
     return dict(db.execute(query.where(attendance.c.seen_at > _NOW - TIMINGS.worker_absent)).all())
