@@ -4,6 +4,7 @@ A new interpreter spends most of a second on imports. So once `use_fork_server` 
 from a server that has imported everything, unless it needs something that only a new interpreter can give.
 """
 
+import atexit
 import json
 import multiprocessing
 import os
@@ -121,7 +122,11 @@ def _in_fork(words, timings, cwd, env, out, err):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    _run(words, timings)
+    try:
+        _run(words, timings)
+    finally:
+        # multiprocessing ends the copy without them, and one of them ends the evaluators' processes.
+        atexit._run_exitfuncs()
 
 
 def _run(words, timings):

@@ -1,5 +1,6 @@
 """`evaluators publish`, and published components under the other commands."""
 
+import os
 import shlex
 
 import pytest
@@ -66,7 +67,8 @@ def test_without_the_extra_only_publishing_and_running_fail(project, serve):
     project.save("sitecustomize.py", "import sys\nsys.modules['wasmtime'] = None")
 
     def without_wasmtime(*words):
-        return ended(project.start(*words, env={"PYTHONPATH": str(project.folder)}))
+        path = os.pathsep.join(filter(None, [str(project.folder), os.environ.get("PYTHONPATH")]))
+        return ended(project.start(*words, env={"PYTHONPATH": path}))
 
     assert "package vigilo:evaluator@0.1.0;" in without_wasmtime("schema", "wit").out
     assert REF in without_wasmtime("evaluators", "list").out

@@ -111,7 +111,7 @@ def test_a_wait_given_as_a_date():
     assert 3500 < requested_wait({"Retry-After": formatdate(time.time() + 3600, usegmt=True)}) <= 3600
 
 
-def test_waits_back_off_and_never_reach_zero():
+def test_waits_back_off_and_never_reach_zero(real_timings):
     assert 0.5 <= throttle_wait(None, 1, 120) < 1 <= throttle_wait(None, 2, 120) < throttle_wait(None, 50, 120) <= 30
     assert throttle_wait(0, 1, 120) >= 0.01
     assert throttle_wait(None, 9, 3) == throttle_wait(60, 1, 3) == 3
