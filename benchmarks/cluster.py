@@ -20,7 +20,7 @@ from tests.helpers.postgres import Postgres
 from tests.helpers.project import cases, profile
 from tests.helpers.server import Server
 from tests.helpers.waiting import until
-from vigilo.cluster.queueing import create
+from vigilo.cluster.client import create
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 

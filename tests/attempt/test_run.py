@@ -8,8 +8,8 @@ import pytest
 from tests.targets.calling import IDS, make_case
 from vigilo.attempt.conversation import ScriptedUser
 from vigilo.attempt.run import AttemptSettings, run_attempt
-from vigilo.model.agent import Pricing
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Pricing
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, MessageFormat, Reply
 

@@ -13,9 +13,8 @@ from tests.helpers.commands import commands, spelling
 from vigilo.api import Options
 from vigilo.evaluators.catalog import builtin_entries
 from vigilo.loading.schemas import dataset_schema, profile_schema
-from vigilo.model.coverage import Coverage
 from vigilo.model.execution import Execution
-from vigilo.model.run import RunDocument
+from vigilo.model.run import Coverage, RunDocument
 from vigilo.viewer.server import application
 
 RECORD = Path(__file__).with_name("surface.txt")

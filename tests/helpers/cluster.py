@@ -15,7 +15,7 @@ from tests.helpers.programs import program
 from tests.helpers.project import FILES, Project
 from tests.helpers.server import free_port
 from tests.helpers.waiting import until
-from vigilo.cluster import queueing
+from vigilo.cluster import client
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 
@@ -117,7 +117,7 @@ class Cluster(Project):
         request = Request(profile="profile.json", dataset="dataset.json")
         with Store(self.database_url) as store, chdir(self.folder):
             address = self.temporal.address
-            return queueing.create(store, address, request, Observer(), chunk_size=chunk_size, **tuning).run_id
+            return client.create(store, address, request, Observer(), chunk_size=chunk_size, **tuning).run_id
 
     def worker(self, *options, env=None, fresh=False):
         path = self.folder / f"worker-{len(self._logs)}.log"

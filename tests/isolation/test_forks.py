@@ -7,7 +7,7 @@ import pytest
 from tests.evaluators.users import answers, catalog_of, source
 from tests.isolation.test_children import all_at_once
 from vigilo.evaluators.catalog import Catalog
-from vigilo.isolation.errors import ChildGoneError
+from vigilo.isolation.child import ChildGoneError
 from vigilo.isolation.process import Child
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")

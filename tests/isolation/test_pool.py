@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from vigilo.isolation import pool as pool_module
-from vigilo.isolation.errors import CallTimeoutError, ChildGoneError, LoadError, LoadTimeoutError
+from vigilo.isolation.child import CallTimeoutError, ChildGoneError, LoadError, LoadTimeoutError
 from vigilo.isolation.pool import ChildPool
 
 EVAL = partial(eval, "eval")

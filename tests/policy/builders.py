@@ -4,8 +4,7 @@ from vigilo.model.attempt import Usage
 from vigilo.model.case import Case
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import Evaluation
-from vigilo.model.gate import BaselinePolicy, Gate
-from vigilo.model.profile import Profile
+from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.policy.comparison.pairing import Pairing, matches
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide

@@ -7,9 +7,8 @@ from aiohttp import web
 
 from vigilo.attempt.caller import open_caller
 from vigilo.attempt.checks import case_checker, check_agent
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.profile import Defaults
+from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import Secrets
 
 OPENAI = {"request_format": "openai_compatible_chat_completions"}

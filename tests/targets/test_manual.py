@@ -11,8 +11,8 @@ from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from tests.targets.calling import IDS, attempt, completion, in_order, make_case, message, raw, read, sent_for
 from vigilo.attempt.checks import agent_warnings, case_checker, check_agent
-from vigilo.model.agent import Agent
 from vigilo.model.attempt import FailureKind
+from vigilo.model.profile import Agent
 from vigilo.support.secrets import REFERENCE
 
 PAGE = (ROOT / "docs/agents.md").read_text(encoding="utf-8")

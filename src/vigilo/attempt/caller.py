@@ -6,9 +6,8 @@ from contextlib import asynccontextmanager
 
 from vigilo.attempt.conversation import ScriptedUser, max_steps
 from vigilo.attempt.run import AttemptResult, AttemptSettings, run_attempt
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.profile import Defaults
+from vigilo.model.profile import Agent, Defaults
 from vigilo.policy.retry import decide_retry
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS

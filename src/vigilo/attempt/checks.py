@@ -6,16 +6,16 @@ from uuid import UUID
 from pydantic import ValidationError
 
 from vigilo.attempt.conversation import Conversation, ConversationSettings, max_steps, scripted_turns, tool_results
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import explain, is_ignored_key, quote
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import MessageFormat, Meter, Reply, Turn, input_field
 from vigilo.targets.kinds import target_spec
-from vigilo.targets.replies.mapping import mapping_problems
+from vigilo.targets.replies.reader import mapping_problems
 from vigilo.targets.request_templates import RequestError
 
 _NIL = str(UUID(int=0))

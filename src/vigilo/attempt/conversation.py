@@ -3,11 +3,11 @@
 from collections import deque
 from typing import Protocol
 
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, as_text
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
 from vigilo.targets.replies.text import answer_of, message_text, set_turns

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from vigilo.attempt.conversation import Conversation, User
-from vigilo.model.agent import Pricing
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.jsonvalue import as_text, shorten
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Pricing
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Meter, Reply, Target, TokenCounts, Turn
-from vigilo.targets.replies.mapping import token_count
+from vigilo.targets.replies.reader import token_count
 from vigilo.targets.replies.text import answer_of, set_turns
 from vigilo.targets.request_templates import RequestError
 

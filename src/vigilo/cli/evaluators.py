@@ -31,7 +31,7 @@ def _value(summary: str, *names: str) -> Any:
 @app.command("list")
 def list_(paths: EvaluatorPaths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """List the built-in, installed and published evaluators."""
-    from vigilo.report.terminal.evaluators import print_catalogue
+    from vigilo.report.terminal.listing import print_catalogue
     from vigilo.report.terminal.problems import print_warning
 
     with _catalog(paths, database_url) as catalog:
@@ -49,7 +49,7 @@ def list_(paths: EvaluatorPaths = None, database_url: c.DatabaseUrl = None, as_j
 @app.command()
 def show(ref: Ref, paths: EvaluatorPaths = None, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Say what an evaluator checks, and what its config takes."""
-    from vigilo.report.terminal.evaluators import print_description
+    from vigilo.report.terminal.listing import print_description
 
     with _catalog(paths, database_url) as catalog:
         description = catalog.find(ref).describe()
@@ -81,7 +81,7 @@ def try_(
     from vigilo.model.case import Case
     from vigilo.model.errors import InputError, Problem
     from vigilo.model.run import ExitCode
-    from vigilo.report.terminal.evaluators import print_evaluation
+    from vigilo.report.terminal.listing import print_evaluation
 
     if (text is None) == (reply is None):
         raise InputError(Problem("exactly one of --text and --reply is needed", "Give the reply, as in --text Paris."))

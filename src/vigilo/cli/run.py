@@ -294,14 +294,14 @@ def create(
 ) -> int | None:
     """Queue a run for workers, and return. Needs PostgreSQL and Temporal."""
     from vigilo.cli.presenting import Presenter
-    from vigilo.cluster.settings import require_cluster
+    from vigilo.cluster.client import require_cluster
     from vigilo.policy.wording import counted
 
     with c.open_store(database_url) as store:
         address, presenter = require_cluster(store, temporal_address), Presenter(store, as_json)
-        from vigilo.cluster import queueing
+        from vigilo.cluster import client
 
-        run = queueing.create(store, address, _request_of(suite), presenter.terminal)
+        run = client.create(store, address, _request_of(suite), presenter.terminal)
         if run.finished:
             return presenter.show(presenter.view(run), run.exit_code)
     if as_json:
@@ -363,8 +363,7 @@ def _say_ended(run: "RunDocument") -> None:
 
 
 def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, timeout: float | None) -> "RunDocument":
-    from vigilo.cluster.following import follow
-    from vigilo.cluster.settings import require_cluster, written_address
+    from vigilo.cluster.client import follow, require_cluster, written_address
     from vigilo.model.errors import RunError
     from vigilo.runner.commands import watch
     from vigilo.support.timings import TIMINGS
@@ -389,8 +388,7 @@ def _watch(presenter: "Presenter", run: "RunDocument", address: str | None, time
 
 def _hand_back(presenter: "Presenter", run: "RunDocument", address: str | None) -> "RunDocument":
     """Resumes a run that belongs to workers."""
-    from vigilo.cluster.following import follow
-    from vigilo.cluster.settings import require_cluster
+    from vigilo.cluster.client import follow, require_cluster
     from vigilo.model.errors import InputError, Problem
     from vigilo.store.read import runs
 

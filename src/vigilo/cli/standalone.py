@@ -81,7 +81,7 @@ def dataset(as_json: c.AsJson = False) -> None:
 @schema_app.command()
 def wit(as_json: c.AsJson = False) -> None:
     """The WIT file that WebAssembly evaluators are built against."""
-    from vigilo.evaluators.wasm.interface import wit_text
+    from vigilo.evaluators.wasm.limits import wit_text
 
     if as_json:
         c.print_json({"wit": wit_text()})

@@ -36,7 +36,7 @@ def start(
 ) -> None:
     """Execute queued chunks until SIGTERM or SIGINT, which drain the worker."""
     from vigilo.cli.presenting import Terminal
-    from vigilo.cluster.settings import require_cluster
+    from vigilo.cluster.client import require_cluster
     from vigilo.runner.prepare.request import Controls
 
     with c.open_store(database_url) as store:

@@ -26,8 +26,8 @@ from vigilo.runner.engine.local import TICK_SECS, run_loop
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
-from vigilo.support.timings import TIMINGS
 from vigilo.support.secrets import REFERENCE
+from vigilo.support.timings import TIMINGS
 
 
 @dataclass(slots=True, kw_only=True)

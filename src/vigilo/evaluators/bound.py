@@ -12,8 +12,7 @@ from vigilo.model.output import AgentOutput
 
 if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost
-    from vigilo.model.agent import Agent
-    from vigilo.model.profile import Binding
+    from vigilo.model.profile import Agent, Binding
 
 
 class ConfiguredEvaluator(ABC):

@@ -14,9 +14,8 @@ from vigilo.evaluators.base import DECLARED, configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.evaluators.description import Description, describe
-from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.profile import Binding
+from vigilo.model.profile import Agent, Binding
 from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -56,12 +55,12 @@ class _BuiltinEntry:
 
 class _JudgeEntry:
     def describe(self) -> Description:
-        from vigilo.evaluators.judge.entry import describe_judge
+        from vigilo.evaluators.judge.calling import describe_judge
 
         return describe_judge()
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
-        from vigilo.evaluators.judge.entry import bind_judge
+        from vigilo.evaluators.judge.calling import bind_judge
 
         return bind_judge(binding, secrets)
 

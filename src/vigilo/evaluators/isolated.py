@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.findings import errored, one_line, raised
 from vigilo.evaluators.unknown import guarded, unknown_field_error
-from vigilo.isolation.child import end_if_fork
-from vigilo.isolation.errors import CallTimeoutError, ChildGoneError, LoadError, LoadTimeoutError
+from vigilo.isolation.child import CallTimeoutError, ChildGoneError, LoadError, LoadTimeoutError, end_if_fork
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput

@@ -6,13 +6,12 @@ from uuid import UUID
 
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
-from vigilo.model.agent import Agent, ResponseMapping
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
-from vigilo.model.profile import Binding, Defaults
+from vigilo.model.profile import Agent, Binding, Defaults, ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader

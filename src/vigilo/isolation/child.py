@@ -13,8 +13,6 @@ import time
 import traceback
 from collections.abc import Callable, Generator, Iterator
 
-from vigilo.isolation.errors import LoadError
-
 SLOW_SECS = 0.002
 """A call this long ends its batch, so that other processes can take the rest."""
 
@@ -22,6 +20,30 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 _functions: dict[int, Callable[..., object]] = {}
 _original: int | None = None
+
+
+class ChildGoneError(Exception):
+    """The process ended, or had to be ended, before it answered. The message completes "The process …"."""
+
+
+class CallTimeoutError(ChildGoneError):
+    """A call took longer than it may."""
+
+    def __init__(self, secs: float) -> None:
+        super().__init__(f"took more than {secs:g} s")
+        self.secs = secs
+
+
+class LoadTimeoutError(CallTimeoutError):
+    """A child took too long to start and to run a factory."""
+
+
+class LoadError(Exception):
+    """A factory raises this in the child when it cannot build its function. `details` must pickle."""
+
+    def __init__(self, details: object) -> None:
+        super().__init__(details)
+        self.details = details
 
 
 def main(lifeline: int) -> None:

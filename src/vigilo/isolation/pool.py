@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from vigilo.isolation import child as remote
-from vigilo.isolation.errors import CallTimeoutError, LoadTimeoutError
+from vigilo.isolation.child import CallTimeoutError, LoadTimeoutError
 from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child
 
 _TICK_SECS = 0.05

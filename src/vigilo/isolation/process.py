@@ -14,7 +14,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, TypeVar
 
-from vigilo.isolation.errors import CallTimeoutError, ChildGoneError
+from vigilo.isolation.child import CallTimeoutError, ChildGoneError
 
 LOAD_TIMEOUT_SECS = 120.0
 """The limit for starting a child and loading a user's code, neither of which counts against a call's timeout."""

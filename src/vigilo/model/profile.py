@@ -1,15 +1,122 @@
-"""The run profile: an agent, and the standards it is held to."""
+"""The run profile: an agent, the standards that it is held to, and the gate that a run must pass."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from vigilo.model.agent import Agent
-from vigilo.model.config import ConfigModel, Fraction, Name, NonNegative, Positive, PositiveCount
+from vigilo.model.config import ConfigModel, Count, Fraction, Name, NonNegative, Positive, PositiveCount
 from vigilo.model.errors import KeyPath
-from vigilo.model.gate import Gate
 from vigilo.model.jsonvalue import JsonObject
+
+TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
+
+
+class Http(ConfigModel):
+    url: Name = Field(description="Where to send each case. `${NAME}` is read from the environment.")
+    method: Name = "POST"
+    headers: dict[str, str] = Field(default_factory=dict, description="Templates; write a secret as `${NAME}`.")
+    timeout_secs: Positive | None = Field(None, description="Overrides `defaults.request_timeout_secs`.")
+    requests_per_minute: Positive | None = Field(None, description="A cap on the run as a whole.")
+    max_concurrency: PositiveCount | None = Field(None, description="A cap on the run as a whole.")
+
+
+class RetrievedMapping(ConfigModel):
+    path: Name = Field(description="A JSONPath that selects the retrieved items.")
+    id: Name = Field("$.id", description="A JSONPath into each item.")
+    text: Name = Field("$.text", description="A JSONPath into each item.")
+
+
+class ResponseMapping(ConfigModel):
+    """JSONPaths into the reply's body, for a service with a shape of its own."""
+
+    text: Name | None = None
+    structured: Name | None = None
+    tool_calls: Name | None = None
+    input_tokens: Name | None = None
+    output_tokens: Name | None = None
+    retrieved: RetrievedMapping | None = None
+    unwrap_fences: bool = Field(False, description="Remove a Markdown fence before reading the text as JSON.")
+    ok_when: JsonObject = Field(
+        default_factory=dict, description="JSONPaths, each with the value that it must hold in an answer."
+    )
+
+
+class Pricing(ConfigModel):
+    input_per_million: NonNegative
+    output_per_million: NonNegative
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input_per_million + output_tokens * self.output_per_million) / 1e6
+
+
+class Agent(ConfigModel):
+    provider: Name
+    name: Name
+    version: str | None = None
+    model: str | None = None
+    prompt_config_id: str | None = None
+    prompt_config_version: str | None = None
+    http: Http
+    config: JsonObject = Field(default_factory=dict, description="Free-form; `request_format` picks the body.")
+    response: ResponseMapping = Field(default_factory=ResponseMapping)
+    pricing: Pricing | None = None
+
+    @property
+    def holds_conversations(self) -> bool:
+        return self.config.get("conversation") is not None
+
+    @property
+    def is_capped(self) -> bool:
+        return self.http.requests_per_minute is not None or self.http.max_concurrency is not None
+
+    @property
+    def min_secs_between_calls(self) -> float:
+        return 60 / self.http.requests_per_minute if self.http.requests_per_minute else 0.0
+
+
+class Rule(ConfigModel):
+    """Thresholds on a slice of the run. With no selector, the slice is the whole run."""
+
+    id: Name
+    tags_any: list[str] = Field(default_factory=list)
+    tags_all: list[str] = Field(default_factory=list)
+    tags_none: list[str] = Field(default_factory=list)
+    task_type: Name | None = None
+    case_group: Name | None = None
+
+    min_pass_rate: Fraction | None = None
+    min_mean_score: Fraction | None = None
+    dimension: Name | None = Field(None, description="Makes `min_mean_score` apply to this dimension.")
+    min_pass_at_k: Fraction | None = None
+    min_pass_all_k: Fraction | None = None
+    k: PositiveCount | None = None
+    max_p95_latency_ms: NonNegative | None = None
+    max_cost: NonNegative | None = None
+    max_attempt_failure_rate: Fraction | None = Field(None, description="The share of attempts that got no reply.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_empty_selectors(cls, data: Any) -> Any:
+        """A null list would be dropped unseen, and an empty selector deserves a warning."""
+        if not isinstance(data, dict):
+            return data
+        return data | {key: [] for key in TAG_SELECTORS if data.get(key, ()) is None}
+
+
+class BaselinePolicy(ConfigModel):
+    require: Literal["no_detected_drop", "non_inferior", "no_newly_failing"] = "no_detected_drop"
+    max_drop: Fraction = 0.0
+    alpha: float = Field(0.05, gt=0, lt=1)
+    min_paired_fraction: Fraction = 0.9
+
+
+class Gate(ConfigModel):
+    min_pass_rate: Fraction = 1.0
+    max_error_rate: Fraction = 0.0
+    max_blocking_failures: Count = 0
+    rules: list[Rule] = Field(default_factory=list)
+    baseline: BaselinePolicy | None = None
 
 
 class Defaults(ConfigModel):

@@ -1,4 +1,4 @@
-"""The run document: what `--json` prints, and the first line of an export."""
+"""What `--json` prints: a run's document, which also starts an export, and what `run validate` found."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -6,7 +6,6 @@ from typing import Literal, TypeAlias
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.summary import RuleResult, Summary
 
 EXPORT_FORMAT_VERSION = 1
 FIRST_RELEASE = "0.1.0"
@@ -17,6 +16,115 @@ GateStatus: TypeAlias = Literal["unknown", "pass", "fail"]
 RunKind: TypeAlias = Literal["test", "retry", "rescore"]
 
 UNFINISHED: tuple[RunStatus, ...] = ("pending", "running")
+
+
+@dataclass(slots=True, kw_only=True)
+class RuleResult:
+    """One line of the gate."""
+
+    id: str
+    passed: bool
+    observed: float | None
+    """None when the figure is undefined, which fails the rule."""
+    required: float | None
+    metric: str
+    """The threshold's key in the profile, such as `min_pass_rate`."""
+    detail: str
+    """Observed against required, as a sentence for people."""
+    interval: list[float] | None = None
+    undermines_trust: bool = False
+    """The failure means that the run was not fully checked (exit 3), not that the agent fell short (exit 1)."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Latency:
+    p50: float
+    p95: float
+    p99: float
+    max: float
+    histogram: list[tuple[float, float, int]]
+    """Each bin's low edge, high edge and count."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Tokens:
+    """Totals over the replies that reported usage; None if none did."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    judge_input_tokens: int | None = None
+    judge_output_tokens: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class TagScore:
+    execution_count: int
+    pass_rate: float
+    mean_score: float
+
+
+@dataclass(slots=True, kw_only=True)
+class EvaluatorTotals:
+    """Counts of executions, for one binding."""
+
+    binding_id: str
+    ref: str
+    evaluated: int
+    scored: int
+    failed: int
+    errored: int
+    failed_without_score: int = 0
+    """Those that passed although this binding failed them, since it gave no score."""
+    lacked_evidence: int = 0
+    """Those of `errored` in which it needed a part of the reply that is unknown. Their verdict is always `error`."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Cause:
+    cause: str
+    verdict: str
+    count: int
+    positions: list[int]
+    """The first few executions that fell this way, each of another case."""
+
+
+@dataclass(slots=True, kw_only=True)
+class FlakyCase:
+    case_id: str
+    case_name: str | None
+    passes: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Summary:
+    pass_rate: float | None = None
+    pass_rate_interval: list[float] | None = None
+    mean_score: float | None = None
+    dimension_scores: dict[str, float] = field(default_factory=dict)
+    tag_scores: dict[str, TagScore] = field(default_factory=dict)
+    evaluator_error_count: int = 0
+    evaluators: list[EvaluatorTotals] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    """Commonest first."""
+    latency_ms: Latency | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    cost: float | None = None
+    pass_at_k: dict[str, float] | None = None
+    pass_all_k: dict[str, float] | None = None
+    flaky_case_count: int | None = None
+    flaky_cases: list[FlakyCase] = field(default_factory=list)
+    attempt_count: int = 0
+    failed_attempts: dict[str, int] = field(default_factory=dict)
+    """By `error_kind`, commonest first."""
+    web_page_count: int = 0
+    """Replies that were whole web pages."""
+    empty_paths: list[str] = field(default_factory=list)
+    """The keys of `agent.response` whose paths found nothing in any reply."""
+
+    @property
+    def has_uncounted_faults(self) -> bool:
+        """Whether an execution that passed may hold a finding that errored, or that failed with no score."""
+        return bool(self.evaluator_error_count) or any(each.failed_without_score for each in self.evaluators)
 
 
 class ExitCode(IntEnum):
@@ -117,3 +225,36 @@ class RunDocument:
     @property
     def short_id(self) -> str:
         return self.run_id[:8]
+
+
+@dataclass(slots=True, kw_only=True)
+class BindingCoverage:
+    id: str
+    ref: str
+    dimension: str
+    blocking: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class GroupCoverage:
+    id: str
+    case_count: int
+    evaluators: list[BindingCoverage]
+
+
+@dataclass(slots=True, kw_only=True)
+class Coverage:
+    profile: ProfileIdentity
+    dataset: DatasetIdentity
+    filter: CaseFilter | None
+    overrides: list[str]
+    trials: int
+    case_count: int
+    """After the filter, like every count here."""
+    expected_execution_count: int
+    groups: list[GroupCoverage]
+    rule_case_counts: dict[str, int]
+    """How many cases each of the gate's rules covers."""
+    warnings: list[str]
+    paired_case_count: int | None = None
+    """How many cases would be compared with the baseline, if one was named."""

@@ -6,19 +6,25 @@ from collections.abc import Collection, Iterable
 from blake3 import blake3
 from pydantic import BaseModel
 
-from vigilo.model.agent import Agent, Http, Pricing, ResponseMapping, RetrievedMapping
 from vigilo.model.case import Case, CaseDigests
-from vigilo.model.gate import BaselinePolicy, Gate, Rule
 from vigilo.model.jsonvalue import Json, JsonObject, canonical
 from vigilo.model.profile import (
+    Agent,
     Aggregation,
     AppliesTo,
+    BaselinePolicy,
     Binding,
     CaseGroup,
     Defaults,
     DimensionPolicy,
+    Gate,
+    Http,
     Persistence,
+    Pricing,
     Profile,
+    ResponseMapping,
+    RetrievedMapping,
+    Rule,
 )
 
 _LABEL_IN_PATH = re.compile(r"""\$\s*(?:\.|\[\s*['"])(tags|metadata)\b""")

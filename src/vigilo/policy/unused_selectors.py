@@ -5,8 +5,7 @@ from difflib import get_close_matches
 
 from vigilo.model.config import quote
 from vigilo.model.errors import KeyPath, Problem
-from vigilo.model.gate import TAG_SELECTORS
-from vigilo.model.profile import Profile
+from vigilo.model.profile import TAG_SELECTORS, Profile
 
 
 def misspelt_tags(profile: Profile, dataset_tags: set[str]) -> Iterator[Problem]:

@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
-from vigilo.model.run import CaseFilter, ExitCode, RunDocument
-from vigilo.model.summary import Cause, RuleResult
+from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (

@@ -6,13 +6,12 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
-from vigilo.model.agent import Agent
 from vigilo.model.attempt import FailureKind
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput, ToolCall
-from vigilo.model.profile import Defaults
+from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import Secrets
 
 TokenCounts: TypeAlias = tuple[int | None, int | None]

@@ -1,6 +1,6 @@
 """The kinds of target, each under the key that it has in an `agent` block."""
 
-from vigilo.model.agent import Agent
+from vigilo.model.profile import Agent
 from vigilo.targets.base import TargetSpec
 from vigilo.targets.http.target import HttpSpec
 

@@ -4,10 +4,9 @@ import asyncio
 
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.output import AgentOutput
-from vigilo.model.profile import Binding, Defaults
+from vigilo.model.profile import Agent, Binding, Defaults
 from vigilo.policy.identity import digest
 from vigilo.support.secrets import Secrets
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.policy.builders import binding, case, decided, group, profile, rule_of, trials_of
 from vigilo.model.attempt import Usage
-from vigilo.model.gate import Gate
+from vigilo.model.profile import Gate
 from vigilo.policy.gate.rules import METRICS, check_gate, matching_rules
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.policy.builders import decided, trials_of
 from vigilo.model.attempt import Usage
-from vigilo.model.summary import TagScore, Tokens
+from vigilo.model.run import TagScore, Tokens
 from vigilo.policy.gate import tally as limits
 from vigilo.policy.gate.tally import MAX_TAGS
 

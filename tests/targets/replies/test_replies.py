@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.targets.calling import OPENAI, raw, read
-from vigilo.model.agent import ResponseMapping
+from vigilo.model.profile import ResponseMapping
 from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader
 

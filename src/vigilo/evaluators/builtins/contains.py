@@ -25,11 +25,11 @@ from vigilo.evaluators.builtins.common.text import (
     texts_in,
     typed,
 )
-from vigilo.model.agent import Agent
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
+from vigilo.model.profile import Agent
 
 _EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 

@@ -26,11 +26,11 @@ from vigilo.evaluators.builtins.common.tools import (
     read_calls,
     unwrapped,
 )
-from vigilo.model.agent import Agent
 from vigilo.model.config import Name
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, shorten
+from vigilo.model.profile import Agent
 from vigilo.support.json_diff import JsonDifference, differences
 from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 

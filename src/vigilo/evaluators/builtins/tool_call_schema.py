@@ -9,13 +9,13 @@ from vigilo.evaluators.builtins.common.base import Builtin, UnusableError
 from vigilo.evaluators.builtins.common.evidence import compared, listed
 from vigilo.evaluators.builtins.common.schemas import Schema
 from vigilo.evaluators.builtins.common.tools import Call, parameter_schemas, read_call
-from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, dump, load
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 
 

@@ -1,25 +1,54 @@
-"""Puts questions to judges. Each has a concurrency of its own, and is retried as the agent is."""
+"""Judges as targets: checking a `judge` block, and putting questions to it with the agent's retries."""
 
 import asyncio
 import time
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 from vigilo.attempt.caller import Caller, open_caller
+from vigilo.attempt.checks import case_checker, check_agent
 from vigilo.attempt.run import AttemptResult
+from vigilo.evaluators.base import configure
+from vigilo.evaluators.bound import BoundEvaluator
+from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import errored
-from vigilo.evaluators.judge.judge import Judge
+from vigilo.evaluators.judge.judge import REF, Judge
 from vigilo.evaluators.judge.prompt import as_case
 from vigilo.evaluators.unknown import UnknownError, guarded, unknown_field_error
-from vigilo.model.agent import Agent
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
-from vigilo.model.jsonvalue import as_text, shorten
+from vigilo.model.jsonvalue import as_text, dump, shorten
 from vigilo.model.output import AgentOutput
-from vigilo.model.profile import Defaults
+from vigilo.model.profile import Agent, Binding, Defaults
 from vigilo.policy.retry import MAX_BACKOFF_SECS
 from vigilo.policy.stopping import OutageRule, RunTotals
 from vigilo.support.secrets import Secrets
+
+
+def describe_judge() -> Description:
+    return describe(Judge, REF, "built-in", Judge.example)
+
+
+def bind_judge(binding: Binding, secrets: Secrets | None) -> BoundEvaluator:
+    judge = configure(Judge, binding.config)
+    problems = list(check_agent(judge.judge, secrets)) or list(_unfit_to_judge(judge.judge))
+    if problems:
+        raise InputError(*(problem.under("config", "judge") for problem in problems))
+    return BoundEvaluator(binding, judge, judge=judge.judge)
+
+
+def _unfit_to_judge(agent: Agent) -> Iterator[Problem]:
+    """A judge that never saw the question could still answer `pass`."""
+    for key in ("user_template", "conversation"):
+        if agent.config.get(key) is not None:
+            yield Problem(f"a judge cannot have `{key}`", "Remove it. The rubric says what to ask.", ("config", key))
+            return
+    if agent.config.get("request_format") == "template" and "input" not in dump(agent.config.get("body")):
+        yield Problem("the body leaves out the question", "Use `{{ input.messages }}` in it.", ("config", "body"))
+    for problem in case_checker(agent)(as_case("", "")):
+        yield Problem(problem.message, "A judge's templates see the question, as `input.messages`, and not the case.")
 
 
 class _JudgeClient:

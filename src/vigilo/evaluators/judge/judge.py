@@ -10,15 +10,23 @@ from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.base import passing_score
 from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
-from vigilo.evaluators.judge.prompt import PASS_OR_FAIL, UnreadableError, prompt, read_answer, reply_in
-from vigilo.evaluators.judge.rubric import RUBRICS, Preset, Rubric
-from vigilo.model.agent import Agent
+from vigilo.evaluators.judge.prompt import (
+    PASS_OR_FAIL,
+    RUBRICS,
+    Preset,
+    Rubric,
+    UnreadableError,
+    prompt,
+    read_answer,
+    reply_in,
+)
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
 

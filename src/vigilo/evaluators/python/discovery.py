@@ -15,11 +15,10 @@ from vigilo.evaluators.description import Description
 from vigilo.evaluators.isolated import IsolatedEvaluator
 from vigilo.evaluators.python import tasks
 from vigilo.evaluators.python.tasks import File, Plugin
-from vigilo.isolation.errors import ChildGoneError
+from vigilo.isolation.child import ChildGoneError
 from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child
-from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.profile import Binding
+from vigilo.model.profile import Agent, Binding
 from vigilo.policy.identity import digest
 from vigilo.support.secrets import Secrets
 

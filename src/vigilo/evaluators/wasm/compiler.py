@@ -19,7 +19,7 @@ from vigilo.evaluators.wasm import limits
 from vigilo.evaluators.wasm.conformance import interface_mismatches
 from vigilo.evaluators.wasm.outputs import cause_of
 from vigilo.evaluators.wasm.sandbox import Sandbox, engine
-from vigilo.isolation.errors import CallTimeoutError, ChildGoneError
+from vigilo.isolation.child import CallTimeoutError, ChildGoneError
 from vigilo.isolation.process import Child
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.limits import MIB

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from wasmtime import component as types
 from wasmtime.component import Component, ComponentInstanceType
 
-from vigilo.evaluators.wasm.interface import EVALUATOR, EXECUTOR, LOG_LEVELS
+from vigilo.evaluators.wasm.limits import EVALUATOR, EXECUTOR, LOG_LEVELS
 from vigilo.evaluators.wasm.sandbox import engine
 from vigilo.model.jsonvalue import shorten
 

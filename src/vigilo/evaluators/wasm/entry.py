@@ -11,11 +11,10 @@ from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.description import Description
 from vigilo.evaluators.isolated import IsolatedEvaluator
 from vigilo.evaluators.wasm.limits import MAX_COMPONENT_BYTES
-from vigilo.model.agent import Agent
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, missing_extra
 from vigilo.model.limits import MIB
-from vigilo.model.profile import Binding
+from vigilo.model.profile import Agent, Binding
 from vigilo.policy.identity import digest
 from vigilo.support.secrets import Secrets
 

@@ -1,6 +1,15 @@
-"""What a component may use. The time that one call may take is the profile's `evaluator_timeout_secs`."""
+"""The interface between Vigilo and a component, and what a component may use. Neither needs the `wasm` extra.
+
+The time that one call may take is the profile's `evaluator_timeout_secs`.
+"""
+
+from importlib.resources import files
 
 from vigilo.model.limits import MIB
+
+EVALUATOR = "vigilo:evaluator/evaluator@0.1.0"
+EXECUTOR = "vigilo:evaluator/executor@0.1.0"
+LOG_LEVELS = ("trace", "debug", "warn", "error")
 
 MAX_COMPONENT_BYTES = 128 * MIB
 MAX_MEMORY_BYTES = 256 * MIB
@@ -19,3 +28,7 @@ STORE_LIMITS = {
     "tables": 16,
     "table_elements": 250_000,
 }
+
+
+def wit_text() -> str:
+    return files("vigilo.evaluators.wasm").joinpath("evaluator.wit").read_text(encoding="utf-8")

@@ -12,8 +12,7 @@ from wasmtime.component import Component, Func, FuncType, Linker
 
 from vigilo.evaluators.isolated import Evaluate
 from vigilo.evaluators.wasm.inputs import guest_input
-from vigilo.evaluators.wasm.interface import EVALUATOR, EXECUTOR, LOG_LEVELS
-from vigilo.evaluators.wasm.limits import MAX_LOG_BYTES, STORE_LIMITS
+from vigilo.evaluators.wasm.limits import EVALUATOR, EXECUTOR, LOG_LEVELS, MAX_LOG_BYTES, STORE_LIMITS
 from vigilo.evaluators.wasm.outputs import evaluation_of, trapped
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.finding import Evaluation

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vigilo.model.comparison import CaseOutcome, Comparison, MeanChange
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
-from vigilo.model.gate import BaselinePolicy
+from vigilo.model.profile import BaselinePolicy
 from vigilo.policy.comparison.pairing import Pairing, PassCounts, Sums
 from vigilo.policy.comparison.significance import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
 from vigilo.policy.gate.tally import MAX_TAGS, by_case, counted_dimensions

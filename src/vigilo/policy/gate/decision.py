@@ -7,9 +7,8 @@ from typing import NamedTuple
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
-from vigilo.model.gate import BaselinePolicy, Gate, Rule
-from vigilo.model.run import ExitCode
-from vigilo.model.summary import RuleResult, Summary
+from vigilo.model.profile import BaselinePolicy, Gate, Rule
+from vigilo.model.run import ExitCode, RuleResult, Summary
 from vigilo.policy.gate.rules import thresholds
 from vigilo.policy.gate.tally import RunTally, Tally, by_case, passes_and_score
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k

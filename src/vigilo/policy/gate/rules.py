@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem, suggest
-from vigilo.model.gate import TAG_SELECTORS, Gate, Rule
-from vigilo.model.profile import Profile
+from vigilo.model.profile import TAG_SELECTORS, Gate, Profile, Rule
 from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")

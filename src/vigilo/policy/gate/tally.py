@@ -14,7 +14,7 @@ from itertools import groupby, pairwise
 from operator import attrgetter
 
 from vigilo.model.execution import ExecutionFacts
-from vigilo.model.summary import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
+from vigilo.model.run import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
 
 MAX_TAGS = 500

@@ -8,9 +8,9 @@ from functools import partial
 
 from vigilo.loading.documents.sources import Source
 from vigilo.loading.profile import LoadedProfile, load_profile
-from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
+from vigilo.model.profile import Agent
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.runner.engine.local import start
@@ -18,9 +18,8 @@ from vigilo.runner.engine.pipeline import StoredReply
 from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup
 from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
-from vigilo.runner.prepare.planning import Planner
 from vigilo.runner.prepare.request import Controls, check_label
-from vigilo.runner.prepare.validation import with_trials
+from vigilo.runner.prepare.validation import Planner, with_trials
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.rows import PlannedCase

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from vigilo.model.coverage import BindingCoverage, Coverage, GroupCoverage
 from vigilo.model.errors import RunError
+from vigilo.model.run import BindingCoverage, Coverage, GroupCoverage
 from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import foresee_pairing
 from vigilo.runner.prepare.request import Request

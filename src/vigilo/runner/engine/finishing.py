@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from vigilo.model.comparison import Comparison
-from vigilo.model.gate import BaselinePolicy, Gate
+from vigilo.model.profile import BaselinePolicy, Gate
 from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide

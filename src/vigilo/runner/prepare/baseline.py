@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.gate import BaselinePolicy, Gate
-from vigilo.model.profile import Profile
+from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
 from vigilo.policy.comparison.regression import foresee

@@ -8,10 +8,9 @@ from pathlib import Path
 from vigilo.attempt.checks import check_agent
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
-from vigilo.model.agent import Agent
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.profile import Binding, Profile
+from vigilo.model.profile import Agent, Binding, Profile
 from vigilo.model.run import ProfileIdentity
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.redaction import redact_manifest, redact_profile

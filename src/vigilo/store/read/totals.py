@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 from vigilo.model.attempt import Usage
 from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
 from vigilo.model.jsonvalue import load
-from vigilo.model.summary import EvaluatorTotals, Summary
+from vigilo.model.run import EvaluatorTotals, Summary
 from vigilo.policy.identity import case_digests
 from vigilo.store.engine.bulk import BATCH_SIZE
 from vigilo.store.engine.tables import attempts, case_blobs, dataset_version_cases, evaluator_results, executions

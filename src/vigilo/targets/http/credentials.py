@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from vigilo.model.agent import Http
 from vigilo.model.jsonvalue import Json
+from vigilo.model.profile import Http
 from vigilo.support.secrets import CREDENTIAL_NAME, MASK, REFERENCE, Secrets
 
 _SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)

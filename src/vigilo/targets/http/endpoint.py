@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from blake3 import blake3
 
 from vigilo import __version__
-from vigilo.model.agent import Agent, Http
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.profile import Agent, Http
 from vigilo.support.secrets import CONTROL_CHARACTER, REFERENCE, Secrets
 from vigilo.support.templates import Template
 from vigilo.targets.base import Turn

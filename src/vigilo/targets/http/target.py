@@ -8,12 +8,11 @@ from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, as_text, dump
-from vigilo.model.profile import Defaults
+from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import REFERENCE, Secrets
 from vigilo.targets.base import (
     OWN_CONFIG_KEYS,
@@ -27,7 +26,6 @@ from vigilo.targets.base import (
     Turn,
 )
 from vigilo.targets.http import statuses
-from vigilo.targets.http.bodies import error_body
 from vigilo.targets.http.credentials import learn_credentials
 from vigilo.targets.http.endpoint import (
     Endpoint,
@@ -39,7 +37,7 @@ from vigilo.targets.http.endpoint import (
     origin_hash,
 )
 from vigilo.targets.http.pacing import Pacer, throttle_wait
-from vigilo.targets.http.wire import HttpResponse, WireProtocol, protocol_class, protocol_names
+from vigilo.targets.http.wire import HttpResponse, WireProtocol, error_body, protocol_class, protocol_names
 from vigilo.targets.replies.failures import is_web_page, raise_if_out_of_quota
 
 if TYPE_CHECKING:

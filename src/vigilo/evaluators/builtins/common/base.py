@@ -15,13 +15,13 @@ from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath,
 from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.evaluators.findings import raised
 from vigilo.evaluators.unknown import guarded, unknown_field_error
-from vigilo.model.agent import Agent
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 
 if TYPE_CHECKING:

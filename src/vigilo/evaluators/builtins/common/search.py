@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.common.base import ValueCheck
 from vigilo.evaluators.builtins.common.text import texts_in
-from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import ClassVar
 
-from vigilo.model.agent import Agent
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, ToolAnswer
-from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.json_protocol import ChatProtocol
 from vigilo.targets.replies.text import message_text
 from vigilo.targets.replies.tool_calls import read_tool_call
 

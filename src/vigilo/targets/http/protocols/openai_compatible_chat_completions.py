@@ -3,7 +3,7 @@
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.targets.base import CallError, Reply
-from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.json_protocol import ChatProtocol
 from vigilo.targets.replies.failures import raise_if_out_of_quota
 from vigilo.targets.replies.text import listed, message_text
 from vigilo.targets.replies.tool_calls import call_name, read_tool_call

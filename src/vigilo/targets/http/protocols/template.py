@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from vigilo.model.agent import Agent
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.profile import Agent
 from vigilo.targets.base import Turn, input_field
 from vigilo.targets.http.json_protocol import JsonProtocol
 from vigilo.targets.http.wire import HttpRequest

@@ -1,6 +1,6 @@
 """`vigilo_case`: the case itself, less its expected answer."""
 
-from vigilo.model.agent import Agent
+from vigilo.model.profile import Agent
 from vigilo.targets.base import Turn
 from vigilo.targets.http.json_protocol import JsonProtocol
 from vigilo.targets.http.wire import HttpRequest

@@ -1,20 +1,80 @@
-"""`run watch` for a queued run. It says why nothing is happening, and starts a workflow that is missing."""
+"""Handing a run to workers, and following it there.
+
+Temporal's SDK may be missing, so it is imported only once `require_cluster` has found it.
+"""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
 
-from vigilo.model.errors import RunError
+from vigilo.model.errors import Problem, Problems, RunError, missing_extra
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
-from vigilo.runner.prepare.request import Observer
+from vigilo.runner.engine.finishing import stop_unpaired
+from vigilo.runner.prepare.new_run import prepare_test
+from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store import workers
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
+from vigilo.store.write.creation import CHUNK_SIZE
 from vigilo.support.timings import TIMINGS
 
+ADDRESS_VARIABLE = "VIGILO_TEMPORAL_ADDRESS"
+
 NO_WORKER = "No worker is polling for this run. Start one with `vigilo worker start`."
+
+
+def written_address(option: str | None) -> str:
+    return (option or os.environ.get(ADDRESS_VARIABLE, "")).strip()
+
+
+def require_cluster(store: Store, option: str | None) -> str:
+    """Returns Temporal's address. Raises InputError with everything that has still to be set."""
+    problems, address = Problems(), written_address(option)
+    if store.file:
+        remedy = "Set --database-url or VIGILO_DATABASE_URL to postgresql://…. On one machine, use `vigilo run test`."
+        problems.add(Problem(f"workers need a PostgreSQL store, and {store.name} is SQLite", remedy))
+    host, _, port = address.rpartition(":")
+    if not address:
+        remedy = f"Set --temporal-address or {ADDRESS_VARIABLE} to its host and port, as in localhost:7233."
+        problems.add(Problem("workers need a Temporal server, and no address was given", remedy))
+    elif not (host and port.isdecimal() and int(port) < 2**16) or set(host) & set("/@ "):
+        # It is not quoted, since it may hold a password.
+        remedy = "Write it as in localhost:7233. For TLS or a key, set TEMPORAL_TLS or TEMPORAL_API_KEY."
+        problems.add(Problem(f"Temporal's address (--temporal-address or {ADDRESS_VARIABLE}) is not host:port", remedy))
+    problems.raise_if_any()
+    if not find_spec("temporalio"):
+        raise missing_extra("postgres", "Working with Temporal")
+    return address
+
+
+def create(
+    store: Store, address: str, request: Request, observer: Observer, *, chunk_size: int = CHUNK_SIZE, **tuning: Any
+) -> RunDocument:
+    """Stores the run, starts its workflow and returns its document. `tuning` sets fields of `WorkflowInput`."""
+    from vigilo.cluster.temporal import Temporal, TemporalError
+    from vigilo.cluster.workflow import WorkflowInput
+
+    new = prepare_test(store, request, observer, chunk_size)
+    if new.unpairable:
+        new.save(store)
+        return stop_unpaired(store, new.document.run_id, new.unpairable)
+    with asyncio.Runner() as loop:
+        # It connects first, so that a wrong address leaves no run behind.
+        temporal = loop.run(Temporal.connect(address, store.identity()))
+        run = new.document
+        run.status, new.setup.queued = "pending", True
+        new.save(store)
+        try:
+            loop.run(temporal.ensure_workflow(WorkflowInput(run.run_id, **tuning)))
+        except TemporalError as error:
+            remedy = f"Run {run.short_id} is stored, and workers will start it once they reach Temporal."
+            raise TemporalError(f"{error}\n{remedy}") from error
+    return run
 
 
 def follow(
