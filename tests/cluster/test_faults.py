@@ -9,7 +9,7 @@ from tests.cluster.agents import Metered, named_worker, naming_workers
 from tests.helpers.cluster import Cluster, TemporalServer
 from tests.helpers.project import case, case_id, cases, echo, ended, profile
 from tests.helpers.waiting import until
-from vigilo.runner.prepare.new_run import prepare
+from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine.database import Store
 from vigilo.support.timings import TIMINGS
@@ -192,9 +192,9 @@ def test_a_store_that_went_back_to_a_backup_has_its_lost_chunks_done_again(clust
 def test_a_crash_between_storing_a_run_and_starting_its_workflow_loses_nothing(cluster, serve):
     request = Request(profile=profile(serve(echo).url), dataset={"dataset_id": case_id(0), "cases": cases(3)})
     with Store(cluster.database_url) as store:
-        watched, unwatched = (prepare(store, request, Observer()) for _ in range(2))
+        watched, unwatched = (prepare_test(store, request, Observer()) for _ in range(2))
         for new in (watched, unwatched):
-            new.save(store, Observer(), queued=True)
+            new.queue(store)
 
     assert cluster.watch(watched.document.run_id, "--timeout", 0).code == 3
     assert cluster.temporal.workflow_status(watched.document.run_id) == "RUNNING"

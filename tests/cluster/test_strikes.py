@@ -10,7 +10,7 @@ from tests.helpers.waiting import until
 from vigilo.cluster.activities import supervised
 from vigilo.cluster.workload import Workload
 from vigilo.runner.engine.finishing import cancel
-from vigilo.runner.prepare.new_run import prepare
+from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store import workers
 from vigilo.store.engine import locks
@@ -19,8 +19,9 @@ from vigilo.store.engine.database import Store
 
 class Queued:
     def __init__(self, store):
-        new = prepare(store, Request(profile=profile("http://127.0.0.1:1/"), dataset=dataset(cases(4))), Observer())
-        new.save(store, Observer(), queued=True, chunk_size=2)
+        request = Request(profile=profile("http://127.0.0.1:1/"), dataset=dataset(cases(4)))
+        new = prepare_test(store, request, Observer(), chunk_size=2)
+        new.queue(store)
         self.store, self.run_id = store, new.document.run_id
 
     def take(self, alone=True):

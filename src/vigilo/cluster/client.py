@@ -67,8 +67,7 @@ def create(
         # It connects first, so that a wrong address leaves no run behind.
         temporal = loop.run(Temporal.connect(address, store.identity()))
         run = new.document
-        run.status, new.setup.queued = "pending", True
-        new.save(store)
+        new.queue(store)
         try:
             loop.run(temporal.ensure_workflow(WorkflowInput(run.run_id, **tuning)))
         except TemporalError as error:

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 
 from tests.helpers.project import cases, dataset, profile
 from vigilo.model.attempt import Attempt, Usage
-from vigilo.runner.engine.batch_writer import no_reply
+from vigilo.policy.scoring.verdict import Score
 from vigilo.runner.engine.finishing import cancel, finish
-from vigilo.runner.prepare.new_run import prepare
+from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store.engine import tables
 from vigilo.store.engine.database import Store
@@ -28,15 +28,17 @@ def store(database_url):
 
 @pytest.fixture
 def run_id(store):
-    new = prepare(store, Request(profile=profile("http://127.0.0.1:9/"), dataset=dataset(cases(COUNT))), Observer())
-    new.save(store, Observer(), queued=True)
+    new = prepare_test(
+        store, Request(profile=profile("http://127.0.0.1:9/"), dataset=dataset(cases(COUNT))), Observer()
+    )
+    new.queue(store)
     return new.document.run_id
 
 
 def failure(position, writer, *, final=True):
     attempts = [Attempt(attempt_id=writer, status="failed", latency_ms=1.0, error=writer)]
     unanswered = {"usage": Usage(), "latency_ms": None, "actual": None, "reply_preview": None}
-    score = no_reply(attempts) if final else None
+    score = Score("error", writer, None, {}, [], False, 0, []) if final else None
     return ExecutionUpdate(position=position, earlier_attempt_count=0, attempts=attempts, score=score, **unanswered)
 
 

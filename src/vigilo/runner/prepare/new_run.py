@@ -61,6 +61,11 @@ class NewRun:
                 creation.add_baseline(db, run.run_id, self.baseline.outcomes(redact=bound.redacts))
             self.add_executions(db)
 
+    def queue(self, store: Store) -> None:
+        """Stores it for workers to execute."""
+        self.document.status, self.setup.queued = "pending", True
+        self.save(store)
+
 
 def prepare_test(store: Store, request: Request, observer: Observer, chunk_size: int = creation.CHUNK_SIZE) -> NewRun:
     """Raises InputError with every problem of the profile, the dataset and the options."""
