@@ -20,10 +20,13 @@ POISON = """
 import os, signal
 from vigilo import Evaluator, Finding
 
+# It is read now, since an orphan's parent is a process that the test did not start.
+WORKER = os.getppid()
+
 class Poison(Evaluator, ref="acme/poison:1.0.0"):
     def evaluate(self, case, actual):
         if case.input == "poison":
-            os.kill(os.getppid(), signal.SIGKILL)
+            os.kill(WORKER, signal.SIGKILL)
         return Finding.check(True)
 """
 
