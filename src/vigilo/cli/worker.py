@@ -3,16 +3,12 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from vigilo.cli import common as c
 from vigilo.model.limits import DEFAULT_CONCURRENCY
-
-if TYPE_CHECKING:
-    pass
-
 
 app = c.group("Execute queued runs.")
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Self, TypeVar
 
@@ -63,28 +64,14 @@ class BatchWriter:
 
     async def pending(self, positions: range) -> list[Job]:
         """The first page of these executions that have no verdict."""
-
-        def read() -> list[Job]:
-            with self._store.reading() as db:
-                return pending_jobs(db, self.run_id, positions)
-
-        return await self._persist(read)
+        return await self._persist(self._store.reading, lambda db: pending_jobs(db, self.run_id, positions))
 
     async def is_unfinished(self) -> bool:
-        def read() -> bool:
-            with self._store.reading() as db:
-                return runs.is_unfinished(db, self.run_id)
-
-        return await self._persist(read)
+        return await self._persist(self._store.reading, lambda db: runs.is_unfinished(db, self.run_id))
 
     async def transact(self, work: Callable[[Connection], Result]) -> Result:
         """Does `work` in a transaction, again if an outage cuts that short."""
-
-        def write() -> Result:
-            with self._store.writing() as db:
-                return work(db)
-
-        return await self._persist(write)
+        return await self._persist(self._store.writing, work)
 
     async def _write(self) -> None:
         while self._waiting:
@@ -116,11 +103,17 @@ class BatchWriter:
     async def _record(self, updates: list[ExecutionUpdate]) -> list[bool]:
         return await self.transact(lambda db: record(db, self.run_id, updates))
 
-    async def _persist(self, work: Callable[[], Result]) -> Result:
+    async def _persist(
+        self, connect: Callable[[], AbstractContextManager[Connection]], work: Callable[[Connection], Result]
+    ) -> Result:
+        def connected() -> Result:
+            with connect() as db:
+                return work(db)
+
         deadline = None
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+                return await asyncio.get_running_loop().run_in_executor(self._thread, connected)
             except StoreError as error:
                 deadline = deadline or time.monotonic() + self._patience_secs
                 if not error.may_pass or time.monotonic() > deadline:
