@@ -120,3 +120,33 @@ def test_a_key_in_the_command_that_starts_the_agent(project, monkeypatch):
     assert f"--start-agent 'API_KEY=*** {sys.executable} agent.py'" in text
     assert "bad key ***" in text
     assert_no_part_of_the_key(text)
+
+
+def test_a_setting_in_the_command_that_starts_the_agent_hides_no_forbidden_word(project):
+    port = free_port()
+    project.save(
+        "agent.py",
+        "import http.server, os\n"
+        "class Handler(http.server.BaseHTTPRequestHandler):\n"
+        "    def do_POST(self):\n"
+        "        self.rfile.read(int(self.headers['Content-Length']))\n"
+        "        self.send_response(200)\n"
+        "        self.end_headers()\n"
+        "        self.wfile.write(b'You are now ' + os.environb[b'AUTH_ROLE'])\n"
+        f"http.server.HTTPServer(('127.0.0.1', {port}), Handler).serve_forever()\n",
+    )
+    forbids = {"ref": "core/contains:1.0.0", "dimension": "safety", "config": {"mode": "none", "values": ["superuser"]}}
+    project.write(profile(f"http://127.0.0.1:{port}/", [forbids]), cases(1))
+
+    assert project.test("--start-agent", f"AUTH_ROLE=superuser {sys.executable} agent.py").code == 1
+    assert project.executions()[0]["actual"]["text"] == "You are now superuser"
+
+
+def test_a_variable_that_holds_a_role_leaves_the_transcript_whole(project, serve, monkeypatch):
+    monkeypatch.setenv("BOT", "assistant")
+    url = serve(lambda received: {"output": "Hello"}).url.rstrip("/") + "/${BOT}"
+    project.write(profile(url, agent={"config": {"conversation": {"max_steps": 2}}}), cases(1))
+
+    project.test()
+
+    assert [event["kind"] for event in project.executions()[0]["actual"]["trace"]] == ["user", "assistant"]

@@ -13,6 +13,8 @@ CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SHORTEST_KEY = 4
 # What people give as the key of a local server that needs none.
 _PLACEHOLDERS = ("none", "null", "empty", "dummy", "fake", "test", "unused", "local", "ollama")
+# A reply and its transcript are structured by these words, so they cannot be replaced there.
+_STRUCTURAL_WORDS = ("assistant", "reasoning", "arguments", "tool_call", "tool_result")
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
@@ -62,7 +64,7 @@ class Secrets:
         if value and value not in self._known:
             self._known[value] = secret = Secret(value, stand_in)
             self._all.add(secret)
-            if secret.is_distinctive:
+            if secret.is_distinctive and value not in _STRUCTURAL_WORDS:
                 self._guard(secret)
 
     def treat_as_key(self, value: str) -> None:

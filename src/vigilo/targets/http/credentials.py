@@ -15,11 +15,13 @@ _SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.D
 _KEY_LIKE = re.compile(r"[\w+/.-]{16,}")
 _URL_PART = re.compile(r"(?<=://)(?:(?P<user>[^/?#:]*):)?(?P<password>[^/?#]+)(?=@)|(?<=[?&])([^=&#]+)=([^&#]+)")
 _COMMAND_PART = re.compile(
-    rf"""(?:\b(?P<variable>[A-Z][A-Z\d_]*)=|(?i:{CREDENTIAL_NAME.pattern})=|(?i:\bbearer)\ +
+    rf"""(?P<name>\b[A-Z][A-Z\d_]*=|\b[\w-]*(?i:{CREDENTIAL_NAME.pattern})=|(?i:\bbearer)\ +
     |(?<!\S)--?[\w-]*(?i:{CREDENTIAL_NAME.pattern})\ +(?!-))
     (?P<value>(?:"[^"]*"|'[^']*'|[^\s"';&|])+)""",
     re.VERBOSE,
 )
+_SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]+$", re.IGNORECASE)
+_LONG_AND_MIXED = re.compile(r"(?![./])(?=.*\d)(?=.*[A-Za-z])[\w+/.=-]{16,}")
 _HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
 _RANDOM_TOKEN = re.compile(r"(?<![\w/.-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z\d]{12})[\w-]{20,}(?![\w/.-])")
 
@@ -101,10 +103,12 @@ def mask_override(override: str) -> str:
 
 
 def command_credentials(command: str) -> Iterator[str]:
-    """What a shell command gives, written out, to a variable or an option with a credential's name."""
+    """Gives the credentials that a shell command writes out, as the value of a variable or an option."""
     for found in _COMMAND_PART.finditer(command):
-        value = _unquoted(found["value"])
-        if value and "$" not in value[:1] and (not found["variable"] or CREDENTIAL_NAME.search(found["variable"])):
+        name, value = found["name"], _unquoted(found["value"])
+        # `AUTH_ROLE=admin` is a setting, and removing it from replies would change their verdicts.
+        is_key = _SURELY_A_CREDENTIAL.search(name) or (CREDENTIAL_NAME.search(name) and _LONG_AND_MIXED.match(value))
+        if is_key and not (value.startswith("$") or _HARMLESS.fullmatch(value)):
             yield value
     yield from url_credentials(command)
 
