@@ -17,6 +17,12 @@ SOURCE = ROOT / "src/vigilo"
 PROTOCOL, TARGET, BUILTIN, REPORT = blocks(PAGE, "python")
 
 
+def edit(path, old, new):
+    source = path.read_text(encoding="utf-8")
+    assert source.count(old) == 1
+    path.write_text(source.replace(old, new), encoding="utf-8")
+
+
 @pytest.fixture(scope="module")
 def extended(tmp_path_factory):
     """The environment of a copy of Vigilo that has the page's files."""
@@ -25,6 +31,9 @@ def extended(tmp_path_factory):
     (copy / "targets/echo.py").write_text(TARGET)
     (copy / "evaluators/builtins/one_line.py").write_text(BUILTIN)
     (copy / "report/formats/verdicts.py").write_text(REPORT)
+    edit(copy / "model/profile.py", "    http: Http\n", "    http: Http | None = None\n    echo: bool = False\n")
+    edit(copy / "targets/kinds.py", '"http": HttpSpec', '"http": HttpSpec, "echo": EchoSpec')
+    edit(copy / "targets/kinds.py", "\nKINDS", "from vigilo.targets.echo import EchoSpec\nKINDS")
     return {"PYTHONPATH": str(copy.parent)}
 
 
@@ -50,14 +59,25 @@ def test_the_protocol_and_the_built_in(project, serve, extended):
     assert project.verdicts() == ["passed", "failed", "failed", "error"]
 
 
+def test_a_condition_that_the_protocol_would_not_check_is_refused(project, serve, extended):
+    server = serve(lambda received: {"answer": "text 0", "calls": [], "state": "queued"})
+    agent = {"config": {"request_format": "ask"}, "response": {"ok_when": {"$.state": "done"}}}
+    project.write(profile(server.url, agent=agent), cases(1))
+
+    outcome = ended(project.start("run", "test", *FILES, env=extended))
+
+    assert outcome.code == 2
+    assert "agent.response: `ask` reads its replies by itself" in outcome.err
+
+
 def test_the_target_and_the_report(project, extended):
     listed = [case(0), case(1, expected="another")]
-    project.write(profile("never called", [EXACT_MATCH]), listed)
+    project.write(
+        profile("never called", [EXACT_MATCH]) | {"agent": {"provider": "p", "name": "n", "echo": True}}, listed
+    )
     program = """
 import pathlib, vigilo
 from vigilo.report.files import write_reports
-from vigilo.targets import echo, kinds
-kinds.KINDS["http"] = echo.EchoSpec
 write_reports(vigilo.run_test("profile.json", "dataset.json")._view, verdicts=pathlib.Path("verdicts.txt"))
 """
     subprocess.run([sys.executable, "-c", program], cwd=project.folder, env=os.environ | extended, check=True)

@@ -68,11 +68,11 @@ class Agent(ConfigModel):
 
     @property
     def is_capped(self) -> bool:
-        return self.http.requests_per_minute is not None or self.http.max_concurrency is not None
+        return bool(self.http and (self.http.requests_per_minute or self.http.max_concurrency))
 
     @property
     def min_secs_between_calls(self) -> float:
-        return 60 / self.http.requests_per_minute if self.http.requests_per_minute else 0.0
+        return 60 / self.http.requests_per_minute if self.http and self.http.requests_per_minute else 0.0
 
 
 class Rule(ConfigModel):

@@ -28,6 +28,7 @@ _USES_CASE = re.compile(r"\{\{\s*(input|context|metadata)\b")
 class JsonProtocol(WireProtocol):
     """Services that take one of these protocols often answer in another, so each of them reads them all."""
 
+    reads_mapping = True
     expects_chat = False
 
     async def decode(self, response: HttpResponse) -> Reply:

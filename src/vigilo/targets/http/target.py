@@ -12,7 +12,7 @@ from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, as_text, dump
-from vigilo.model.profile import Agent, Defaults
+from vigilo.model.profile import Agent, Defaults, ResponseMapping
 from vigilo.support.secrets import REFERENCE, Secrets
 from vigilo.targets.base import (
     OWN_CONFIG_KEYS,
@@ -117,7 +117,10 @@ class HttpSpec(TargetSpec):
 
     def _protocol_problems(self) -> Iterable[Problem]:
         if self._format in protocol_names():
-            return protocol_class(self._format).problems(self.agent)
+            protocol = protocol_class(self._format)
+            if self.agent.response != ResponseMapping() and not protocol.reads_mapping:
+                return [Problem(f"`{self._format}` reads its replies by itself", "Remove `response`.", ("response",))]
+            return protocol.problems(self.agent)
         name = as_text(self._format)
         containing = [known for known in protocol_names() if name and name.lower() in known]
         remedy = f"Did you mean `{containing[0]}`?" if len(containing) == 1 else suggest(name, protocol_names())

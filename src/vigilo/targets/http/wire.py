@@ -59,6 +59,8 @@ class WireProtocol(MessageFormat, ABC):
     """These go with every request, unless the profile gives a header of the same name."""
     has_templates = False
     """Whether `encode` can fail for some case, and so is worth trying on each before the run."""
+    reads_mapping = False
+    """Whether `decode` applies `agent.response`. If not, a profile that sets it is refused."""
 
     def __init__(self, agent: Agent) -> None:
         """Is called only once `problems` has found none."""
