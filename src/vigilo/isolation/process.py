@@ -72,15 +72,12 @@ class Child:
 
         Raises ChildGoneError if the process ends first, and kills it and raises CallTimeoutError after `timeout`.
         """
-        result: _T = next(self._answers(function, arguments, timeout))
+        result: _T = next(self.stream(function, *arguments, timeout=timeout))
         return result
 
-    def stream(self, function: Callable[..., Iterator[_T]], *arguments: object, timeout: float) -> Iterator[_T]:
+    def stream(self, function: Callable[..., object], *arguments: object, timeout: float) -> Iterator[Any]:
         """Does the same for a generator, with `timeout` for each item. The caller must take every item."""
-        return self._answers(function, arguments, timeout)
-
-    def _answers(self, function: Callable[..., object], arguments: tuple[object, ...], timeout: float) -> Iterator[Any]:
-        """Each answer carries its request's number and its place in it, so that none can be taken for another's."""
+        # Each answer carries its request's number and its place in it, so that none can be taken for another's.
         number = next(self._request_numbers)
         request = pickle.dumps((number, function, arguments))
         for place in count():
