@@ -68,7 +68,7 @@ class ChildPool:
     def submit(self, factory: Factory[_T], *arguments: object) -> asyncio.Future[_T]:
         """Calls the function that `factory` builds, in a child. Pass the same factory object for every call to it.
 
-        The future raises one of the errors in `isolation.errors`, or OSError if no process could be started.
+        The future raises one of the errors in `isolation.child`, or OSError if no process could be started.
         """
         loop = asyncio.get_running_loop()
         call = _PendingCall(factory, pickle.dumps(arguments), loop.create_future())

@@ -13,7 +13,7 @@ from vigilo.support.templates import Template, TemplateError
 
 Preset: TypeAlias = Literal["correctness", "faithfulness", "relevance", "helpful_alternative"]
 
-# Each names the fields of the data that `prompt.py` quotes.
+# Each names the fields of the data that `prompt` quotes.
 RUBRICS: dict[Preset, str] = {
     "correctness": (
         "The reply gives the same answer as `reference`, which is right. Wording, order and added detail do not matter."
