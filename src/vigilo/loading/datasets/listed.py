@@ -40,7 +40,7 @@ class ListedDataset(Dataset):
             else:
                 other_flaws[path] = flaw
 
-        for kind, doubt in document.doubts():
+        for kind, doubt in document.doubts:
             # Elsewhere, a number where text is due keeps its spelling.
             if len(doubt.path) > 2 and doubt.path[0] == "cases" and doubt.path[2] in FREE_FORM_FIELDS:
                 problems.warn_shared(kind, doubt, document.locate)

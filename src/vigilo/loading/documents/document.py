@@ -60,6 +60,8 @@ class Document:
     def __init__(self, parsed: object, name: str) -> None:
         self.name = name
         self.flaws: dict[KeyPath, Problem] = {}
+        self.doubts: list[Doubt] = []
+        """A warning for each value that is probably not what the writer meant."""
         self.value: Json = self._copy(parsed, ())
 
     def line(self, path: KeyPath) -> int | None:
@@ -69,10 +71,6 @@ class Document:
     def spelling(self, path: KeyPath, number: float) -> str | None:
         """Returns how the number at `path` was written."""
         return dump(number) if math.isfinite(number) else None
-
-    def doubts(self) -> Iterator[Doubt]:
-        """Yields a warning for each value that is probably not what the writer meant."""
-        return iter(())
 
     def locate(self, problem: Problem) -> Problem:
         return replace(problem, file=self.name, line=self.line(problem.path))

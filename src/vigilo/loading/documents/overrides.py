@@ -34,7 +34,7 @@ class OverriddenDocument:
         self._changed: list[KeyPath] = []
         self.value = document.value
         self.flaws = dict(document.flaws)
-        self.doubts = [doubt.problem for doubt in document.doubts()]
+        self.doubts = [doubt.problem for doubt in document.doubts]
         self.warnings: list[Problem] = []
 
     def apply(self, override: str) -> None:
@@ -53,7 +53,7 @@ class OverriddenDocument:
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None
         path = self._put(keys, given.value)
         self.doubts = [doubt for doubt in self.doubts if not is_within(doubt.path, path)]
-        self.doubts += [doubt.problem.under(*path) for doubt in given.doubts()]
+        self.doubts += [doubt.problem.under(*path) for doubt in given.doubts]
         if is_ignored_key(keys[0]):
             remedy = "Aliases were copied when the file was read. Set the key where the alias is used."
             self.warnings.append(Problem(f"`{keys[0]}` is ignored, so this changes nothing", remedy, path, _FLAG))

@@ -111,7 +111,6 @@ class YamlDocument(Document):
             self._parsed, self._first_line = _parse(text)
         except InputError as error:
             raise InputError(replace(error.problems[0], file=name)) from None
-        self._doubts: list[Doubt] = []
         super().__init__(self._parsed, name)
 
     def line(self, path: KeyPath) -> int | None:
@@ -120,9 +119,6 @@ class YamlDocument(Document):
     def spelling(self, path: KeyPath, number: float) -> str | None:
         found, _ = self._find(path)
         return found.spelling if isinstance(found, _Scalar) else None
-
-    def doubts(self) -> Iterator[Doubt]:
-        return iter(self._doubts)
 
     def _find(self, path: KeyPath) -> tuple[Any, int | None]:
         """Returns what was parsed at `path` and its line, or else None and the line of the nearest ancestor."""
@@ -139,7 +135,7 @@ class YamlDocument(Document):
         if not isinstance(value, _Scalar):
             return super()._copy_scalar(value, path)
         if value.doubt:
-            self._doubts.append(Doubt(value.doubt.kind, value.doubt.problem.under(*path)))
+            self.doubts.append(Doubt(value.doubt.kind, value.doubt.problem.under(*path)))
         return self._copy(value.value, path)
 
 
