@@ -127,9 +127,6 @@ class Program:
         except Exception as error:
             raise TemplateError(str(error)) from None
 
-    def text(self, variables: Mapping[str, Json]) -> str:
-        return as_text(self.value(variables))
-
     def value(self, variables: Mapping[str, Json]) -> Json:
         try:
             if not self._is_expression:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, as_text
 
 _JINJA_OPENERS = ("{{", "{%", "{#")
 
@@ -32,7 +32,7 @@ class Template:
         self.names = self._program.names
 
     def render(self, variables: Mapping[str, Json]) -> str:
-        return self.source if self.is_constant else self._program.text(variables)
+        return self.source if self.is_constant else as_text(self._program.value(variables))
 
     def evaluate(self, variables: Mapping[str, Json]) -> Json:
         """Like `render`, but a source that is one expression keeps its value's JSON type."""
