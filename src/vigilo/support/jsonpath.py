@@ -33,14 +33,16 @@ class JsonPath:
     def __init__(self, expression: str) -> None:
         self.expression = expression
         self._query = None if _PLAIN.fullmatch(expression) else _compile(expression)
-        self._stem, is_whole = _leading_steps(expression)
-        self.steps = self._stem if is_whole else None
+        self.stem, self.singular = _leading_steps(expression)
+        self.steps = self.stem if self.singular else None
         """The keys and indexes that lead to the value, if the path can only ever select one."""
-        self.singular = self.steps is not None
 
     def find(self, document: Json) -> Json:
         """For a singular path the value, or MISSING. For any other, the list of values."""
-        return self.find_stem(document) if self.singular else self._find_all(document)
+        if self.singular:
+            return self.find_stem(document)
+        assert self._query is not None
+        return [node.value for node in self._query.finditer(document)]
 
     def matches(self, document: Json) -> list[Json]:
         """The selected values that are not null."""
@@ -49,7 +51,7 @@ class JsonPath:
 
     def find_stem(self, document: Json) -> Json:
         """The value that the path leads to before it first branches, or MISSING."""
-        for step in self._stem:
+        for step in self.stem:
             if isinstance(step, str):
                 if not isinstance(document, dict) or step not in document:
                     return MISSING
@@ -62,13 +64,6 @@ class JsonPath:
         """The keys and indexes that lead to each selected value."""
         self._query = self._query or _compile(self.expression)
         return [node.location for node in self._query.finditer(document)]
-
-    def _find_all(self, document: Json) -> list[Json]:
-        assert self._query is not None
-        return [node.value for node in self._query.finditer(document)]
-
-    def __repr__(self) -> str:
-        return f"JsonPath({self.expression!r})"
 
 
 def _compile(expression: str) -> "JSONPathQuery":

@@ -67,8 +67,7 @@ class Search(ValueCheck):
 
     @cached_property
     def _reads_text(self) -> bool:
-        path = JsonPath(self.actual_path)
-        return path.singular and path.steps == ("actual", "text")
+        return JsonPath(self.actual_path).steps == ("actual", "text")
 
 
 def shown(passages: list[Json]) -> Json:

@@ -23,7 +23,6 @@ _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _WORD = r"(?:\w|[^\x00-\x7f])+"
 _NAME = rf"""(?:\s*\.({_WORD})|\s*\[\s*['"](\w+)['"]\s*\])"""
 _HEAD = re.compile(rf"{_QUOTED}|\$(?:{_NAME}{_NAME}?)?")
-_STEM = re.compile(rf"\$(?:\s*\.{_WORD}|\s*\[\s*(?:-?\d+|{_QUOTED})\s*\])+")
 _INTO_ITEMS = re.compile(rf"\${_NAME}{_NAME}(?:\.\*|\[(?P<choice>(?:{_QUOTED}|[^][\"'])*)\]){_NAME}?")
 _ITEM_KEY = re.compile(rf"{_QUOTED}|@\.({_WORD})")
 
@@ -48,17 +47,14 @@ class Selector:
         reached = {field for root, field in heads if root not in CASE_FIELDS}
         self._reply_fields = [name for name in REPLY_FIELDS if name in reached or None in reached]
         self.reads_reply = bool(reached)
-        stem = _STEM.match(expression)
-        assert stem is not None
-        self._stem = self._path if self._path.singular else JsonPath(stem[0])
-        self.place: KeyPath = self._stem.steps or ()
+        self.place: KeyPath = self._path.stem
 
     def find(self, case: Case, actual: AgentOutput | None = None) -> Json:
         """The value of a singular path, and the list of values of any other.
 
         MISSING if there is no value, or nothing to select from: `$.a.b[*]` needs a list or an object at `$.a.b`.
         """
-        value = self._stem.find(self._reachable(case, actual))
+        value = self._path.find_stem(self._reachable(case, actual))
         if self._path.singular:
             return value
         if not isinstance(value, dict | list):
