@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-from vigilo.evaluators.builtins.common.selector import CASE_FIELDS, reply_document
+from vigilo.evaluators.builtins.common.selector import CASE_FIELDS, REPLY_FIELDS, present_fields
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem, suggest
@@ -95,11 +95,11 @@ class Rubric:
 
     def render(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str:
         """Raises TemplateError."""
-        return self._template.render(_variables(case, reply_document(actual), ids))
+        return self._template.render(_variables(case, present_fields(actual, REPLY_FIELDS), ids))
 
 
 def _variables(case: Case, actual: JsonObject, ids: AttemptIds) -> JsonObject:
-    present = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
+    present = present_fields(case, CASE_FIELDS)
     return present | {name: getattr(ids, name) for name in AttemptIds.__slots__} | {"id": case.id, "actual": actual}
 
 

@@ -27,8 +27,8 @@ _INTO_ITEMS = re.compile(rf"\${_NAME}{_NAME}(?:\.\*|\[(?P<choice>(?:{_QUOTED}|[^
 _ITEM_KEY = re.compile(rf"{_QUOTED}|@\.({_WORD})")
 
 
-def reply_document(actual: AgentOutput, names: Iterable[str] = REPLY_FIELDS) -> JsonObject:
-    return {name: value for name in names if (value := getattr(actual, name)) is not None}
+def present_fields(record: Case | AgentOutput, names: Iterable[str]) -> JsonObject:
+    return {name: value for name in names if (value := getattr(record, name)) is not None}
 
 
 def _heads(expression: str) -> list[tuple[str, str | None]]:
@@ -59,9 +59,9 @@ class Selector:
             return value
         if not isinstance(value, dict | list):
             return MISSING
-        document = {name: value for name in CASE_FIELDS if (value := getattr(case, name)) is not None}
+        document = present_fields(case, CASE_FIELDS)
         if actual:
-            document["actual"] = reply_document(actual, self._reply_fields)
+            document["actual"] = present_fields(actual, self._reply_fields)
         return self._path.find(document)
 
     def _reachable(self, case: Case, actual: AgentOutput | None) -> JsonObject:
@@ -71,7 +71,7 @@ class Selector:
             return {} if value is None else {self.root: value}
         assert actual is not None
         if self.field is None:
-            return {"actual": reply_document(actual)}
+            return {"actual": present_fields(actual, REPLY_FIELDS)}
         value = getattr(actual, self.field)
         return {} if value is None else {"actual": {self.field: value}}
 
