@@ -17,6 +17,7 @@ from vigilo.model.jsonvalue import Json, dump, load
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
+from vigilo.targets.base import input_field
 
 
 class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
@@ -56,7 +57,7 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
         try:
             self._schemas(case)
         except UnusableError as error:
-            in_case = _tools_in(case) is not None
+            in_case = input_field(case, "tools") is not None
             holder = "`input.tools`" if in_case else "`agent.config.tools`, which core/tool-call-schema:1.0.0 needs,"
             return [Problem(f"{holder} {error}", error.remedy, ("input", "tools") if in_case else ())]
         return ()
@@ -76,7 +77,7 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
     def _schemas(self, case: Case) -> dict[str, Schema]:
         if self._configured is not None:
             return self._configured
-        if (tools := _tools_in(case)) is not None:
+        if (tools := input_field(case, "tools")) is not None:
             return _compiled(dump(tools))
         if self._agents_tools is None:
             raise UnusableError("is not set", "Set it, the case's `input.tools`, or the binding's `config.tools`.")
@@ -85,10 +86,6 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
     @cached_property
     def _configured(self) -> dict[str, Schema] | None:
         return None if self.tools is None else _compiled(dump(self.tools))
-
-
-def _tools_in(case: Case) -> Json:
-    return case.input.get("tools") if isinstance(case.input, dict) else None
 
 
 @lru_cache(maxsize=64)

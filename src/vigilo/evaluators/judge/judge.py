@@ -10,6 +10,7 @@ from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.base import passing_score
 from vigilo.evaluators.builtins.common.evidence import NOTHING_RETRIEVED, absent, clip, compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath, Selector
+from vigilo.evaluators.builtins.common.text import leaves
 from vigilo.evaluators.judge.prompt import (
     PASS_OR_FAIL,
     RUBRICS,
@@ -160,6 +161,4 @@ class Judge(ConfigModel, ConfiguredEvaluator):
 
 
 def _is_blank(sources: Json) -> bool:
-    if isinstance(sources, dict | list):
-        return all(map(_is_blank, sources.values() if isinstance(sources, dict) else sources))
-    return sources is MISSING or sources is None or not as_text(sources).strip()
+    return sources is MISSING or all(leaf is None or not as_text(leaf).strip() for leaf in leaves(sources))

@@ -1,6 +1,6 @@
 """Compares a component with evaluator.wit. wasmtime reads no WIT, so the functions' types are repeated here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from wasmtime import component as types
@@ -65,13 +65,13 @@ def _shape_mismatches(found: Shape, wanted: Shape, place: str) -> Iterator[str]:
     if unknown := [name for name in found.members if name not in wanted.members]:
         yield f"`{place}` has {_names(unknown)}, which the interface does not"
     if not missing and not unknown and list(found.members) != list(wanted.members):
-        yield f"`{place}` is in another order than the interface's {_names(list(wanted.members))}"
+        yield f"`{place}` is in another order than the interface's {_names(wanted.members)}"
     for name, member in wanted.members.items():
         if name in found.members:
             yield from _shape_mismatches(found.members[name], member, place if name.isdigit() else f"{place}.{name}")
 
 
-def _names(names: list[str]) -> str:
+def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
@@ -169,7 +169,7 @@ def interface_mismatches(component: Component) -> Iterator[str]:
     """Other imports, WASI's among them, are checked by wasmtime when the component is first started."""
     exports, imports = component.type.exports(engine()), component.type.imports(engine())
     if EVALUATOR not in exports:
-        instead = shorten(", ".join(f"`{name}`" for name in exports), 300) or "nothing"
+        instead = shorten(_names(exports), 300) or "nothing"
         yield f"it does not export `{EVALUATOR}`; it exports {instead}"
     elif evaluate := _functions(exports[EVALUATOR].ty).get("evaluate"):
         yield from _shape_mismatches(evaluate, _EVALUATE, "evaluate")
