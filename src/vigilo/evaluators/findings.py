@@ -3,6 +3,7 @@
 import json
 import traceback
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import get_args
 
@@ -77,11 +78,7 @@ def _cut(value: Json, limit: int) -> Json:
     return value if len(text) <= limit else shorten(text, limit)
 
 
-def _json_form(value: object) -> Json:
-    return to_jsonable_python(value, fallback=str)
-
-
-_ENCODER = json.JSONEncoder(default=_json_form, ensure_ascii=False)
+_ENCODER = json.JSONEncoder(default=partial(to_jsonable_python, fallback=str), ensure_ascii=False)
 _DECODER = json.JSONDecoder(parse_constant=str)
 
 

@@ -125,10 +125,8 @@ class Judge(ConfigModel, ConfiguredEvaluator):
             return Finding(status="error", reason=str(error), evidence=compared(MISSING, MISSING, detail))
         evidence = compared(case.expected if self.preset == "correctness" else MISSING, reply_in(actual))
         evidence |= {"choice": choice, "detail": clip(rationale)}
-        return Finding.scored(self.choices[choice], self.threshold, reason=self._reason(choice), evidence=evidence)
-
-    def _reason(self, choice: str) -> str:
-        return f"the judge chose `{choice}`" + (f" for {self.preset}" if self.preset else "")
+        reason = f"the judge chose `{choice}`" + (f" for {self.preset}" if self.preset else "")
+        return Finding.scored(self.choices[choice], self.threshold, reason=reason, evidence=evidence)
 
     def _material(self, case: Case, actual: AgentOutput) -> JsonObject | Finding:
         data = {"input": case.input}

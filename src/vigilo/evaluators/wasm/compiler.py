@@ -81,7 +81,8 @@ def _compile(content: bytes, draft: Path) -> list[Problem]:
     try:
         binary = content if content.startswith(_MAGIC) else wat2wasm(content)
     except WasmtimeError as error:
-        return [Problem(f"this is not WebAssembly, in binary or in text: {_first_line(error)}", _REBUILD)]
+        first_line = str(error).partition("\n")[0]
+        return [Problem(f"this is not WebAssembly, in binary or in text: {first_line}", _REBUILD)]
     if binary.startswith(_CORE_MODULE):
         remedy = "Build for WASI 0.2 (in Rust, the target wasm32-wasip2), or wrap it with `wasm-tools component new`."
         return [Problem("this is a core WebAssembly module, not a component", remedy)]
@@ -111,10 +112,6 @@ def _start(draft: Path) -> list[Problem]:
             f"and may have one memory of up to {limits.MAX_MEMORY_BYTES // MIB} MiB."
         )
         return [Problem(f"the component does not start: {cause_of(error)}", remedy)]
-
-
-def _first_line(error: WasmtimeError) -> str:
-    return str(error).partition("\n")[0]
 
 
 def _unwritable(error: OSError) -> Problem:
