@@ -13,7 +13,7 @@ from vigilo.loading.datasets.fields import CaseField, FieldMap, unmapped_fields
 from vigilo.loading.datasets.ids import Claims, derived_uuid, id_and_name
 from vigilo.loading.documents.document import Spelling, value_at
 from vigilo.loading.documents.json import parse_fragment, with_numbers_as_text
-from vigilo.loading.documents.text import CASE_TOO_LARGE, TextFile, is_too_large
+from vigilo.loading.documents.text import TextFile, check_case_size
 from vigilo.model.case import Case
 from vigilo.model.config import is_ignored_key, quote
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems, suggest
@@ -145,8 +145,7 @@ class JsonLinesDataset(StreamedDataset):
 
 
 def _parse(line: str) -> JsonObject:
-    if is_too_large(line):
-        raise InputError(CASE_TOO_LARGE)
+    check_case_size(line)
     # Files that were joined end to end each bring their byte-order mark.
     record = parse_fragment(line.removeprefix("\ufeff"))
     if not isinstance(record, dict):

@@ -10,7 +10,7 @@ from itertools import islice
 from vigilo.loading.datasets.cases import CASE_FIELDS
 from vigilo.loading.datasets.fields import CaseField, FieldMap, overlaps, unmapped_fields
 from vigilo.loading.datasets.records import Record, StreamedDataset
-from vigilo.loading.documents.text import CASE_TOO_LARGE, NAME_THE_ENCODING, TextFile, is_too_large
+from vigilo.loading.documents.text import CASE_TOO_LARGE, NAME_THE_ENCODING, TextFile, check_case_size
 from vigilo.model.config import is_ignored_key, quote
 from vigilo.model.errors import InputError, KeyPath, Problem, Problems, suggest
 from vigilo.model.jsonvalue import JsonObject, dump, shorten
@@ -74,8 +74,7 @@ class TableDataset(StreamedDataset):
             if not text or text.isspace() or self._repeats_header(cells, line):
                 continue
             try:
-                if is_too_large(text):
-                    raise InputError(CASE_TOO_LARGE)
+                check_case_size(text)
                 record = self._record(cells)
             except InputError as error:
                 self._problems.extend(error.problems, self._at(line))

@@ -120,8 +120,9 @@ def _encoding_named(name: str) -> webencodings.Encoding:
     return webencodings.lookup(codec.name) or webencodings.Encoding(codec.name, codec)
 
 
-def is_too_large(text: str) -> bool:
-    return len(text) > MAX_CASE_BYTES // 4 and len(text.encode()) > MAX_CASE_BYTES
+def check_case_size(text: str) -> None:
+    if len(text) > MAX_CASE_BYTES // 4 and len(text.encode()) > MAX_CASE_BYTES:
+        raise InputError(CASE_TOO_LARGE)
 
 
 def line_at(text: str, offset: int) -> int:
