@@ -105,7 +105,7 @@ class Dataset(ABC):
     """What the runner sees of a dataset, whatever its type of file."""
 
     dataset_id: str
-    dataset_version: str | None
+    dataset_version: str | None = None
     name: str
     """The file as the user named it."""
 

@@ -102,7 +102,6 @@ class _CombinedDataset(Dataset):
     def __init__(self, parts: Sequence[Dataset], problems: Problems) -> None:
         self.name = ", ".join(part.name for part in parts)
         self.dataset_id = derived_uuid("datasets", " ".join(sorted(part.dataset_id for part in parts)))
-        self.dataset_version = None
         self._parts = parts
         self._problems = problems
 

@@ -53,7 +53,7 @@ class ListedDataset(Dataset):
             self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
         except InputError as error:
             problems.extend(error.problems, document.locate)
-            self.dataset_id, self.dataset_version = _NO_ID, None
+            self.dataset_id = _NO_ID
 
     def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
         claims.begin(self.name, self._describe)

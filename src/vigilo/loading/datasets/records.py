@@ -37,7 +37,6 @@ class StreamedDataset(Dataset):
     ) -> None:
         self.name = file.name
         self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(file.path.stem)))
-        self.dataset_version = None
         self._file = file
         self._problems = problems
         self._task_types = sorted(set(task_types))
