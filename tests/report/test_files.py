@@ -32,7 +32,7 @@ def test_a_failure_halfway_leaves_neither_half_a_report_nor_an_earlier_pass(shop
 
     class FailingStore:
         def scan(self):
-            yield from view.executions.at([0, 1])
+            yield from view.executions.at([0, 1]).values()
             assert path.read_text() == earlier
             raise RunError("the store went away")
 

@@ -307,7 +307,7 @@ def failure_groups(
     seen = {case.position for case in shown_elsewhere}
     wanted = [[each for each in cause.positions if each not in seen][:examples_each] for cause in causes]
     positions = [position for each in wanted for position in each]
-    found = {execution.position: execution for execution in view.executions.at(positions)} if positions else {}
+    found = view.executions.at(positions) if positions else {}
     return [
         FailureGroup(cause, [found[position] for position in each if position in found])
         for cause, each in zip(causes, wanted, strict=True)

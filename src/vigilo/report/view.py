@@ -22,8 +22,8 @@ class Executions(Protocol):
     def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
         """Streams the executions with this verdict, or all of them, in dataset order."""
 
-    def at(self, positions: Collection[int]) -> list[Execution]:
-        """Gives the executions at these positions, in dataset order."""
+    def at(self, positions: Collection[int]) -> dict[int, Execution]:
+        """Gives the executions at these positions, by position and in dataset order."""
 
     def of_case(self, name: str) -> list[Execution]:
         """Gives the trials of the case with this id or name, or else of the cases whose id starts or ends so."""
@@ -37,7 +37,7 @@ class StoredExecutions:
     def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
         return records.scan(self.store, self.run_id, verdict)
 
-    def at(self, positions: Collection[int]) -> list[Execution]:
+    def at(self, positions: Collection[int]) -> dict[int, Execution]:
         with self.store.reading() as db:
             return records.at(db, self.run_id, positions)
 
@@ -54,9 +54,9 @@ class ExportedExecutions:
         _, executions = read_export(self.path)
         return (execution for execution in executions if verdict in (None, execution.verdict))
 
-    def at(self, positions: Collection[int]) -> list[Execution]:
+    def at(self, positions: Collection[int]) -> dict[int, Execution]:
         wanted = set(positions)
-        return list(islice((execution for execution in self.scan() if execution.position in wanted), len(wanted)))
+        return dict(islice(((each.position, each) for each in self.scan() if each.position in wanted), len(wanted)))
 
     def of_case(self, name: str) -> list[Execution]:
         part = name.lower()
@@ -71,8 +71,8 @@ class LostExecutions:
     def scan(self, verdict: Verdict | None = None) -> Iterator[Execution]:
         return iter(())
 
-    def at(self, positions: Collection[int]) -> list[Execution]:
-        return []
+    def at(self, positions: Collection[int]) -> dict[int, Execution]:
+        return {}
 
     def of_case(self, name: str) -> list[Execution]:
         return []

@@ -24,7 +24,7 @@ from vigilo.report.html.tables import (
 from vigilo.runner.commands.compare import compare_past_runs
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
-from vigilo.store.read import browsing, runs
+from vigilo.store.read import records, runs
 from vigilo.support.json_diff import differences, spell_path
 from vigilo.support.jsonpath import MISSING
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
@@ -115,7 +115,7 @@ def compare_page(store: Store, given: Query, comparisons: ComparisonCache) -> Te
             base = None
         values: dict[str, Any] = {"run": run, "base": base, "offered": _with(offered, run, base), "problems": []}
         if base is None and run.comparison:
-            executions = browsing.by_position(db, run.run_id, changed_positions(run.comparison))
+            executions = records.at(db, run.run_id, changed_positions(run.comparison))
             values["recorded"] = list(recorded_pairs(run.comparison, executions, run_links(run)))
             return TemplateResponse("compare.html", values | {"view": view_of(store, run)})
 
@@ -174,8 +174,8 @@ def _results(store: Store, base: RunDocument, compared: ComparedRuns, change: st
 
 def _rows(store: Store, base: RunDocument, run: RunDocument, pairs: list[PairedCase]) -> list[PairRow]:
     with store.reading() as db:
-        before = browsing.by_position(db, base.run_id, [pair.baseline_position for pair in pairs])
-        after = browsing.by_position(db, run.run_id, [pair.position for pair in pairs])
+        before = records.at(db, base.run_id, [pair.baseline_position for pair in pairs])
+        after = records.at(db, run.run_id, [pair.position for pair in pairs])
     base_links, links = run_links(base), run_links(run)
     return [
         PairRow(

@@ -68,7 +68,7 @@ def run_page(store: Store, given: Query, run: str) -> TemplateResponse:
         found = browsing.find(
             db, document.run_id, selection, limit=PAGE_SIZE, patience_secs=SEARCH_PATIENCE_SECS, after=after
         )
-        executions = browsing.by_position(db, document.run_id, [place.position for place in found.places])
+        executions = records.at(db, document.run_id, [place.position for place in found.places])
     values = {
         "view": view_of(store, document),
         "links": run_links(document, selection, after),
@@ -87,11 +87,10 @@ def case_page(store: Store, given: Query, run: str, position: str) -> TemplateRe
     selection, after = read_selection(given), read_place(given)
     with store.reading() as db:
         document = stored_run(db, run)
-        found = records.at(db, document.run_id, [int(position)])
-        if not found:
+        execution = records.at(db, document.run_id, [int(position)]).get(int(position))
+        if execution is None:
             remedy = f"Its cases are numbered from 0 to {document.expected_execution_count - 1}."
             raise NotFoundError(Problem(f"run {document.short_id} has no case {position}", remedy))
-        execution = found[0]
         first_trial, here = execution.position - execution.trial + 1, Place(outcome(execution), execution.position)
         links = run_links(document, selection, after)
         values = {

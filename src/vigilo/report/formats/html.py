@@ -98,12 +98,12 @@ def _most_telling_first(view: RunView) -> Iterator[Execution]:
     examples = [position for cause in run.summary.causes for position in cause.positions]
     newly_failing = [case.position for case in run.comparison.newly_failing] if run.comparison else []
     for positions in filter(None, (examples, newly_failing)):
-        yield from executions.at(positions)
+        yield from executions.at(positions).values()
     yield from chain(executions.scan("failed"), executions.scan("error"))
     if run.summary.has_uncounted_faults:
         yield from (each for each in executions.scan("passed") if each.uncounted_faults)
     if changed := changed_positions(run.comparison):
-        yield from executions.at(changed)
+        yield from executions.at(changed).values()
     yield from executions.scan("passed")
     if undecided_count(run):
         yield from executions.scan()

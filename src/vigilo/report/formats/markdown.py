@@ -92,7 +92,7 @@ class _MarkdownReport:
             yield "\n".join(f"- {label.capitalize()}: {prose(value, NAME * 2)}" for label, value in statistics)
 
         cases = comparison.newly_failing[:CASES]
-        executions = {each.position: each for each in self._view.executions.at([case.position for case in cases])}
+        executions = self._view.executions.at([case.position for case in cases])
         blocks = []
         for case in cases:
             lines = aligned(comparison_summary.changed_case_fields(case, executions.get(case.position)), VALUE)

@@ -156,7 +156,7 @@ def _print_newly_failing(page: Page, view: RunView, comparison: Comparison, limi
     cases = comparison.newly_failing[:limit]
     if not cases:
         return None
-    executions = {each.position: each for each in view.executions.at([case.position for case in cases])}
+    executions = view.executions.at([case.position for case in cases])
     _subheading(page, "Newly failing")
     for case in cases:
         page.line(Styled(one_line(case.case_name or case.case_id, 72), "strong"), indent=4)

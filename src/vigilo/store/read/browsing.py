@@ -2,19 +2,18 @@
 
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, or_, select
 
-from vigilo.model.execution import Execution, Verdict
+from vigilo.model.execution import Verdict
 from vigilo.model.jsonvalue import Json, as_text, dump, load
 from vigilo.model.run import RunStatus
 from vigilo.policy.redaction import is_redacted
 from vigilo.store.engine.bulk import plain
 from vigilo.store.engine.tables import executions, runs
-from vigilo.store.read import records
 
 UNFINISHED = "unfinished"
 SECTIONS = ("error", "failed", "passed", UNFINISHED)
@@ -153,10 +152,6 @@ def _said(actual: Json) -> Iterator[Json]:
         yield from (actual.get("text"), actual.get("structured"))
         for call in actual.get("tool_calls", ()):
             yield from call.values()
-
-
-def by_position(db: Connection, run_id: str, positions: Collection[int]) -> dict[int, Execution]:
-    return {execution.position: execution for execution in records.at(db, run_id, positions)}
 
 
 def trials_of(db: Connection, run_id: str, positions: range) -> list[tuple[int, Verdict | None]]:

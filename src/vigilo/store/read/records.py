@@ -61,9 +61,9 @@ def scan(store: Store, run_id: str, verdict: Verdict | None = None) -> Iterator[
         after = page[-1].position
 
 
-def at(db: Connection, run_id: str, positions: Collection[int]) -> list[Execution]:
-    """In dataset order."""
-    return _read(db, run_id, [executions.c.position.in_(positions)])
+def at(db: Connection, run_id: str, positions: Collection[int]) -> dict[int, Execution]:
+    """By position, in dataset order."""
+    return {each.position: each for each in _read(db, run_id, [executions.c.position.in_(positions)])}
 
 
 def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
