@@ -1,6 +1,6 @@
 """The pages that list runs, show a run, and show one of its cases."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -31,7 +31,7 @@ class TemplateResponse:
     """What a page's function gives the server to render."""
 
     template: str
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any]
     status: int = 200
 
 

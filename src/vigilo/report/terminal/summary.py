@@ -185,7 +185,7 @@ def _in_clauses(detail: str, room: int) -> str:
     return "\n".join(each if width_of(each) <= room else each.replace(", needs ", ",\nneeds ") for each in clauses)
 
 
-def _print_ending(page: Page, view: RunView, example: Execution | None = None) -> None:
+def _print_ending(page: Page, view: RunView, example: Execution | None) -> None:
     """The verdict comes last, where the eye lands and where a log's tail starts."""
     print_verdict(page, view)
     print_steps(page, next_steps(view, example))

@@ -15,9 +15,9 @@ Item = TypeVar("Item")
 BATCH_SIZE = 500
 
 
-def batches(items: Iterable[Item], size: int = BATCH_SIZE) -> Iterator[list[Item]]:
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     remaining = iter(items)
-    while batch := list(islice(remaining, size)):
+    while batch := list(islice(remaining, BATCH_SIZE)):
         yield batch
 
 

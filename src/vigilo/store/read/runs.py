@@ -55,8 +55,8 @@ def document(db: Connection, name: str, *, decides_gate: bool = True) -> RunDocu
     return _document(db, row)
 
 
-def newest(db: Connection, limit: int, offset: int = 0) -> list[RunDocument]:
-    query = select(runs.c.status, runs.c.document).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
+def newest(db: Connection, limit: int) -> list[RunDocument]:
+    query = select(runs.c.status, runs.c.document).order_by(runs.c.created_at.desc()).limit(limit)
     return [_document(db, row) for row in db.execute(query).all()]
 
 
