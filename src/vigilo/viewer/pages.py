@@ -12,7 +12,6 @@ from vigilo.report.html.case_page import CasePage, DisplayLimits
 from vigilo.report.html.tables import Links, outcome, recorded_changes, row_of
 from vigilo.report.view import Commands, RunView, StoredExecutions
 from vigilo.runner.commands.watch import is_interrupted
-from vigilo.store.engine.bulk import plain
 from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.store.read import browsing, records, runs
 from vigilo.store.read.browsing import Place, Selection
@@ -120,7 +119,7 @@ def _neighbour(
 def stored_run(db: Connection, name: str) -> RunDocument:
     """Finds a run in the store, and never an export: an address must not be able to name a file."""
     try:
-        return runs.document(db, plain(name) or "", decides_gate=False)
+        return runs.document(db, name, decides_gate=False)
     except InputError as error:
         raise NotFoundError(*error.problems) from None
 
