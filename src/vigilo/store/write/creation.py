@@ -1,10 +1,10 @@
 """Storing a new run. The caller does all of it in one transaction, so that no run is ever seen half made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, cast, func, literal, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, cast, func, literal, select
 
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.jsonvalue import dump
@@ -158,19 +158,14 @@ def copy_baseline(db: Connection, source_id: str, run_id: str) -> None:
 
 
 def _copy_rows(
-    db: Connection,
-    table: Table,
-    source_id: str,
-    run_id: str,
-    which: ColumnElement[bool] | None = None,
-    reset: set[str] | None = None,
+    db: Connection, table: Table, source_id: str, run_id: str, *which: ColumnElement[bool], reset: Collection[str] = ()
 ) -> None:
     """Columns in `reset` are left out, so they take their defaults."""
-    values: dict[str, ColumnElement[Any]] = {c.name: c for c in table.c if c.name not in (reset or ())}
+    values: dict[str, ColumnElement[Any]] = {c.name: c for c in table.c if c.name not in reset}
     values["run_id"] = literal(run_id)
     if table is executions:
         padded_position = func.substr(cast(literal(10**12, BigInteger) + table.c.position, Text), 2, type_=Text)
         values["id"] = literal(_execution_id_prefix()).concat(padded_position)
         values["chunk_number"] = table.c.position // CHUNK_SIZE
-    rows = select(*values.values()).where(table.c.run_id == source_id, true() if which is None else which)
+    rows = select(*values.values()).where(table.c.run_id == source_id, *which)
     db.execute(table.insert().from_select(list(values), rows))
