@@ -56,20 +56,20 @@ def record(db: Connection, run_id: str, updates: Sequence[ExecutionUpdate]) -> l
     found = db.execute(_STILL_OPEN, {"run_id": run_id, "positions": [change.position for change in updates]}).all()
     attempt_counts: dict[int, int] = dict(found)
 
-    taken, execution_rows, attempt_rows, result_rows = [], [], [], []
+    taken, redone, execution_rows, attempt_rows, result_rows = [], [], [], [], []
     for change in updates:
         is_next = attempt_counts.pop(change.position, None) == change.earlier_attempt_count
         taken.append(is_next)
         if not is_next:
             continue
+        if change.replaces_results:
+            redone.append(change.position)
         execution_rows.append(_execution_row(run_id, change))
         for attempt in change.attempts:
             attempt_rows.append(_attempt_row(run_id, change.position, attempt))
         for number, result in enumerate(change.score.results if change.score else ()):
             result_rows.append(_result_row(run_id, change.position, number, result))
-    if redone := [
-        change.position for change, is_next in zip(updates, taken, strict=True) if is_next and change.replaces_results
-    ]:
+    if redone:
         results = evaluator_results.c
         db.execute(delete(evaluator_results).where(results.run_id == run_id, results.position.in_(redone)))
     update_rows(db, executions, execution_rows, columns=_COLUMNS)
