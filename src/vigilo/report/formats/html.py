@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple, TextIO
 
 from jinja2 import Environment
@@ -23,7 +22,7 @@ from vigilo.report.html.tables import (
     row_of,
 )
 from vigilo.report.run_summary import undecided_count
-from vigilo.report.view import RunView
+from vigilo.report.view import RunView, faulty_executions
 from vigilo.store.read.browsing import SECTIONS, UNFINISHED
 
 TITLE = "HTML"
@@ -99,9 +98,7 @@ def _most_telling_first(view: RunView) -> Iterator[Execution]:
     newly_failing = [case.position for case in run.comparison.newly_failing] if run.comparison else []
     for positions in filter(None, (examples, newly_failing)):
         yield from executions.at(positions).values()
-    yield from chain(executions.scan("failed"), executions.scan("error"))
-    if run.summary.has_uncounted_faults:
-        yield from (each for each in executions.scan("passed") if each.uncounted_faults)
+    yield from faulty_executions(view)
     if changed := changed_positions(run.comparison):
         yield from executions.at(changed).values()
     yield from executions.scan("passed")
