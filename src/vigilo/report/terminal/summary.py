@@ -78,9 +78,9 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
     if not causes:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
-    changed_case_fields = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
-    is_the_story = not (run.passed or changed_case_fields)
-    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, changed_case_fields)
+    newly_failing = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
+    is_the_story = not (run.passed or newly_failing)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, newly_failing)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -109,8 +109,7 @@ def _print_scores(page: Page, run: RunDocument) -> None:
     if scores := dimension_scores(run):
         page.heading("Scores by dimension")
         page.table([(name(dimension), score) for dimension, score in scores])
-    tags = weakest_tags(run)
-    _print_listing(page, "Tags with the lowest pass rate", tags[:ROWS_LISTED], 0)
+    _print_listing(page, "Tags with the lowest pass rate", weakest_tags(run), 0)
 
 
 def _print_listing(page: Page, heading: str, rows: list[tuple[str, str]], total: int) -> None:
