@@ -32,8 +32,9 @@ class StoreError(RunError):
 class Store:
     def __init__(self, database_url: str | None = None) -> None:
         self.url = locate_store(database_url)
-        self.name = without_password(self.url)
-        self.file = Path(self.name) if self.url.drivername == "sqlite" else None
+        self.file = Path(str(self.url.database)) if self.url.drivername == "sqlite" else None
+        without_password = self.url.difference_update_query(["password", "sslpassword"])
+        self.name = str(self.file) if self.file else without_password.render_as_string(hide_password=True)
         self.options = ("--database-url", f"sqlite:///{self.name}" if self.file else self.name) if database_url else ()
         """What a later command must be given to find this store, without its password."""
         self.engine = connect(self.url)
@@ -137,12 +138,6 @@ def locate_store(database_url: str | None) -> URL:
     if url.host or url.database in (None, "", ":memory:"):
         raise bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
     return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
-
-
-def without_password(url: URL) -> str:
-    if url.drivername == "sqlite":
-        return str(url.database)
-    return url.difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
 
 
 def bad_url(fault: str, remedy: str) -> InputError:
