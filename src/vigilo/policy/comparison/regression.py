@@ -130,26 +130,21 @@ class _Test(NamedTuple):
 
 def _test(pairs: PassCounts, trials: int, policy: BaselinePolicy) -> _Test:
     before, after = (sum(passes[side] * cases for passes, cases in pairs.items()) for side in (0, 1))
-    rates, changes = Sums(pairs.total(), before, after).difference(trials), _cases_by_change(pairs)
-    p_value = paired_p(changes, trials)
+    rates = Sums(pairs.total(), before, after).difference(trials)
+    cases_by_change: Counter[int] = Counter()
+    for (old, new), cases in pairs.items():
+        cases_by_change[new - old] += cases
+    p_value = paired_p(cases_by_change, trials)
     if trials == 1:
         low, high = newcombe_interval(pairs[1, 1], pairs[0, 1], pairs[1, 0], pairs[0, 0], policy.alpha)
     else:
-        low, high = paired_t_interval(changes, trials, policy.alpha)
+        low, high = paired_t_interval(cases_by_change, trials, policy.alpha)
     regression = {
         "no_detected_drop": p_value < policy.alpha and not reaches(rates.difference, -policy.max_drop),
         "non_inferior": not reaches(low, -policy.max_drop),
         "no_newly_failing": pairs[trials, 0] > 0,
     }[policy.require]
     return _Test(rates, p_value, [low, high], regression)
-
-
-def _cases_by_change(pairs: PassCounts) -> Counter[int]:
-    """How many pairs gained each number of passes. A loss is negative."""
-    changes: Counter[int] = Counter()
-    for (before, after), cases in pairs.items():
-        changes[after - before] += cases
-    return changes
 
 
 def _count_lost(pairs: PassCounts) -> int:
@@ -213,8 +208,8 @@ def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | 
 
 
 def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy) -> str:
-    changes = _cases_by_change(pairing.pairs)
-    lost, gained = (sum(cases for change, cases in changes.items() if change * sign > 0) for sign in (-1, 1))
+    lost = _count_lost(pairing.pairs)
+    gained = sum(cases for (before, after), cases in pairing.pairs.items() if after > before)
     of_paired = f"of {counted(comparison.paired_case_count, 'case')} compared"
     if not lost and not gained:
         detail = f"{of_paired}, none changed"
