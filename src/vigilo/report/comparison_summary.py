@@ -58,17 +58,17 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))
     asked = [fields[label] for label in labels if label in fields]
     # The baseline passed, so it had a reply. This run may have had none.
-    before = (
-        Field("before", "(redacted)", "redacted")
-        if case.baseline_reply is None
-        else field("before", case.baseline_reply)
-    )
+    before = _preview("before", case.baseline_reply, "(redacted)")
     # Like `before`, the preview has the tool calls as well as the text.
     if execution and not (execution.actual and execution.actual.get("tool_calls")):
         now = reply_field("now", execution.actual)
     else:
-        now = Field("now", "(redacted, or no reply)", "redacted") if case.reply is None else field("now", case.reply)
+        now = _preview("now", case.reply, "(redacted, or no reply)")
     return [*asked, before, now, Field("cause", case.cause or "")]
+
+
+def _preview(label: str, reply: str | None, if_absent: str) -> Field:
+    return Field(label, if_absent, "redacted") if reply is None else field(label, reply)
 
 
 def _moved(
