@@ -1,12 +1,11 @@
 """All that can be found wrong with an `agent` block, or with a case for it, before the first call."""
 
 from collections.abc import Callable, Iterable, Iterator
-from uuid import UUID
 
 from pydantic import ValidationError
 
 from vigilo.attempt.conversation import Conversation, ConversationSettings, max_steps, scripted_turns, tool_results
-from vigilo.model.case import AttemptIds, Case
+from vigilo.model.case import NO_IDS, Case
 from vigilo.model.config import explain, is_ignored_key, quote
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import JsonObject
@@ -18,8 +17,6 @@ from vigilo.targets.kinds import target_spec
 from vigilo.targets.replies.reader import mapping_problems
 from vigilo.targets.request_templates import RequestError
 
-_NIL = str(UUID(int=0))
-_REHEARSAL_IDS = AttemptIds(_NIL, _NIL, _NIL, 1)
 _RESULT_KEYS = ("name", "arguments", "result")
 
 
@@ -67,9 +64,9 @@ def _settings_problems(agent: Agent) -> list[Problem]:
 def _rehearsal(message_format: MessageFormat, case: Case, in_conversation: bool) -> Iterator[Turn]:
     """Gives the calls that an attempt would make, if the agent answered each turn at once."""
     if not in_conversation:
-        yield Turn(case, _REHEARSAL_IDS)
+        yield Turn(case, NO_IDS)
         return
-    conversation = Conversation(message_format, case, _REHEARSAL_IDS, Meter())
+    conversation = Conversation(message_format, case, NO_IDS, Meter())
     if conversation.is_agents_move:
         yield conversation.turn
     for text in scripted_turns(case):

@@ -77,8 +77,8 @@ def try_(
     A VALUE is a word, a sentence, JSON, or YAML such as '{label: positive}'. The exit code is 0 whether the reply
     passes or fails, and 3 if the evaluator errors.
     """
-    from vigilo.evaluators.trial import NIL, read_reply, try_evaluator
-    from vigilo.model.case import Case
+    from vigilo.evaluators.single_reply import read_reply, try_evaluator
+    from vigilo.model.case import NIL_ID, Case
     from vigilo.model.errors import InputError, Problem
     from vigilo.model.run import ExitCode
     from vigilo.report.terminal.listing import print_evaluation
@@ -87,7 +87,7 @@ def try_(
         raise InputError(Problem("exactly one of --text and --reply is needed", "Give the reply, as in --text Paris."))
     if not isinstance(settings := _read(config, "--config"), dict):
         raise InputError(Problem("this is not a mapping", "Write it as '{key: value}'.", file="--config"))
-    case = Case(id=NIL, task_type="trial", input=_read(input_, "--input"))
+    case = Case(id=NIL_ID, task_type="trial", input=_read(input_, "--input"))
     case.expected, case.context = _read(expected, "--expected"), _read(context, "--context")
     actual = read_reply(_read(reply, "--reply") if text is None else text)
     with _catalog(paths, database_url) as catalog:

@@ -30,6 +30,11 @@ class AttemptIds:
     """Counted from 1."""
 
 
+NIL_ID = "00000000-0000-0000-0000-000000000000"
+NO_IDS = AttemptIds(NIL_ID, NIL_ID, NIL_ID, 1)
+"""These stand in where a case is tried outside any run."""
+
+
 @dataclass(frozen=True, slots=True)
 class CaseDigests:
     """Tells which part of a case was edited. Each digest covers the parts before it too, so none can be guessed."""

@@ -8,8 +8,6 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.support.scrubbing import OUTPUT, Scrubber, Secret
 
-CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-
 _SHORTEST_KEY = 4
 # What people give as the key of a local server that needs none.
 _PLACEHOLDERS = ("none", "null", "empty", "dummy", "fake", "test", "unused", "local", "ollama")
@@ -44,7 +42,7 @@ class Secrets:
             elif not (value := self._environ.get(name, "").strip()):
                 state = "empty" if name in self._environ else "not set"
                 yield Problem(f"the environment variable `{name}` is {state}", f"Set it: export {name}=…")
-            elif CONTROL_CHARACTER.search(value) or not value.isprintable():
+            elif not value.isprintable():
                 yield Problem(f"`{name}` holds a line break or a control character", "Set it to one line of text.")
             else:
                 self.remember(value, f"${{{name}}}")

@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.helpers.data import data_file
 from tests.targets.calling import ANTHROPIC, OPENAI, completion, make_agent, raw, read
 from vigilo.attempt.checks import check_agent
-from vigilo.evaluators.trial import read_reply
+from vigilo.evaluators.single_reply import read_reply
 from vigilo.model.attempt import Usage
 from vigilo.model.errors import InputError
 

@@ -18,12 +18,10 @@ from vigilo.loading.datasets.cases import (
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import Document, checked
 from vigilo.loading.documents.text import CASE_TOO_LARGE
-from vigilo.model.case import Case
+from vigilo.model.case import NIL_ID, Case
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json
 from vigilo.model.limits import MAX_CASE_BYTES
-
-_NO_ID = "00000000-0000-0000-0000-000000000000"
 
 
 class ListedDataset(Dataset):
@@ -53,7 +51,7 @@ class ListedDataset(Dataset):
             self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
         except InputError as error:
             problems.extend(error.problems, document.locate)
-            self.dataset_id = _NO_ID
+            self.dataset_id = NIL_ID
 
     def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
         claims.begin(self.name, self._describe)

@@ -11,12 +11,13 @@ from vigilo import __version__
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent, Http
-from vigilo.support.secrets import CONTROL_CHARACTER, REFERENCE, Secrets
+from vigilo.support.secrets import REFERENCE, Secrets
 from vigilo.support.templates import Template
 from vigilo.targets.base import Turn
 from vigilo.targets.http.credentials import learn_credentials, literal_credential, mask_url, url_credentials
 from vigilo.targets.request_templates import PlacedTemplate, RequestError, template_problems
 
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _BROKEN_REFERENCE = re.compile(r"\$\{(?![{%])")
 _SHELL_VARIABLE = re.compile(r"(?:^|[\s=/])\$([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b")
@@ -37,7 +38,7 @@ class HeaderTemplate:
 
     def render(self, turn: Turn, values: Mapping[str, str]) -> str:
         text = self._template.text(turn.variables())
-        if CONTROL_CHARACTER.search(text):
+        if _CONTROL_CHARACTER.search(text):
             remedy = "Encode it in the template, as in `{{ input.name | urlencode }}`, or send it in the body."
             raise RequestError(self._template.place, "a header cannot hold a line break or a control character", remedy)
         for stand_in, reference in self.references.items():
@@ -158,7 +159,7 @@ def header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
             yield Problem("the URL's user and password are sent as this header too", "Keep one of the two.", place)
         elif name.lower() in seen:
             yield Problem(f"`{name}` is given twice: case does not matter in a header's name", "Keep one.", place)
-        elif CONTROL_CHARACTER.search(value.strip()):
+        elif _CONTROL_CHARACTER.search(value.strip()):
             yield Problem("a header cannot hold a line break or a control character", "Write it on one line.", place)
         else:
             yield from (problem.under(*place) for problem in _reference_problems(value, secrets))

@@ -1,6 +1,5 @@
 """Evidence as reports show it: `expected` against `actual`, and a `detail` line where those two don't say it all."""
 
-import re
 from collections.abc import Sequence
 
 from vigilo.evaluators.builtins.common.selector import Selector
@@ -8,6 +7,7 @@ from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject, dump, parse, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING
+from vigilo.targets.replies.text import unfenced
 
 MAX_VALUE_CHARS = 4000
 MAX_DETAIL_CHARS = 600
@@ -17,8 +17,6 @@ NOTHING_RETRIEVED = "the reply has no retrieved documents; `agent.response.retri
 
 _ANSWER_KEYS = {"text", "structured", "tool_calls", "trace"}
 _READ_KEYS = {*_ANSWER_KEYS, "retrieved", "reasoning", "metadata", "usage", "error"}
-
-_FENCED = re.compile(r"\s*```[\w-]*(.*)```\s*", re.DOTALL)
 
 
 def clip(value: Json) -> Json:
@@ -83,8 +81,7 @@ def _left_out(actual: AgentOutput) -> tuple[str, list[str]] | None:
 
 
 def _holds_fenced_json(text: str) -> bool:
-    fenced = _FENCED.fullmatch(text)
     try:
-        return fenced is not None and parse(fenced[1]) is not None
+        return (inner := unfenced(text)) != text and parse(inner) is not None
     except ValueError:
         return False

@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-from uuid import UUID
 
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.host import EvaluatorHost
-from vigilo.model.case import AttemptIds, Case
+from vigilo.model.case import NO_IDS, Case
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
@@ -16,8 +15,6 @@ from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import refuse_stream
-
-NIL = str(UUID(int=0))
 
 _NEVER_CALLED = Agent.model_construct(provider="none", name="none")  # type: ignore[call-arg]
 
@@ -44,6 +41,6 @@ def try_evaluator(catalog: Catalog, ref: str, config: JsonObject, case: Case, ac
 
     async def evaluate() -> list[Evaluation]:
         async with EvaluatorHost(catalog, Defaults(), secrets, concurrency=1) as host:
-            return await host.for_plan([evaluator]).evaluate(case, actual, AttemptIds(NIL, NIL, NIL, 1))
+            return await host.for_plan([evaluator]).evaluate(case, actual, NO_IDS)
 
     return asyncio.run(evaluate())[0]
