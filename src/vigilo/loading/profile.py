@@ -8,12 +8,12 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from vigilo.loading.documents.document import checked, file_references, leaves, value_at
+from vigilo.loading.documents.document import checked, file_references, value_at
 from vigilo.loading.documents.overrides import OverriddenDocument
 from vigilo.loading.documents.sources import Source, read_document
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, leaves_with_paths
 from vigilo.model.profile import Profile
 
 _URL = "http://missing.invalid/"
@@ -93,7 +93,7 @@ def _warnings(document: OverriddenDocument) -> Iterator[Problem]:
             setting = f'--set {".".join(map(str, problem.path))}="$(cat FILE)"'
             remedy = f"If you meant the file's text, put that text in the profile, or pass `{setting}`."
             yield replace(problem, remedy=remedy)
-    for path, value in leaves(document.value.get("gate", {}), ("gate",)):
+    for path, value in leaves_with_paths(document.value.get("gate", {}), ("gate",)):
         if value is None and _is_a_check(path) and not document.is_overridden(path):
             remedy = "Give it a value, or remove the key." if len(path) > 2 else "Write `{}` for its defaults."
             yield Problem(f"`{path[-1]}` is empty, which is the same as leaving it out", remedy, path)

@@ -3,10 +3,12 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, NoReturn, TypeAlias
 
 import pydantic_core
 
+from vigilo.model.errors import KeyPath
 from vigilo.model.limits import MAX_NESTING
 
 Json: TypeAlias = Any
@@ -85,6 +87,15 @@ def canonical(value: Json) -> str:
 def as_text(value: Json) -> str:
     """Text as it is, and any other value as compact JSON."""
     return value if isinstance(value, str) else dump(value)
+
+
+def leaves_with_paths(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
+    """Gives each value that is neither a list nor an object, with its path counted on from `path`."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_with_paths(item, (*path, key))
+    else:
+        yield path, value
 
 
 def shorten(text: str, limit: int) -> str:

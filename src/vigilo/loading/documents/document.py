@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from vigilo.model.config import explain
 from vigilo.model.errors import InputError, KeyPath, Problem
-from vigilo.model.jsonvalue import Json, JsonObject, NestingError, dump, shorten, well_formed
+from vigilo.model.jsonvalue import Json, JsonObject, NestingError, dump, leaves_with_paths, shorten, well_formed
 from vigilo.model.limits import MAX_NESTING
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -135,21 +135,13 @@ def value_at(value: Json, path: KeyPath) -> Json:
     return value
 
 
-def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    else:
-        yield path, value
-
-
 def is_within(path: KeyPath, ancestor: KeyPath) -> bool:
     return path[: len(ancestor)] == ancestor
 
 
 def file_references(value: Json) -> Iterator[Problem]:
     """Warns of each `file://…` value, which other tools replace with the file's text. The caller adds the remedy."""
-    for path, leaf in leaves(value):
+    for path, leaf in leaves_with_paths(value):
         if isinstance(leaf, str) and leaf.startswith(FILE_REFERENCE) and "\n" not in leaf.rstrip():
             yield Problem(f"`{shorten(leaf.rstrip(), 80)}` is taken as written: no file is read", path=path)
 

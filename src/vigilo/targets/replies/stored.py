@@ -4,7 +4,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import Json, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import JsonPath
-from vigilo.targets.base import CallError
+from vigilo.targets.base import CallError, input_field
 from vigilo.targets.replies.failures import raise_if_failed, refuse_stream
 from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking
 from vigilo.targets.replies.tool_calls import find_calls, selected_calls
@@ -52,7 +52,7 @@ def _is_answer(body: Json) -> bool:
 
 def _transcribed_answers(trace: list[Json], case: Case | None) -> list[Json]:
     answers = [event.get("payload") for event in trace if isinstance(event, dict) and event.get("kind") == "assistant"]
-    for message in listed(case.input.get("messages")) if case and isinstance(case.input, dict) else ():
+    for message in listed(input_field(case, "messages")) if case else ():
         match message:
             case {"role": "assistant"} if answers[:1] == [message_text(message.get("content")) or ""]:
                 del answers[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from vigilo.model.case import Case
 from vigilo.model.errors import KeyPath, Problem
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, leaves_with_paths
 from vigilo.model.profile import Agent
 from vigilo.targets.base import Turn, input_field
 from vigilo.targets.http.json_protocol import JsonProtocol
@@ -64,11 +64,7 @@ def _filled(value: Json, variables: JsonObject) -> Json:
 
 
 def _strings(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield place, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(item, (*place, key))
+    return ((path, leaf) for path, leaf in leaves_with_paths(value, place) if isinstance(leaf, str))
 
 
 PROTOCOL = TemplateProtocol
