@@ -294,13 +294,11 @@ def create(
 ) -> int | None:
     """Queue a run for workers, and return. Needs PostgreSQL and Temporal."""
     from vigilo.cli.presenting import Presenter
-    from vigilo.cluster.client import require_cluster
+    from vigilo.cluster import client
     from vigilo.policy.wording import counted
 
     with c.open_store(database_url) as store:
-        address, presenter = require_cluster(store, temporal_address), Presenter(store, as_json)
-        from vigilo.cluster import client
-
+        address, presenter = client.require_cluster(store, temporal_address), Presenter(store, as_json)
         run = client.create(store, address, _request_of(suite), presenter.terminal)
         if run.finished:
             return presenter.show(presenter.view(run), run.exit_code)

@@ -14,8 +14,6 @@ from typing import Any
 from vigilo.model.errors import Problem, Problems, RunError, missing_extra
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
-from vigilo.runner.engine.finishing import stop_unpaired
-from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.store import workers
 from vigilo.store.engine.database import Store
@@ -58,6 +56,10 @@ def create(
     """Stores the run, starts its workflow and returns its document. `tuning` sets fields of `WorkflowInput`."""
     from vigilo.cluster.temporal import Temporal, TemporalError
     from vigilo.cluster.workflow import WorkflowInput
+
+    # These load the readers, the targets and the evaluators, which following a run does not need.
+    from vigilo.runner.engine.finishing import stop_unpaired
+    from vigilo.runner.prepare.new_run import prepare_test
 
     new = prepare_test(store, request, observer, chunk_size)
     if new.unpairable:
