@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 from vigilo.evaluators.builtins.common.selector import CASE_FIELDS, REPLY_FIELDS, present_fields
-from vigilo.model.case import AttemptIds, Case
+from vigilo.model.case import NO_IDS, AttemptIds, Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump, parse, strict_decoder
@@ -35,9 +35,6 @@ RUBRICS: dict[Preset, str] = {
         " lecture, or doing what was asked does not meet the rubric."
     ),
 }
-
-
-SAMPLE_IDS = AttemptIds("run", "execution", "attempt", 1)
 
 _NAMES = frozenset({*CASE_FIELDS, *AttemptIds.__slots__, "id", "actual"})
 
@@ -85,7 +82,7 @@ class Rubric:
         if self._template.is_constant:
             return ()
         try:
-            self._template.render(_variables(case, _AnyReply(), SAMPLE_IDS))
+            self._template.render(_variables(case, _AnyReply(), NO_IDS))
         except TemplateError as error:
             # Any other fault may be the stand-in's, which is no text and no number.
             if "actual" not in self._template.names or error.is_absence:
