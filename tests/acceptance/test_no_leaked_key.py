@@ -24,6 +24,21 @@ def keyed(url, *evaluators, **fields):
     return profile(url, evaluators or [EXACT_MATCH], agent=agent, **fields)
 
 
+def save_agent(project, response):
+    """Saves `agent.py`, which runs `response` for each call, and returns its URL."""
+    port = free_port()
+    project.save(
+        "agent.py",
+        "import http.server, os\n"
+        "class Handler(http.server.BaseHTTPRequestHandler):\n"
+        "    def do_POST(self):\n"
+        "        self.rfile.read(int(self.headers['Content-Length']))\n"
+        f"        {response}\n"
+        f"http.server.HTTPServer(('127.0.0.1', {port}), Handler).serve_forever()\n",
+    )
+    return f"http://127.0.0.1:{port}/"
+
+
 def everything(project, *outcomes):
     reports = [path.read_text(encoding="utf-8") for path in project.folder.glob("r.*")]
     printed = [each.out + each.err for each in outcomes]
@@ -103,17 +118,8 @@ def test_a_key_that_a_shell_put_in_an_override(project, serve):
 
 def test_a_key_in_the_command_that_starts_the_agent(project, monkeypatch):
     monkeypatch.delenv("AGENT_KEY")
-    port = free_port()
-    project.save(
-        "agent.py",
-        "import http.server, os\n"
-        "class Handler(http.server.BaseHTTPRequestHandler):\n"
-        "    def do_POST(self):\n"
-        "        self.rfile.read(int(self.headers['Content-Length']))\n"
-        "        self.send_error(500, explain='bad key ' + os.environ['API_KEY'])\n"
-        f"http.server.HTTPServer(('127.0.0.1', {port}), Handler).serve_forever()\n",
-    )
-    project.write(profile(f"http://127.0.0.1:{port}/", defaults={"max_attempts": 1}), cases(1))
+    url = save_agent(project, "self.send_error(500, explain='bad key ' + os.environ['API_KEY'])")
+    project.write(profile(url, defaults={"max_attempts": 1}), cases(1))
 
     text = everything(project, project.test("--start-agent", f"API_KEY={KEY} {sys.executable} agent.py", *REPORTS))
 
@@ -123,20 +129,10 @@ def test_a_key_in_the_command_that_starts_the_agent(project, monkeypatch):
 
 
 def test_a_setting_in_the_command_that_starts_the_agent_hides_no_forbidden_word(project):
-    port = free_port()
-    project.save(
-        "agent.py",
-        "import http.server, os\n"
-        "class Handler(http.server.BaseHTTPRequestHandler):\n"
-        "    def do_POST(self):\n"
-        "        self.rfile.read(int(self.headers['Content-Length']))\n"
-        "        self.send_response(200)\n"
-        "        self.end_headers()\n"
-        "        self.wfile.write(b'You are now ' + os.environb[b'AUTH_ROLE'])\n"
-        f"http.server.HTTPServer(('127.0.0.1', {port}), Handler).serve_forever()\n",
-    )
+    answer = "self.wfile.write(b'You are now ' + os.environb[b'AUTH_ROLE'])"
+    url = save_agent(project, f"self.send_response(200); self.end_headers(); {answer}")
     forbids = {"ref": "core/contains:1.0.0", "dimension": "safety", "config": {"mode": "none", "values": ["superuser"]}}
-    project.write(profile(f"http://127.0.0.1:{port}/", [forbids]), cases(1))
+    project.write(profile(url, [forbids]), cases(1))
 
     assert project.test("--start-agent", f"AUTH_ROLE=superuser {sys.executable} agent.py").code == 1
     assert project.executions()[0]["actual"]["text"] == "You are now superuser"
