@@ -147,6 +147,8 @@ def test_any_text_is_read_or_refused_and_no_mark_shows(text):
     except InputError as error:
         shown = str(error)
     assert "\\ufdd" not in json.dumps(shown)
+    # The characters that stand in for refused ones are counted down from U+10FFFD.
+    assert "\\udbff" not in json.dumps(shown)
 
 
 @pytest.mark.parametrize(
