@@ -31,7 +31,8 @@ def extended(tmp_path_factory):
     (copy / "targets/echo.py").write_text(TARGET)
     (copy / "evaluators/builtins/one_line.py").write_text(BUILTIN)
     (copy / "report/formats/verdicts.py").write_text(REPORT)
-    edit(copy / "model/profile.py", "    http: Http\n", "    http: Http | None = None\n    echo: bool = False\n")
+    edit(copy / "model/profile.py", "    recorded: bool", "    echo: bool = False\n    recorded: bool")
+    edit(copy / "model/profile.py", "_OTHER_KINDS = (", '_OTHER_KINDS = ("echo", ')
     edit(copy / "targets/kinds.py", '"http": HttpSpec', '"http": HttpSpec, "echo": EchoSpec')
     edit(copy / "targets/kinds.py", "\nKINDS", "from vigilo.targets.echo import EchoSpec\nKINDS")
     return {"PYTHONPATH": str(copy.parent)}

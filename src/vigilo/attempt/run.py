@@ -75,6 +75,7 @@ async def run_attempt(
     attempt.http_status, attempt.is_web_page = meter.http_status, meter.is_web_page
     attempt.usage, attempt.empty_paths = _usage(meter.tokens, settings.pricing), calls.empty_paths
     if output:
+        attempt.first_token_ms = calls.first_token_ms
         _add_figures(output, attempt)
     return AttemptResult(attempt, output)
 
@@ -85,6 +86,7 @@ class _Calls:
     def __init__(self, target: Target, case: Case, ids: AttemptIds) -> None:
         self.meter = Meter()
         self.empty_paths: list[str] = []
+        self.first_token_ms: float | None = None
         self._target, self._case, self._ids = target, case, ids
 
     async def make(self, user: User | None, max_steps: int) -> AgentOutput:
@@ -107,6 +109,8 @@ class _Calls:
             # A check that forbids something in any turn must not find none to search.
             set_turns(reply.output, [(answer_of(reply.output), reply.unopened_thinking)])
         self.empty_paths = [key for key in reply.empty_paths if key in self.empty_paths or not meter.answered_calls]
+        if reply.first_token_ms is not None:
+            self.first_token_ms = max(self.first_token_ms or 0.0, reply.first_token_ms)
         meter.tokens.append(reply.tokens)
         meter.answered_calls += 1
         return reply
@@ -128,6 +132,8 @@ def _add_figures(output: AgentOutput, attempt: Attempt) -> None:
     metadata["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
     if type(metadata.get("latency_ms")) not in (int, float) or metadata["latency_ms"] < 0:
         metadata["latency_ms"] = attempt.latency_ms
+    if attempt.first_token_ms is not None:
+        metadata["first_token_ms"] = attempt.first_token_ms
 
 
 def _as_call_error(error: Exception, meter: Meter) -> CallError:

@@ -14,6 +14,7 @@ FailureKind: TypeAlias = Literal[
     "quota",
     "bad_reply",
     "bad_request",  # the request could not be built from this case
+    "exception",  # a Python agent raised one, or its process ended
 ]
 
 
@@ -44,6 +45,8 @@ class Attempt:
     status: Literal["completed", "failed"]
     latency_ms: float
     """Time spent in calls, as Vigilo measured it: no queueing, and no waiting out back-pressure."""
+    first_token_ms: float | None = None
+    """The longest that one of its streamed replies took to begin. None if it failed, or nothing was streamed."""
     http_status: int | None = None
     throttled_count: int = 0
     error_kind: FailureKind | None = None

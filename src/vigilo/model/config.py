@@ -88,7 +88,7 @@ def _problem(detail: ErrorDetails, model: type[BaseModel]) -> Problem:
     if kind == "vigilo":
         return Problem(context["message"], context["remedy"], path)
     if kind == "missing":
-        return Problem(f"`{path[-1]}` is required", f"Add `{path[-1]}`.", path)
+        return Problem(f"`{path[-1]}` is required", context.get("remedy", f"Add `{path[-1]}`."), path)
     if kind == "extra_forbidden":
         return Problem(f"unknown key `{path[-1]}`", _remedy_for_unknown_key(model, path), path)
     wanted = "Input should be a mapping" if kind in ("model_type", "dict_type") else detail["msg"]

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
-from vigilo.model.config import ConfigModel, Count, Fraction, Name, NonNegative, Positive, PositiveCount
+from vigilo.model.config import ConfigModel, Count, Fraction, Name, NonNegative, Positive, PositiveCount, invalid
 from vigilo.model.errors import KeyPath
 from vigilo.model.jsonvalue import JsonObject
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
+
+_OTHER_KINDS = ("python", "recorded")
 
 
 class Http(ConfigModel):
@@ -57,10 +60,24 @@ class Agent(ConfigModel):
     model: str | None = None
     prompt_config_id: str | None = None
     prompt_config_version: str | None = None
-    http: Http
+    python: Name | None = Field(None, description="A function, as `file.py:name` or `module:name`.")
+    recorded: bool = Field(False, description="Score each case's `reply`, and call nothing.")
+    http: Http | None = Field(None, validate_default=True)
     config: JsonObject = Field(default_factory=dict, description="Free-form; `request_format` picks the body.")
     response: ResponseMapping = Field(default_factory=ResponseMapping)
     pricing: Pricing | None = None
+
+    @field_validator("http")
+    @classmethod
+    def _check_one_kind(cls, http: Http | None, info: ValidationInfo) -> Http | None:
+        """A check on the whole block would wait until all its other faults were corrected."""
+        given = [key for key in _OTHER_KINDS if info.data.get(key)] + (["http"] if http else [])
+        if len(given) > 1:
+            raise invalid(f"`{given[0]}` and `{given[1]}` each say what answers", "Keep one of the two.")
+        if not given and all(key in info.data for key in _OTHER_KINDS):
+            remedy = "Add `http: {url: …}`, or else `python: FILE:FUNCTION` or `recorded: true`."
+            raise PydanticCustomError("missing", "", {"remedy": remedy})
+        return http
 
     @property
     def holds_conversations(self) -> bool:
@@ -92,6 +109,7 @@ class Rule(ConfigModel):
     min_pass_all_k: Fraction | None = None
     k: PositiveCount | None = None
     max_p95_latency_ms: NonNegative | None = None
+    max_p95_first_token_ms: NonNegative | None = None
     max_cost: NonNegative | None = None
     max_attempt_failure_rate: Fraction | None = Field(None, description="The share of attempts that got no reply.")
 

@@ -82,6 +82,8 @@ class Reply:
     """The provider gave these ids to `requests`."""
     unopened_thinking: str = ""
     tokens: TokenCounts = (None, None)
+    first_token_ms: float | None = None
+    """A streamed reply took this long to bring its first text or tool call."""
     empty_paths: list[str] = field(default_factory=list)
     """The paths under these keys of `agent.response` found nothing."""
 

@@ -35,7 +35,9 @@ def running_agent(bound: BoundProfile, controls: Controls) -> Iterator[None]:
     for credential in command_credentials(controls.start_agent):
         bound.secrets.remember(credential)
         bound.secrets.treat_as_key(credential)
-    url = URL(bound.secrets.resolve(bound.profile.agent.http.url))
+    if (http := bound.profile.agent.http) is None:
+        raise _refusal("the agent has no `http.url`, so there is no server to start", "Leave out `--start-agent`.")
+    url = URL(bound.secrets.resolve(http.url))
     if os.name != "posix":
         raise _refusal("this needs a POSIX system", "Start the agent yourself.")
     if _accepts_connections(url):

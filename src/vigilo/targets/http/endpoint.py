@@ -10,7 +10,7 @@ from blake3 import blake3
 from vigilo import __version__
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.profile import Agent, Http
+from vigilo.model.profile import Http
 from vigilo.support.secrets import REFERENCE, Secrets
 from vigilo.support.templates import Template
 from vigilo.targets.base import Turn
@@ -96,18 +96,18 @@ def origin_hash(http: Http, secrets: Secrets) -> str:
     return blake3(f"{url.scheme}://{url.hostname}:{port}".encode()).hexdigest()
 
 
-def endpoint_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
-    yield from (problem.under(*_URL) for problem in _url_problems(agent.http.url, secrets))
-    if not _TOKEN.fullmatch(agent.http.method):
-        yield Problem(f"{quote(agent.http.method)} is not an HTTP method", "Use POST or PUT.", ("http", "method"))
-    yield from header_problems(agent, secrets)
+def endpoint_problems(http: Http, in_conversation: bool, secrets: Secrets | None) -> Iterator[Problem]:
+    yield from (problem.under(*_URL) for problem in _url_problems(http.url, secrets))
+    if not _TOKEN.fullmatch(http.method):
+        yield Problem(f"{quote(http.method)} is not an HTTP method", "Use POST or PUT.", ("http", "method"))
+    yield from header_problems(http, in_conversation, secrets)
 
 
-def endpoint_warnings(agent: Agent) -> Iterator[Problem]:
+def endpoint_warnings(http: Http) -> Iterator[Problem]:
     remedy = "It is stored with the run. Put it in an environment variable, and write `${NAME}` in its place."
-    if any(url_credentials(agent.http.url)):
+    if any(url_credentials(http.url)):
         yield Problem("the URL holds a credential", remedy, _URL)
-    for name, value in agent.http.headers.items():
+    for name, value in http.headers.items():
         if variable := _SHELL_VARIABLE.search(value):
             yield Problem("`$NAME` is sent as written", f"Write `${{{variable[1]}}}`.", ("http", "headers", name))
         elif literal_credential(name, value):
@@ -144,10 +144,10 @@ def _is_http_url(url: str) -> bool:
         return False
 
 
-def header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
+def header_problems(http: Http, in_conversation: bool, secrets: Secrets | None) -> Iterator[Problem]:
     """None of these quotes a value, which may be a credential."""
     seen = set()
-    for name, value in agent.http.headers.items():
+    for name, value in http.headers.items():
         place = ("http", "headers", name)
         if not _TOKEN.fullmatch(name):
             yield Problem(
@@ -155,7 +155,7 @@ def header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
             )
         elif name.lower() in ("content-length", "transfer-encoding"):
             yield Problem(f"`{name}` is worked out for each request", "Remove it.", place)
-        elif name.lower() == "authorization" and re.search(r"://[^/?#]*@", agent.http.url):
+        elif name.lower() == "authorization" and re.search(r"://[^/?#]*@", http.url):
             yield Problem("the URL's user and password are sent as this header too", "Keep one of the two.", place)
         elif name.lower() in seen:
             yield Problem(f"`{name}` is given twice: case does not matter in a header's name", "Keep one.", place)
@@ -163,5 +163,5 @@ def header_problems(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
             yield Problem("a header cannot hold a line break or a control character", "Write it on one line.", place)
         else:
             yield from (problem.under(*place) for problem in _reference_problems(value, secrets))
-            yield from template_problems(REFERENCE.sub("0", value), place, agent.holds_conversations)
+            yield from template_problems(REFERENCE.sub("0", value), place, in_conversation)
         seen.add(name.lower())

@@ -5,6 +5,7 @@ import difflib
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from functools import cached_property
+from itertools import chain
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,8 @@ if TYPE_CHECKING:
 class HttpSpec(TargetSpec):
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
+        assert agent.http
+        self._http = agent.http
         written = agent.config.get("request_format")
         self._format = "vigilo_case" if written is None else written
 
@@ -55,7 +58,7 @@ class HttpSpec(TargetSpec):
         # Commands that only read runs are spared the import of aiohttp.
         from vigilo.targets.http.transport import Transport
 
-        http = self.agent.http
+        http = self._http
         endpoint = Endpoint(http, self._protocol.headers, secrets)
         transport = Transport(endpoint, http.timeout_secs or defaults.request_timeout_secs, secrets)
         pacer = Pacer(min(concurrency, http.max_concurrency or concurrency), self.agent.min_secs_between_calls)
@@ -70,15 +73,15 @@ class HttpSpec(TargetSpec):
             f"the URL of `{self.agent.name}` now resolves to another origin than when the run began",
             "Set the variables in its `http.url` as they were, or start a new run.",
         )
-        return Fingerprint(self.agent.http.url, origin_hash(self.agent.http, secrets), moved)
+        return Fingerprint(self._http.url, origin_hash(self._http, secrets), moved)
 
     def problems(self, secrets: Secrets | None) -> Iterator[Problem]:
-        yield from endpoint_problems(self.agent, secrets)
+        yield from endpoint_problems(self._http, self.agent.holds_conversations, secrets)
         yield from self._protocol_problems()
 
     def warnings(self) -> Iterator[Problem]:
         config = self.agent.config
-        yield from endpoint_warnings(self.agent)
+        yield from endpoint_warnings(self._http)
         for key, value in config.items():
             place = ("config", key)
             if key not in OWN_CONFIG_KEYS and (meant := difflib.get_close_matches(key, OWN_CONFIG_KEYS, 1, 0.85)):
@@ -93,10 +96,11 @@ class HttpSpec(TargetSpec):
             yield from protocol_class(self._format).warnings(self.agent)
 
     def learn_secrets(self, secrets: Secrets) -> None:
-        learn_credentials(self.agent.http, secrets)
+        learn_credentials(self._http, secrets)
 
     def message_format(self) -> MessageFormat | None:
-        return None if any(self._protocol_problems()) or any(header_problems(self.agent, None)) else self._protocol
+        faults = chain(self._protocol_problems(), header_problems(self._http, self.agent.holds_conversations, None))
+        return None if any(faults) else self._protocol
 
     def case_problems(self, case: Case) -> Iterable[Problem]:
         return self._protocol.case_problems(case)
@@ -113,7 +117,7 @@ class HttpSpec(TargetSpec):
 
     @cached_property
     def _headers(self) -> list[HeaderTemplate]:
-        return list(header_templates(self.agent.http).values())
+        return list(header_templates(self._http).values())
 
     def _protocol_problems(self) -> Iterable[Problem]:
         if self._format in protocol_names():
