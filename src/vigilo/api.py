@@ -4,8 +4,9 @@ import asyncio
 import json
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
@@ -23,6 +24,7 @@ from vigilo.runner.prepare.past_runs import find_run
 from vigilo.runner.prepare.request import Controls, Observer, Request, check_positive
 from vigilo.store.engine.database import Store
 from vigilo.support.scrubbing import OUTPUT
+from vigilo.targets.base import IN_CALLER, GivenFunction
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -53,8 +55,9 @@ class Run(RunDocument):
 
 
 class Options(TypedDict, total=False):
-    """Those of `vigilo run test`, under the same names."""
+    """Those of `vigilo run test`, under the same names, and `agent`: a function to call in this process."""
 
+    agent: Callable[..., Any] | None
     label: str | None
     trials: int | None
     baseline: Run | FilePath | None
@@ -79,6 +82,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(("junit", "markdown", "html"), _PATH),
     **dict.fromkeys(("tag", "case"), _LIST),
     **dict.fromkeys(("set", "map"), ((Collection,), "a mapping")),
+    "agent": ((Callable,), "a function. To name a file, use `set={'agent.python': 'app.py:answer'}`"),  # type: ignore[dict-item]
     "baseline": ((Run, str, os.PathLike), "a run, its name or an export's path"),
 }
 
@@ -90,8 +94,8 @@ def run_test(profile: Source, dataset: DatasetSource, **options: Unpack[Options]
 
 async def run_test_async(profile: Source, dataset: DatasetSource, **options: Unpack[Options]) -> Run:
     """`run_test`, without blocking the loop. Cancelled, it stores what has finished and leaves the run resumable."""
-    observer = _Cancellable()
-    running = asyncio.ensure_future(asyncio.to_thread(_run_test, profile, dataset, options, observer))
+    observer, loop = _Cancellable(), asyncio.get_running_loop()
+    running = asyncio.ensure_future(asyncio.to_thread(_run_test, profile, dataset, options, observer, loop))
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
@@ -124,13 +128,19 @@ class _Cancellable(Observer):
             raise InterruptedError
 
 
-def _run_test(profile: Source, dataset: DatasetSource, options: Options, observer: Observer) -> Run:
+def _run_test(
+    profile: Source,
+    dataset: DatasetSource,
+    options: Options,
+    observer: Observer,
+    loop: asyncio.AbstractEventLoop | None = None,
+) -> Run:
     _check_options(options)
     concurrency = options.get("concurrency") or DEFAULT_CONCURRENCY
     controls = Controls(concurrency=concurrency, start_agent=options.get("start_agent"), observer=observer)
     with Store(options.get("database_url")) as store:
         try:
-            run = test.run_test(store, _request(profile, dataset, options), controls)
+            run = test.run_test(store, _request(profile, dataset, options, loop), controls)
         except InputError as error:
             # A test runner prints it, and it may quote what an evaluator raised as it was loaded.
             error.args = error.problems = tuple(OUTPUT.scrub(list(error.problems), may_be_cut=True))
@@ -152,7 +162,9 @@ def _check_options(options: Options) -> None:
         raise InputError(*problems)
 
 
-def _request(profile: Source, dataset: DatasetSource, options: Options) -> Request:
+def _request(
+    profile: Source, dataset: DatasetSource, options: Options, loop: asyncio.AbstractEventLoop | None
+) -> Request:
     baseline, overrides, mappings = options.get("baseline"), options.get("set"), options.get("map")
     if isinstance(baseline, Run):
         source = baseline._view.executions
@@ -173,7 +185,13 @@ def _request(profile: Source, dataset: DatasetSource, options: Options) -> Reque
         sample=options.get("sample"),
         mappings=_listed(mappings),
         encoding=options.get("encoding"),
+        agent=None if (function := options.get("agent")) is None else _given(function, loop),
     )
+
+
+def _given(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> GivenFunction:
+    name = getattr(function, "__name__", type(function).__name__)
+    return GivenFunction(f"{IN_CALLER}{name}", function, copy_context(), loop)
 
 
 def _override(key: str, value: object) -> str:

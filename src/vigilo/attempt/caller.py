@@ -3,28 +3,48 @@
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from uuid import uuid4
 
 from vigilo.attempt.conversation import ScriptedUser, max_steps
 from vigilo.attempt.run import AttemptResult, AttemptSettings, run_attempt
+from vigilo.model.attempt import Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.profile import Agent, Defaults
 from vigilo.policy.retry import decide_retry
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
-from vigilo.targets.base import Target
+from vigilo.targets.base import Functions, LeasedTarget, Target
 from vigilo.targets.kinds import target_spec
 
 
 class Caller:
-    def __init__(self, target: Target, agent: Agent, defaults: Defaults, secrets: Secrets) -> None:
-        self._target = target
+    def __init__(self, target: Target | LeasedTarget, agent: Agent, defaults: Defaults, secrets: Secrets) -> None:
+        self.attempt: Callable[[Case, AttemptIds], Awaitable[AttemptResult]] = (
+            partial(self._leased_attempt, target)
+            if isinstance(target, LeasedTarget)
+            else partial(self._attempt, target)
+        )
         self._holds_conversations = agent.holds_conversations
         self._settings = AttemptSettings(secrets, agent.pricing, max_steps(agent) or 1)
         self._max_attempts = defaults.max_attempts
 
-    async def attempt(self, case: Case, ids: AttemptIds) -> AttemptResult:
+    async def _attempt(self, target: Target, case: Case, ids: AttemptIds) -> AttemptResult:
         user = ScriptedUser(case) if self._holds_conversations else None
-        return await run_attempt(self._target, user, None, case, ids, self._settings)
+        return await run_attempt(target, user, None, case, ids, self._settings)
+
+    async def _leased_attempt(self, target: LeasedTarget, case: Case, ids: AttemptIds) -> AttemptResult:
+        """An attempt that another's fault cut short starts again from its first turn, and only its tokens count."""
+        lease, spent = target.lease(case), Usage()
+        while True:
+            async with lease:
+                result = await self._attempt(lease, case, ids)
+            result.attempt.usage = spent = spent + result.attempt.usage
+            if not lease.was_interrupted:
+                return result
+            # An agent may keep a conversation under this id, somewhere that outlived the process.
+            ids = replace(ids, attempt_id=str(uuid4()))
 
     async def attempt_with_retries(
         self,
@@ -49,7 +69,9 @@ class Caller:
 
 
 @asynccontextmanager
-async def open_caller(agent: Agent, defaults: Defaults, secrets: Secrets, concurrency: int) -> AsyncIterator[Caller]:
+async def open_caller(
+    agent: Agent, defaults: Defaults, secrets: Secrets, concurrency: int, functions: Functions | None = None
+) -> AsyncIterator[Caller]:
     """`agent` must have passed `check_agent`. Raises InputError if a variable cannot be read."""
-    async with target_spec(agent).open(defaults, secrets, concurrency) as target:
+    async with target_spec(agent, functions).open(defaults, secrets, concurrency) as target:
         yield Caller(target, agent, defaults, secrets)

@@ -12,7 +12,7 @@ from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import MessageFormat, Meter, Reply, Turn, input_field
+from vigilo.targets.base import Functions, MessageFormat, Meter, Reply, Turn, input_field
 from vigilo.targets.kinds import target_spec
 from vigilo.targets.replies.reader import mapping_problems
 from vigilo.targets.request_templates import RequestError
@@ -20,11 +20,19 @@ from vigilo.targets.request_templates import RequestError
 _RESULT_KEYS = ("name", "arguments", "result")
 
 
-def check_agent(agent: Agent, secrets: Secrets | None) -> Iterator[Problem]:
-    """Gives paths relative to the block. Without `secrets`, the environment is not looked at."""
-    yield from target_spec(agent).problems(secrets)
+def check_agent(agent: Agent, secrets: Secrets | None, functions: Functions | None = None) -> Iterator[Problem]:
+    """Gives paths relative to the block. Without `secrets`, the environment is not looked at.
+
+    A function is imported, and kept in `functions`. A fault in its code has that file as its place, and no path.
+    """
+    yield from target_spec(agent, functions).problems(secrets)
     yield from _settings_problems(agent)
     yield from (problem.under("response") for problem in mapping_problems(agent.response))
+
+
+def placed_under(problems: Iterable[Problem], *parents: str | int) -> list[Problem]:
+    """A problem that is in a file of code stays there."""
+    return [problem if problem.file else problem.under(*parents) for problem in problems]
 
 
 def agent_warnings(agent: Agent) -> Iterable[Problem]:

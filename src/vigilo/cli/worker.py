@@ -23,6 +23,9 @@ def start(
     evaluator_path: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A Python file or folder of evaluators. Repeatable.")
     ] = None,
+    allow_function: Annotated[
+        list[str] | None, Option(metavar="FILE:FUNCTION", help="Let profiles call this Python function. Repeatable.")
+    ] = None,
     start_agent: Annotated[
         str | None, Option(metavar="COMMAND", help="With --run: start its agent first, and stop it at the end.")
     ] = None,
@@ -40,7 +43,9 @@ def start(
         from vigilo.cluster.scheduler import Permissions
         from vigilo.cluster.worker import start_worker
 
-        permissions = Permissions(allow_env or [], [path.absolute() for path in evaluator_path or []])
+        permissions = Permissions(
+            allow_env or [], [path.absolute() for path in evaluator_path or []], allow_function or []
+        )
         controls = Controls(concurrency=concurrency, start_agent=start_agent, observer=Terminal())
         count = start_worker(store, address, permissions, controls, run, _log)
     if as_json:

@@ -62,6 +62,7 @@ def create(
     from vigilo.runner.prepare.new_run import prepare_test
 
     new = prepare_test(store, request, observer, chunk_size)
+    new.bound.catalog.close()
     if new.unpairable:
         new.save(store)
         return stop_unpaired(store, new.document.run_id, new.unpairable)

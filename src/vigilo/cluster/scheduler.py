@@ -32,7 +32,7 @@ from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
 
-# Each run costs a thread, a connection to the store, and a process if it uses the worker's evaluators.
+# Each run costs a thread, a connection to the store, and processes if it uses the worker's evaluators or functions.
 MAX_RUNS = 8
 
 STILL_LOADING = "it is still loading the run's evaluators, and will join once it has them"
@@ -44,11 +44,19 @@ class Permissions:
 
     variables: Sequence[str]
     evaluator_paths: list[Path]
+    functions: Sequence[str] = ()
 
     def bound(self, store: Store, run_id: str) -> BoundProfile:
         """Returns the run's bound profile. Raises InputError if this worker may not take the run."""
         secrets = Secrets(os.environ, self.variables)
-        return reopen(store, run_id, secrets, calls_agent=True, evaluator_paths=self.evaluator_paths)
+        return reopen(
+            store,
+            run_id,
+            secrets,
+            calls_agent=True,
+            evaluator_paths=self.evaluator_paths,
+            allowed_functions=self.functions,
+        )
 
 
 class RunSession:
@@ -143,6 +151,8 @@ class RunScheduler:
     permissions: Permissions
     only_run_id: str | None
     log: Log
+    bound_already: dict[str, BoundProfile]
+    """The first session with each of these runs need not load its code again."""
     verdict_count: int = 0
     _sessions: dict[str, tuple[RunSession, asyncio.Task[None]]] = field(default_factory=dict)
     _refusals: dict[str, str] = field(default_factory=dict)
@@ -205,7 +215,7 @@ class RunScheduler:
 
     async def _serve_run(self, run_id: str, session: RunSession) -> None:
         try:
-            if (bound := await session.load(self.permissions)) is None:
+            if (bound := self.bound_already.pop(run_id, None) or await session.load(self.permissions)) is None:
                 return
             self._refusals.pop(run_id, None)
             try:

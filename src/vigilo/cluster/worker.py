@@ -6,8 +6,8 @@ import socket
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from vigilo.model.errors import InputError, Problem, Problems, RunError
 from vigilo.runner.commands.watch import is_queued
 from vigilo.runner.engine.agent_process import running_agent
 from vigilo.runner.engine.local import TICK_SECS, run_loop
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Controls
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
@@ -40,6 +41,7 @@ class Worker:
     concurrency: int
     log: Log
     only_run_id: str | None = None
+    bound_already: dict[str, BoundProfile] = field(default_factory=dict)
     name: str = field(default_factory=lambda: f"{os.getpid()}@{socket.gethostname()}")
     _stop: Future[None] = field(default_factory=Future)
     _outcome: Future[int] = field(default_factory=Future)
@@ -71,7 +73,13 @@ class Worker:
     async def _serve(self) -> int:
         temporal = await Temporal.connect(self.address, self.store.identity(), self.name)
         scheduler = RunScheduler(
-            self.store, temporal, Workload(self.concurrency), self.permissions, self.only_run_id, self.log
+            self.store,
+            temporal,
+            Workload(self.concurrency),
+            self.permissions,
+            self.only_run_id,
+            self.log,
+            self.bound_already,
         )
         async with polling(
             temporal,
@@ -112,6 +120,7 @@ def start_worker(
     problems = Problems()
     problems.extend(_check_variables(permissions.variables))
     problems.extend(_check_evaluator_paths(permissions.evaluator_paths))
+    problems.extend(_check_functions(permissions.functions))
     if controls.start_agent and run_name is None:
         remedy = "Add `--run RUN`, or start the agent yourself."
         problems.add(Problem("a worker for all runs has no one agent to wait for", remedy, file="--start-agent"))
@@ -129,9 +138,8 @@ def start_worker(
         remedy = f"Finish it with `vigilo run resume {run.short_id}`. `vigilo run create` makes runs for workers."
         raise InputError(Problem(f"run {run.short_id} is not queued for workers", remedy))
     worker.only_run_id = run.run_id
-    bound = permissions.bound(store, run.run_id)
-    bound.catalog.close()
-    with running_agent(bound, controls):
+    worker.bound_already[run.run_id] = bound = permissions.bound(store, run.run_id)
+    with closing(bound.catalog), running_agent(bound, controls):
         return worker.run()
 
 
@@ -144,6 +152,17 @@ def _check_variables(names: Sequence[str]) -> Iterator[Problem]:
         elif not os.environ.get(name, "").strip():
             shown = f"`{name}`" if name.isupper() else "one of these variables"
             yield Problem(f"{shown} is not set", "Set it in this worker's environment.", file="--allow-env")
+
+
+def _check_functions(references: Sequence[str]) -> Iterator[Problem]:
+    """It only finds their files. A function is imported for each run that calls it."""
+    for reference in references:
+        from vigilo.targets.python.source import find_source, parse_reference
+
+        try:
+            find_source(parse_reference(reference), Path.cwd())
+        except InputError as error:
+            yield from (replace(problem, file="--allow-function") for problem in error.problems)
 
 
 def _check_evaluator_paths(paths: list[Path]) -> list[Problem]:

@@ -17,6 +17,7 @@ from vigilo.evaluators.description import Description, describe
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent, Binding
 from vigilo.support.secrets import Secrets
+from vigilo.targets.base import Functions
 
 if TYPE_CHECKING:
     from vigilo.evaluators.python.discovery import Discovery, Inspector
@@ -53,7 +54,10 @@ class _BuiltinEntry:
         return BoundEvaluator(binding, builtin)
 
 
+@dataclass(frozen=True, slots=True)
 class _JudgeEntry:
+    functions: Functions
+
     def describe(self) -> Description:
         from vigilo.evaluators.judge.calling import describe_judge
 
@@ -62,12 +66,12 @@ class _JudgeEntry:
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         from vigilo.evaluators.judge.calling import bind_judge
 
-        return bind_judge(binding, secrets)
+        return bind_judge(binding, secrets, self.functions)
 
 
-def builtin_entries(name: str | None = None) -> dict[str, Entry]:
+def builtin_entries(name: str | None = None, functions: Functions | None = None) -> dict[str, Entry]:
     """Returns the `core/` evaluators by ref. Given a name such as `exact-match`, it imports only that one's module."""
-    entries: dict[str, Entry] = {"core/llm-judge:1.0.0": _JudgeEntry()}
+    entries: dict[str, Entry] = {"core/llm-judge:1.0.0": _JudgeEntry(functions or Functions())}
     for module_name in _builtin_modules():
         if name in (None, module_name.replace("_", "-")):
             module = import_module(f"{builtins.__name__}.{module_name}")
@@ -85,7 +89,11 @@ def _builtin_modules() -> list[str]:
 class Catalog:
     """Finds an evaluator by its ref. It looks in each place only when the ref was not in the places before it."""
 
-    def __init__(self, paths: Sequence[Path] = (), components: Components | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[Path] = (), components: Components | None = None, functions: Functions | None = None
+    ) -> None:
+        self.functions = functions or Functions()
+        """Judges that are Python functions are found here."""
         self.problems: list[Problem] = []
         """What is wrong with the files in `paths`."""
         self._components = components
@@ -101,7 +109,7 @@ class Catalog:
         return self.find(binding.ref).bind(binding, agent, secrets)
 
     def find(self, ref: str) -> Entry:
-        builtin = builtin_entries(_name(ref)).get(ref) if ref.startswith("core/") else None
+        builtin = builtin_entries(_name(ref), self.functions).get(ref) if ref.startswith("core/") else None
         entry = builtin or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
         if entry is None:
             # A plugin that failed to load may be the very one that is wanted.
@@ -120,7 +128,8 @@ class Catalog:
         return self._inspector.hand_over() if self._inspector else None
 
     def close(self) -> None:
-        """Ends that process now, unless a host has it. A worker outlives many catalogues."""
+        """Ends that process and the functions', unless a run has taken them. A worker outlives many catalogues."""
+        self.functions.close()
         if child := self.spare_child():
             child.close()
 

@@ -1,4 +1,4 @@
-"""Runs bound evaluators: built-ins on the event loop, users' code in child processes, and judges over HTTP."""
+"""Runs bound evaluators: built-ins on the event loop, users' code in child processes, and judges as targets."""
 
 import asyncio
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class EvaluatorHost:
     def judges(self) -> "Judges":
         from vigilo.evaluators.judge.calling import Judges
 
-        return Judges(self._defaults, self._secrets, self._concurrency, self._opened)
+        return Judges(self._defaults, self._secrets, self._concurrency, self._opened, self._catalog.functions)
 
     @cached_property
     def children(self) -> "ChildPool":

@@ -56,6 +56,9 @@ def main(lifeline: int) -> None:
         _disown_forks(requests.fileno(), replies.fileno())
         while requests.peek(1):
             number, function, arguments = pickle.load(requests)
+            if number is None:
+                function(requests, replies, *arguments)
+                return
             result = function(*arguments)
             for place, reply in enumerate(result if isinstance(result, Generator) else [result]):
                 end_if_fork()
@@ -72,6 +75,10 @@ def load(key: int, factory: Callable[[], Callable[..., object]]) -> LoadError | 
     return None
 
 
+def loaded(key: int) -> Callable[..., object]:
+    return _functions[key]
+
+
 def call_each(batch: list[tuple[int, bytes]]) -> Iterator[tuple[object, float]]:
     """Yields each result with the seconds that it took. They go one by one, so that a crash is laid to its own call."""
     for key, pickled in batch:
@@ -84,12 +91,16 @@ def call_each(batch: list[tuple[int, bytes]]) -> Iterator[tuple[object, float]]:
             return
 
 
+def is_fork() -> bool:
+    return _original is not None and os.getpid() != _original
+
+
 def end_if_fork(error: BaseException | None = None) -> None:
     """Ends a forked copy that has left the user's code, with the status that a script would have.
 
     Whatever catches an exception from that code calls this first. In the child itself it does nothing.
     """
-    if _original is None or os.getpid() == _original:
+    if not is_fork():
         return
     status = 1
     try:

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from vigilo.isolation.child import CallTimeoutError, ChildGoneError
 
@@ -67,6 +67,12 @@ class Child:
         except psutil.Error:
             return False
 
+    @property
+    def ending(self) -> str:
+        """Completes "The process …", once it has been closed."""
+        code = self._process.returncode
+        return f"ended by signal {-code}" if code < 0 else f"exited with code {code}"
+
     def call(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
         """Runs `function(*arguments)` in the child, and returns its result. The function must not raise.
 
@@ -88,6 +94,22 @@ class Child:
                     self.close()
                     raise ChildGoneError("was ended for sending something other than its answer")
 
+    def give_pipes(self, function: Callable[..., None], *arguments: object) -> tuple[BinaryIO, BinaryIO]:
+        """Has the child run `function(requests, replies, *arguments)` for the rest of its life.
+
+        Returns this side's ends of those two pipes, which the caller must close.
+        """
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests is not None
+        assert replies is not None
+        with suppress(OSError):  # If the child has ended, the caller finds that out by reading.
+            requests.write(pickle.dumps((None, function, arguments)))
+            requests.flush()
+        return open(os.dup(requests.fileno()), "wb", 0), open(os.dup(replies.fileno()), "rb", 0)
+
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
     def _exchange(self, request: bytes, timeout: float) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None
@@ -102,8 +124,7 @@ class Child:
             self.close()
             if self._watchdog.fired:
                 raise CallTimeoutError(timeout) from None
-            code = self._process.returncode
-            raise ChildGoneError(f"ended by signal {-code}" if code < 0 else f"exited with code {code}") from None
+            raise ChildGoneError(self.ending) from None
         finally:
             self._watchdog.set_timeout(math.inf)
 

@@ -33,15 +33,17 @@ class LoadedProfile:
     profile: Profile
     locate: Locate
     base_dir: Path
-    """What `evaluator_paths` are relative to."""
+    """What `evaluator_paths` and functions are relative to."""
     intact: bool
     """If not, `profile` is only what could be salvaged: good for further checks, and never to be run."""
 
 
-def load_profile(source: Source, problems: Problems, *, overrides: Sequence[str] = ()) -> LoadedProfile | None:
+def load_profile(
+    source: Source, problems: Problems, *, overrides: Sequence[str] = (), default_function: str | None = None
+) -> LoadedProfile | None:
     """Reads a profile and applies the `overrides`, or returns None if nothing of it is usable.
 
-    Whatever is wrong is added to `problems`.
+    Whatever is wrong is added to `problems`. `default_function` is the `agent.python` of a profile that names no agent.
     """
     try:
         document = OverriddenDocument(read_document(source, "profile"))
@@ -55,6 +57,8 @@ def load_profile(source: Source, problems: Problems, *, overrides: Sequence[str]
         except InputError as error:
             problems.extend(error.problems)
 
+    if default_function:
+        _name_agent(document.value, default_function)
     for warning in _warnings(document):
         problems.warn(warning, document.locate)
     profile, locate = _validate(document, problems)
@@ -64,6 +68,13 @@ def load_profile(source: Source, problems: Problems, *, overrides: Sequence[str]
     problems.extend(_repeated_group_ids(profile), locate)
     base_dir = Path.cwd() if isinstance(source, Mapping) else Path(source).absolute().parent
     return LoadedProfile(profile, locate, base_dir, intact)
+
+
+def _name_agent(profile: JsonObject, function: str) -> None:
+    if profile.get("agent") is None:
+        profile["agent"] = {}
+    if isinstance(agent := profile["agent"], dict) and not any(map(agent.get, ("http", "python", "recorded"))):
+        profile["agent"] = {"provider": "python", "name": function.partition(":")[2], **agent, "python": function}
 
 
 def _validate(document: OverriddenDocument, problems: Problems) -> tuple[Profile | None, Locate]:

@@ -1,5 +1,6 @@
 """One execution in a few lines: what went in, what was due, and what came out."""
 
+import re
 from typing import Literal, NamedTuple
 
 from vigilo.model.execution import EvaluatorResult, Execution
@@ -12,6 +13,8 @@ from vigilo.policy.wording import counted, format_score
 from vigilo.report.text import one_line
 
 _MAX_TITLE = 100
+
+_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)(?:\n  +(?!File ").*)*', re.MULTILINE)
 
 
 class Field(NamedTuple):
@@ -137,5 +140,15 @@ def _no_reply(execution: Execution) -> list[Field]:
         return [reply_field("actual", None)]
     fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", "note")]
     if body := execution.attempts[-1].error_body:
-        fields.append(field("response", body))
+        fields += _traceback_fields(body) or [field("response", body)]
     return fields
+
+
+def _traceback_fields(body: Json) -> list[Field]:
+    """A traceback on one line would lose what matters: the exception, and the last place in the user's own code."""
+    if not (isinstance(body, str) and body.startswith("Traceback") and (frames := list(_FRAME.finditer(body)))):
+        return []
+    file, line, function = ([each for each in frames if "/lib/python" not in each[1]] or frames)[-1].groups()
+    said = body[frames[-1].end() :].strip()
+    place = Field("at", f"{file.rpartition('/')[2]}, line {line}, in {function}")
+    return [Field("raised", said), place] if said else [place]

@@ -7,7 +7,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
 
-SETUP_VERSION = 1
+SETUP_VERSION = 2
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
@@ -85,6 +85,8 @@ class RunSetup:
     """Workers execute it, and no single process owns it."""
     capped: bool = False
     """Its agent or a judge has a rate cap, so workers take turns at it."""
+    function_folders: dict[str, list[str]] = field(default_factory=dict)
+    """For each Python function, this has the folder that it was named from and the one that it works in."""
     version: int = 1
     """Every version keeps `queued` and the profile's `case_groups`, which older programs read."""
 
@@ -95,5 +97,6 @@ class RunSetup:
         return cls(**{each.name: written[each.name] for each in fields(cls) if each.name in written})
 
     def to_json(self) -> str:
-        """Version 1 is not written, since the releases that have no `version` fail on a field that they do not know."""
-        return dump({name: value for name, value in asdict(self).items() if (name, value) != ("version", 1)})
+        """Later fields are written only where used, since the first releases fail on a field that they do not know."""
+        unwritten: JsonObject = {"version": 1, "function_folders": {}}
+        return dump({name: value for name, value in asdict(self).items() if (name, value) not in unwritten.items()})

@@ -1,10 +1,11 @@
 """The interface between an attempt and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from vigilo.model.attempt import FailureKind
 from vigilo.model.case import AttemptIds, Case
@@ -13,6 +14,12 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput, ToolCall
 from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import Secrets
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+    from contextvars import Context
+
+    from vigilo.targets.python.function import Function
 
 TokenCounts: TypeAlias = tuple[int | None, int | None]
 """Input and output tokens. A count that the reply did not report is None."""
@@ -135,6 +142,61 @@ class Target(Protocol):
         """Makes one call, and adds its time to `turn.meter`. Raises CallError if no whole answer comes."""
 
 
+class TargetLease(Target, AbstractAsyncContextManager[Any, None], Protocol):
+    """Takes the calls of one attempt, while it is entered."""
+
+    was_interrupted: bool
+    """The attempt was lost through no fault of its own, and is to be made again under this same lease."""
+
+
+@runtime_checkable
+class LeasedTarget(Protocol):
+    """A target whose attempts share a process, and so can be lost with it."""
+
+    def lease(self, case: Case) -> TargetLease: ...
+
+
+IN_CALLER = "<caller>:"
+"""This starts the `agent.python` that stands for a function given to `run_test`."""
+
+
+class GivenFunction(NamedTuple):
+    """An agent in the caller's own process."""
+
+    reference: str
+    function: Callable[..., object]
+    context: "Context"
+    loop: "AbstractEventLoop | None"
+    """An async function runs on this, since what it closes over may belong to it."""
+
+
+async def _ignore(warning: str) -> None:
+    """Outside a run, a warning has nowhere to be stored."""
+
+
+@dataclass(slots=True)
+class Functions:
+    """Says where a run's Python functions are, and keeps those that were imported."""
+
+    folder: Path = Path()
+    """A new run's functions are named relative to this."""
+    given: GivenFunction | None = None
+    folders: dict[str, list[str]] = field(default_factory=dict)
+    """For each function, this has the folder that it was named from and the one that it works in."""
+    fingerprints: Mapping[str, str] | None = None
+    """A stored run began with these, and no other code is imported for it."""
+    allowed: Sequence[str] | None = None
+    """A worker imports only these, from its own files."""
+    warn: Callable[[str], Awaitable[None]] = _ignore
+    loaded: "dict[str, Function | tuple[Problem, ...]]" = field(default_factory=dict)
+
+    def close(self) -> None:
+        """Ends the processes that no run has taken."""
+        for function in self.loaded.values():
+            if not isinstance(function, tuple):
+                function.close()
+
+
 class Fingerprint(NamedTuple):
     """What `resume` and `retry` hold fixed about a target, beyond the profile's text."""
 
@@ -152,7 +214,9 @@ class TargetSpec(ABC):
         self.agent = agent
 
     @abstractmethod
-    def open(self, defaults: Defaults, secrets: Secrets, concurrency: int) -> AbstractAsyncContextManager[Target]:
+    def open(
+        self, defaults: Defaults, secrets: Secrets, concurrency: int
+    ) -> AbstractAsyncContextManager[Target | LeasedTarget]:
         """Gives the target for a block that has no problems. Up to `concurrency` calls will be under way at once."""
 
     @abstractmethod

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 from vigilo.attempt.caller import Caller, open_caller
-from vigilo.attempt.checks import case_checker, check_agent
+from vigilo.attempt.checks import case_checker, check_agent, placed_under
 from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
@@ -25,18 +25,22 @@ from vigilo.model.profile import Agent, Binding, Defaults
 from vigilo.policy.retry import MAX_BACKOFF_SECS
 from vigilo.policy.stopping import OutageRule, RunTotals
 from vigilo.support.secrets import Secrets
+from vigilo.targets.base import Functions
+from vigilo.targets.kinds import target_spec
 
 
 def describe_judge() -> Description:
     return describe(Judge, REF, "built-in", Judge.example)
 
 
-def bind_judge(binding: Binding, secrets: Secrets | None) -> BoundEvaluator:
+def bind_judge(binding: Binding, secrets: Secrets | None, functions: Functions) -> BoundEvaluator:
     judge = configure(Judge, binding.config)
-    problems = list(check_agent(judge.judge, secrets)) or list(_unfit_to_judge(judge.judge))
+    problems = list(check_agent(judge.judge, secrets, functions)) or list(_unfit_to_judge(judge.judge))
     if problems:
-        raise InputError(*(problem.under("config", "judge") for problem in problems))
-    return BoundEvaluator(binding, judge, judge=judge.judge)
+        raise InputError(*placed_under(problems, "config", "judge"))
+    # A function's code decides verdicts as an evaluator's does, so it is part of the plan.
+    code = target_spec(judge.judge, functions).fingerprint(secrets or Secrets({})) if judge.judge.python else None
+    return BoundEvaluator(binding, judge, code and code.digest, judge.judge)
 
 
 def _unfit_to_judge(agent: Agent) -> Iterator[Problem]:
@@ -79,7 +83,10 @@ class _JudgeClient:
 
 
 class Judges:
-    def __init__(self, defaults: Defaults, secrets: Secrets, concurrency: int, opened: AsyncExitStack) -> None:
+    def __init__(
+        self, defaults: Defaults, secrets: Secrets, concurrency: int, opened: AsyncExitStack, functions: Functions
+    ) -> None:
+        self._functions = functions
         self._defaults = defaults
         self._secrets = secrets
         self._concurrency = concurrency
@@ -97,7 +104,9 @@ class Judges:
             return Evaluation([question])
         client = await self._client_of(judge.judge)
         (attempt, answer), usage = await client.ask(as_case(case.id, question), ids)
-        evaluation = _unanswered(attempt) if answer is None else Evaluation([judge.finding(case, actual, answer)])
+        evaluation = (
+            _unanswered(attempt, judge.judge) if answer is None else Evaluation([judge.finding(case, actual, answer)])
+        )
         evaluation.judge_usage = usage
         return evaluation
 
@@ -108,13 +117,15 @@ class Judges:
             if key not in self._clients:
                 unfenced = agent.response.model_copy(update={"unwrap_fences": True})
                 agent = agent.model_copy(update={"response": unfenced})
-                opening = open_caller(agent, self._defaults, self._secrets, self._concurrency)
+                opening = open_caller(agent, self._defaults, self._secrets, self._concurrency, self._functions)
                 self._clients[key] = _JudgeClient(await self._opened.enter_async_context(opening))
         return self._clients[key]
 
 
-def _unanswered(attempt: Attempt) -> Evaluation:
+def _unanswered(attempt: Attempt, judge: Agent) -> Evaluation:
     reason = f"the judge gave no answer: {attempt.error}"
     if attempt.error_body is None:
         return errored(reason)
+    if judge.python:
+        return errored(reason, detail=as_text(attempt.error_body))
     return errored(reason, detail=f"The judge's server said: {shorten(as_text(attempt.error_body), 600)}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from vigilo.loading.documents.sources import Source
-from vigilo.loading.profile import LoadedProfile, load_profile
+from vigilo.loading.profile import load_profile
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
 from vigilo.model.profile import Agent
@@ -19,15 +19,15 @@ from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup
 from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
 from vigilo.runner.prepare.request import Controls, check_label
-from vigilo.runner.prepare.validation import Planner, with_trials
+from vigilo.runner.prepare.validation import Planner, with_agent, with_trials
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.rows import PlannedCase
 from vigilo.store.write import creation
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
+from vigilo.targets.base import Functions
 from vigilo.targets.http.credentials import mask_override
-from vigilo.targets.kinds import target_spec
 
 # A `--set` of what a rescore takes from its source, and not from its profile.
 _KEPT_KEY = re.compile(r"\s*(agent|defaults\.trials)\b")
@@ -46,18 +46,17 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     past, problems = find_run(store, request.source), Problems()
     source = past.document
     _require_replies(past)
-    agent, origins = _original_agent(past)
+    agent, origins, function_folders = _original_agent(past)
     problems.extend(check_label(request.label))
-    loaded = load_profile(request.profile, problems, overrides=request.overrides)
+    loaded = load_profile(request.profile, problems, overrides=request.overrides, default_function=agent.python)
     if loaded is None:
         problems.raise_if_any()
     assert loaded
     for warning in _ignored_changes(loaded.profile.agent, agent, source):
         problems.warn(warning, loaded.locate)
     secrets = Secrets(os.environ)
-    # The profile's own agent is not used, but its key is in the environment that evaluators inherit.
-    target_spec(loaded.profile.agent).learn_secrets(secrets)
-    planner = Planner(_keeping(loaded, agent, source.trials), store, secrets, problems)
+    kept = with_trials(with_agent(loaded, agent, secrets), source.trials)
+    planner = Planner(kept, store, secrets, problems, Functions(loaded.base_dir))
     bound = planner.bound
 
     planned: Spool[PlannedCase] = Spool()
@@ -78,6 +77,7 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
     setup = new_setup(bound)
     setup.origins, setup.replies_from = origins | setup.origins, past.address
+    setup.function_folders = function_folders | setup.function_folders
     new = NewRun(
         document=run,
         setup=setup,
@@ -112,13 +112,13 @@ def _redacted(run: RunDocument) -> InputError:
     return InputError(Problem(message, "Run it again with `persistence.mode: full`."))
 
 
-def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str]]:
-    """Gives the fingerprints too where they are known, for a later retry. An export has its credentials masked."""
+def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str], dict[str, list[str]]]:
+    """Gives fingerprints and folders too where they are known, for a later retry. An export masks credentials."""
     if past.file:
-        return Agent.model_validate(past.document.profile_snapshot["agent"]), {}
+        return Agent.model_validate(past.document.profile_snapshot["agent"]), {}, {}
     with past.store.reading() as db:
         setup = runs.setup(db, past.document.run_id)
-    return Agent.model_validate(setup.profile["agent"]), setup.origins
+    return Agent.model_validate(setup.profile["agent"]), setup.origins, setup.function_folders
 
 
 def _ignored_changes(written: Agent, kept: Agent, source: RunDocument) -> Iterator[Problem]:
@@ -127,10 +127,6 @@ def _ignored_changes(written: Agent, kept: Agent, source: RunDocument) -> Iterat
         if getattr(written, key) != getattr(kept, key):
             message = f"a rescore keeps the agent of run {source.short_id}, so this change has no effect"
             yield Problem(message, "Start a new run with `vigilo run test`.", ("agent", key))
-
-
-def _keeping(loaded: LoadedProfile, agent: Agent, trials: int) -> LoadedProfile:
-    return with_trials(replace(loaded, profile=loaded.profile.model_copy(update={"agent": agent})), trials)
 
 
 def _spooling_replies(past: PastRun, into: Spool[StoredReply]) -> Iterator[Execution]:

@@ -1,6 +1,7 @@
 """`run resume`: finishes a run whose process died."""
 
 import os
+from contextlib import closing
 
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.rescore import replies_again
@@ -18,7 +19,8 @@ def resume(store: Store, run: RunDocument, controls: Controls) -> RunDocument:
         replies_from = runs.setup(db, run.run_id).replies_from
     with sole_owner(store, run):
         bound = reopen(store, run.run_id, Secrets(os.environ), calls_agent=replies_from is None)
-        if replies_from:
-            return execute(store, run, bound, controls, replies_again(store, run, replies_from))
-        with running_agent(bound, controls):
-            return execute(store, run, bound, controls)
+        with closing(bound.catalog):
+            if replies_from:
+                return execute(store, run, bound, controls, replies_again(store, run, replies_from))
+            with running_agent(bound, controls):
+                return execute(store, run, bound, controls)

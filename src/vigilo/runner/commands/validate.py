@@ -14,6 +14,7 @@ from vigilo.store.engine.database import Store
 def check_coverage(store: Store, request: Request) -> Coverage:
     """A baseline is checked if one is named. Files that will need one are valid without it."""
     validated = validate(request, store)
+    validated.bound.catalog.close()
     profile, paired_count = validated.bound.profile, None
     if request.baseline is not None and (
         baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from vigilo.model.errors import InputError, Problem
@@ -49,7 +49,8 @@ def sole_owner(store: Store, run: RunDocument) -> Iterator[None]:
 def start(store: Store, new: NewRun, controls: Controls, replies: Spool[StoredReply] | None = None) -> RunDocument:
     """Stores a new run and executes it. Given `replies`, it calls no agent."""
     run, unpairable = new.document, new.unpairable
-    with nullcontext() if unpairable else running_agent(new.bound, controls), sole_owner(store, run):
+    agent = nullcontext() if unpairable else running_agent(new.bound, controls)
+    with closing(new.bound.catalog), agent, sole_owner(store, run):
         new.save(store)
         if unpairable:
             return stop_unpaired(store, run.run_id, unpairable)

@@ -237,9 +237,10 @@ async def open_pipeline(
     profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
         await opened.enter_async_context(writer)
+        bound.functions.warn = writer.warn
         source: Caller | Spool[StoredReply] | None = replies
         if source is None:
-            opening = open_caller(profile.agent, profile.defaults, secrets, concurrency)
+            opening = open_caller(profile.agent, profile.defaults, secrets, concurrency, bound.functions)
             source = await opened.enter_async_context(opening)
         host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency)
         yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity)

@@ -1,11 +1,11 @@
 """A profile with its evaluators found and configured: for a new run, or again for a stored one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vigilo.attempt.checks import check_agent
+from vigilo.attempt.checks import check_agent, placed_under
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.model.errors import InputError, Problem, Problems
@@ -20,6 +20,7 @@ from vigilo.store.read import runs
 from vigilo.store.registry import Registry
 from vigilo.store.rows import PlanSnapshot
 from vigilo.support.secrets import Secrets
+from vigilo.targets.base import Fingerprint, Functions
 from vigilo.targets.http.credentials import mask_credentials
 from vigilo.targets.kinds import target_spec
 
@@ -34,13 +35,16 @@ class BoundPlan:
 class BoundProfile:
     """Holds all that it takes to judge a reply. Its plans are added as cases turn out to need them."""
 
-    def __init__(self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets) -> None:
+    def __init__(
+        self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets, functions: Functions
+    ) -> None:
         self.profile = profile
         self.evaluator_paths = evaluator_paths
         self.secrets = secrets
+        self.functions = functions
         # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
         target_spec(profile.agent).learn_secrets(secrets)
-        self.catalog = Catalog(evaluator_paths, Registry(store))
+        self.catalog = Catalog(evaluator_paths, Registry(store), functions)
         self.redacts = profile.persistence.mode == "summary"
         self.plans: list[BoundPlan] = []
         """A plan's number is its index here."""
@@ -78,6 +82,9 @@ class BoundProfile:
     def judges(self) -> Iterator[Agent]:
         return (each.judge for plan in self.plans for each in plan.evaluators if each.judge)
 
+    def fingerprints(self, agents: Iterable[Agent]) -> list[Fingerprint]:
+        return [target_spec(agent, self.functions).fingerprint(self.secrets) for agent in agents]
+
     @property
     def identity(self) -> ProfileIdentity:
         profile = self.profile
@@ -99,13 +106,20 @@ class BoundProfile:
 
 
 def reopen(
-    store: Store, run_id: str, secrets: Secrets, *, calls_agent: bool, evaluator_paths: list[Path] | None = None
+    store: Store,
+    run_id: str,
+    secrets: Secrets,
+    *,
+    calls_agent: bool,
+    evaluator_paths: list[Path] | None = None,
+    allowed_functions: Sequence[str] | None = None,
 ) -> BoundProfile:
-    """Raises InputError. `evaluator_paths` are by default those that the run began with."""
+    """Raises InputError. `evaluator_paths` are by default those that the run began with, and so are its functions."""
     with store.reading() as db:
         setup, stored_plans = runs.setup(db, run_id), runs.plans_of(db, run_id)
     paths = [Path(path) for path in setup.evaluator_paths] if evaluator_paths is None else evaluator_paths
-    bound = BoundProfile(Profile.model_validate(setup.profile), paths, store, secrets)
+    functions = Functions(folders=setup.function_folders, fingerprints=setup.origins, allowed=allowed_functions)
+    bound = BoundProfile(Profile.model_validate(setup.profile), paths, store, secrets, functions)
     try:
         _restore_plans(bound, stored_plans, setup.origins, calls_agent=calls_agent)
     except Exception:
@@ -120,7 +134,7 @@ def _restore_plans(
     profile, secrets, problems = bound.profile, bound.secrets, Problems()
     problems.extend(bound.catalog.problems)
     if calls_agent:
-        problems.extend(problem.under("agent") for problem in check_agent(profile.agent, secrets))
+        problems.extend(placed_under(check_agent(profile.agent, secrets, bound.functions), "agent"))
 
     found: list[Problem] = []
     for _, stored in sorted(stored_plans.items()):
@@ -136,7 +150,7 @@ def _restore_plans(
     problems.raise_if_any()
 
     called = [*bound.judges(), *([profile.agent] if calls_agent else [])]
-    problems.extend(changed_targets(called, secrets, fingerprints))
+    problems.extend(changed_targets(bound.fingerprints(called), fingerprints))
     problems.raise_if_any()
 
 
@@ -147,10 +161,5 @@ def _changed_code(ref: str) -> Problem:
     )
 
 
-def fingerprints_of(agents: Iterable[Agent], secrets: Secrets) -> dict[str, str]:
-    return {key: digest for key, digest, _ in (target_spec(agent).fingerprint(secrets) for agent in agents)}
-
-
-def changed_targets(agents: Iterable[Agent], secrets: Secrets, recorded: dict[str, str]) -> list[Problem]:
-    found = (target_spec(agent).fingerprint(secrets) for agent in agents)
+def changed_targets(found: Iterable[Fingerprint], recorded: dict[str, str]) -> list[Problem]:
     return list({key: problem for key, digest, problem in found if recorded.get(key, digest) != digest}.values())

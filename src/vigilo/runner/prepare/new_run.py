@@ -11,10 +11,11 @@ from vigilo import __version__
 from vigilo.model.comparison import Comparison
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.profile import Agent
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
-from vigilo.runner.prepare.bound_profile import BoundProfile, fingerprints_of
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.runner.prepare.validation import Validated, validate
 from vigilo.store.engine.database import Store
@@ -75,14 +76,16 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
             raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
         baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
         foreseen = foresee_pairing(baseline, validated) if baseline else None
+    except BaseException:
+        validated.bound.catalog.close()
+        raise
     finally:
         for warning in validated.warnings:
             observer.warned(warning)
     bound, agent = validated.bound, validated.bound.profile.agent
     run = _document(bound, "test", request.label, validated.dataset, validated.filter, validated.case_count())
     run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
-    setup = new_setup(bound)
-    setup.origins |= fingerprints_of([agent], bound.secrets)
+    setup = new_setup(bound, agent)
     setup.capped = any(called.is_capped for called in (agent, *bound.judges()))
 
     def add_cases(db: Connection) -> None:
@@ -152,11 +155,14 @@ def _document(
     )
 
 
-def new_setup(bound: BoundProfile) -> RunSetup:
+def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
+    """`called` are the targets that the run will call, besides its judges."""
     return RunSetup(
         profile=bound.profile.model_dump(),
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
-        origins=fingerprints_of(bound.judges(), bound.secrets),
+        origins={key: digest for key, digest, _ in bound.fingerprints([*bound.judges(), *called])},
+        function_folders=dict(bound.functions.folders),
+        version=2 if bound.functions.loaded or bound.profile.agent.python else 1,
     )
 
 

@@ -11,6 +11,7 @@ from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
 from vigilo.runner.prepare.past_runs import NO_BASELINE
 from vigilo.store.read.runs import LATEST
+from vigilo.targets.base import GivenFunction
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,6 +29,8 @@ class Request:
     sample: int | None = None
     mappings: Sequence[str] = ()
     encoding: str | None = None
+    agent: GivenFunction | None = None
+    """This answers in place of whatever the profile names."""
 
 
 class Observer:

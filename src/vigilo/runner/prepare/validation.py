@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from uuid import UUID
 
-from vigilo.attempt.checks import agent_warnings, case_checker, check_agent
+from vigilo.attempt.checks import agent_warnings, case_checker, check_agent, placed_under
 from vigilo.loading.datasets.dataset import Dataset, open_dataset
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Locate, Problem, Problems, suggest
+from vigilo.model.profile import Agent
 from vigilo.model.run import CaseFilter, DatasetIdentity
 from vigilo.policy.gate.rules import check_gate, matching_rules
 from vigilo.policy.gate.tally import MAX_TAGS_TRACKED
@@ -26,15 +27,19 @@ from vigilo.store.engine.database import Store
 from vigilo.store.rows import CaseBlob, PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
+from vigilo.targets.base import Functions
 from vigilo.targets.http.credentials import mask_override
+from vigilo.targets.kinds import target_spec
 
 MAX_TAGS_SUGGESTED = 30
 
 
 class Planner:
-    def __init__(self, loaded: LoadedProfile, store: Store, secrets: Secrets, problems: Problems) -> None:
+    def __init__(
+        self, loaded: LoadedProfile, store: Store, secrets: Secrets, problems: Problems, functions: Functions
+    ) -> None:
         paths = [(loaded.base_dir / path).resolve() for path in loaded.profile.evaluator_paths]
-        self.bound = BoundProfile(loaded.profile, paths, store, secrets)
+        self.bound = BoundProfile(loaded.profile, paths, store, secrets, functions)
         self._loaded = loaded
         self._problems = problems
         self._plans: dict[tuple[int, ...], BoundPlan | None] = {}
@@ -70,7 +75,7 @@ class Planner:
             try:
                 evaluator = self.bound.bind(binding)
             except InputError as error:
-                self._report(problem if problem.file else problem.under(*path) for problem in error.problems)
+                self._report(placed_under(error.problems, *path))
                 continue
             self._warn(each.under(*path) for each in evaluator.warnings(profile.agent))
             if evaluator.judge:
@@ -172,18 +177,33 @@ class Validated:
 
 def validate(request: Request, store: Store) -> Validated:
     """Raises InputError with every problem. Cases that a filter leaves out are checked too."""
+    functions = Functions(given=request.agent)
+    try:
+        return _validate(request, store, functions)
+    except BaseException:
+        functions.close()
+        raise
+
+
+def _validate(request: Request, store: Store, functions: Functions) -> Validated:
     problems, secrets = Problems(), Secrets(os.environ)
     problems.extend([*check_label(request.label), *check_positive(trials=request.trials, sample=request.sample)])
     if problems.count:
         request = replace(request, trials=None, sample=None)
-    loaded = load_profile(request.profile, problems, overrides=request.overrides)
+    given = request.agent.reference if request.agent else None
+    loaded = load_profile(request.profile, problems, overrides=request.overrides, default_function=given)
     planner = None
     if loaded:
         loaded = with_trials(loaded, request.trials)
-        problems.extend((each.under("agent") for each in check_agent(loaded.profile.agent, secrets)), loaded.locate)
+        if given:
+            answering = loaded.profile.agent.model_copy(update={"python": given, "http": None, "recorded": False})
+            loaded = with_agent(loaded, answering, secrets)
+        functions.folder = loaded.base_dir
+        for problem in placed_under(check_agent(loaded.profile.agent, secrets, functions), "agent"):
+            problems.add(problem, None if problem.file else loaded.locate)
         for warning in agent_warnings(loaded.profile.agent):
             problems.warn(warning.under("agent"), loaded.locate)
-        planner = Planner(loaded, store, secrets, problems)
+        planner = Planner(loaded, store, secrets, problems, functions)
 
     task_types = {group.applies_to.task_type for group in loaded.profile.case_groups} if loaded else set()
     dataset = open_dataset(
@@ -211,6 +231,12 @@ def validate(request: Request, store: Store) -> Validated:
     ):
         problems.warn(warning, loaded.locate)
     return validated
+
+
+def with_agent(loaded: LoadedProfile, agent: Agent, secrets: Secrets) -> LoadedProfile:
+    # The profile's own agent is not called, but its key is in the environment that the user's code inherits.
+    target_spec(loaded.profile.agent).learn_secrets(secrets)
+    return replace(loaded, profile=loaded.profile.model_copy(update={"agent": agent}))
 
 
 def with_trials(loaded: LoadedProfile, trials: int | None) -> LoadedProfile:

@@ -1,0 +1,53 @@
+"""Reads what a function answered as a reply's body is read, under the same rules on evidence."""
+
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.profile import ResponseMapping
+from vigilo.support.secrets import Secrets
+from vigilo.targets.base import CallError, Reply
+from vigilo.targets.http.json_protocol import body_reader
+from vigilo.targets.http.wire import parse_body
+from vigilo.targets.python.invoking import Answer
+from vigilo.targets.replies.failures import refuse_stream
+from vigilo.targets.replies.text import answer_of, listed, set_turns
+
+
+class AnswerReader:
+    def __init__(self, response: ResponseMapping, secrets: Secrets) -> None:
+        self._reader, self._secrets = body_reader(response), secrets
+
+    def read(self, answer: Answer, failed_tokens: list[tuple[int | None, int | None]]) -> Reply:
+        """Raises CallError, having added any tokens that the body reports to `failed_tokens`."""
+        body, text = map(self._secrets.scrub, parse_body(answer.json.decode()))
+        if body is None:
+            raise CallError("bad_reply", "the function returned None: have it return its reply")
+        try:
+            if isinstance(body, str):
+                refuse_stream(body)
+            reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
+        except CallError as error:
+            error.body = body
+            input_tokens, output_tokens = self._reader.mapping.tokens(body)
+            if input_tokens or output_tokens:
+                failed_tokens.append((input_tokens or 0, output_tokens or 0))
+            raise
+        reply.first_token_ms = answer.first_token_ms
+        return reply
+
+    def _read_output(self, given: JsonObject) -> Reply:
+        """An AgentOutput is read as any body is. Its `turns` and `unread` can add to what that finds, and hide none."""
+        unread = given.get("unread") or {}
+        if not (isinstance(unread, dict) and all(_is_unread_entry(*entry) for entry in unread.items())):
+            raise CallError("bad_reply", "the AgentOutput's `unread` may only give a path for `tool_calls` or `trace`")
+        body = {key: value for key, value in given.items() if key != "unread" and value not in (None, [], {})}
+        reply = self._reader.read({"text": None} | body, None)
+        output = reply.output
+        output.unread = unread | output.unread
+        if turns := listed(body.get("turns")):
+            last = (answer_of(output), reply.unopened_thinking)
+            earlier = turns[:-1] if turns[-1] in (body.get("text"), *output.turns) else turns
+            set_turns(output, [*((turn, "") for turn in earlier), last])
+        return reply
+
+
+def _is_unread_entry(field: str, path: Json) -> bool:
+    return field in ("tool_calls", "trace") and isinstance(path, str)

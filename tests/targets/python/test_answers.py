@@ -1,0 +1,135 @@
+"""What a function returns is read as a reply's body is, and gets round none of the rules on evidence."""
+
+import pytest
+
+from tests.helpers.functions import only_attempt, write_function
+from tests.helpers.project import case
+
+NO_CALLS = {"ref": "core/budget:1.0.0", "dimension": "calls", "config": {"max_tool_calls": 0}}
+EVALUATING = """
+import dataclasses, datetime, itertools, pydantic, types
+from vigilo import AgentOutput
+class Model(pydantic.BaseModel):
+    text: str
+    score: float = 0
+@dataclasses.dataclass
+class Record:
+    text: str
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+def answer(code):
+    return eval(code)
+"""
+
+
+def executions_of(project, codes, *checks, **options):
+    write_function(project, EVALUATING, [case(n, input=code, expected="ok") for n, code in enumerate(codes)], *checks, **options)
+    project.test()
+    return dict(zip(codes, project.executions(), strict=True))
+
+
+def test_each_kind_of_reply_is_read(project):
+    codes = ["'ok'", "{'output': 'ok'}", "Model(text='ok')", "Record('ok')", "AgentOutput(text='ok')", "iter('ok')"]
+    codes += ["types.MappingProxyType({'text': 'ok', 'on': datetime.date.today()})", "'<think>Hm.</think>ok'"]
+    codes += ["{'choices': [{'message': {'content': 'ok'}}]}", "{'text': 'ok', 'note': '\\ud800'}"]
+
+    assert {code: each["verdict"] for code, each in executions_of(project, codes).items()} == dict.fromkeys(codes, "passed")
+
+
+def test_what_is_no_reply_costs_only_its_case(project):
+    errors = {
+        "None": "returned None",
+        **dict.fromkeys(["object()", "{'a': {1}}", "b'ok'", "{'a': float('nan')}", "10**5000"], "JSON cannot hold"),
+        **dict.fromkeys(["Model(text='ok', score='nan')", "{(1, 2): 3}"], "JSON cannot hold"),
+        **dict.fromkeys(["'x' * 2**24", "itertools.repeat('x' * 1000)"], "larger than 16 MiB"),
+        **dict.fromkeys(["nested(200)", "nested(5000)"], "nested more than"),
+        "iter(['o', 1])": "a piece that is not text",
+        "{1: 'a', '1': 'b'}": "two values",
+        "{'error': 'down'}": "holds an `error`",
+        "iter(['data: {\"a\": 1}\\n\\n'] * 2)": "a stream of events",
+        "AgentOutput(text='ok', tool_calls=[{'arguments': {}}])": "has no `name`",
+        "AgentOutput(text='ok', unread={'turns': 1})": "`unread`",
+    }
+    executions = executions_of(project, [*errors, "'ok'"])
+
+    assert executions.pop("'ok'")["verdict"] == "passed"
+    for code, execution in executions.items():
+        attempt = only_attempt(execution)
+        assert (code, execution["verdict"], attempt["error_kind"]) == (code, "error", "bad_reply")
+        assert errors[code] in attempt["error"]
+
+
+def test_an_agent_output_hides_no_call(project):
+    call = "{'name': 'refund', 'args': {'order': 1}}"
+    verdicts = {
+        "AgentOutput(text='ok')": "passed",
+        f"AgentOutput(text='ok', tool_calls=[{call}])": "failed",
+        f"AgentOutput(text='ok', raw={{'steps': [{call}]}})": "error",
+        f"AgentOutput(text='ok', metadata={{'tool_calls': [{call}]}})": "error",
+        "AgentOutput(text='ok', unread={'tool_calls': '$'})": "error",
+    }
+
+    assert {code: each["verdict"] for code, each in executions_of(project, verdicts, [NO_CALLS]).items()} == verdicts
+
+
+def test_an_agent_outputs_turns_always_end_with_its_text(project):
+    codes = [f"AgentOutput(text='last', turns={turns})" for turns in (["first"], ["first", "last"])]
+
+    assert [each["actual"]["turns"] for each in executions_of(project, codes).values()] == [["first", "last"]] * 2
+
+
+def test_the_mapping_and_the_pricing_apply_also_to_a_failed_attempt(project):
+    agent = {
+        "response": {"text": "$.said", "ok_when": {"$.done": True}},
+        "pricing": {"input_per_million": 1e6, "output_per_million": 2e6},
+    }
+    codes = [f"dict(said='ok', done={done}, usage=dict(input_tokens=3, output_tokens=1))" for done in (True, False)]
+
+    executions = executions_of(project, codes, agent=agent).values()
+
+    assert [(each["verdict"], each["usage"]["cost"]) for each in executions] == [("passed", 5), ("error", 5)]
+
+
+def test_the_runs_secrets_are_scrubbed(project, serve, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "sk-0123456789abcdef")
+    server = serve(lambda _: {"text": '{"reason": "Fine.", "choice": "pass"}'})
+    judge = {"provider": "p", "name": "n", "http": {"url": server.url, "headers": {"X-Key": "${JUDGE_KEY}"}}}
+    binding = {"ref": "core/llm-judge:1.0.0", "dimension": "d", "config": {"rubric": "Good.", "judge": judge}}
+    key = "os.environ['JUDGE_KEY']"
+
+    said, raised = executions_of(project, [f"iter({key})", f"int({key})"], [binding]).values()
+
+    assert said["actual"]["text"] == "${JUDGE_KEY}"
+    assert "${JUDGE_KEY}" in only_attempt(raised)["error_body"]
+    assert "0123456789abcdef" not in str(server.received[0].body)
+    assert b"0123456789abcdef" not in project.stored_bytes()
+
+
+PYDANTIC_AI = """
+from pydantic_ai import Agent
+from pydantic_ai.models.test import TestModel
+agent = Agent()
+@agent.tool_plain
+def refund(order: str) -> str:
+    return "done"
+def model(question):
+    return TestModel(call_tools=["refund"] if question == "refund" else [], custom_output_text=question)
+"""
+
+
+@pytest.mark.parametrize(
+    "source", ["async def answer(q): return await agent.run(q, model=model(q))", "def answer(q): return agent.run_sync(q, model=model(q))"]
+)
+def test_a_pydantic_ai_result_never_hides_its_calls(project, source):
+    write_function(project, PYDANTIC_AI + source, ["refund", "greet"], [NO_CALLS])
+
+    assert project.test().code == 3
+    called, greeted = project.executions()
+    assert (called["verdict"], greeted["verdict"], greeted["actual"]["text"]) == ("error", "passed", "greet")
+
+    path = called["actual"]["unread"]["tool_calls"]
+    assert project.test("--set", f'agent.response.tool_calls="{path}"').code == 1
+    assert project.verdicts() == ["failed", "passed"]
