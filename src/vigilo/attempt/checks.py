@@ -15,7 +15,7 @@ from vigilo.support.secrets import Secrets
 from vigilo.targets.base import MessageFormat, Meter, Reply, Turn, input_field
 from vigilo.targets.kinds import target_spec
 from vigilo.targets.replies.reader import mapping_problems
-from vigilo.targets.request_templates import RequestError
+from vigilo.targets.request_templates import NOT_YET_SENT, RequestError
 
 _RESULT_KEYS = ("name", "arguments", "result")
 
@@ -72,7 +72,7 @@ def _rehearsal(message_format: MessageFormat, case: Case, in_conversation: bool)
     for text in scripted_turns(case):
         conversation.say(text)
         yield conversation.turn
-        conversation.hear(Reply(AgentOutput(text="…")))
+        conversation.hear(Reply(AgentOutput(text="…", raw=NOT_YET_SENT)))
 
 
 def _turn_problems(case: Case, steps: int | None) -> Iterator[Problem]:

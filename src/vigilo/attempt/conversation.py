@@ -1,16 +1,17 @@
 """A conversation: who speaks for the user, its history and transcript, and the answers to a model's tool calls."""
 
 from collections import deque
+from itertools import zip_longest
 from typing import Protocol
 
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, as_text
-from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
-from vigilo.targets.replies.text import answer_of, message_text, set_turns
+from vigilo.targets.replies.text import message_text, set_turns
 
 
 class ConversationSettings(ConfigModel):
@@ -77,27 +78,20 @@ class Conversation:
         given_ids = reply.call_ids if len(reply.call_ids) == len(reply.requests) else [None] * len(reply.requests)
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
-        self._answers.append((answer_of(output), reply.unopened_thinking))
-        if "text" in reply.empty_paths and not (output.turns or output.tool_calls) and output.raw:
+        self._answers += zip_longest(output.turns, output.metadata.get(UNOPENED_THINKING, ()), fillvalue="")
+        self.turn.previous = output.raw
+        if {"text", "stream.text"} & {*reply.empty_paths} and not (output.turns or output.tool_calls) and output.raw:
             self._unread_turns.append(output.raw)
-        if path := output.unread.get("tool_calls"):
+        if (path := output.unread.get("tool_calls")) is not None and not self._unread.get("tool_calls"):
             # The transcript lacks those calls too.
-            self._unread = self._unread or {"tool_calls": path, "trace": path}
+            self._unread = {"tool_calls": path, "trace": path}
         self._messages += self._format.assistant_messages(reply)
         self.is_agents_move = False
         if self._format.answers_tools and reply.requests:
             answers = [self._answer(*pair) for pair in zip(reply.call_ids, reply.requests, strict=True)]
             self._messages += self._format.tool_messages(answers)
             self.is_agents_move = True
-            if output.text:
-                self._note("assistant", output.text)
-        # A service that runs its own tools may report its own account of the turn.
-        self.transcript += output.trace
-        for call in () if output.trace else output.tool_calls:
-            self._note("tool_call", call["arguments"], call["name"])
-            self._note("tool_result", call["result"], call["name"])
-        if not self.is_agents_move:
-            self._note("assistant", output.structured if output.text is None else output.text)
+        self._transcribe(reply)
 
     def output(self, *, is_over: bool) -> AgentOutput:
         output = self._last
@@ -111,6 +105,23 @@ class Conversation:
             output.text = output.structured = None
             output.metadata["finish_reason"] = "max_steps"
         return output
+
+    def _transcribe(self, reply: Reply) -> None:
+        output, texts, noted = reply.output, list(reply.earlier_messages), 0
+        if self.is_agents_move and output.text:
+            texts.append((len(output.tool_calls) - len(reply.requests), output.text))
+        # A service that runs its own tools may report its own account of the turn.
+        calls = [] if output.trace else output.tool_calls
+        for call_count, text in [*texts, (len(calls), "")]:
+            for call in calls[noted:call_count]:
+                self._note("tool_call", call["arguments"], call["name"])
+                self._note("tool_result", call["result"], call["name"])
+            noted = max(noted, call_count)
+            if text:
+                self._note("assistant", text)
+        self.transcript += output.trace
+        if not self.is_agents_move:
+            self._note("assistant", output.structured if output.text is None else output.text)
 
     def _note(self, kind: str, payload: Json, name: str | None = None) -> None:
         self.transcript.append({"kind": kind, "name": name, "payload": payload})

@@ -107,7 +107,7 @@ class _Calls:
         reply, meter = await self._target.call(turn), self.meter
         if not reply.output.turns:
             # A check that forbids something in any turn must not find none to search.
-            set_turns(reply.output, [(answer_of(reply.output), reply.unopened_thinking)])
+            set_turns(reply.output, [(answer_of(reply.output), "")])
         self.empty_paths = [key for key in reply.empty_paths if key in self.empty_paths or not meter.answered_calls]
         if reply.first_token_ms is not None:
             self.first_token_ms = max(self.first_token_ms or 0.0, reply.first_token_ms)

@@ -16,7 +16,7 @@ from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import refuse_stream
 
-_NEVER_CALLED = Agent.model_construct(provider="none", name="none")
+_NEVER_CALLED = Agent.model_construct(provider="none", name="none", recorded=True)
 
 
 def read_reply(body: Json) -> AgentOutput:

@@ -2,11 +2,15 @@
 
 from dataclasses import fields
 from mmap import mmap
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
+from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import shorten
-from vigilo.model.output import AgentOutput
+from vigilo.model.output import NO_PLACE, AgentOutput
+
+if TYPE_CHECKING:
+    from vigilo.model.profile import Agent
 
 _MAX_PATH_CHARS = 300
 _MAPPED_BY = {"trace": "tool_calls"}
@@ -31,6 +35,18 @@ class _Guarded(AgentOutput):
         raise UnknownError(f"`{name}` is unknown")
 
 
+def can_see_tool_calls(agent: "Agent") -> bool:
+    # An evaluator's own process imports this module, and needs no target.
+    from vigilo.targets.kinds import target_spec
+
+    return bool(agent.response.tool_calls) or target_spec(agent).carries_tool_calls()
+
+
+def no_tool_calls(agent: "Agent") -> Problem:
+    message = f"this check reads tool calls, which `{agent.config['request_format']}` does not carry"
+    return Problem(message, "If the agent reports them in its reply, point `agent.response.tool_calls` at them.")
+
+
 def guarded(actual: AgentOutput) -> AgentOutput:
     """Returns the reply to hand to one evaluator. Reading an unknown field of it raises UnknownError, and is noted."""
     if not actual.unread:
@@ -52,4 +68,7 @@ def unknown_field_error(handed: AgentOutput) -> Evaluation | None:
     # The path is in the reason, because a summary shows no evidence and a profile may redact it.
     reason = f"the {key.replace('_', ' ')} are unknown; set `agent.response.{key}: {path}`"
     detail = f"The check reads `actual.{field}`, which the body seems to hold in a place that is not mapped."
+    if path == NO_PLACE:
+        reason = f"the {key.replace('_', ' ')} are unknown, since the reply has no place for them"
+        detail = f"The check reads `actual.{field}`. Have the agent report them, and set `agent.response.{key}`."
     return Evaluation([Finding(status="error", reason=reason, evidence={"detail": detail})], lacks_evidence=True)

@@ -10,6 +10,8 @@ UNOPENED_THINKING = "unopened_thinking"
 """The key in `metadata` that lists, for each turn, what came before a `</think>` that no tag opened."""
 UNREAD_TURNS = "unread_turns"
 """The key in `metadata` that lists the bodies of turns in which `agent.response.text` found nothing."""
+NO_PLACE = ""
+"""The path in `unread` of a field that no path could supply, as when the protocol does not carry it."""
 
 PREVIEW_LENGTH = 300
 

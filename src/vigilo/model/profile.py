@@ -30,6 +30,15 @@ class RetrievedMapping(ConfigModel):
     text: Name = Field("$.text", description="A JSONPath into each item.")
 
 
+class StreamMapping(ConfigModel):
+    """JSONPaths into each event of a stream."""
+
+    text: Name = Field(description="The next piece of the answer.")
+    tool_calls: Name | None = None
+    error: Name | None = Field(None, description="An event that has this fails the attempt.")
+    done: Name | None = Field(None, description="A stream with no event that has this is a failed attempt.")
+
+
 class ResponseMapping(ConfigModel):
     """JSONPaths into the reply's body, for a service with a shape of its own."""
 
@@ -43,6 +52,7 @@ class ResponseMapping(ConfigModel):
     ok_when: JsonObject = Field(
         default_factory=dict, description="JSONPaths, each with the value that it must hold in an answer."
     )
+    stream: StreamMapping | None = None
 
 
 class Pricing(ConfigModel):

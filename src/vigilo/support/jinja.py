@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
+from urllib.parse import quote
 
 import jinja2
 from jinja2 import filters, meta, nodes
@@ -93,6 +94,22 @@ _ENVIRONMENT.filters.update(string=_text, join=_join, tojson=lambda value, inden
 del _ENVIRONMENT.filters["attr"]
 
 
+class _Encoded(str):
+    """What `urlencode` gave, which a URL must not encode again."""
+
+
+def _url_text(value: Any) -> str:
+    return value if isinstance(value, _Encoded) else quote(_text(value), safe="")
+
+
+def _urlencode(value: Any) -> str:
+    return _Encoded(filters.do_urlencode(_plain(value)) if isinstance(value, Mapping) else _url_text(value))
+
+
+_URL_ENVIRONMENT = _ENVIRONMENT.overlay(finalize=_url_text)
+_URL_ENVIRONMENT.filters = _ENVIRONMENT.filters | {"urlencode": _urlencode}
+
+
 class _Confine(NodeTransformer):
     """Refuses what reaches outside the data, even on a branch that no case takes."""
 
@@ -113,15 +130,16 @@ class _Confine(NodeTransformer):
 class Program:
     """A compiled template. Whatever goes wrong in it is raised as a TemplateError."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, in_url: bool) -> None:
+        environment = _URL_ENVIRONMENT if in_url else _ENVIRONMENT
         try:
-            tree = _Confine().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
+            tree = _Confine().visit(environment.parse(source)).set_environment(environment)
             self.names = frozenset(meta.find_undeclared_variables(tree))
             expression = _only_expression(tree)
             self._is_expression = expression is not None
             if expression is not None:
                 tree.body = [nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)]
-            self._template = _ENVIRONMENT.from_string(tree)
+            self._template = environment.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(f"{str(error.message).rstrip('.')} (line {error.lineno} of the template)") from None
         except Exception as error:

@@ -19,7 +19,8 @@ class TemplateError(ValueError):
 class Template:
     """Sandboxed Jinja. Values are data: none is rendered in turn, and any that is not text is written as JSON."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, in_url: bool = False) -> None:
+        """`in_url` has each value percent-encoded."""
         self.source = source
         self.names: frozenset[str] = frozenset()
         """The top-level names that the template uses."""
@@ -28,7 +29,7 @@ class Template:
             return
         from vigilo.support import jinja
 
-        self._program = jinja.Program(source)
+        self._program = jinja.Program(source, in_url=in_url)
         self.names = self._program.names
 
     def render(self, variables: Mapping[str, Json]) -> str:

@@ -14,6 +14,11 @@ class Timings:
     """Long enough for PostgreSQL to restart. After that the run is better resumed than left hanging in CI."""
     stop_grace: float = 5.0
     """After an early stop, calls that are under way get this long to bring in what they were paid for."""
+    stream_close: float = 0.5
+    """After a stream's terminal event, a server gets this long to close it. What it sends meanwhile still counts."""
+    first_task_poll: float = 0.05
+    """The wait before asking after an agent's unfinished task. Each later one is half as long again."""
+    longest_task_poll: float = 1.0
 
     # The store.
     idle_writer: float = 10.0

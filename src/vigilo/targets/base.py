@@ -46,6 +46,10 @@ class Turn:
     """In a conversation, these are all messages up to now. Outside one, this is None."""
     text: str = ""
     """In a conversation, this is the user's latest text."""
+    previous: Json = None
+    """The body of the attempt's last reply."""
+    state: JsonObject = field(default_factory=dict)
+    """A target keeps here what it must remember between the calls of one attempt."""
 
     def variables(self) -> JsonObject:
         """All that a request's templates may see."""
@@ -60,6 +64,7 @@ class Turn:
             "run_id": ids.run_id,
             "execution_id": ids.execution_id,
             "attempt_id": ids.attempt_id,
+            "previous": self.previous,
         }
         return names if self.messages is None else names | {"turn": self.text, "messages": self.messages}
 
@@ -80,7 +85,8 @@ class Reply:
     """These of the output's tool calls wait for a result. The provider has run any others itself."""
     call_ids: list[Json] = field(default_factory=list)
     """The provider gave these ids to `requests`."""
-    unopened_thinking: str = ""
+    earlier_messages: list[tuple[int, str]] = field(default_factory=list)
+    """What the agent said before `output.text`, each with the number of tool calls that it had made by then."""
     tokens: TokenCounts = (None, None)
     first_token_ms: float | None = None
     """A streamed reply took this long to bring its first text or tool call."""
@@ -170,8 +176,16 @@ class TargetSpec(ABC):
         """Tells `secrets` of each credential that a call would use. Raises nothing."""
 
     def message_format(self) -> MessageFormat | None:
-        """Gives None if the block is too faulty to try a case on. The two methods below are then not called."""
+        """Gives None if the block is too faulty to try a case on, with `case_problems` or `rehearse`."""
         return MessageFormat()
+
+    def carries_tool_calls(self) -> bool:
+        """Whether a reply has a place for them, without `response.tool_calls`."""
+        return True
+
+    def has_several_messages(self) -> bool:
+        """Whether one reply may hold several of the assistant's messages."""
+        return False
 
     def case_problems(self, case: Case) -> Iterable[Problem]:
         """Gives paths relative to the case."""

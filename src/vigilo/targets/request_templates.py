@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 from vigilo.model.errors import KeyPath, Problem, nearest_name, suggest
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, leaves_with_paths
 from vigilo.support.templates import Template, TemplateError
 
-CASE_NAMES = frozenset({"input", "context", "metadata", "tags", "id", "trial", "run_id", "execution_id", "attempt_id"})
+CASE_NAMES = frozenset(
+    {"input", "context", "metadata", "tags", "id", "trial", "run_id", "execution_id", "attempt_id", "previous"}
+)
 TURN_NAMES = frozenset({"turn", "messages"})
+
+NOT_YET_SENT = object()
+"""This is `previous` in a rehearsal. No template that reads a reply can be tried before there is one."""
 
 
 class RequestError(Exception):
@@ -22,26 +27,57 @@ class RequestError(Exception):
 class PlacedTemplate:
     """A template that knows where in the agent block it was written."""
 
-    def __init__(self, source: str, place: KeyPath) -> None:
-        self._template = Template(source)
+    def __init__(self, source: str, place: KeyPath, *, in_url: bool = False) -> None:
+        self._template = Template(source, in_url=in_url)
         self.place = place
         self.names = self._template.names
 
     def text(self, variables: JsonObject) -> str:
-        try:
-            return self._template.render(variables)
-        except TemplateError as error:
-            raise self._unfit(error) from None
+        return as_text(self.value(variables))
 
     def value(self, variables: JsonObject) -> Json:
+        if "previous" in self.names and variables["previous"] is NOT_YET_SENT:
+            return ""
         try:
             return self._template.evaluate(variables)
         except TemplateError as error:
-            raise self._unfit(error) from None
+            remedy = "Correct the template or the case. To make a field optional, add a fallback: `| default('')`."
+            raise RequestError(self.place, str(error), remedy) from None
 
-    def _unfit(self, error: TemplateError) -> RequestError:
-        remedy = "Correct the template or the case. To make a field optional, add a fallback: `| default('')`."
-        return RequestError(self.place, str(error), remedy)
+
+class JsonTemplate:
+    """JSON whose strings are templates."""
+
+    def __init__(self, source: Json, place: KeyPath) -> None:
+        self.names: set[str] = set()
+        self._compiled = self._compile(source, place)
+
+    def value(self, variables: JsonObject) -> Json:
+        return _filled(self._compiled, variables)
+
+    def _compile(self, value: Json, place: KeyPath) -> Json:
+        if isinstance(value, dict):
+            return {key: self._compile(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._compile(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            value = PlacedTemplate(value, place)
+            self.names |= value.names
+        return value
+
+
+def _filled(value: Json, variables: JsonObject) -> Json:
+    if isinstance(value, dict):
+        return {key: _filled(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, variables) for item in value]
+    return value.value(variables) if isinstance(value, PlacedTemplate) else value
+
+
+def json_template_problems(source: Json, place: KeyPath, in_conversation: bool) -> Iterator[Problem]:
+    for path, leaf in leaves_with_paths(source, place):
+        if isinstance(leaf, str):
+            yield from template_problems(leaf, path, in_conversation)
 
 
 def template_problems(source: str, place: KeyPath, in_conversation: bool) -> Iterator[Problem]:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests.targets.calling import ANTHROPIC, OPENAI, attempt, completion, in_order, make_case, message, read, tool_use
 from vigilo.model.profile import ResponseMapping
 from vigilo.targets.base import CallError
+from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.http.transport import decompressed
-from vigilo.targets.http.wire import parse_body
 
 ALL = {"all": True}
 DELETE = {"name": "delete", "arguments": ALL}

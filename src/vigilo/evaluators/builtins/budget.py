@@ -36,11 +36,15 @@ class Budget(Builtin, ref="core/budget:1.0.0"):
             raise invalid("the budget has no limit, so no reply could fail", remedy)
         return self
 
+    @property
+    def reads_tool_calls(self) -> bool:
+        return self.max_tool_calls is not None
+
     def evaluate(self, case: Case, actual: AgentOutput) -> list[Finding]:
         usage = actual.metadata.get("usage")
         tokens = usage.get("output_tokens") if isinstance(usage, dict) else None
         # The calls may be unknown, which matters only to a limit on them.
-        calls = None if self.max_tool_calls is None else len(actual.tool_calls)
+        calls = len(actual.tool_calls) if self.reads_tool_calls else None
         limits = (
             ("max_latency_ms", self.max_latency_ms, actual.metadata.get("latency_ms"), "ms"),
             ("max_output_tokens", self.max_output_tokens, tokens, "tokens"),

@@ -68,6 +68,7 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
 
     def configure_for_agent(self, agent: Agent) -> None:
         """A misspelt name in `tools` would hide every call to that tool."""
+        super().configure_for_agent(agent)
         with suppress(UnusableError):
             declared = parameter_schemas(agent.config.get("tools"))
             unwatched = declared.keys() - set(self.tools or ())

@@ -49,7 +49,12 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
             raise invalid(f"`tools` {error}", error.remedy) from None
         return tools
 
+    @property
+    def reads_tool_calls(self) -> bool:
+        return True
+
     def configure_for_agent(self, agent: Agent) -> None:
+        super().configure_for_agent(agent)
         if (tools := agent.config.get("tools")) is not None:
             self._agents_tools = dump(tools)
 

@@ -1,26 +1,33 @@
 """One HTTP exchange, bounded in time and in size."""
 
+import asyncio
 import math
 import os
 import ssl
 import urllib.request
 import zlib
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 import webencodings
+from yarl import URL
 
 from vigilo.model.limits import MAX_REPLY_BYTES, MIB
 from vigilo.support.secrets import Secrets
+from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError
-from vigilo.targets.http.endpoint import Endpoint
+from vigilo.targets.http.endpoint import Endpoint, split_origin
 from vigilo.targets.http.statuses import status_name
+from vigilo.targets.http.streams import StreamReader
 from vigilo.targets.http.wire import HttpResponse
 
 # Under the five seconds after which uvicorn and Node close an idle connection, so that we do not race them.
 _KEEP_ALIVE_SECS = 4
 _MAX_HEADER_BYTES = 64 * 1024
+
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_URL_SYNTAX = "%/?#&=:@!$'()*+,;"
 
 _GZIP_START = b"\x1f\x8b"
 _BLOCK_BYTES = 16 * 1024
@@ -32,7 +39,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, timeout_secs: float, secrets: Secrets) -> None:
         self._endpoint = endpoint
         self._secrets = secrets
-        self._timeout_secs = timeout_secs
+        self.timeout_secs = timeout_secs
         # aiohttp's `trust_env` would look this up in a thread for every call, and add credentials from ~/.netrc.
         self._proxy = _proxy_for(endpoint.url)
         uses_tls = any(urlsplit(url).scheme == "https" for url in (endpoint.url, self._proxy or ""))
@@ -43,7 +50,6 @@ class Transport:
             headers=endpoint.fixed_headers,
             auto_decompress=False,
             proxy=self._proxy,
-            timeout=aiohttp.ClientTimeout(total=timeout_secs, ceil_threshold=math.inf),
             # A session cookie would join the conversations of separate cases.
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=_MAX_HEADER_BYTES,
@@ -52,27 +58,37 @@ class Transport:
     async def close(self) -> None:
         await self._session.close()
 
-    async def send(self, body: bytes, headers: Mapping[str, str] | None) -> HttpResponse:
-        """Raises CallError."""
-        endpoint = self._endpoint
+    async def send(
+        self,
+        url: str,
+        body: bytes | None,
+        headers: Mapping[str, str] | None,
+        secs_left: float,
+        stream: StreamReader | None,
+    ) -> HttpResponse:
+        """Raises CallError. A response with a status of success is fed to `stream` as it comes."""
         try:
             async with self._session.request(
-                endpoint.method, endpoint.url, data=body, headers=headers, allow_redirects=False
+                self._endpoint.method,
+                _as_encoded(url) if self._endpoint.is_templated else url,
+                data=body,
+                headers=headers,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=secs_left, ceil_threshold=math.inf),
             ) as response:
-                content = bytearray()
-                while chunk := await response.content.readany():
-                    content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        response.close()
-                        raise _too_large()
+                if stream and 200 <= response.status < 300:
+                    text = await _streamed_text(response, stream)
+                    reducer = None if stream.came_whole else stream.reducer
+                else:
+                    text, reducer = await _whole_text(response), None
         except TimeoutError:
-            raise CallError("timeout", f"no complete reply within {self._timeout_secs:g} s") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise self.too_late() from None
+        except _BROKEN as error:
             raise self._explain(error) from None
-        plain = decompressed(bytes(content), ",".join(response.headers.getall("Content-Encoding", ())))
-        encoding = webencodings.lookup(response.charset or "utf-8") or webencodings.UTF8
-        text = webencodings.decode(plain, encoding)[0]
-        return HttpResponse(response.status, response.headers, text, self._secrets.scrub)
+        return HttpResponse(response.status, response.headers, text, self._secrets.scrub, reducer)
+
+    def too_late(self) -> CallError:
+        return CallError("timeout", f"no complete reply within {self.timeout_secs:g} s")
 
     def _explain(self, error: Exception) -> CallError:
         """aiohttp's own messages quote the resolved URL, so none is passed on."""
@@ -84,6 +100,58 @@ class Transport:
         if isinstance(error, aiohttp.ClientPayloadError | aiohttp.http.HttpProcessingError):
             return _cut_short()
         return CallError("connection", "the connection was closed before the reply was complete")
+
+
+def _as_encoded(url: str) -> URL:
+    """yarl would decode some of what was encoded to keep a value apart from the URL around it, such as `;`."""
+    origin, rest = split_origin(url)
+    return URL(f"{URL(origin)}{quote(rest, safe=_URL_SYNTAX)}", encoded=True)
+
+
+async def _read_more(response: aiohttp.ClientResponse, size: int) -> bytes:
+    chunk = await response.content.readany()
+    if size + len(chunk) > MAX_REPLY_BYTES:
+        raise _too_large()
+    return chunk
+
+
+def _charset(response: aiohttp.ClientResponse) -> webencodings.Encoding:
+    return webencodings.lookup(response.charset or "utf-8") or webencodings.UTF8
+
+
+async def _whole_text(response: aiohttp.ClientResponse) -> str:
+    content = bytearray()
+    while chunk := await _read_more(response, len(content)):
+        content += chunk
+    plain = decompressed(bytes(content), ",".join(response.headers.getall("Content-Encoding", ())))
+    return webencodings.decode(plain, _charset(response))[0]
+
+
+async def _streamed_text(response: aiohttp.ClientResponse, stream: StreamReader) -> str:
+    """Gives the text only if it turns out to be one whole body."""
+    stream.status = response.status
+    if response.headers.get("Content-Encoding", "identity").lower() != "identity":
+        # It was asked for uncompressed, so this is rare enough to be read in one piece.
+        pieces = [await _whole_text(response)]
+        stream.feed(pieces[0])
+    else:
+        pieces, size, decoder = [], 0, webencodings.IncrementalDecoder(_charset(response))
+        try:
+            async with asyncio.timeout(None) as closing:
+                while chunk := await _read_more(response, size):
+                    size += len(chunk)
+                    pieces.append(decoder.decode(chunk))
+                    stream.feed(pieces[-1])
+                    if stream.reducer.is_done != (closing.when() is not None):
+                        now = asyncio.get_running_loop().time()
+                        closing.reschedule(now + TIMINGS.stream_close if stream.reducer.is_done else None)
+        except (TimeoutError, *_BROKEN):
+            if not stream.is_complete:
+                raise
+        pieces.append(decoder.decode(b"", final=True))
+        stream.feed(pieces[-1])
+    stream.feed("", is_last=True)
+    return "".join(pieces) if stream.came_whole else ""
 
 
 def _why_unreachable(error: Exception) -> str | None:

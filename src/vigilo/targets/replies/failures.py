@@ -22,7 +22,7 @@ _SPENDING_CODES = (
 )
 REPORT_KEYS = {"error", "code", "status", "success", "message", "msg", "detail", "reason", "request_id"}
 
-_SEE_LOG = "look at the error's body, and at the agent's log"
+SEE_LOG = "look at the error's body, and at the agent's log"
 _WAIT = "ask the server for a blocking call, which answers when the work is done"
 _FAILED = ("failed", "rejected", "canceled", "cancelled")
 _UNFINISHED = ("submitted", "working", "unknown", "unspecified", "queued", "in_progress")
@@ -77,7 +77,7 @@ def error_fields(body: Json) -> Mapping[str, Json]:
 
 def raise_if_failed(body: Json) -> None:
     for event in body if isinstance(body, list) else [body]:
-        if isinstance(event, dict) and (failure := _a2a_failure(event) or _failure(event)):
+        if isinstance(event, dict) and (failure := _a2a_failure(event) or _unfinished(event) or failure_in(event)):
             raise_if_out_of_quota(event)
             raise CallError("bad_reply", failure)
 
@@ -92,22 +92,28 @@ def is_cut_off(body: Json) -> bool:
     )
 
 
-def _failure(body: JsonObject) -> str | None:
+def _unfinished(body: JsonObject) -> str | None:
     match body:
-        case {"jsonrpc": _, "error": error} if error is not None:
-            return f"the reply is a JSON-RPC error: {_SEE_LOG}"
-        case {"jsonrpc": _, "result": {"isError": True}}:
-            return f"the MCP tool failed: {_SEE_LOG}"
-        case {"__error__": error} if error is not None:
-            return f"the LangGraph run failed: {_SEE_LOG}"
-        case {"errorCode": code} | {"error_code": code} if code and _is_adk_event(body):
-            return f"an ADK event has an `errorCode`: {_SEE_LOG}"
         case {"object": "response", "status": status} if status in _UNFINISHED:
             return "the response is not finished: remove `background` from the request"
-        case {"object": "response"} if body.get("status") in _FAILED or body.get("error"):
-            return f"the response failed or was cancelled: {_SEE_LOG}"
         case {"object": "chat.completion.chunk"} | {"model": _, "created_at": _, "done": False}:
             return "the reply is only a piece of a stream: send `stream: false` in the request"
+    return None
+
+
+def failure_in(body: JsonObject) -> str | None:
+    """Gives the failure that a body, or an event of a stream, reports."""
+    match body:
+        case {"jsonrpc": _, "error": error} if error is not None:
+            return f"the reply is a JSON-RPC error: {SEE_LOG}"
+        case {"jsonrpc": _, "result": {"isError": True}}:
+            return f"the MCP tool failed: {SEE_LOG}"
+        case {"__error__": error} if error is not None:
+            return f"the LangGraph run failed: {SEE_LOG}"
+        case {"errorCode": code} | {"error_code": code} if code and _is_adk_event(body):
+            return f"an ADK event has an `errorCode`: {SEE_LOG}"
+        case {"object": "response"} if body.get("status") in _FAILED or body.get("error"):
+            return f"the response failed or was cancelled: {SEE_LOG}"
         case (
             {"type": "RUN_ERROR", "message": _}
             | {"type": "response.failed", "response": _}
@@ -115,12 +121,17 @@ def _failure(body: JsonObject) -> str | None:
             | {"type": "error", "sequence_number": _}
             | {"type": "error", "error": {"type": _}}
         ):
-            return f"the reply holds an error event: {_SEE_LOG}"
+            return f"the reply holds an error event: {SEE_LOG}"
         case {"error": {"message": _}} if len(body) == 1:
-            return f"the reply holds an `error` and no answer: {_SEE_LOG}"
+            return f"the reply holds an `error` and no answer: {SEE_LOG}"
     if _gemini_finish_reason(body) in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"):
         return "the model's tool call was not valid, and Gemini left it out: check the tools' definitions"
     return None
+
+
+def a2a_state(written: str) -> str:
+    """Gives one spelling for both versions, such as `input_required`."""
+    return written.removeprefix("TASK_STATE_").lower().replace("-", "_")
 
 
 def _a2a_failure(body: JsonObject) -> str | None:
@@ -132,9 +143,8 @@ def _a2a_failure(body: JsonObject) -> str | None:
         case {"status": {"state": str(state)}} if (
             is_rpc or state.startswith("TASK_STATE_") or "contextId" in task or task.get("kind") == "task"
         ):
-            state = state.removeprefix("TASK_STATE_").lower().replace("-", "_")
-            if state in _FAILED:
-                return f"the A2A task failed, or was rejected or cancelled: {_SEE_LOG}"
+            if (state := a2a_state(state)) in _FAILED:
+                return f"the A2A task failed, or was rejected or cancelled: {SEE_LOG}"
             if state in _UNFINISHED:
                 return f"the A2A task is not finished: {_WAIT}"
             if state == "auth_required":
@@ -165,7 +175,7 @@ def refuse_stream(text: str, content_type: str = "") -> None:
         events = [_FRAMING.sub("", line) for line in text.split("\n") if line]
     else:
         return
-    remedy = "have the agent send one whole reply, as many do for `stream: false` in the request"
+    remedy = "read it with a `request_format` that streams or with `response.stream`, or send `stream: false`"
     raise CallError("bad_reply", f"the reply is a stream of events: {remedy}", [d for e in events for d in _data_of(e)])
 
 

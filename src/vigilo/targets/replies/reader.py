@@ -68,8 +68,9 @@ class ReplyMapping:
         path = self._paths.get("tool_calls")
         return path is not None and path.find_stem(body) == []
 
-    def tokens(self, body: Json) -> TokenCounts:
-        input_tokens, output_tokens = reported_tokens(body)
+    def tokens(self, body: Json, reported: TokenCounts) -> TokenCounts:
+        """A mapped count takes the place of the one that the protocol `reported`."""
+        input_tokens, output_tokens = reported
         if path := self._paths.get("input_tokens"):
             input_tokens = _tokens(path, body)
         if path := self._paths.get("output_tokens"):
@@ -92,6 +93,9 @@ def mapping_problems(response: ResponseMapping) -> Iterator[Problem]:
     paths: dict[KeyPath, str] = {(key,): path for key in PATH_KEYS if (path := getattr(response, key))}
     paths |= {("retrieved", key): path for key, path in response.retrieved or ()}
     paths |= {("ok_when", path): path for path in response.ok_when}
+    paths |= {("stream", key): path for key, path in response.stream or () if path}
+    if response.stream and response.text:
+        yield Problem("`text` and `stream.text` each say where the answer is", "Keep one of the two.", ("text",))
     for place, path in paths.items():
         try:
             JsonPath(path)
@@ -187,13 +191,27 @@ class BodyReader:
             raise CallError("bad_reply", _NO_ANSWER + remedy)
         if self._if_shapeless and (is_plain_data or is_empty or is_web_page(text or "")):
             raise CallError("bad_reply", self._if_shapeless)
-        if output.text:
-            self._read_text(output.text, reply)
+        reply.tokens = reported_tokens(body)
         self._account_for_calls(body, output)
-        set_turns(output, [(answer_of(output), reply.unopened_thinking)])
+        return self._finish(reply, body)
+
+    def complete(self, reply: Reply, body: Json) -> Reply:
+        """Does the rest for a protocol that has read its messages, calls and tokens from `body`. Raises CallError."""
+        self.mapping.raise_unless_ok(body)
+        reply.output.raw = body
+        self.mapping.apply(body, reply)
+        self._account_for_calls(body, reply.output)
+        return self._finish(reply, body)
+
+    def _finish(self, reply: Reply, body: Json) -> Reply:
+        output, unopened = reply.output, ""
+        earlier = [split_thinking(text) for _, text in reply.earlier_messages]
+        if output.text:
+            unopened = self._read_text(output.text, output)
+        set_turns(output, [*((each.answer, each.unopened) for each in earlier), (answer_of(output), unopened)])
         if output.metadata.get("finish_reason") in _CUT_OFF or failures.is_cut_off(body):
             output.metadata["truncated"] = True
-        reply.tokens, reply.empty_paths = self.mapping.tokens(body), self.mapping.empty_paths(body)
+        reply.tokens, reply.empty_paths = self.mapping.tokens(body, reply.tokens), self.mapping.empty_paths(body)
         return reply
 
     def _read_shape(self, body: Json, text: str | None) -> tuple[Reply, bool]:
@@ -254,9 +272,9 @@ class BodyReader:
             raise CallError("bad_reply", _NO_ANSWER)
         return output
 
-    def _read_text(self, text: str, reply: Reply) -> None:
-        output = reply.output
-        output.text, reasoning, reply.unopened_thinking = split_thinking(text)
+    def _read_text(self, text: str, output: AgentOutput) -> str:
+        """Gives what came before a `</think>` that no tag opened."""
+        output.text, reasoning, unopened = split_thinking(text)
         if reasoning:
             output.metadata.setdefault("reasoning", reasoning)
         if output.text and output.structured is None:
@@ -265,6 +283,7 @@ class BodyReader:
             if _JSON_START.match(text):
                 with suppress(ValueError):
                     output.structured = parse(text)
+        return unopened
 
 
 def _read_retrieved(fields: JsonObject) -> list[Retrieved]:

@@ -14,10 +14,10 @@ from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, pyth
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector
 from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.evaluators.findings import raised
-from vigilo.evaluators.unknown import guarded, unknown_field_error
+from vigilo.evaluators.unknown import can_see_tool_calls, guarded, no_tool_calls, unknown_field_error
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
-from vigilo.model.errors import Problem
+from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
@@ -38,8 +38,14 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     example: ClassVar[str]
     """YAML with a `config`, a case's `expected`, and a reply that `passes` and one that `fails`."""
 
+    @property
+    def reads_tool_calls(self) -> bool:
+        return any(Selector(path).reads_tool_calls for name, path in self if name.endswith("_path") and path)
+
     def configure_for_agent(self, agent: Agent) -> None:
         """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
+        if not can_see_tool_calls(agent) and self.reads_tool_calls:
+            raise InputError(no_tool_calls(agent))
 
     @abstractmethod
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...

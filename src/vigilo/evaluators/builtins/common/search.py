@@ -18,6 +18,7 @@ from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING, JsonPath
+from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')
@@ -39,8 +40,11 @@ class Search(ValueCheck):
 
     def warnings(self, agent: Agent) -> Iterable[Problem]:
         yield from super().warnings(agent)
-        if self.forbids and self._reads_text and agent.holds_conversations and "turns" not in self.model_fields_set:
-            message = "only the last turn of a conversation is searched, so what is forbidden passes in earlier ones"
+        if not (self.forbids and self._reads_text) or "turns" in self.model_fields_set:
+            return
+        if agent.holds_conversations or target_spec(agent).has_several_messages():
+            last = "turn of a conversation" if agent.holds_conversations else "message of a reply"
+            message = f"only the last {last} is searched, so what is forbidden passes in earlier ones"
             remedy = "Set `turns: all` to search every turn, or `turns: last` if the last one is meant."
             yield Problem(message, remedy, ("config",))
 

@@ -47,6 +47,7 @@ class Selector:
         reached = {field for root, field in heads if root not in CASE_FIELDS}
         self._reply_fields = [name for name in REPLY_FIELDS if name in reached or None in reached]
         self.reads_reply = bool(reached)
+        self.reads_tool_calls = "tool_calls" in self._reply_fields
         self.place: KeyPath = self._path.stem
 
     def find(self, case: Case, actual: AgentOutput | None = None) -> Json:

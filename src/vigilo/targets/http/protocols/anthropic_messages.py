@@ -1,21 +1,89 @@
 """`anthropic_messages`: Anthropic's Messages API."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
-from typing import ClassVar
 
 from vigilo.model.errors import Problem
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, parse
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, ToolAnswer
-from vigilo.targets.http.json_protocol import ChatProtocol
+from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.streams import Reducer, error_event
 from vigilo.targets.replies.text import message_text
 from vigilo.targets.replies.tool_calls import read_tool_call
 
+# Each kind of delta adds one of its fields to one of its block's.
+_DELTAS = {
+    "text_delta": ("text", "text"),
+    "thinking_delta": ("thinking", "thinking"),
+    "signature_delta": ("signature", "signature"),
+    "input_json_delta": ("partial_json", "input"),
+}
+
+
+class MessageEvents(Reducer):
+    end = "`message_stop`"
+    may_come_whole = True
+
+    def __init__(self) -> None:
+        self._message: JsonObject = {"type": "message", "role": "assistant"}
+        self._usage: JsonObject = {}
+        self._blocks: list[tuple[JsonObject, dict[str, list[str]]]] = []
+        self._pieces_by_index: dict[Json, dict[str, list[str]]] = {}
+
+    def on_object(self, event: JsonObject) -> None:
+        match event.get("type"):
+            case "error":
+                raise error_event(event)
+            case None if event.get("error"):
+                raise error_event(event)
+            case "message_start":
+                self._update(event["message"], event["message"].get("usage"))
+            case "message_delta":
+                self._update(event["delta"], event.get("usage"))
+            case "content_block_start":
+                block = event["content_block"]
+                self._blocks.append((block, {}))
+                self._pieces_by_index[event["index"]] = self._blocks[-1][1]
+                self.has_output |= block["type"].endswith("tool_use") or bool(block.get("text"))
+            case "content_block_delta" if event["delta"]["type"] in _DELTAS:
+                given, field = _DELTAS[event["delta"]["type"]]
+                self._pieces_by_index[event["index"]].setdefault(field, []).append(piece := event["delta"][given])
+                self.has_output |= field == "text" and bool(piece)
+            case "message_stop":
+                self.is_done = True
+
+    def body(self) -> Json:
+        content = [*(self._message.get("content") or ()), *(_joined(*each) for each in self._blocks)]
+        return self._message | {"content": content, "usage": self._usage}
+
+    def _update(self, fields: JsonObject, usage: JsonObject | None) -> None:
+        """The counts are running totals."""
+        self._message |= fields
+        self._usage |= {key: count for key, count in (usage or {}).items() if count is not None}
+
+
+def _joined(block: JsonObject, pieces: dict[str, list[str]]) -> JsonObject:
+    whole = block.copy()
+    for field, parts in pieces.items():
+        text = "".join(parts)
+        if field != "input":
+            whole[field] = (block.get(field) or "") + text
+        elif text:
+            whole[field] = text
+            with suppress(ValueError):
+                whole[field] = parse(text)
+    return whole
+
 
 class AnthropicMessages(ChatProtocol):
-    headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
+    reducer = MessageEvents
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self.headers["anthropic-version"] = "2023-06-01"
 
     @classmethod
     def warnings(cls, agent: Agent) -> Iterator[Problem]:

@@ -2,17 +2,98 @@
 
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply
-from vigilo.targets.http.json_protocol import ChatProtocol
+from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.streams import Reducer, error_event, with_arguments_joined
 from vigilo.targets.replies.failures import raise_if_out_of_quota
 from vigilo.targets.replies.text import listed, message_text
 from vigilo.targets.replies.tool_calls import call_name, read_tool_call
 
 # The last two are vLLM's and DeepSeek's.
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
+
+
+class CompletionChunks(Reducer):
+    """Only the first choice is read, as in a whole completion."""
+
+    end = "a `finish_reason` and `[DONE]`"
+    may_come_whole = True
+
+    def __init__(self) -> None:
+        self._fields: JsonObject = {}
+        self._finish_reason: Json = None
+        self._pieces: dict[str, list[str]] = {}
+        self._calls: list[JsonObject] = []
+        self._call_at: dict[Json, JsonObject] = {}
+
+    def on_object(self, event: JsonObject) -> None:
+        self._fields |= {key: value for key, value in event.items() if value}
+        if event.get("error") or event.get("object") == "error":
+            raise error_event(event)
+        for choice in event.get("choices") or ():
+            if choice.get("error") or choice.get("finish_reason") in _BROKEN_OFF:
+                raise error_event(event)
+            if not choice.get("index"):
+                self._finish_reason = choice.get("finish_reason") or self._finish_reason
+                self._add_delta(choice.get("delta") or {})
+
+    def on_done_marker(self) -> None:
+        self.is_done = self._finish_reason is not None
+
+    def body(self) -> Json:
+        message: JsonObject = {"role": "assistant", "content": None}
+        message |= {field: "".join(pieces) for field, pieces in self._pieces.items()}
+        if self._calls:
+            message["tool_calls"] = list(map(with_arguments_joined, self._calls))
+        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
+        return self._fields | {"object": "chat.completion", "choices": [choice]}
+
+    def _add_delta(self, delta: JsonObject) -> None:
+        for field in _TEXT_FIELDS:
+            if (piece := message_text(delta.get(field))) is not None:
+                self._pieces.setdefault(field, []).append(piece)
+        fragments = listed(delta.get("tool_calls"))
+        if not fragments and any((older := delta.get("function_call") or {}).values()):
+            fragments = [{"function": older}]
+        for fragment in fragments:
+            self._add_fragment(fragment)
+        self.has_output |= bool(delta.get("content") or delta.get("refusal") or fragments)
+
+    def _add_fragment(self, fragment: JsonObject) -> None:
+        index, function = fragment.get("index"), fragment.get("function") or {}
+        call = self._call_at.get(index)
+        if call is None or _begins_another(call, fragment):
+            self._calls.append(call := {"function": {"name": "", "arguments": []}})
+        self._call_at[index] = self._call_at[None] = call
+        call |= {key: value for key, value in fragment.items() if value and key not in ("index", "function")}
+        # Some servers repeat the name in each fragment, and others send it in pieces.
+        if function.get("name") not in (None, call["function"]["name"]):
+            call["function"]["name"] += function["name"]
+        if function.get("arguments") is not None:
+            call["function"]["arguments"].append(as_text(function["arguments"]))
+
+
+def _begins_another(call: JsonObject, fragment: JsonObject) -> bool:
+    """Ollama and Gemini have given every call the index 0, or none."""
+    if fragment.get("id") and call.get("id") and fragment["id"] != call["id"]:
+        return True
+    function, begun = fragment.get("function") or {}, call["function"]
+    if not (function.get("name") and any(begun["arguments"])):
+        return False
+    return function["name"] != begun["name"] or not fragment.get("id")
 
 
 class OpenAIChat(ChatProtocol):
+    reducer = CompletionChunks
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        if self.parameters["stream"]:
+            # A stream reports no tokens unless it is asked to.
+            self.parameters.setdefault("stream_options", {"include_usage": True})
+
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         body["messages"] = system + messages

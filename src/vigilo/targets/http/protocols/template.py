@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from vigilo.model.case import Case
-from vigilo.model.errors import KeyPath, Problem
-from vigilo.model.jsonvalue import Json, JsonObject, leaves_with_paths
+from vigilo.model.errors import Problem
+from vigilo.model.jsonvalue import leaves_with_paths
 from vigilo.model.profile import Agent
 from vigilo.targets.base import Turn, input_field
+from vigilo.targets.http.endpoint import is_templated, url_template
 from vigilo.targets.http.json_protocol import JsonProtocol
 from vigilo.targets.http.wire import HttpRequest
-from vigilo.targets.request_templates import TURN_NAMES, PlacedTemplate, template_problems
+from vigilo.targets.request_templates import TURN_NAMES, JsonTemplate, json_template_problems
 
 _BODY = ("config", "body")
 
@@ -19,21 +20,21 @@ class TemplateProtocol(JsonProtocol):
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
-        self._names: set[str] = set()
-        self._body = self._compile(agent.config["body"], _BODY)
+        self._body = JsonTemplate(agent.config.get("body"), _BODY)
+        url = agent.http and url_template(agent.http)
+        self._names = self._body.names | (url.names if url else set())
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:
-        if agent.config.get("body") is None:
+        if agent.config.get("body") is None and not _url_is_templated(agent):
             remedy = 'Add the JSON that the service takes, such as `body: {question: "{{ input }}"}`.'
             yield Problem("`request_format: template` needs a `body`", remedy, _BODY)
-        for place, source in _strings(agent.config.get("body"), _BODY):
-            yield from template_problems(source, place, agent.holds_conversations)
+        yield from json_template_problems(agent.config.get("body"), _BODY, agent.holds_conversations)
 
     @classmethod
     def warnings(cls, agent: Agent) -> Iterator[Problem]:
-        sources = [source for _, source in _strings(agent.config.get("body"), _BODY)]
-        if sources and not any("{{" in source or "{%" in source for source in sources):
+        sources = [leaf for _, leaf in leaves_with_paths(agent.config.get("body")) if isinstance(leaf, str)]
+        if sources and not (_url_is_templated(agent) or any("{{" in source or "{%" in source for source in sources)):
             yield Problem("the body is the same for every case", 'Use the case in it, as in "{{ input }}".', _BODY)
 
     def case_problems(self, case: Case) -> Iterator[Problem]:
@@ -42,29 +43,11 @@ class TemplateProtocol(JsonProtocol):
             yield Problem("the request's body has no place for these turns", remedy, ("input", "turns"))
 
     def encode(self, turn: Turn) -> HttpRequest:
-        return HttpRequest(_filled(self._body, turn.variables()))
-
-    def _compile(self, value: Json, place: KeyPath) -> Json:
-        if isinstance(value, dict):
-            return {key: self._compile(item, (*place, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._compile(item, (*place, index)) for index, item in enumerate(value)]
-        if isinstance(value, str):
-            value = PlacedTemplate(value, place)
-            self._names |= value.names
-        return value
+        return HttpRequest(self._body.value(turn.variables()))
 
 
-def _filled(value: Json, variables: JsonObject) -> Json:
-    if isinstance(value, dict):
-        return {key: _filled(item, variables) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, variables) for item in value]
-    return value.value(variables) if isinstance(value, PlacedTemplate) else value
-
-
-def _strings(value: Json, place: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    return ((path, leaf) for path, leaf in leaves_with_paths(value, place) if isinstance(leaf, str))
+def _url_is_templated(agent: Agent) -> bool:
+    return agent.http is not None and is_templated(agent.http)
 
 
 PROTOCOL = TemplateProtocol

@@ -1,0 +1,105 @@
+"""A stream of a service's own, read by the paths in `agent.response.stream`."""
+
+from collections.abc import Callable
+
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
+from vigilo.model.output import NO_PLACE, AgentOutput
+from vigilo.model.profile import ResponseMapping
+from vigilo.support.jsonpath import JsonPath
+from vigilo.targets.base import CallError, Reply
+from vigilo.targets.http.events import Event
+from vigilo.targets.http.streams import Reducer, data_of, error_event, is_done_marker, refuse_unless_idle, whole
+from vigilo.targets.replies.failures import failure_in, reported_error
+from vigilo.targets.replies.reader import BodyReader, reported_tokens
+from vigilo.targets.replies.tool_calls import find_calls, read_calls
+
+# Many streams have `done: false` or `error: null` in every event.
+_NO_MATCH: tuple[Json, ...] = (False, "", [])
+
+
+class EventPath:
+    def __init__(self, expression: str) -> None:
+        self.expression = expression
+        self._path = JsonPath(expression)
+
+    def matches(self, event: Event, data: Json) -> list[Json]:
+        """A filter selects among a value's children, so one that starts the path is given the event as a child too."""
+        found = self._path.matches(data)
+        if found or not self.expression.startswith("$[?"):
+            return found
+        named = {"event": event.name} if event.name else {}
+        return self._path.matches([named | (data if isinstance(data, dict) else {"data": event.text})])
+
+    def holds(self, event: Event, data: Json) -> bool:
+        return any(match not in _NO_MATCH for match in self.matches(event, data))
+
+
+class StreamPaths:
+    def __init__(self, response: ResponseMapping) -> None:
+        stream = response.stream
+        assert stream
+        self.text = EventPath(stream.text)
+        written = (stream.tool_calls or response.tool_calls, stream.error, stream.done)
+        self.tool_calls, self.error, self.done = (EventPath(path) if path else None for path in written)
+        self.reader = BodyReader(response.model_copy(update={"tool_calls": None}), ())
+
+
+class OwnStream(Reducer):
+    def __init__(self, paths: StreamPaths) -> None:
+        self.end = f"an event with `{paths.done.expression}`" if paths.done else None
+        self._paths = paths
+        self._pieces: list[str] = []
+        self._calls: list[Json] = []
+        self._objects: list[JsonObject] = []
+
+    def add(self, event: Event) -> None:
+        paths, data = self._paths, data_of(event)
+        if isinstance(data, dict):
+            self.on_object(data)
+        elif not isinstance(data, str | list):
+            # A token such as ` 42` or `null` is text, however much it looks like JSON.
+            data = event.text
+        if paths.error and paths.error.holds(event, data):
+            raise error_event(data)
+        pieces = [] if is_done_marker(event) else paths.text.matches(event, data)
+        calls = paths.tool_calls.matches(event, data) if paths.tool_calls else []
+        is_end = bool(paths.done and paths.done.holds(event, data))
+        if data is event.text and not (pieces or is_end or is_done_marker(event)):
+            refuse_unless_idle(event)
+        self._pieces += map(as_text, pieces)
+        self._calls += filter(None, calls)
+        self.has_output |= any(piece != "" for piece in pieces) or any(calls)
+        self.is_done |= is_end
+
+    def on_object(self, event: JsonObject) -> None:
+        if not self._paths.error and (failure_in(event) or reported_error(event) or event.get("type") == "error"):
+            raise error_event(event)
+        self._objects.append(event)
+
+    def body(self) -> Json:
+        return _merged(self._objects)
+
+    def reply(self, scrub: Callable[[Json], Json]) -> Reply:
+        """Raises CallError."""
+        # Each is scrubbed before it is taken apart, so that no piece of a secret is left.
+        text = scrub(whole("".join(self._pieces))) if self._pieces else None
+        calls, events = (scrub(whole(each)) for each in (self._calls, self._objects))
+        body = _merged(events)
+        try:
+            output = AgentOutput(text=text, tool_calls=[call for each in calls for call in read_calls(each)])
+            reply = Reply(output, requests=output.tool_calls, tokens=reported_tokens(body))
+            self._paths.reader.complete(reply, body)
+        except CallError as error:
+            error.body = body
+            raise
+        if not calls and (path := find_calls(events)):
+            output.unread = {"tool_calls": path.replace("$[*]", "$", 1) if path.startswith("$[*]") else path}
+        elif not calls and find_calls(text):
+            output.unread = {"tool_calls": NO_PLACE}
+        if text is None:
+            reply.empty_paths.append("stream.text")
+        return reply
+
+
+def _merged(events: list[JsonObject]) -> JsonObject:
+    return {key: value for event in events for key, value in event.items() if value is not None}

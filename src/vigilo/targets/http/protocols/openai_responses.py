@@ -1,0 +1,107 @@
+"""`openai_responses`: OpenAI's Responses API."""
+
+from functools import cached_property
+
+from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.targets.base import Reply, ToolAnswer
+from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.json_protocol import body_reader
+from vigilo.targets.http.streams import Reducer, error_event
+from vigilo.targets.replies.reader import BodyReader
+from vigilo.targets.replies.steps import Steps
+from vigilo.targets.replies.text import listed, message_text
+
+_RESULT_KEYS = ("output", "outputs", "results", "result", "error")
+
+
+class ResponseEvents(Reducer):
+    end = "`response.completed`"
+    may_come_whole = True
+
+    def __init__(self) -> None:
+        self._response: JsonObject = {}
+        self._items: list[Json] = []
+
+    def on_object(self, event: JsonObject) -> None:
+        match event.get("type"):
+            case "error" | "response.error" | "response.failed":
+                raise error_event(event)
+            case None if event.get("error"):
+                raise error_event(event)
+            case "response.output_text.delta" | "response.refusal.delta":
+                self.has_output |= bool(event["delta"])
+            case "response.output_item.added":
+                self.has_output |= _is_call(event["item"])
+            case "response.output_item.done":
+                self._items.append(event["item"])
+            case "response.completed" | "response.incomplete" as kind:
+                self._response = {"object": "response", "status": kind.removeprefix("response.")} | event["response"]
+                self.is_done = True
+
+    def body(self) -> Json:
+        # Some servers do not repeat the items in the terminal event.
+        return self._response | {"output": self._response.get("output") or self._items}
+
+
+class OpenAIResponses(ChatProtocol):
+    has_several_messages = True
+    reducer = ResponseEvents
+    messages_key = "input"
+
+    def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
+        if self.system_prompt:
+            body["instructions"] = "\n\n".join(filter(None, (self.system_prompt, body.get("instructions"))))
+        body["input"] = messages
+        if isinstance(body.get("tools"), list):
+            body["tools"] = [_tool(tool) for tool in body["tools"]]
+
+    def assistant_messages(self, reply: Reply) -> list[Json]:
+        # The items go back as they came, since a call is refused without the reasoning before it.
+        return reply.message if isinstance(reply.message, list) else super().assistant_messages(reply)
+
+    def tool_messages(self, answers: list[ToolAnswer]) -> list[Json]:
+        return [{"type": "function_call_output", "call_id": each.call_id, "output": each.content} for each in answers]
+
+    @cached_property
+    def reader(self) -> BodyReader:
+        return body_reader(self.agent.response, read_response, expects_chat=True)
+
+
+def _tool(tool: Json) -> Json:
+    """A tool written for Chat Completions is put in this API's shape, where it would be strict unless it says not."""
+    if not (isinstance(tool, dict) and isinstance(function := tool.get("function"), dict)):
+        return tool
+    return {"type": "function", "strict": False} | function
+
+
+def _is_call(item: JsonObject) -> bool:
+    return str(item["type"]).endswith(("_call", "_approval_request"))
+
+
+def read_response(body: JsonObject) -> Reply | None:
+    if not isinstance(items := body.get("output"), list):
+        return None
+    steps, waiting = Steps(), []
+    for item in items:
+        if item.get("type", "message") == "message":
+            steps.say(message_text(item["content"]))
+        elif item["type"] == "reasoning":
+            for part in (*listed(item.get("summary")), *listed(item.get("content"))):
+                steps.think(part.get("text"))
+        elif _is_call(item):
+            call = steps.call(item.get("call_id"), item)
+            call["result"] = next((item[key] for key in _RESULT_KEYS if item.get(key) is not None), None)
+            if item["type"] == "function_call":
+                waiting.append((item.get("call_id"), call))
+        elif item["type"].endswith("_output"):
+            # An agent that is served in this format has run its own functions.
+            answered = steps.answer(item.get("call_id"), item.get("output"))
+            waiting = [each for each in waiting if each[1] is not answered]
+    reply = steps.reply()
+    reply.message = items
+    reply.call_ids, reply.requests = [call_id for call_id, _ in waiting], [call for _, call in waiting]
+    reply.output.metadata["finish_reason"] = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+    return reply
+
+
+PROTOCOL = OpenAIResponses

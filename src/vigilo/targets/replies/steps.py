@@ -1,0 +1,70 @@
+"""Builds one reply from all that an agent said and did before it handed the turn back."""
+
+import re
+from contextlib import suppress
+
+from vigilo.model.jsonvalue import Json, parse
+from vigilo.model.output import AgentOutput, ToolCall
+from vigilo.targets.base import Reply, TokenCounts
+from vigilo.targets.replies.reader import token_count
+from vigilo.targets.replies.tool_calls import read_tool_call
+
+_HOLDS_JSON = re.compile(r"\s*[{\[]")
+
+
+class Steps:
+    """Is told of each step in order. Fields of `output` that it does not fill may be set directly."""
+
+    def __init__(self) -> None:
+        self.output = AgentOutput()
+        self._messages: list[tuple[int, str]] = []
+        self._thoughts: list[str] = []
+        self._unanswered: dict[Json, list[ToolCall]] = {}
+        self._counts: list[TokenCounts] = []
+
+    def say(self, text: str | None) -> None:
+        """Frameworks open a message for each call to the model, and leave it empty if that only calls a tool."""
+        if text and text.strip():
+            self._messages.append((len(self.output.tool_calls), text))
+
+    def think(self, text: str | None) -> None:
+        if text:
+            self._thoughts.append(text)
+
+    def call(self, call_id: Json, written: Json) -> ToolCall:
+        """Raises CallError."""
+        self.output.tool_calls.append(call := read_tool_call(written))
+        self._unanswered.setdefault(call_id, []).append(call)
+        return call
+
+    def answer(self, call_id: Json, result: Json) -> ToolCall | None:
+        """Gives the call that had this result. Most protocols write a result as text, which is parsed if it is JSON."""
+        if not (waiting := self._unanswered.get(call_id)):
+            return None
+        call = waiting.pop(0)
+        call["result"] = result
+        if isinstance(result, str) and _HOLDS_JSON.match(result):
+            with suppress(ValueError):
+                call["result"] = parse(result)
+        return call
+
+    def spend(self, input_tokens: Json, output_tokens: Json) -> None:
+        """Counts one call to the model. If any call lacks a count, so does the reply."""
+        self._counts.append((token_count(input_tokens), token_count(output_tokens)))
+
+    @property
+    def tokens(self) -> TokenCounts:
+        inputs, outputs = ([each[side] for each in self._counts] for side in (0, 1))
+        return _total(inputs), _total(outputs)
+
+    def reply(self) -> Reply:
+        output = self.output
+        if self._messages:
+            output.text = self._messages[-1][1]
+        if self._thoughts:
+            output.metadata["reasoning"] = "\n".join(self._thoughts)
+        return Reply(output, earlier_messages=self._messages[:-1], tokens=self.tokens)
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return sum(filter(None, counts)) if counts and None not in counts else None
