@@ -83,6 +83,7 @@ def facts(*cases):
                 "tags": [],
                 "tag_digests": [tag_digest(tag) for tag in fields.get("tags", [])],
                 "reply_preview": f"reply {letter}" if replied else None,
+                "has_reply": replied,
                 "latency_ms": 10.0 if replied else None,
                 "failed_attempt_count": int(letter == "E"),
                 "usage": Usage(),

@@ -113,13 +113,16 @@ class ExecutionFacts(NamedTuple):
     tags: list[str]
     tag_digests: list[str]
     reply_preview: str | None
+    has_reply: bool
     latency_ms: float | None
-    """None if no reply came."""
+    """None if no reply came, or if it was recorded."""
     usage: Usage
     judge_usage: Usage
     failed_attempt_count: int = 0
     case_digests: CaseDigests | None = None
+    first_token_ms: float | None = None
+    """As Vigilo measured it. None unless the reply was streamed."""
 
     @property
     def was_attempted(self) -> bool:
-        return self.latency_ms is not None or self.failed_attempt_count > 0
+        return self.has_reply or self.failed_attempt_count > 0

@@ -107,6 +107,8 @@ class Summary:
     causes: list[Cause] = field(default_factory=list)
     """Commonest first."""
     latency_ms: Latency | None = None
+    first_token_ms: Latency | None = None
+    """Of the replies that were streamed."""
     tokens: Tokens = field(default_factory=Tokens)
     cost: float | None = None
     pass_at_k: dict[str, float] | None = None

@@ -328,9 +328,10 @@ def figures(run: RunDocument) -> list[tuple[str, str]]:
         rows.append((f"pass^{k}", f"{percent(summary.pass_all_k[k])} of cases passed every trial"))
     if summary.mean_score is not None:
         rows.append(("mean score", _score(summary.mean_score, run)))
-    if latency := summary.latency_ms:
-        marks = {"median": latency.p50, "p95": latency.p95, "slowest": latency.max}
-        rows.append(("latency", ", ".join(f"{name} {format_duration(value)}" for name, value in marks.items())))
+    for label, times in (("latency", summary.latency_ms), ("first token", summary.first_token_ms)):
+        if times:
+            marks = {"median": times.p50, "p95": times.p95, "slowest": times.max}
+            rows.append((label, ", ".join(f"{name} {format_duration(value)}" for name, value in marks.items())))
     tokens = summary.tokens
     for label, used_in, used_out in (
         ("tokens", tokens.input_tokens, tokens.output_tokens),

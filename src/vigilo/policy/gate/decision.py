@@ -1,6 +1,6 @@
 """The release decision: a run's stored executions against its gate's thresholds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ def decide(
     """
     limits = gate or Gate()
     run = RunTally(trials)
-    slices = {rule.id: Tally(trials, keeps_latencies=rule.max_p95_latency_ms is not None) for rule in limits.rules}
+    slices = {rule.id: Tally(trials, keeps_times=_limits_time(rule)) for rule in limits.rules}
     for case in by_case(facts):
         passes, score = passes_and_score(case)
         run.add(case, passes, score)
@@ -78,6 +78,10 @@ def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
     if any(rule.undermines_trust for rule in failed):
         return ExitCode.UNTRUSTWORTHY
     return ExitCode.GATE_FAILED if failed else ExitCode.PASSED
+
+
+def _limits_time(rule: Rule) -> bool:
+    return rule.max_p95_latency_ms is not None or rule.max_p95_first_token_ms is not None
 
 
 def _completeness(run: RunTally, expected_count: int) -> RuleResult:
@@ -181,7 +185,9 @@ def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
         case "min_mean_score":
             return _mean_score(tally, rule.dimension)
         case "max_p95_latency_ms":
-            return _p95_latency(tally)
+            return _p95("p95 latency", tally.latencies, tally, "recorded, not timed,")
+        case "max_p95_first_token_ms":
+            return _p95("p95 time to first token", tally.first_token_times, tally, "not streamed")
         case "max_cost":
             return _cost(tally)
         case "max_attempt_failure_rate":
@@ -207,10 +213,13 @@ def _mean_score(tally: Tally, dimension: str | None) -> Figure:
     return Figure(f"mean {dimension} score", tally.dimension_scores.get(dimension), basis, format_score)
 
 
-def _p95_latency(tally: Tally) -> Figure:
+def _p95(name: str, times: Sequence[float], tally: Tally, why_unmeasured: str) -> Figure:
+    """One reply with no measure leaves the figure undefined, since it may have been the slowest."""
     replied, executions = tally.reply_count, counted(tally.execution_count, "execution")
+    if unmeasured := replied - len(times):
+        return Figure(name, None, f"the reply was {why_unmeasured} in {unmeasured:,} of {executions}", format_duration)
     basis = executions if replied == tally.execution_count else f"{replied:,} of {executions} had a reply"
-    return Figure("p95 latency", nearest_rank(sorted(tally.latencies), 95) if replied else None, basis, format_duration)
+    return Figure(name, nearest_rank(sorted(times), 95) if replied else None, basis, format_duration)
 
 
 def _cost(tally: Tally) -> Figure:

@@ -10,7 +10,7 @@ from vigilo.policy.selection import has_tags
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
 METRICS = (
     *("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k"),
-    *("max_p95_latency_ms", "max_cost", "max_attempt_failure_rate"),
+    *("max_p95_latency_ms", "max_p95_first_token_ms", "max_cost", "max_attempt_failure_rate"),
 )
 _SELECTORS = (*TAG_SELECTORS, "task_type", "case_group")
 

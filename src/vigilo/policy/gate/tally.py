@@ -31,16 +31,17 @@ HISTOGRAM_BINS = 20
 class Tally:
     """The totals that a rule's thresholds need, over the cases that are added to it."""
 
-    def __init__(self, trials: int, *, keeps_latencies: bool) -> None:
+    def __init__(self, trials: int, *, keeps_times: bool) -> None:
         self.trials = trials
         self.reply_count = 0
         self.failed_attempt_count = 0
         self.cases_by_passes: defaultdict[int, int] = defaultdict(int)
         self.dimension_counts: defaultdict[str, int] = defaultdict(int)
         self.latencies = array("d")
-        """One for each reply, if asked for: they are all that grows with the run."""
+        self.first_token_times = array("d")
+        """With `keeps_times`, each of these two has the replies' measures. They are all that grows with the run."""
         self.unpriced_count = 0
-        self._keeps_latencies = keeps_latencies
+        self._keeps_times = keeps_times
         self._dimension_totals: defaultdict[str, float] = defaultdict(float)
         self._score = 0.0
         self._cost = 0.0
@@ -54,10 +55,11 @@ class Tally:
                 self._dimension_totals[name] += dimension_score
                 self.dimension_counts[name] += 1
             self.failed_attempt_count += fact.failed_attempt_count
-            if fact.latency_ms is not None:
-                self.reply_count += 1
-                if self._keeps_latencies:
-                    self.latencies.append(fact.latency_ms)
+            self.reply_count += fact.has_reply
+            if self._keeps_times and fact.latency_ms is not None:
+                self.latencies.append(fact.latency_ms)
+            if self._keeps_times and fact.first_token_ms is not None:
+                self.first_token_times.append(fact.first_token_ms)
             cost, judge_cost = fact.usage.cost, fact.judge_usage.cost
             if cost is not None and judge_cost is not None:
                 self._cost += cost + judge_cost
@@ -114,7 +116,7 @@ class RunTally(Tally):
     """The tally of a whole run, with what only the whole run reports."""
 
     def __init__(self, trials: int) -> None:
-        super().__init__(trials, keeps_latencies=True)
+        super().__init__(trials, keeps_times=True)
         self.verdicts: Counter[str | None] = Counter()
         self.blocked_count = 0
         self.never_called_count = 0
@@ -153,10 +155,9 @@ class RunTally(Tally):
     def _add_tokens(self, fact: ExecutionFacts) -> None:
         tokens, usage, judges = self._tokens, fact.usage, fact.judge_usage
         # An execution with no reply, or no judge, has zeros that nobody reported.
-        replied = fact.latency_ms is not None
-        if usage.input_tokens is not None and (replied or usage.input_tokens):
+        if usage.input_tokens is not None and (fact.has_reply or usage.input_tokens):
             tokens.input_tokens = (tokens.input_tokens or 0) + usage.input_tokens
-        if usage.output_tokens is not None and (replied or usage.output_tokens):
+        if usage.output_tokens is not None and (fact.has_reply or usage.output_tokens):
             tokens.output_tokens = (tokens.output_tokens or 0) + usage.output_tokens
         if judges.input_tokens:
             tokens.judge_input_tokens = (tokens.judge_input_tokens or 0) + judges.input_tokens
@@ -183,7 +184,8 @@ class RunTally(Tally):
             tag_scores={tag: self._tag_score(self._tags[tag]) for tag in sorted(worst_tags)},
             evaluator_error_count=self._evaluator_errors,
             causes=_commonest(list(self._causes.values())),
-            latency_ms=_latency(sorted(self.latencies)) if self.latencies else None,
+            latency_ms=_distribution(self.latencies),
+            first_token_ms=_distribution(self.first_token_times),
             tokens=self._tokens,
             cost=self.cost,
         )
@@ -247,7 +249,9 @@ def _commonest(causes: list[Cause]) -> list[Cause]:
     return [*named, *others.values()]
 
 
-def _latency(ordered: list[float]) -> Latency:
+def _distribution(times: Iterable[float]) -> Latency | None:
+    if not (ordered := sorted(times)):
+        return None
     low, high = ordered[0], ordered[-1]
     bins = min(HISTOGRAM_BINS, len(ordered)) if high > low else 1
     edges = [low + (high - low) * step / bins for step in range(bins)]

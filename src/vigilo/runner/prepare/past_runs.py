@@ -179,7 +179,9 @@ def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
         reply_preview=preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls"))
         if shown
         else None,
+        has_reply=actual is not None,
         latency_ms=execution.latency_ms,
+        first_token_ms=execution.attempts[-1].first_token_ms if execution.attempts else None,
         usage=execution.usage,
         judge_usage=execution.judge_usage,
         failed_attempt_count=sum(attempt.status == "failed" for attempt in execution.attempts),

@@ -171,6 +171,8 @@ executions = Table(
     Column("case_context", Text, nullable=False),
     Column("case_metadata", Text, nullable=False),
     Column("actual", Text),
+    # A recorded reply is outside `case_hash`, so each run has its own. It is cleared once an attempt has read it.
+    Column("recorded_reply", Text),
     _one_of("executions", "status", "pending", "completed", "failed", "cancelled"),
     _one_of("executions", "verdict", "passed", "failed", "error"),
     CheckConstraint(
@@ -185,7 +187,7 @@ attempts = Table(
     *_execution_key(),
     Column("id", Id, nullable=False),
     Column("status", Text, nullable=False),
-    Column("latency_ms", Double, nullable=False),
+    Column("latency_ms", Double),
     Column("http_status", Integer),
     Column("throttled_count", Integer, nullable=False),
     Column("input_tokens", BigInteger),
@@ -196,6 +198,13 @@ attempts = Table(
     Column("error_body", Text),
     Column("is_web_page", Boolean, nullable=False, server_default="0"),
     Column("empty_paths", Text, nullable=False, server_default="[]"),
+    Column("first_token_ms", Double),
+)
+
+IS_LAST_ATTEMPT = (
+    (attempts.c.run_id == executions.c.run_id)
+    & (attempts.c.position == executions.c.position)
+    & (attempts.c.number == executions.c.attempt_count)
 )
 
 evaluator_results = Table(

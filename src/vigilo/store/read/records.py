@@ -15,7 +15,7 @@ from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import case_digests
 from vigilo.store.engine.bulk import askable
 from vigilo.store.engine.database import Store, StoreError
-from vigilo.store.engine.tables import attempts, case_blobs, evaluator_results, executions
+from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, evaluator_results, executions
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
 from vigilo.store.rows import CaseBlob, PlanSnapshot
 from vigilo.targets.replies.stored import restored
@@ -24,11 +24,6 @@ PAGE_SIZE = 250
 
 JOBS_PER_PAGE = 500
 
-_LAST_ATTEMPT = (
-    (attempts.c.run_id == executions.c.run_id)
-    & (attempts.c.position == executions.c.position)
-    & (attempts.c.number == executions.c.attempt_count)
-)
 _PENDING = (
     select(
         *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
@@ -40,7 +35,7 @@ _PENDING = (
         *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
     )
     .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
-    .outerjoin(attempts, _LAST_ATTEMPT)
+    .outerjoin(attempts, IS_LAST_ATTEMPT)
     .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
     .where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
     .order_by(executions.c.position)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Null, case, exists, func, null, select
 
 from vigilo.model.attempt import Usage
 from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
@@ -13,7 +13,14 @@ from vigilo.model.jsonvalue import load
 from vigilo.model.run import EvaluatorTotals, Summary
 from vigilo.policy.identity import case_digests
 from vigilo.store.engine.bulk import BATCH_SIZE
-from vigilo.store.engine.tables import attempts, case_blobs, dataset_version_cases, evaluator_results, executions
+from vigilo.store.engine.tables import (
+    IS_LAST_ATTEMPT,
+    attempts,
+    case_blobs,
+    dataset_version_cases,
+    evaluator_results,
+    executions,
+)
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
 from vigilo.store.rows import CaseBlob
 
@@ -23,6 +30,7 @@ _FACTS = select(
     *executions.c["rule_ids", "tags", "tag_digests", "reply_preview", "latency_ms"],
     *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
     executions.c.attempt_count,
+    executions.c.actual.is_not(None),
 ).execution_options(yield_per=BATCH_SIZE)
 
 
@@ -34,7 +42,7 @@ def facts(
     order = (executions.c.case_id, executions.c.position) if by_case_id else (executions.c.position,)
     # Most executions have the same few tags and scores.
     parsed = lru_cache(maxsize=1024)(load)
-    query = _FACTS.where(executions.c.run_id == run_id).order_by(*order)
+    query = _FACTS.add_columns(_first_token(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
@@ -42,6 +50,7 @@ def facts(
     for row in db.execute(query):
         position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
         failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
+        attempt_count, has_reply, first_token_ms = row[22:25]
         plan_hash, dimensions = plans[plan_number]
         yield ExecutionFacts(
             position,
@@ -60,12 +69,22 @@ def facts(
             parsed(tags) if tags[0] == "[" else [],
             parsed(tag_digests),
             reply_preview,
+            has_reply,
             latency_ms,
             Usage(*row[16:19]),
             Usage(*row[19:22]),
-            row[22] - (latency_ms is not None),
-            case_digests(CaseBlob(*row[23:]).to_case(), read[plan_number]) if with_digests else None,
+            attempt_count - has_reply,
+            case_digests(CaseBlob(*row[25:]).to_case(), read[plan_number]) if with_digests else None,
+            first_token_ms,
         )
+
+
+def _first_token(db: Connection, run_id: str) -> ColumnElement[float | None] | Null:
+    """A run in which nothing was streamed is spared a look-up for each execution."""
+    measure = attempts.c.first_token_ms
+    if db.scalar(select(exists().where(attempts.c.run_id == run_id, measure.is_not(None)))):
+        return select(measure).where(IS_LAST_ATTEMPT).scalar_subquery()
+    return null()
 
 
 def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:

@@ -125,6 +125,7 @@ def _attempt_row(run_id: str, position: int, attempt: Attempt) -> tuple[Any, ...
         None if attempt.error_body is None else dump(attempt.error_body),
         attempt.is_web_page,
         dump(attempt.empty_paths) if attempt.empty_paths else "[]",
+        attempt.first_token_ms,
     )
 
 
