@@ -43,8 +43,8 @@ class Attempt:
     number: int = 1
     """Counted from 1 within its execution."""
     status: Literal["completed", "failed"]
-    latency_ms: float
-    """Time spent in calls, as Vigilo measured it: no queueing, and no waiting out back-pressure."""
+    latency_ms: float | None
+    """Time spent in calls, as Vigilo measured it: no queueing, and no waiting out back-pressure. None if recorded."""
     first_token_ms: float | None = None
     """The longest that one of its streamed replies took to begin. None if it failed, or nothing was streamed."""
     http_status: int | None = None

@@ -1,6 +1,7 @@
 """A test case, and the identifiers of one try at it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Self
 
 from vigilo.model.jsonvalue import Json, JsonObject
 
@@ -19,6 +20,17 @@ class Case:
     metadata: JsonObject = field(default_factory=dict)
     name: str | None = None
     """The id as a JSON Lines or CSV file spelt it, when `id` is a UUID derived from that text."""
+
+
+@dataclass(slots=True, kw_only=True)
+class RecordedCase(Case):
+    """A case with the `reply` that its dataset gives it. No evaluator is handed one, nor any agent that is called."""
+
+    reply: Json
+
+    @classmethod
+    def of(cls, case: Case, reply: Json) -> Self:
+        return cls(**{each.name: getattr(case, each.name) for each in fields(Case)}, reply=reply)
 
 
 @dataclass(slots=True)

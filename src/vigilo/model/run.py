@@ -229,6 +229,11 @@ class RunDocument:
         return self.run_id[:8]
 
 
+def is_recorded(run: RunDocument) -> bool:
+    """Whether the run's replies came with its cases, and not from calls."""
+    return bool(run.profile_snapshot["agent"].get("recorded"))
+
+
 @dataclass(slots=True, kw_only=True)
 class BindingCoverage:
     id: str

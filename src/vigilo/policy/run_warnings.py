@@ -1,6 +1,6 @@
 """Warnings that only a finished run can give. They are worked out from its document, so every report has them."""
 
-from vigilo.model.run import RunDocument
+from vigilo.model.run import RunDocument, is_recorded
 from vigilo.policy.wording import counted
 
 OWN_GATE_NOT_JUDGED = "The run's own gate is not judged here."
@@ -10,9 +10,11 @@ OWN_GATE_NOT_JUDGED = "The run's own gate is not judged here."
 def result_warnings(run: RunDocument) -> list[str]:
     summary, found = run.summary, []
     if summary.web_page_count:
+        remedy = "Check that `http.url` is the agent's, and that no sign-in page stands before it."
+        if is_recorded(run):
+            remedy = "Check that each `reply` was recorded from the agent, and not from a page that stood before it."
         found.append(
-            f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. "
-            "Check that `http.url` is the agent's, and that no sign-in page stands before it."
+            f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. {remedy}"
         )
     for key in summary.empty_paths:
         written = run.profile_snapshot["agent"]["response"][key]

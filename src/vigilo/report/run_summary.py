@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
-from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument
+from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument, is_recorded
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
@@ -268,11 +268,13 @@ def remedies(view: RunView) -> list[NextStep]:
     if _is_stopped_by_baseline(run) and run.comparison:
         return _other_baselines(view, run.comparison)
     steps = []
+    test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
     # A retry reads the stored reply again, in which the calls are still unknown.
     if unmapped := sum(each.lacked_evidence for each in run.summary.evaluators):
-        test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
         steps.append(NextStep("Map the tool calls in `agent.response.tool_calls`, and make a new run", test))
-    if run.errored_execution_count > unmapped or run.status != "completed":
+    if unanswered := sum(run.summary.failed_attempts.values()) if is_recorded(run) else 0:
+        steps.append(NextStep("Record an answer for each case that has none, and make a new run", test))
+    if run.errored_execution_count > unmapped + unanswered or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         steps.append(NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True)))
     return steps

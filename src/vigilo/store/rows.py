@@ -7,7 +7,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
 
-SETUP_VERSION = 1
+SETUP_VERSION = 2
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
@@ -58,6 +58,8 @@ class PlannedCase(NamedTuple):
     plan_number: int
     rule_ids: list[str]
     tag_digests: list[str]
+    recorded_reply: str | None = None
+    """It is JSON, without secrets. Only a run of recorded replies has any."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
-from vigilo.model.case import Case
+from vigilo.model.case import Case, RecordedCase
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -45,9 +45,10 @@ class StreamedCase(BaseModel):
     context: Any = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    reply: Any = Field(None, description="What the agent answered, for `agent.recorded`. Other runs ignore it.")
 
     def to_case(self, case_id: str, task_type: str) -> Case:
-        return Case(
+        case = Case(
             id=case_id,
             task_type=task_type,
             input=self.input,
@@ -57,6 +58,7 @@ class StreamedCase(BaseModel):
             tags=self.tags or [],
             metadata=self.metadata or {},
         )
+        return case if self.reply is None else RecordedCase.of(case, self.reply)
 
 
 class ListedCase(StreamedCase):
@@ -75,7 +77,7 @@ class DatasetFile(ConfigModel):
 
 
 CASE_FIELDS = frozenset(StreamedCase.model_fields)
-FREE_FORM_FIELDS = ("input", "expected", "context", "metadata")
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply")
 _Fields = TypeVar("_Fields", bound=StreamedCase)
 
 

@@ -15,6 +15,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, wel
 from vigilo.model.limits import MAX_NESTING
 
 _LABELS = ("id", "task_type", "case_group")
+_CALLS = ("reply", "tool_calls")
 _JSON_SUFFIX = re.compile(r":\s*json\s*$", re.IGNORECASE)
 
 
@@ -59,7 +60,8 @@ class CaseField:
         record[self.path[-1]] = value
 
     def _from_text(self, text: str) -> Json:
-        if self.is_json:
+        # As text, a list of calls would be taken for the name of one tool, and pass a check that forbids them.
+        if self.is_json or self.path == _CALLS:
             return self._parsed(text) if text.strip() else None
         if self.path[0] in _LABELS:
             return _label(text) or None
@@ -134,5 +136,17 @@ def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[
     """Warnings of columns that look like a case's own. Lost tags, above all, would silently skip a group's checks."""
     used = {each.target.path[0] for each in maps} | {CaseField.named(each.source).path[0] for each in maps}
     for name in names:
-        if (target := CaseField.named(name)).is_known and target.path[0] not in used:
-            yield Problem(f"`{name}` is ignored, since no --map names it", f"To read it, add `--map {target}={name}`.")
+        target = CaseField.named(name)
+        if target.path in (_CALLS, _CALLS[1:]) and _reads_reply_without(target, maps):
+            remedy = f"If it has the reply's calls, add `--map reply.tool_calls={name}`, with the text in `reply.text`."
+        elif target.is_known and target.path[0] not in (*used, "reply"):
+            remedy = f"To read it, add `--map {target}={name}`."
+        else:
+            continue
+        yield Problem(f"`{name}` is ignored, since no --map names it", remedy)
+
+
+def _reads_reply_without(column: CaseField, maps: Sequence[FieldMap]) -> bool:
+    """Whether the maps take a reply from the file, but neither this column nor any tool calls."""
+    is_read = any(each.target.path == _CALLS or CaseField.named(each.source).path == column.path for each in maps)
+    return not is_read and any(each.target.path[0] == "reply" for each in maps)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from vigilo.loading.datasets.cases import CASE_FIELDS
+from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
 from vigilo.loading.datasets.fields import CaseField, FieldMap, overlaps, unmapped_fields
 from vigilo.loading.datasets.records import Record, StreamedDataset
 from vigilo.loading.documents.text import CASE_TOO_LARGE, NAME_THE_ENCODING, TextFile, check_case_size
@@ -227,7 +227,7 @@ def _unknown_column(name: str, target: CaseField) -> Problem:
     if nearest := target.nearest_known:
         remedy = f"Did you mean `{nearest}`?"
     elif target.path[0] in CASE_FIELDS:
-        remedy = f"Name it `{target.path[0]}`, or for part of an input, expected, context or metadata, `FIELD.KEY`."
+        remedy = f"Name it `{target.path[0]}`, or `FIELD.KEY` for part of one of: {', '.join(FREE_FORM_FIELDS)}."
     else:
         remedy = f"Name it `metadata.{name}` to keep it or `x-{name}` to ignore it, or choose columns with --map."
     return Problem(f"unknown column `{name}`", remedy)

@@ -9,7 +9,7 @@ from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
 from vigilo.model.profile import BaselinePolicy, Gate, Rule
 from vigilo.model.run import ExitCode, RuleResult, Summary
-from vigilo.policy.gate.rules import thresholds
+from vigilo.policy.gate.rules import TIME_METRICS, thresholds
 from vigilo.policy.gate.tally import RunTally, Tally, by_case, passes_and_score
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k
 from vigilo.policy.wording import counted, format_cost, format_duration, format_p, format_score, percent, points
@@ -81,7 +81,7 @@ def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
 
 
 def _limits_time(rule: Rule) -> bool:
-    return rule.max_p95_latency_ms is not None or rule.max_p95_first_token_ms is not None
+    return any(metric in TIME_METRICS for metric in thresholds(rule))
 
 
 def _completeness(run: RunTally, expected_count: int) -> RuleResult:

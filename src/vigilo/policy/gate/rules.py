@@ -8,9 +8,10 @@ from vigilo.model.profile import TAG_SELECTORS, Gate, Profile, Rule
 from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
+TIME_METRICS = ("max_p95_latency_ms", "max_p95_first_token_ms")
 METRICS = (
     *("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k"),
-    *("max_p95_latency_ms", "max_p95_first_token_ms", "max_cost", "max_attempt_failure_rate"),
+    *(*TIME_METRICS, "max_cost", "max_attempt_failure_rate"),
 )
 _SELECTORS = (*TAG_SELECTORS, "task_type", "case_group")
 
@@ -64,6 +65,10 @@ def _rule_warnings(rule: Rule, profile: Profile) -> Iterator[Problem]:
     if rule.max_cost is not None and profile.agent.pricing is None:
         message = f"the agent has no `pricing`, so its cost is undefined and rule `{rule.id}` will fail"
         yield Problem(message, "Add `agent.pricing`, with `input_per_million` and `output_per_million`.", ("max_cost",))
+    for metric in TIME_METRICS if profile.agent.recorded else ():
+        if metric in thresholds(rule):
+            message = f"recorded replies are not timed, so rule `{rule.id}` will fail"
+            yield Problem(message, f"Remove `{metric}`, or run this profile on an agent that is called.", (metric,))
     written = [key for key in _SELECTORS if key in rule.model_fields_set]
     if written and not any(getattr(rule, key) for key in written):
         message = f"`{written[0]}` is empty, so rule `{rule.id}` covers the whole run"

@@ -35,7 +35,7 @@ class _TestCase(NamedTuple):
     outcome: _Outcome = None
     message: str = ""
     body: str = ""
-    seconds: float = 0.0
+    seconds: float | None = 0.0
 
 
 def write(view: RunView, out: TextIO) -> None:
@@ -89,7 +89,8 @@ def _statement(comparison: Comparison) -> str:
 def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
     classname = f"{run.profile.profile_id}.cases.{execution.task_type}"
     name = _unique(case_title(execution, run.trials), execution.case_id)
-    seconds = sum(attempt.latency_ms for attempt in execution.attempts) / 1000
+    times = [attempt.latency_ms for attempt in execution.attempts]
+    seconds = None if None in times else sum(filter(None, times)) / 1000
     if execution.verdict == "passed":
         return _TestCase(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)
     if execution.verdict is None:
@@ -130,8 +131,10 @@ def _write_cases(cases: Iterable[_TestCase], out: TextIO) -> Counter[str]:
     counts: Counter[str] = Counter()
     for classname, name, outcome, message, body, seconds in cases:
         counts["tests"] += 1
-        counts["milliseconds"] += round(seconds * 1000)
-        start = f'    <testcase classname="{_attribute(classname)}" name="{_attribute(name)}" time="{seconds:.3f}"'
+        start = f'    <testcase classname="{_attribute(classname)}" name="{_attribute(name)}"'
+        if seconds is not None:
+            counts["milliseconds"] += round(seconds * 1000)
+            start += f' time="{seconds:.3f}"'
         text = html.escape(visible(body), quote=False)
         if outcome:
             counts[outcome] += 1

@@ -117,7 +117,8 @@ def _print_attempts(page: Page, attempts: list[Attempt]) -> None:
     if attempts:
         page.heading("Attempts")
     for attempt in attempts:
-        parts = [attempt.error or "replied", format_duration(attempt.latency_ms)]
+        parts = [attempt.error or "replied"]
+        parts += [] if attempt.latency_ms is None else [format_duration(attempt.latency_ms)]
         parts += [f"throttled {counted(attempt.throttled_count, 'time')}"] if attempt.throttled_count else []
         page.text(one_line(", ".join(parts)), indent=2, lead=[f"{attempt.number}. "])
         _print_values(page, {"response": attempt.error_body}, indent=5)

@@ -29,6 +29,8 @@ def finish(
         is_first = recording.close_run(db, run_id, status)
         run = runs.document(db, run_id)
         if is_first:
+            if run.profile_snapshot["persistence"]["mode"] == "summary":
+                recording.drop_unread_replies(db, run_id)
             run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
             run.warnings += result_warnings(run)
             recording.save_outcome(db, run)

@@ -12,7 +12,7 @@ from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.host import EvaluatorHost, PlanEvaluators
 from vigilo.model.attempt import Attempt, Usage
-from vigilo.model.case import AttemptIds
+from vigilo.model.case import AttemptIds, RecordedCase
 from vigilo.model.execution import NEVER_CALLED, Verdict
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import JsonObject
@@ -61,6 +61,7 @@ class Pipeline:
         self._source = source
         self._rescores = isinstance(source, Spool)
         """A crash loses no reply that is stored already, so none needs to wait for a slot."""
+        self._is_recorded = bound.profile.agent.recorded
         self._totals = RunTotals()
         self._stop_rules: list[StopRule] = [OutageRule()]
         self._capacity = capacity
@@ -170,6 +171,10 @@ class Pipeline:
         def next_ids() -> AttemptIds:
             return AttemptIds(self._writer.run_id, job.execution_id, str(uuid4()), job.trial)
 
+        if self._is_recorded:
+            # A second try would read the same, and a failure that was recorded says nothing about the next case.
+            _add_attempt(job, await self._source.attempt(RecordedCase.of(job.case, job.recorded_reply), next_ids()))
+            return True
         back_off = partial(self._back_off, job, reservation)
         if (last := await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count)) is None:
             return False

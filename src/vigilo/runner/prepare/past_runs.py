@@ -113,6 +113,14 @@ class PastRun:
             remedy = f"Rescore run {run.source_run_id} again. That calls no agent."
             raise InputError(Problem(f"run {run.short_id} is a rescore that was cut short", remedy))
 
+    def require_recorded_replies(self) -> None:
+        """A stored run of recorded replies must still hold those that it did not read, if they are to be read now."""
+        with self.store.reading() as db:
+            if records.lacks_recorded_replies(db, self.document.run_id):
+                message = f"run {self.document.short_id} has not kept the recorded replies that it did not get to"
+                remedy = "Run the dataset again with `vigilo run test`. Summary mode and rescores keep no unread reply."
+                raise InputError(Problem(message, remedy))
+
     @property
     def _file_name(self) -> str | None:
         return str(self.file) if self.file else None

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, select
 
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import Case, CaseDigests
 from vigilo.model.execution import EvaluatorResult, Execution, Verdict
-from vigilo.model.jsonvalue import load
+from vigilo.model.jsonvalue import Json, load
 from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import case_digests
 from vigilo.store.engine.bulk import askable
@@ -32,7 +32,7 @@ _PENDING = (
         *case_blobs.c[
             "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
         ],
-        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
+        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost", "recorded_reply"],
     )
     .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
     .outerjoin(attempts, IS_LAST_ATTEMPT)
@@ -67,6 +67,12 @@ def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
     exact = (case_id == case.lower()) | (executions.c.case_name == case)
     partial = case_id.startswith(case.lower(), autoescape=True) | case_id.endswith(case.lower(), autoescape=True)
     return _read(db, run_id, [exact]) or _read(db, run_id, [partial], PAGE_SIZE)
+
+
+def lacks_recorded_replies(db: Connection, run_id: str) -> bool:
+    """Whether a run of recorded replies has an execution whose reply was neither read nor kept."""
+    lost = (executions.c.attempt_count == 0, executions.c.recorded_reply.is_(None))
+    return bool(db.scalar(select(exists().where(executions.c.run_id == run_id, *lost))))
 
 
 def _read(
@@ -191,6 +197,8 @@ class Job:
     latency_ms: float | None
     reply: AgentOutput | None
     judge_usage: Usage
+    recorded_reply: Json
+    """What the dataset gave as the reply, until an attempt has read it."""
     earlier_results: Sequence[EvaluatorResult] = ()
     """In a retry, what the evaluators found in the reply before."""
     unsaved: list[Attempt] = field(default_factory=list)
@@ -206,7 +214,10 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
         case = CaseBlob("", *row[13:20]).to_case(case_id, name)
         reply = restored(load(actual), case) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
-        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:])))
+        recorded_reply = row[23] and load(row[23])
+        jobs.append(
+            Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:23]), recorded_reply)
+        )
     if replied := {job.position: job for job in jobs if job.reply}:
         for position, results in results_at(db, run_id, list(replied)).items():
             replied[position].earlier_results = results

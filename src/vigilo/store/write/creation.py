@@ -31,7 +31,7 @@ CHUNK_SIZE = 100
 _EXECUTION_COLUMNS = (
     *("run_id", "position", "id", "chunk_number", "plan_number", "trial"),
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
-    *("tags", "input_payload", "expected_output", "case_context", "case_metadata"),
+    *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "recorded_reply"),
 )
 
 # Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
@@ -79,11 +79,11 @@ def _pending_rows(
     redacted = (dump(SUMMARY_MARKER),) * 5
     prefix = _execution_id_prefix()
     position = 0
-    for case_id, case_name, blob, plan_number, rule_ids, tag_digests in cases:
+    for case_id, case_name, blob, plan_number, rule_ids, tag_digests, recorded_reply in cases:
         routing = (case_id, plain(case_name), blob.case_hash, blob.task_type, blob.case_group)
         matches = (dump(rule_ids) if rule_ids else "[]", dump(tag_digests) if tag_digests else "[]")
         content = (blob.tags, blob.input_payload, blob.expected_output, blob.case_context, blob.case_metadata)
-        shared = (*routing, *matches, *(redacted if redact else content))
+        shared = (*routing, *matches, *(redacted if redact else content), recorded_reply)
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1
@@ -138,17 +138,21 @@ def add_baseline(db: Connection, run_id: str, outcomes: Iterable[CaseOutcome]) -
         insert_rows(db, baseline_cases, [(run_id, outcome.case_id, dump(outcome._asdict())) for outcome in batch])
 
 
-def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_stored: bool) -> None:
-    """Verdicts stand. A reply that errored keeps its findings, and a case with no reply starts afresh."""
+def copy_for_retry(db: Connection, source_id: str, run_id: str, *, replies_are_stored: bool, recorded: bool) -> None:
+    """Verdicts stand. A reply that errored keeps its findings, and a case with no reply starts afresh.
+
+    A `recorded` reply that was no answer stands too, since it would only be read the same way again.
+    """
     replied = executions.c.actual.is_not(None)
+    answered = executions.c.attempt_count > 0 if recorded else replied
     decided = executions.c.verdict.is_not(None) & (executions.c.verdict != "error")
     # A redacted reply cannot be evaluated again, and asking for another would re-roll the answer.
-    stands = decided if replies_are_stored else replied
+    stands = decided | (answered & ~replied) if replies_are_stored else answered
 
     _copy_rows(db, executions, source_id, run_id, stands)
     _copy_rows(db, executions, source_id, run_id, replied & ~stands, reset=_JUDGEMENT)
-    _copy_rows(db, executions, source_id, run_id, ~replied, reset=_JUDGEMENT | _CALLS)
-    positions = select(executions.c.position).where(executions.c.run_id == source_id, replied)
+    _copy_rows(db, executions, source_id, run_id, ~answered, reset=_JUDGEMENT | _CALLS)
+    positions = select(executions.c.position).where(executions.c.run_id == source_id, answered)
     for table in (attempts, evaluator_results):
         _copy_rows(db, table, source_id, run_id, table.c.position.in_(positions))
 

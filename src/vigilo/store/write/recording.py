@@ -20,6 +20,7 @@ _COLUMNS = (
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "failed_by_blocking"),
     *("evaluator_error_count", "attempt_count", "latency_ms", "input_tokens", "output_tokens", "cost"),
     *("judge_input_tokens", "judge_output_tokens", "judge_cost", "reply_preview", "blocking_failures", "actual"),
+    "recorded_reply",
 )
 _UNDECIDED = ("pending", None, None, None, "{}", False, 0)
 _STILL_OPEN = (
@@ -102,6 +103,7 @@ def _execution_row(run_id: str, change: ExecutionUpdate) -> tuple[Any, ...]:
         plain(change.reply_preview),
         dump(score.blocking_failures) if score and score.blocking_failures else "[]",
         change.actual,
+        None,
         run_id,
         change.position,
     )
@@ -170,6 +172,12 @@ def close_run(db: Connection, run_id: str, status: RunStatus) -> bool:
         db.execute(open_chunks.where(chunks.c.number.in_(cut_short)).values(status="cancelled"))
     db.execute(open_chunks.values(status="completed"))
     return True
+
+
+def drop_unread_replies(db: Connection, run_id: str) -> None:
+    """Removes the recorded replies that a run which was cut short did not get to."""
+    unread = (executions.c.run_id == run_id) & executions.c.verdict.is_(None) & executions.c.recorded_reply.is_not(None)
+    db.execute(update(executions).where(unread).values(recorded_reply=None))
 
 
 def save_outcome(db: Connection, run: RunDocument) -> None:
