@@ -18,7 +18,8 @@ from vigilo.targets.kinds import target_spec
 class Caller:
     def __init__(self, target: Target, agent: Agent, defaults: Defaults, secrets: Secrets) -> None:
         self._target = target
-        self._holds_conversations = agent.holds_conversations
+        # A recorded conversation is over, and is read whole.
+        self._holds_conversations = agent.holds_conversations and not agent.recorded
         self._settings = AttemptSettings(secrets, agent.pricing, max_steps(agent) or 1)
         self._max_attempts = defaults.max_attempts
 

@@ -71,7 +71,7 @@ async def run_attempt(
         _record_failure(attempt, _as_call_error(error, calls.meter), settings.secrets)
 
     meter = calls.meter
-    attempt.latency_ms, attempt.throttled_count = meter.latency_ms, meter.throttled_count
+    attempt.latency_ms, attempt.throttled_count = meter.latency_ms if meter.is_timed else None, meter.throttled_count
     attempt.http_status, attempt.is_web_page = meter.http_status, meter.is_web_page
     attempt.usage, attempt.empty_paths = _usage(meter.tokens, settings.pricing), calls.empty_paths
     if output:

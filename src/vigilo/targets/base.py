@@ -33,6 +33,8 @@ class Meter:
     """A target adds those of failed calls. Those of a reply are added for it."""
     http_status: int | None = None
     is_web_page: bool = False
+    is_timed: bool = True
+    """A target that calls nothing clears this, and the attempt then has no latency."""
 
 
 @dataclass(slots=True)

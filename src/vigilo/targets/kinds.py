@@ -3,8 +3,9 @@
 from vigilo.model.profile import Agent
 from vigilo.targets.base import TargetSpec
 from vigilo.targets.http.target import HttpSpec
+from vigilo.targets.recorded import RecordedSpec
 
-KINDS: dict[str, type[TargetSpec]] = {"http": HttpSpec}
+KINDS: dict[str, type[TargetSpec]] = {"http": HttpSpec, "recorded": RecordedSpec}
 
 
 def target_spec(agent: Agent) -> TargetSpec:

@@ -41,6 +41,9 @@ def bind_judge(binding: Binding, secrets: Secrets | None) -> BoundEvaluator:
 
 def _unfit_to_judge(agent: Agent) -> Iterator[Problem]:
     """A judge that never saw the question could still answer `pass`."""
+    if agent.recorded:
+        yield Problem("a judge cannot be `recorded`", "Give it an `http` or a `python` that answers.", ("recorded",))
+        return
     for key in ("user_template", "conversation"):
         if agent.config.get(key) is not None:
             yield Problem(f"a judge cannot have `{key}`", "Remove it. The rubric says what to ask.", ("config", key))

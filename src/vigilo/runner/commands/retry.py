@@ -30,6 +30,8 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     past = PastRun(source, store)
     past.require_all_replies()
     bound = reopen(store, source.run_id, Secrets(os.environ), calls_agent=True)
+    if recorded := bound.profile.agent.recorded:
+        past.require_recorded_replies()
 
     run, keeps_baseline = derived_document(source, bound, "retry", label), baseline_name is None
     run.overrides, run.warnings = source.overrides, input_warnings(source)
@@ -51,7 +53,7 @@ def retry(store: Store, name: str, controls: Controls, *, label: str | None, bas
     def copy_rows(db: Connection) -> None:
         if keeps_baseline:
             creation.copy_baseline(db, source.run_id, run.run_id)
-        creation.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not bound.redacts)
+        creation.copy_for_retry(db, source.run_id, run.run_id, replies_are_stored=not bound.redacts, recorded=recorded)
 
     setup.queued, setup.replies_from = False, None
     new = NewRun(document=run, setup=setup, bound=bound, baseline=baseline, add_executions=copy_rows, foreseen=foreseen)

@@ -27,6 +27,7 @@ from vigilo.store.rows import CaseBlob, PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
 from vigilo.targets.http.credentials import mask_override
+from vigilo.targets.recorded import reply_to_store, trial_problems
 
 MAX_TAGS_SUGGESTED = 30
 
@@ -61,7 +62,8 @@ class Planner:
                 self._problems.warn_shared((evaluator.binding.key, warning.path, warning.remedy), warning, locate)
         rule_ids = matching_rules(profile.gate, case, bound.plan.group_ids)
         digests = [tag_digest(tag) for tag in case.tags]
-        return PlannedCase(case.id, case.name, CaseBlob.of(case, case_hash), bound.snapshot.number, rule_ids, digests)
+        blob, reply = CaseBlob.of(case, case_hash), reply_to_store(case, profile.agent, self.bound.secrets)
+        return PlannedCase(case.id, case.name, blob, bound.snapshot.number, rule_ids, digests, reply)
 
     def _check_profile(self) -> None:
         profile, catalog = self._loaded.profile, self.bound.catalog
@@ -76,6 +78,7 @@ class Planner:
             if evaluator.judge:
                 self._warn(each.under(*path, "config", "judge") for each in agent_warnings(evaluator.judge))
         self._report(check_groups(profile))
+        self._report(trial_problems(profile))
         if self._loaded.intact:
             self._report(check_gate(profile))
             self._warn(profile_warnings(profile))
