@@ -11,6 +11,7 @@ from vigilo import __version__
 from vigilo.model.comparison import Comparison
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.profile import Profile
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
@@ -157,7 +158,13 @@ def new_setup(bound: BoundProfile) -> RunSetup:
         profile=bound.profile.model_dump(),
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
         origins=fingerprints_of(bound.judges(), bound.secrets),
+        version=_setup_version(bound.profile),
     )
+
+
+def _setup_version(profile: Profile) -> int:
+    limits_first_token = profile.gate and any(rule.max_p95_first_token_ms is not None for rule in profile.gate.rules)
+    return 2 if profile.agent.recorded or limits_first_token else 1
 
 
 def _reused_label(dataset: DatasetIdentity) -> Problem:
