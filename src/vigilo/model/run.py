@@ -107,6 +107,8 @@ class Summary:
     causes: list[Cause] = field(default_factory=list)
     """Commonest first."""
     latency_ms: Latency | None = None
+    first_token_ms: Latency | None = None
+    """Of the replies that were streamed."""
     tokens: Tokens = field(default_factory=Tokens)
     cost: float | None = None
     pass_at_k: dict[str, float] | None = None
@@ -225,6 +227,11 @@ class RunDocument:
     @property
     def short_id(self) -> str:
         return self.run_id[:8]
+
+
+def is_recorded(run: RunDocument) -> bool:
+    """Whether the run's replies came with its cases, and not from calls."""
+    return bool(run.profile_snapshot["agent"].get("recorded"))
 
 
 @dataclass(slots=True, kw_only=True)
