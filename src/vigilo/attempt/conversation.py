@@ -1,17 +1,16 @@
 """A conversation: who speaks for the user, its history and transcript, and the answers to a model's tool calls."""
 
 from collections import deque
-from itertools import zip_longest
 from typing import Protocol
 
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, as_text
-from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
-from vigilo.targets.replies.text import message_text, set_turns
+from vigilo.targets.replies.text import message_text, set_turns, turns_of
 
 
 class ConversationSettings(ConfigModel):
@@ -78,7 +77,7 @@ class Conversation:
         given_ids = reply.call_ids if len(reply.call_ids) == len(reply.requests) else [None] * len(reply.requests)
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
-        self._answers += zip_longest(output.turns, output.metadata.get(UNOPENED_THINKING, ()), fillvalue="")
+        self._answers += turns_of(output)
         self.turn.previous = output.raw
         if {"text", "stream.text"} & {*reply.empty_paths} and not (output.turns or output.tool_calls) and output.raw:
             self._unread_turns.append(output.raw)

@@ -9,10 +9,11 @@ from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.profile import Agent, Defaults, Profile, ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Fingerprint, MessageFormat, Reply, Target, TargetSpec, Turn, input_field
+from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
-from vigilo.targets.http.wire import parse_body
 from vigilo.targets.replies.failures import is_web_page
 from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns
+from vigilo.targets.replies.reader import reported_tokens
 
 _NO_REPLY = Problem(
     "the case has no `reply`, which `agent.recorded` needs",
@@ -71,7 +72,7 @@ class RecordedTarget:
             return self._read(case, body, text)
         except CallError as error:
             error.body = body
-            input_tokens, output_tokens = self._reader.mapping.tokens(body)
+            input_tokens, output_tokens = self._reader.mapping.tokens(body, reported_tokens(body))
             if input_tokens or output_tokens:
                 meter.tokens.append((input_tokens or 0, output_tokens or 0))
             raise

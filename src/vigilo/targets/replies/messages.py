@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.targets.replies.reader import BodyReader, ReplyMapping
-from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking
+from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking, turns_of
 from vigilo.targets.replies.tool_calls import find_calls
 
 _USER = ("user", "human")
@@ -90,7 +90,7 @@ class Transcript:
     def _add_agents(self, message: JsonObject) -> None:
         reply = self._reader.read(_as_chat_reply(message), None)
         self._last = output = reply.output
-        self._answers.append((answer_of(output), reply.unopened_thinking))
+        self._answers += turns_of(output)
         self._calls += output.tool_calls
         self._waiting += zip(reply.call_ids, reply.requests, strict=True)
         self._lacks_calls |= bool(output.unread)

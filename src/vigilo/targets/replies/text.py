@@ -1,6 +1,7 @@
 """What an agent said: a message's text, its thinking set apart, and the list of its turns."""
 
 import re
+from itertools import zip_longest
 from typing import NamedTuple
 
 from vigilo.model.jsonvalue import Json, as_text, parse
@@ -21,6 +22,11 @@ def set_turns(output: AgentOutput, turns: list[tuple[Json, str]]) -> None:
     output.metadata.pop(UNOPENED_THINKING, None)
     if any(thinking for _, thinking in kept):
         output.metadata[UNOPENED_THINKING] = [thinking for _, thinking in kept]
+
+
+def turns_of(output: AgentOutput) -> list[tuple[Json, str]]:
+    """Gives back what `set_turns` took."""
+    return list(zip_longest(output.turns, output.metadata.get(UNOPENED_THINKING, ()), fillvalue=""))
 
 
 def answer_of(output: AgentOutput) -> Json:
