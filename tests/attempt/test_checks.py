@@ -31,7 +31,7 @@ def chat(**config):
         ({"url": "ftp://me:top-secret@a/"}, "http.url", "me:***@"),
         ({"url": "${HOST}/chat"}, "http.url", "does not resolve to"),
         ({"url": "${UNSET}/chat"}, "http.url", "`UNSET` is not set"),
-        ({"url": "http://{{ id }}/a"}, "http.url", "path and query"),
+        ({"url": "http://{{ id }}/a"}, "http.url", "the path and the query"),
         ({"http": {"method": "PO ST"}}, "http.method", "not an HTTP method"),
         (header("${EMPTY}"), "http.headers.X-A", "`EMPTY` is empty"),
         (header("${BROKEN}"), "http.headers.X-A", "line break"),
