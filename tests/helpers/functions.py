@@ -30,7 +30,9 @@ def write_function(project, source, inputs=("a",), evaluators=(EXACT_MATCH,), *,
     """Each input is a whole case, or a text that is expected back. A failed attempt is the last unless told otherwise."""
     project.save("app.py", PRELUDE + dedent(source))
     listed = [each if isinstance(each, dict) else case(n, input=each, expected=each) for n, each in enumerate(inputs)]
-    project.write(function_profile(evaluators=evaluators, agent=agent, defaults={"max_attempts": 1, **defaults}), listed)
+    project.write(
+        function_profile(evaluators=evaluators, agent=agent, defaults={"max_attempts": 1, **defaults}), listed
+    )
 
 
 def logged(project, name):

@@ -26,7 +26,8 @@ class Caller:
             if isinstance(target, LeasedTarget)
             else partial(self._attempt, target)
         )
-        self._holds_conversations = agent.holds_conversations
+        # A recorded conversation is over, and is read whole.
+        self._holds_conversations = agent.holds_conversations and not agent.recorded
         self._settings = AttemptSettings(secrets, agent.pricing, max_steps(agent) or 1)
         self._max_attempts = defaults.max_attempts
 

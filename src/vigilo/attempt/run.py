@@ -71,7 +71,7 @@ async def run_attempt(
         _record_failure(attempt, _as_call_error(error, calls.meter), settings.secrets)
 
     meter = calls.meter
-    attempt.latency_ms, attempt.throttled_count = meter.latency_ms, meter.throttled_count
+    attempt.latency_ms, attempt.throttled_count = meter.latency_ms if meter.is_timed else None, meter.throttled_count
     attempt.http_status, attempt.is_web_page = meter.http_status, meter.is_web_page
     attempt.usage, attempt.empty_paths = _usage(meter.tokens, settings.pricing), calls.empty_paths
     if output:
@@ -107,7 +107,7 @@ class _Calls:
         reply, meter = await self._target.call(turn), self.meter
         if not reply.output.turns:
             # A check that forbids something in any turn must not find none to search.
-            set_turns(reply.output, [(answer_of(reply.output), reply.unopened_thinking)])
+            set_turns(reply.output, [(answer_of(reply.output), "")])
         self.empty_paths = [key for key in reply.empty_paths if key in self.empty_paths or not meter.answered_calls]
         if reply.first_token_ms is not None:
             self.first_token_ms = max(self.first_token_ms or 0.0, reply.first_token_ms)

@@ -58,6 +58,8 @@ class PlannedCase(NamedTuple):
     plan_number: int
     rule_ids: list[str]
     tag_digests: list[str]
+    recorded_reply: str | None = None
+    """It is JSON, without secrets. Only a run of recorded replies has any."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -26,7 +26,9 @@ def answer(code):
 
 
 def executions_of(project, codes, *checks, **options):
-    write_function(project, EVALUATING, [case(n, input=code, expected="ok") for n, code in enumerate(codes)], *checks, **options)
+    write_function(
+        project, EVALUATING, [case(n, input=code, expected="ok") for n, code in enumerate(codes)], *checks, **options
+    )
     project.test()
     return dict(zip(codes, project.executions(), strict=True))
 
@@ -36,7 +38,9 @@ def test_each_kind_of_reply_is_read(project):
     codes += ["types.MappingProxyType({'text': 'ok', 'on': datetime.date.today()})", "'<think>Hm.</think>ok'"]
     codes += ["{'choices': [{'message': {'content': 'ok'}}]}", "{'text': 'ok', 'note': '\\ud800'}"]
 
-    assert {code: each["verdict"] for code, each in executions_of(project, codes).items()} == dict.fromkeys(codes, "passed")
+    assert {code: each["verdict"] for code, each in executions_of(project, codes).items()} == dict.fromkeys(
+        codes, "passed"
+    )
 
 
 def test_what_is_no_reply_costs_only_its_case(project):
@@ -121,7 +125,11 @@ def model(question):
 
 
 @pytest.mark.parametrize(
-    "source", ["async def answer(q): return await agent.run(q, model=model(q))", "def answer(q): return agent.run_sync(q, model=model(q))"]
+    "source",
+    [
+        "async def answer(q): return await agent.run(q, model=model(q))",
+        "def answer(q): return agent.run_sync(q, model=model(q))",
+    ],
 )
 def test_a_pydantic_ai_result_never_hides_its_calls(project, source):
     write_function(project, PYDANTIC_AI + source, ["refund", "greet"], [NO_CALLS])

@@ -52,10 +52,18 @@ def test_it_gets_what_it_names_and_its_own_copy(project):
 
     for trial, execution in enumerate(project.executions(), 1):
         assert execution["actual"]["structured"] == {
-            **{"question": {"prompt": "Hi"}, "context": {"a": 1}, "metadata": {"b": 2}, "tags": ["c"]},
-            **{"id": case_id(0), "trial": trial, "attempt_id": execution["attempts"][0]["attempt_id"]},
-            **{"config": {"calls": [1]}, "messages": [{"role": "user", "content": "Hi"}]},
-            **{"setup": None, "traceparent": None, "expected": "unseen"},
+            "question": {"prompt": "Hi"},
+            "context": {"a": 1},
+            "metadata": {"b": 2},
+            "tags": ["c"],
+            "id": case_id(0),
+            "trial": trial,
+            "attempt_id": execution["attempts"][0]["attempt_id"],
+            "config": {"calls": [1]},
+            "messages": [{"role": "user", "content": "Hi"}],
+            "setup": None,
+            "traceparent": None,
+            "expected": "unseen",
         }
 
 
@@ -138,7 +146,9 @@ def test_a_function_that_cannot_be_called_is_bad_input(project, reference, sourc
     project.save("helper.py", "import os\n\nos.environ['NO_SUCH_KEY']")
     project.write(function_profile(reference), cases(1))
 
-    outcome = project.vigilo("run", "validate", "--profile-file", "profile.json", "--dataset-file", "dataset.json", "--json")
+    outcome = project.vigilo(
+        "run", "validate", "--profile-file", "profile.json", "--dataset-file", "dataset.json", "--json"
+    )
 
     [problem] = outcome.json["error"]["problems"]
     assert (outcome.code, problem["file"], problem["line"]) == (2, *place)

@@ -209,7 +209,9 @@ def test_a_new_process_runs_the_code_that_the_run_began_with(project):
 
 
 def test_a_function_that_cannot_be_imported_again_stops_the_run(project):
-    write_function(project, "assert len(lines('imports')) == 1\ndef answer(q): os._exit(1)", [str(n) for n in range(40)])
+    write_function(
+        project, "assert len(lines('imports')) == 1\ndef answer(q): os._exit(1)", [str(n) for n in range(40)]
+    )
 
     run = project.test("--concurrency", 1, "--json").json
 

@@ -162,8 +162,15 @@ def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
         origins={key: digest for key, digest, _ in bound.fingerprints([*bound.judges(), *called])},
         function_folders=dict(bound.functions.folders),
-        version=2 if bound.functions.loaded or bound.profile.agent.python else 1,
+        version=_setup_version(bound),
     )
+
+
+def _setup_version(bound: BoundProfile) -> int:
+    profile = bound.profile
+    has_functions = profile.agent.python or bound.functions.loaded
+    limits_first_token = profile.gate and any(rule.max_p95_first_token_ms is not None for rule in profile.gate.rules)
+    return 2 if has_functions or profile.agent.recorded or limits_first_token else 1
 
 
 def _reused_label(dataset: DatasetIdentity) -> Problem:

@@ -4,11 +4,12 @@ from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Reply
+from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
-from vigilo.targets.http.wire import parse_body
 from vigilo.targets.python.invoking import Answer
 from vigilo.targets.replies.failures import refuse_stream
-from vigilo.targets.replies.text import answer_of, listed, set_turns
+from vigilo.targets.replies.reader import reported_tokens
+from vigilo.targets.replies.text import listed, set_turns, turns_of
 
 
 class AnswerReader:
@@ -26,7 +27,7 @@ class AnswerReader:
             reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
         except CallError as error:
             error.body = body
-            input_tokens, output_tokens = self._reader.mapping.tokens(body)
+            input_tokens, output_tokens = self._reader.mapping.tokens(body, reported_tokens(body))
             if input_tokens or output_tokens:
                 failed_tokens.append((input_tokens or 0, output_tokens or 0))
             raise
@@ -43,9 +44,8 @@ class AnswerReader:
         output = reply.output
         output.unread = unread | output.unread
         if turns := listed(body.get("turns")):
-            last = (answer_of(output), reply.unopened_thinking)
             earlier = turns[:-1] if turns[-1] in (body.get("text"), *output.turns) else turns
-            set_turns(output, [*((turn, "") for turn in earlier), last])
+            set_turns(output, [*((turn, "") for turn in earlier), *turns_of(output)])
         return reply
 
 
