@@ -27,7 +27,7 @@ def function_profile(reference="app.py:answer", evaluators=(EXACT_MATCH,), *, ag
 
 
 def write_function(project, source, inputs=("a",), evaluators=(EXACT_MATCH,), *, agent=None, **defaults):
-    """Each input is a whole case, or a text that is expected back. A failed attempt is the last unless told otherwise."""
+    """Each input is a whole case, or a text that is expected back. By default a failed attempt is the last."""
     project.save("app.py", PRELUDE + dedent(source))
     listed = [each if isinstance(each, dict) else case(n, input=each, expected=each) for n, each in enumerate(inputs)]
     project.write(

@@ -74,7 +74,8 @@ class Host(ABC):
         """The function gets a copy of `argument`."""
         if self._after_end is not None:
             return self._after_end
-        number, outcome = next(self._numbers), self._loop.create_future()
+        number = next(self._numbers)
+        outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._send(pickle.dumps((number, argument)))
         self._pending[number] = _Pending(monotonic(), outcome)
         try:

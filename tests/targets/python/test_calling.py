@@ -17,7 +17,7 @@ SHAPES = {
     "async object": "class A:\n  async def __call__(self, question): return question\nanswer = A()",
     "method": "class A:\n  def reply(self, question): return question\nanswer = A().reply",
     "partial": "import functools\nanswer = functools.partial(lambda a, q, config: a + q + config, '', config='')",
-    "passing decorator": f"async def inner(question, trial): return question * trial\n{ASYNC_WRAPPER}inner(*args, **kwargs)",
+    "passing decorator": f"async def inner(q, trial): return q * trial\n{ASYNC_WRAPPER}inner(*args, **kwargs)",
     "running decorator": f"async def inner(question): return question\n{ASYNC_WRAPPER}asyncio.run(inner(*args))",
     "supplying decorator": "import functools\ndef inner(q, db): return q\n"
     "answer = functools.wraps(inner)(lambda q: inner(q, 1))",
@@ -83,7 +83,8 @@ def test_one_process_has_as_many_calls_under_way_as_the_concurrency(project, sou
 
 
 def test_calls_that_come_one_at_a_time_run_in_the_thread_that_imported(project):
-    source = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndef answer(q): return db.execute('select ?', [q]).fetchone()[0]"
+    source = "import sqlite3\ndb = sqlite3.connect(':memory:')\n"
+    source += "def answer(q): return db.execute('select ?', [q]).fetchone()[0]"
     write_function(project, source, cases(20))
 
     assert project.test("--concurrency", 1).code == 0

@@ -25,8 +25,6 @@ def answer(question):
 ASYNC = (
     SYNC.replace("def ", "async def ")
     .replace("meet(", "await asyncio.to_thread(meet, ")
-    .replace('", 3)', '", 3))')
-    .replace('meet, "faults", 1)', 'meet, "faults", 1))')
     .replace("time.sleep", "await asyncio.sleep")
 )
 INPUTS = ["a", "b", "c", "bad", "d", "e", "f", "g"]
