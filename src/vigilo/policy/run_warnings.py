@@ -1,5 +1,8 @@
 """Warnings that only a finished run can give. They are worked out from its document, so every report has them."""
 
+from functools import reduce
+from operator import getitem
+
 from vigilo.model.run import RunDocument, is_recorded
 from vigilo.policy.wording import counted
 
@@ -17,7 +20,7 @@ def result_warnings(run: RunDocument) -> list[str]:
             f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. {remedy}"
         )
     for key in summary.empty_paths:
-        written = run.profile_snapshot["agent"]["response"][key]
+        written = reduce(getitem, key.split("."), run.profile_snapshot["agent"]["response"])
         path = written["path"] if isinstance(written, dict) else written
         found.append(f"`agent.response.{key}` found nothing in any reply. Check its path, `{path}`.")
     if run.baseline and run.comparison and run.baseline.vigilo_version != run.vigilo_version:

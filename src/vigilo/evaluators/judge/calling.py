@@ -91,7 +91,7 @@ class Judges:
         self._opening = asyncio.Lock()
 
     async def ask(self, judge: Judge, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        handed = guarded(actual)
+        handed = actual if judge.can_do_without_calls(actual) else guarded(actual)
         with suppress(UnknownError):
             question = judge.question(case, handed, ids)
         if lack := unknown_field_error(handed):

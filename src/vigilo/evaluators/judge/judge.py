@@ -14,6 +14,7 @@ from vigilo.evaluators.builtins.common.text import leaves
 from vigilo.evaluators.judge.prompt import (
     PASS_OR_FAIL,
     RUBRICS,
+    UNREPORTED_CALLS,
     Preset,
     Rubric,
     UnreadableError,
@@ -26,7 +27,7 @@ from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
-from vigilo.model.output import AgentOutput
+from vigilo.model.output import NO_PLACE, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
@@ -99,6 +100,10 @@ class Judge(ConfigModel, ConfiguredEvaluator):
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
         return await host.judges.ask(self, case, actual, ids)
 
+    def can_do_without_calls(self, actual: AgentOutput) -> bool:
+        """Where no mapping could supply the calls, the judge is told so. Otherwise such an agent could have none."""
+        return set(actual.unread.values()) == {NO_PLACE} and not self._rubric.reads_tool_calls
+
     def question(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str | Finding:
         """Returns the prompt, or the finding if there is nothing to ask."""
         reply = reply_in(actual)
@@ -129,7 +134,7 @@ class Judge(ConfigModel, ConfiguredEvaluator):
         return Finding.scored(self.choices[choice], self.threshold, reason=reason, evidence=evidence)
 
     def _material(self, case: Case, actual: AgentOutput) -> JsonObject | Finding:
-        data = {"input": case.input}
+        data = {"input": case.input} | ({"tool_calls": UNREPORTED_CALLS} if actual.unread else {})
         if isinstance(case.input, dict) and "turns" in case.input:
             data["transcript"] = actual.trace
         elif earlier := actual.turns[:-1] if actual.text else actual.turns:

@@ -1,5 +1,6 @@
 """What a judge is asked, from a preset or a user's rubric, and how its answer is read."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -37,6 +38,10 @@ RUBRICS: dict[Preset, str] = {
 }
 
 _NAMES = frozenset({*CASE_FIELDS, *AttemptIds.__slots__, "id", "actual"})
+
+_REACHES_CALLS = re.compile(r"\bactual\b(?!\.(?!tool_calls|trace)\w)")
+
+UNREPORTED_CALLS = "Unknown, since this agent cannot report them. A rubric that depends on them is not met."
 
 PASS_OR_FAIL = {"pass": 1.0, "fail": 0.0}
 
@@ -77,6 +82,7 @@ class Rubric:
             raise invalid(f"the rubric is not a valid template: {error}", "Correct the template.") from None
         if unknown := sorted(self._template.names - _NAMES):
             raise invalid(f"the rubric uses `{unknown[0]}`, which is undefined", suggest(unknown[0], _NAMES))
+        self.reads_tool_calls = "actual" in self._template.names and bool(_REACHES_CALLS.search(source))
 
     def check_case(self, case: Case) -> Iterable[Problem]:
         if self._template.is_constant:
