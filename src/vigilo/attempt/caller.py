@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from uuid import uuid4
 
 from vigilo.attempt.conversation import ScriptedUser, max_steps
@@ -38,14 +39,16 @@ class Caller:
     async def _leased_attempt(self, target: LeasedTarget, case: Case, ids: AttemptIds) -> AttemptResult:
         """An attempt that another's fault cut short starts again from its first turn, and only its tokens count."""
         lease, spent = target.lease(case), Usage()
-        while True:
+        for restart_count in count():
             async with lease:
                 result = await self._attempt(lease, case, ids)
             result.attempt.usage = spent = spent + result.attempt.usage
+            result.attempt.restart_count = restart_count
             if not lease.was_interrupted:
-                return result
+                break
             # An agent may keep a conversation under this id, somewhere that outlived the process.
             ids = replace(ids, attempt_id=str(uuid4()))
+        return result
 
     async def attempt_with_retries(
         self,

@@ -9,113 +9,130 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
-from itertools import count
+from dataclasses import dataclass
 from time import monotonic
 from typing import NamedTuple, TypeAlias
 
 from vigilo.isolation import serving
-from vigilo.isolation.call_runner import CallRunner, Late, Raised, Report, Returned, Work
+from vigilo.isolation.call_runner import CallRunner, Cancel, Ping, Raised, Report, Request, Returned, Stack, Start, Work
 from vigilo.isolation.child import CallTimeoutError, LoadTimeoutError, load
 from vigilo.isolation.process import LOAD_TIMEOUT_SECS, Child
 from vigilo.isolation.stacks import dumped_stacks
 
-_TICK_SECS = 0.1
-_TICKS_TO_FREEZE = 20
-"""A child is frozen if it lets this many pass without reporting an overdue call. Ticks stop if Vigilo itself stalls."""
+_PING_SECS = 0.1
+_STALL_SECS = 0.25
+"""If a ping takes longer than this, something holds either the event loop or the GIL."""
+_HARMLESS_STALLS = 0.1
+"""Stalls that took less than this share of a call's time do not excuse its lateness."""
+_CANCEL_SECS = 0.5
+"""A late call that has not ended after this long is given up."""
+_DUMP_SECS = 0.1
 
 
 class TimedOut(NamedTuple):
     stack: str
-    disturbed_others: bool = False
 
 
 class Crashed(NamedTuple):
     ending: str
     """This completes "The process …"."""
-    stack: str
+    stack: str = ""
 
 
 class Interrupted(NamedTuple):
     """The call was lost through no proven fault of its own."""
 
+    cause: TimedOut | Crashed
     is_suspect: bool
 
 
 Outcome: TypeAlias = Returned | Raised | TimedOut | Crashed | Interrupted
 
 
-class _Pending(NamedTuple):
-    started: float
+@dataclass(slots=True)
+class _Pending:
     outcome: asyncio.Future[Outcome]
+    stack: str | None = None
 
 
 class Host(ABC):
-    """Runs calls of one function. It must be used on one event loop."""
+    """Runs calls of one function, and holds each to its time. It must be used on one event loop."""
 
     def __init__(self) -> None:
-        self.lease_count = 0
-        """This many attempts have ever been given this host. If only one has, any trouble is its own."""
         self.is_retired = False
         """It is to be given no more attempts, and closed once its present ones are over."""
         self._pending: dict[int, _Pending] = {}
-        self._numbers = count()
-        self._after_end: Outcome | None = None
+        """A call that was given up stays here for as long as it runs."""
+        self._call_count = 0
+        self._pinged_at: float | None = None
+        self._past_stall_secs = 0.0
 
-    @abstractmethod
-    async def open(self, timeout_secs: float, concurrency: int, warn: Callable[[str], None]) -> None:
-        """`warn` is told of trouble that no call is blamed for, in words that follow the function's name."""
-        self._timeout, self._warn = timeout_secs, warn
-        self._loop = asyncio.get_running_loop()
+    async def open(self, timeout_secs: float, concurrency: int) -> None:
+        self._timeout, self._loop = timeout_secs, asyncio.get_running_loop()
+        await self._start(concurrency)
+        self._ping()
 
-    @abstractmethod
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        self._next_ping.cancel()
+        await self._stop()
 
     async def call(self, argument: object) -> Outcome:
         """The function gets a copy of `argument`."""
-        if self._after_end is not None:
-            return self._after_end
-        number = next(self._numbers)
-        outcome: asyncio.Future[Outcome] = self._loop.create_future()
-        self._send(pickle.dumps((number, argument)))
-        self._pending[number] = _Pending(monotonic(), outcome)
+        number = self._call_count = self._call_count + 1
+        began_alone, earlier_stall_secs = not self._pending, self._stall_secs()
+        self._send(Start(number, argument))
+        self._pending[number] = call = _Pending(self._loop.create_future())
+        if await self._ends_within(call, self._timeout):
+            return call.outcome.result()
+        was_alone = began_alone and number == self._call_count
+        self._send(Cancel(number))
+        if not await self._ends_within(call, _CANCEL_SECS):
+            self.is_retired = True
+            if call.stack is None:
+                call.stack = await self._frozen_stack(number)
+        was_held_up = self._stall_secs() - earlier_stall_secs > self._timeout * _HARMLESS_STALLS
+        late = TimedOut(call.stack or "")
+        return Interrupted(late, is_suspect=True) if was_held_up and not was_alone else late
+
+    @abstractmethod
+    async def _start(self, concurrency: int) -> None: ...
+
+    @abstractmethod
+    async def _stop(self) -> None: ...
+
+    @abstractmethod
+    def _send(self, request: Request) -> None: ...
+
+    async def _frozen_stack(self, number: int) -> str:
+        """Gives the stack of a call whose runner cannot answer."""
+        return ""
+
+    async def _ends_within(self, call: _Pending, secs: float) -> bool:
         try:
-            return await outcome
+            await asyncio.wait([call.outcome], timeout=secs)
         except asyncio.CancelledError:
             self.is_retired = True
             raise
+        return call.outcome.done()
 
-    @abstractmethod
-    def _send(self, request: bytes) -> None: ...
+    def _receive(self, report: Report) -> None:
+        if isinstance(report, Ping):
+            self._past_stall_secs, self._pinged_at = self._stall_secs(), None
+        elif not isinstance(report, Stack):
+            self._pending.pop(report.number).outcome.set_result(report)
+        elif call := self._pending.get(report.number):
+            call.stack = report.traceback
 
-    @abstractmethod
-    def _kill(self) -> None: ...
+    def _ping(self) -> None:
+        if self._pinged_at is None:
+            self._pinged_at = monotonic()
+            self._send(Ping())
+        self._next_ping = self._loop.call_later(_PING_SECS, self._ping)
 
-    def _receive(self, number: int, report: Report) -> None:
-        if number not in self._pending:
-            return
-        if not isinstance(report, Late):
-            self._settle(number, report)
-            return
-        self.is_retired |= report.still_holds is not None
-        if report.held_up_by is None:
-            self._settle(number, TimedOut(report.stack, disturbed_others=report.still_holds == "loop"))
-            if report.still_holds == "loop":
-                self._end({}, Interrupted(is_suspect=False))
-            return
-        if report.held_up_by == "unknown":
-            self._warn("blocked its event loop or held the GIL, so that calls ran out of time while they waited")
-        self._settle(number, Interrupted(is_suspect=report.held_up_by == "unknown"))
-
-    def _settle(self, number: int, outcome: Outcome) -> None:
-        if not (waiting := self._pending.pop(number).outcome).done():
-            waiting.set_result(outcome)
-
-    def _end(self, blamed: dict[int, Outcome], others: Outcome) -> None:
-        """`others` is the outcome of every other call, and of those that are still to come."""
-        self.is_retired, self._after_end = True, others
-        self._kill()
-        for number in list(self._pending):
-            self._settle(number, blamed.get(number, others))
+    def _stall_secs(self) -> float:
+        """How long the calls have been kept from running, in all."""
+        waited_secs = 0.0 if self._pinged_at is None else monotonic() - self._pinged_at
+        return self._past_stall_secs + (waited_secs if waited_secs > _STALL_SECS else 0.0)
 
 
 class OwnProcessHost(Host):
@@ -123,25 +140,20 @@ class OwnProcessHost(Host):
 
     def __init__(self, work: Work, context: Context, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__()
-        self._work, self._context, self._callers_loop = work, context, loop
+        self._runner = CallRunner(work, self._report, context, loop)
 
-    async def open(self, timeout_secs: float, concurrency: int, warn: Callable[[str], None]) -> None:
-        await super().open(timeout_secs, concurrency, warn)
-        self._runner = CallRunner(self._work, timeout_secs, self._report, self._context, self._callers_loop)
+    async def _start(self, concurrency: int) -> None:
         self._runner.start()
 
-    async def close(self) -> None:
-        self._kill()
-
-    def _report(self, number: int, report: Report) -> None:
-        with suppress(RuntimeError):  # The run is over, and its loop is closed.
-            self._loop.call_soon_threadsafe(self._receive, number, report)
-
-    def _send(self, request: bytes) -> None:
-        self._runner.submit(*pickle.loads(request))
-
-    def _kill(self) -> None:
+    async def _stop(self) -> None:
         self._runner.stop()
+
+    def _send(self, request: Request) -> None:
+        self._runner.handle(pickle.loads(pickle.dumps(request)))
+
+    def _report(self, report: Report) -> None:
+        with suppress(RuntimeError):  # The run is over, and its loop is closed.
+            self._loop.call_soon_threadsafe(self._receive, report)
 
 
 class ChildHost(Host, asyncio.Protocol):
@@ -152,9 +164,10 @@ class ChildHost(Host, asyncio.Protocol):
         self._factory = factory
         self._child = Child()
         self._is_loaded = False
+        self._dumped_size = 0
         self._unsent: list[bytes] = []
         self._unread = bytearray()
-        self._is_gone = asyncio.Event()
+        self._ending: asyncio.Task[Crashed] | None = None
 
     def load(self) -> None:
         """Blocks until the function is built. Raises what `ChildPool.submit` names."""
@@ -167,7 +180,7 @@ class ChildHost(Host, asyncio.Protocol):
             if refusal := self._child.call(load, serving.KEY, self._factory, timeout=LOAD_TIMEOUT_SECS):
                 raise refusal
         except BaseException as error:
-            self._kill()
+            self._child.kill()
             self.discard()
             if isinstance(error, CallTimeoutError):
                 raise LoadTimeoutError(error.secs) from None
@@ -178,32 +191,10 @@ class ChildHost(Host, asyncio.Protocol):
         """Ends a child that was never opened."""
         self._child.close()
 
-    async def open(self, timeout_secs: float, concurrency: int, warn: Callable[[str], None]) -> None:
-        await super().open(timeout_secs, concurrency, warn)
-        try:
-            if not self._is_loaded:
-                await asyncio.to_thread(self.load)
-            requests, replies = self._child.give_pipes(serving.serve, timeout_secs, concurrency)
-            self._requests, _ = await self._loop.connect_write_pipe(asyncio.Protocol, requests)
-            self._replies, _ = await self._loop.connect_read_pipe(lambda: self, replies)
-        except asyncio.CancelledError:
-            self._kill()
-            raise
-        self._supervisor = self._loop.create_task(self._supervise())
-
-    async def close(self) -> None:
-        """An idle child gets to exit by itself, so that its files are flushed."""
-        if self._is_gone.is_set():
-            # A crash must be on the record, even if no call waits to hear of it.
-            await self._supervisor
-        if self._pending:
-            self._kill()
-        self._after_end = Interrupted(is_suspect=False)
-        self._supervisor.cancel()
-        self._replies.close()
-        if not self._requests.is_closing():
-            self._requests.abort()
-        await asyncio.to_thread(self._child.close)
+    async def call(self, argument: object) -> Outcome:
+        if self._ending:
+            return Interrupted(await asyncio.shield(self._ending), is_suspect=False)
+        return await super().call(argument)
 
     def data_received(self, data: bytes) -> None:
         unread, start, head = self._unread, 0, serving.LENGTH.size
@@ -211,69 +202,66 @@ class ChildHost(Host, asyncio.Protocol):
         while len(unread) >= start + head:
             if len(unread) < (end := start + head + serving.LENGTH.unpack_from(unread, start)[0]):
                 break
-            self._receive(*pickle.loads(unread[start + head : end]))
+            self._receive(pickle.loads(unread[start + head : end]))
             start = end
         del unread[:start]
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_retired = True
-        self._is_gone.set()
+        self._ending = self._loop.create_task(self._blame_crash())
 
-    def _send(self, request: bytes) -> None:
+    async def _start(self, concurrency: int) -> None:
+        try:
+            if not self._is_loaded:
+                await asyncio.to_thread(self.load)
+            requests, replies = self._child.give_pipes(serving.serve, concurrency)
+            self._requests, _ = await self._loop.connect_write_pipe(asyncio.Protocol, requests)
+            self._replies, _ = await self._loop.connect_read_pipe(lambda: self, replies)
+        except asyncio.CancelledError:
+            self._child.kill()
+            raise
+
+    async def _stop(self) -> None:
+        """An idle child gets to exit by itself, so that its files are flushed."""
+        if self._pending:
+            self._child.kill()
+        if not self._requests.is_closing():
+            self._requests.abort()
+        if self._ending:
+            await self._ending
+            return
+        self._replies.set_protocol(asyncio.Protocol())
+        self._replies.close()
+        await asyncio.to_thread(self._child.close)
+
+    def _send(self, request: Request) -> None:
         # Requests that are made in one turn of the loop wake the child once.
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append(request)
+        self._unsent.append(pickle.dumps(request))
 
     def _flush(self) -> None:
         if not self._requests.is_closing():
             self._requests.write(b"".join(self._unsent))
         self._unsent.clear()
 
-    def _kill(self) -> None:
-        self._child.kill()
-
-    async def _supervise(self) -> None:
-        """The child reports late calls itself, so this only has to notice that it has ended or can report nothing."""
-        overdue_number, ticks = None, 0
-        while ticks < _TICKS_TO_FREEZE:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_gone.wait(), _TICK_SECS)
-                await self._blame_crash()
-                return
-            number, oldest = next(iter(self._pending.items()), (None, None))
-            is_overdue = oldest and monotonic() - oldest.started > self._timeout
-            overdue_number, ticks = number, ticks + 1 if is_overdue and number == overdue_number else 0
-        if self._after_end is None:
-            await self._blame_freeze()
-
-    async def _blame_crash(self) -> None:
-        # A call that is made from here on was not under way, and so is no suspect.
-        under_way = list(self._pending)
+    async def _blame_crash(self) -> Crashed:
+        """A call is to blame if the dying process named it, or if it was alone. If none is, all are suspects."""
         await asyncio.to_thread(self._child.close)
-        if self._after_end is not None:
-            return
-        ending, stacks = self._child.ending, self._dumped_stacks()
-        culprits = under_way if self.lease_count == 1 else [number for number in stacks if number in under_way]
-        blamed: dict[int, Outcome] = dict.fromkeys(() if stacks else under_way, Interrupted(is_suspect=True))
-        blamed |= {number: Crashed(ending, stacks.get(number, "")) for number in culprits}
-        if not culprits:
-            self._warn(f"lost its process, which {ending} with no one call to blame")
-        self._end(blamed, Crashed(ending, "") if self.lease_count == 1 else Interrupted(is_suspect=False))
+        crash, stacks = Crashed(self._child.ending), self._dumped_stacks(self._dumped_size)
+        for number, call in self._pending.items():
+            if number in stacks or (not stacks and len(self._pending) == 1):
+                call.outcome.set_result(Crashed(crash.ending, stacks.get(number, "")))
+            else:
+                call.outcome.set_result(Interrupted(crash, is_suspect=not stacks))
+        return crash
 
-    async def _blame_freeze(self) -> None:
-        """A dump does not say which thread holds the GIL, so only a call that is alone can be blamed."""
-        # A call that was given up earlier may be the one that holds it.
-        is_alone = len(self._pending) == 1 and (self.lease_count == 1 or not self.is_retired)
-        under_way, self.is_retired = list(self._pending), True
+    async def _frozen_stack(self, number: int) -> str:
         self._child.send_signal(serving.DUMP_SIGNAL)
-        await asyncio.sleep(_TICK_SECS)
-        blamed: dict[int, Outcome] = dict.fromkeys(under_way, Interrupted(is_suspect=True))
-        if is_alone:
-            blamed[under_way[0]] = TimedOut(self._dumped_stacks().get(under_way[0], ""), disturbed_others=True)
-        else:
-            self._warn("froze its process with several calls under way")
-        self._end(blamed, Interrupted(is_suspect=False))
+        await asyncio.sleep(_DUMP_SECS)
+        # This dump shows every call, and must not be taken for that of a later crash.
+        self._dumped_size = os.fstat(self._dump).st_size
+        return self._dumped_stacks(0).get(number, "")
 
-    def _dumped_stacks(self) -> dict[int, str]:
-        return dumped_stacks(os.pread(self._dump, os.fstat(self._dump).st_size, 0).decode(errors="replace"))
+    def _dumped_stacks(self, start: int) -> dict[int, str]:
+        return dumped_stacks(os.pread(self._dump, os.fstat(self._dump).st_size, start).decode(errors="replace"))

@@ -11,7 +11,7 @@ from contextvars import copy_context
 from io import BufferedReader
 from typing import BinaryIO, NoReturn, cast
 
-from vigilo.isolation.call_runner import CallRunner, Report, Work, start_thread
+from vigilo.isolation.call_runner import CallRunner, Report, Work
 from vigilo.isolation.child import is_fork, loaded
 
 LENGTH = struct.Struct("!Q")
@@ -22,31 +22,30 @@ KEY = 0
 """The function is loaded under this key."""
 
 
-def serve(requests: BufferedReader, replies: BinaryIO, timeout: float, concurrency: int) -> None:
+def serve(requests: BufferedReader, replies: BinaryIO, concurrency: int) -> None:
     writing = threading.Lock()
 
-    def report(number: int, outcome: Report) -> None:
-        message = pickle.dumps((number, outcome))
+    def send(report: Report) -> None:
+        message = pickle.dumps(report)
         with writing, suppress(OSError, ValueError):  # Vigilo has closed the pipe, and needs no more.
             replies.write(LENGTH.pack(len(message)) + message)
             replies.flush()
 
-    def take_calls() -> None:
+    def take_requests() -> None:
         try:
             while requests.peek(1):
-                runner.submit(*pickle.load(requests))
+                runner.handle(pickle.load(requests))
         finally:
             runner.stop()
 
-    runner = CallRunner(cast(Work, loaded(KEY)), timeout, report, copy_context())
+    runner = CallRunner(cast(Work, loaded(KEY)), send, copy_context())
     # Calls that come one at a time run in the thread that imported the code, which objects such as SQLite's need.
     # Otherwise that thread runs none: a fatal signal that is sent to the process lands there, and must blame no call.
-    run_calls = runner.start(lends_thread=concurrency == 1)
     if concurrency == 1:
-        start_thread(take_calls)
-        run_calls()
+        runner.run_here(take_requests)
     else:
-        take_calls()
+        runner.start()
+        take_requests()
 
 
 def dump_on_death(path: str) -> None:

@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from traceback import FrameSummary, StackSummary, TracebackException, walk_stack
 from types import FrameType, FunctionType
@@ -52,20 +52,18 @@ def thread_stack(innermost: FrameType | None) -> str:
     return _formatted(frames[::-1])
 
 
-def awaiting_stack(frames: Iterable[FrameType]) -> str:
-    return _formatted(FrameSummary(each.f_code.co_filename, each.f_lineno, each.f_code.co_name) for each in frames)
-
-
-def awaiting_frames(awaitable: object) -> Iterator[FrameType]:
-    """Gives the frames of a suspended coroutine and of those that it awaits, outermost first."""
+def awaiting_stack(awaitable: object) -> str:
+    """Follows a suspended coroutine through those that it awaits."""
+    frames = []
     while awaitable is not None:
         if type(awaitable).__name__ == "async_generator_asend":
             # What `async for` awaits has no attribute that leads to its generator.
             awaitable = gc.get_referents(awaitable)[0]
         kind = "ag" if hasattr(awaitable, "ag_frame") else "cr"
         if frame := getattr(awaitable, f"{kind}_frame", None):
-            yield frame
+            frames.append(FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
         awaitable = getattr(awaitable, f"{kind}_await", None)
+    return _formatted(frames)
 
 
 def users_frames(frames: Iterable[FrameSummary]) -> StackSummary:

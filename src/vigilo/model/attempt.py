@@ -49,6 +49,8 @@ class Attempt:
     """The longest that one of its streamed replies took to begin. None if it failed, or nothing was streamed."""
     http_status: int | None = None
     throttled_count: int = 0
+    restart_count: int = 0
+    """It was begun again this often, after the process of a Python agent ended or stalled under it."""
     error_kind: FailureKind | None = None
     error: str | None = None
     """What went wrong, in Vigilo's own words, the same for the same cause. It holds no case or reply text."""

@@ -120,6 +120,7 @@ class Summary:
     """By `error_kind`, commonest first."""
     web_page_count: int = 0
     """Replies that were whole web pages."""
+    restarted_attempt_count: int = 0
     empty_paths: list[str] = field(default_factory=list)
     """The keys of `agent.response` whose paths found nothing in any reply."""
 

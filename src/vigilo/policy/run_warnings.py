@@ -19,6 +19,11 @@ def result_warnings(run: RunDocument) -> list[str]:
         found.append(
             f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. {remedy}"
         )
+    if summary.restarted_attempt_count:
+        found.append(
+            f"The agent's process ended or stalled, so {counted(summary.restarted_attempt_count, 'attempt')} began "
+            "again, uncounted. Look for a crash, a lack of memory, or a blocking call in an `async def`."
+        )
     for key in summary.empty_paths:
         written = reduce(getitem, key.split("."), run.profile_snapshot["agent"]["response"])
         path = written["path"] if isinstance(written, dict) else written

@@ -1,7 +1,7 @@
 """The interface between an attempt and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -178,10 +178,6 @@ class GivenFunction(NamedTuple):
     """An async function runs on this, since what it closes over may belong to it."""
 
 
-async def _ignore(warning: str) -> None:
-    """Outside a run, a warning has nowhere to be stored."""
-
-
 @dataclass(slots=True)
 class Functions:
     """Says where a run's Python functions are, and keeps those that were imported."""
@@ -195,7 +191,6 @@ class Functions:
     """A stored run began with these, and no other code is imported for it."""
     allowed: Sequence[str] | None = None
     """A worker imports only these, from its own files."""
-    warn: Callable[[str], Awaitable[None]] = _ignore
     loaded: "dict[str, Function | tuple[Problem, ...]]" = field(default_factory=dict)
 
     def close(self) -> None:

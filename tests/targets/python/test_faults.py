@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.helpers.functions import logged, only_attempt, write_function
-from tests.helpers.project import FILES, case, ended
+from tests.helpers.project import FILES, case, case_id, ended
 from tests.helpers.waiting import until
 
 # The fault comes while three other calls are under way. They stay so until it is over, or their process is gone.
@@ -56,9 +56,9 @@ def failure_in(project, source, fault):
                 ("input()", ("exception", "the function raised EOFError"), 1),
                 ("os._exit(0)", ("exception", "the function's process exited with code 0"), 2),
                 ("ctypes.string_at(0)", ("exception", "the function's process ended by signal 11"), 2),
-                ("time.sleep(600)", TIMED_OUT, None),
             ]
         ),
+        (SYNC, "time.sleep(600)", TIMED_OUT, None),
         (SYNC, "while True: pass", TIMED_OUT, None),
         (ASYNC, "await asyncio.Event().wait()", TIMED_OUT, 1),
     ],
@@ -71,7 +71,8 @@ def test_the_culprit_is_known_at_once(project, source, fault, error, import_coun
     assert failed["error_body"].startswith(f'Traceback (most recent call last):\n  File "{project.folder}/app.py"')
     assert "# the fault" in failed["error_body"]
     assert "src/vigilo" not in failed["error_body"]
-    assert (logged(project, "faults"), run["warnings"]) == (["1"], [])
+    assert (logged(project, "faults"), failed["restart_count"]) == (["1"], 0)
+    assert bool(run["warnings"]) == ("process" in failed["error"])
     assert import_count in (None, len(logged(project, "imports")))
 
 
@@ -81,18 +82,20 @@ def test_the_culprit_is_known_at_once(project, source, fault, error, import_coun
         (SYNC, "os.kill(os.getpid(), 9)", ("exception", "the function's process ended by signal 9")),
         (SYNC, "os.kill(os.getpid(), 11); time.sleep(9)", ("exception", "the function's process ended by signal 11")),
         (ASYNC, "await asyncio.to_thread(os._exit, 1)", ("exception", "the function's process exited with code 1")),
+        (ASYNC, "time.sleep(600)", TIMED_OUT),
         (SYNC, HOLD_GIL, TIMED_OUT),
         (ASYNC, HOLD_GIL, TIMED_OUT),
         (ASYNC + "async def block(): time.sleep(600)", "await asyncio.gather(block())", TIMED_OUT),
     ],
-    ids=["kill", "signal", "helper thread", "sync GIL", "async GIL", "helper task"],
+    ids=["kill", "signal", "helper thread", "blocked loop", "sync GIL", "async GIL", "helper task"],
 )
 def test_the_suspects_are_run_apart(project, source, fault, error):
     failed, run = failure_in(project, source, fault)
 
     assert (failed["error_kind"], failed["error"]) == error
-    assert len(logged(project, "faults")) > 1
-    assert "app.py:answer" in run["warnings"][0]
+    assert (len(logged(project, "faults")), failed["restart_count"]) == (2, 1)
+    assert "began again" in run["warnings"][0]
+    assert error != TIMED_OUT or "block" in fault or "# the fault" in failed["error_body"]
 
 
 def test_an_exit_in_a_task_of_its_own_leaves_the_loop_running(project):
@@ -102,38 +105,34 @@ def test_an_exit_in_a_task_of_its_own_leaves_the_loop_running(project):
     assert len(logged(project, "imports")) == 1
 
 
-@pytest.mark.parametrize("concurrency", [1, 4])
-def test_a_crash_that_does_not_come_again_stays_on_the_record(project, concurrency):
-    source = """
-    def answer(question):
-        if question == "bad" and not lines("faults"):
-            log("faults", 1)
-            os.kill(os.getpid(), 9)
-        return question
-    """
-    write_function(project, source, INPUTS)
-
-    outcome = project.test("--concurrency", concurrency)
-
-    assert [len(each["attempts"]) for each in project.executions()] == [1] * 8
-    assert "ended by signal 9" in " ".join(outcome.out.split())
-    assert "ended by signal 9" in project.status()["warnings"][0]
+KILLED_ONCE = """
+def answer(question):
+    if not lines("faults"):
+        log("waiting", question)
+        meet("waiting", {count})
+        log("faults", 1)
+        os.kill(os.getpid(), 9)
+    return question
+"""
 
 
-def test_a_crash_that_an_earlier_call_set_off_is_not_laid_to_the_next(project):
-    source = """
-    def answer(question):
-        if question == "first":
-            threading.Thread(target=lambda: (meet("next", 1), os._exit(1))).start()
-        elif not lines("next"):
-            log("next", 1)
-            time.sleep(600)
-        return question
-    """
-    write_function(project, source, ["first", "second"])
+def test_a_crash_is_laid_to_a_call_that_was_alone(project):
+    write_function(project, KILLED_ONCE.format(count=1), ["a", "b"], max_attempts=2)
+    project.test("--concurrency", 1)
 
-    assert "exited with code 1" in project.test("--concurrency", 1, "--json").json["warnings"][0]
-    assert project.verdicts() == ["passed", "passed"]
+    kinds = [[attempt["error_kind"] for attempt in each["attempts"]] for each in project.executions()]
+    assert kinds == [["exception", None], [None]]
+
+
+def test_a_crash_that_nobody_can_be_blamed_for_is_in_every_report(project):
+    write_function(project, KILLED_ONCE.format(count=3), ["a", "b", "c"])
+
+    out = project.test("--junit", "report.xml", "--markdown", "report.md", "--html", "report.html").out
+
+    assert [only_attempt(each)["restart_count"] for each in project.executions()] == [1] * 3
+    for report in (out, *(path.read_text() for path in project.folder.glob("report.*"))):
+        assert "3 attempts began again" in " ".join(report.split())
+    assert "restarted 1 time" in project.vigilo("run", "results", "latest", "--case", case_id(0)).out
 
 
 def test_a_bystanders_conversation_starts_again_and_its_tokens_count(project):

@@ -120,6 +120,7 @@ def _print_attempts(page: Page, attempts: list[Attempt]) -> None:
         parts = [attempt.error or "replied"]
         parts += [] if attempt.latency_ms is None else [format_duration(attempt.latency_ms)]
         parts += [f"throttled {counted(attempt.throttled_count, 'time')}"] if attempt.throttled_count else []
+        parts += [f"restarted {counted(attempt.restart_count, 'time')}"] if attempt.restart_count else []
         page.text(one_line(", ".join(parts)), indent=2, lead=[f"{attempt.number}. "])
         _print_values(page, {"response": attempt.error_body}, indent=5)
 

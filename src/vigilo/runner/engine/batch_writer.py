@@ -17,7 +17,7 @@ from vigilo.policy.scoring.verdict import Score
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
 from vigilo.store.read.records import Job, pending_jobs
-from vigilo.store.write.recording import ExecutionUpdate, add_warning, record
+from vigilo.store.write.recording import ExecutionUpdate, record
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
 
@@ -61,9 +61,6 @@ class BatchWriter:
         self._waiting.append((update, done))
         self._writer = self._writer or asyncio.create_task(self._write())
         return done
-
-    async def warn(self, warning: str) -> None:
-        await self.transact(lambda db: add_warning(db, self.run_id, warning))
 
     async def pending(self, positions: range) -> list[Job]:
         """The first page of these executions that have no verdict."""

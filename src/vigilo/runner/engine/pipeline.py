@@ -242,7 +242,6 @@ async def open_pipeline(
     profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
         await opened.enter_async_context(writer)
-        bound.functions.warn = writer.warn
         source: Caller | Spool[StoredReply] | None = replies
         if source is None:
             opening = open_caller(profile.agent, profile.defaults, secrets, concurrency, bound.functions)

@@ -199,6 +199,7 @@ attempts = Table(
     Column("is_web_page", Boolean, nullable=False, server_default="0"),
     Column("empty_paths", Text, nullable=False, server_default="[]"),
     Column("first_token_ms", Double),
+    Column("restart_count", Integer, nullable=False, server_default="0"),
 )
 
 IS_LAST_ATTEMPT = (

@@ -100,7 +100,7 @@ def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:
 
 def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
     """`summary` with the figures that are counted over attempts and findings, not over executions."""
-    kinds = attempts.c["status", "error_kind", "is_web_page", "empty_paths"]
+    kinds = attempts.c["status", "error_kind", "is_web_page", "empty_paths", "restart_count"]
     groups = db.execute(
         select(*kinds, func.count().label("size")).where(attempts.c.run_id == run_id).group_by(*kinds)
     ).all()
@@ -116,6 +116,7 @@ def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
         attempt_count=sum(group.size for group in groups),
         failed_attempts=dict(sorted(failed.items(), key=lambda item: (-item[1], item[0]))),
         web_page_count=sum(group.size for group in replied if group.is_web_page),
+        restarted_attempt_count=sum(group.size for group in groups if group.restart_count),
         empty_paths=sorted(set.intersection(*empty)) if empty else [],
     )
 

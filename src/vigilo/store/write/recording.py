@@ -14,7 +14,7 @@ from vigilo.policy.scoring.verdict import Score
 from vigilo.store.engine import locks
 from vigilo.store.engine.bulk import insert_rows, plain, update_rows
 from vigilo.store.engine.tables import attempts, chunks, evaluator_results, executions, runs
-from vigilo.store.read.runs import document, is_unfinished
+from vigilo.store.read.runs import is_unfinished
 
 _COLUMNS = (
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "failed_by_blocking"),
@@ -128,6 +128,7 @@ def _attempt_row(run_id: str, position: int, attempt: Attempt) -> tuple[Any, ...
         attempt.is_web_page,
         dump(attempt.empty_paths) if attempt.empty_paths else "[]",
         attempt.first_token_ms,
+        attempt.restart_count,
     )
 
 
@@ -154,14 +155,6 @@ def _result_row(run_id: str, position: int, number: int, result: EvaluatorResult
 
 def mark_running(db: Connection, run_id: str) -> None:
     db.execute(update(runs).where(runs.c.id == run_id, runs.c.status == "pending").values(status="running"))
-
-
-def add_warning(db: Connection, run_id: str, warning: str) -> None:
-    """Adds it once, to a run that has not ended."""
-    locks.hold(db, run_id)
-    if is_unfinished(db, run_id) and warning not in (run := document(db, run_id)).warnings:
-        run.warnings.append(warning)
-        db.execute(update(runs).where(runs.c.id == run_id).values(document=dump(run)))
 
 
 def close_run(db: Connection, run_id: str, status: RunStatus) -> bool:

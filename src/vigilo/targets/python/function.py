@@ -1,7 +1,6 @@
 """One function of a run: found, held to the content that the run began with, imported once, and called."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -28,27 +27,17 @@ class Function:
         self._pool: HostPool | None = None
 
     @asynccontextmanager
-    async def open(
-        self, timeout_secs: float, concurrency: int, warn: Callable[[str], Awaitable[None]]
-    ) -> AsyncIterator[HostPool]:
+    async def open(self, timeout_secs: float, concurrency: int) -> AsyncIterator[HostPool]:
         """Whoever opens it while it is open shares the same hosts, and must leave first."""
         if self._pool:
             yield self._pool
             return
-        warnings: dict[str, asyncio.Future[None]] = {}
-
-        def warn_once(trouble: str) -> None:
-            if trouble not in warnings:
-                text = f"`{self._reference}` {trouble}. Any calls that this cost were made again, and not counted."
-                warnings[trouble] = asyncio.ensure_future(warn(text))
-
-        self._pool = pool = HostPool(self._next_host, timeout_secs, concurrency, warn_once)
+        self._pool = pool = HostPool(self._next_host, timeout_secs, concurrency)
         try:
             yield pool
         finally:
             self._pool = None
             await pool.close()
-            await asyncio.gather(*warnings.values())
 
     def close(self) -> None:
         if spare := self.spare:

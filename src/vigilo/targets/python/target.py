@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from vigilo.isolation.call_runner import Raised, Returned
-from vigilo.isolation.hosts import Crashed, Interrupted, TimedOut
+from vigilo.isolation.hosts import Crashed, TimedOut
 from vigilo.isolation.leases import START_ERRORS, HostPool, Lease
 from vigilo.model.case import Case
 from vigilo.model.errors import InputError, Problem
@@ -31,7 +31,7 @@ class PythonSpec(TargetSpec):
     @asynccontextmanager
     async def open(self, defaults: Defaults, secrets: Secrets, concurrency: int) -> AsyncIterator["PythonTarget"]:
         function, timeout_secs = load_function(self._reference, self._functions), defaults.request_timeout_secs
-        async with function.open(timeout_secs, concurrency, self._functions.warn) as pool:
+        async with function.open(timeout_secs, concurrency) as pool:
             yield PythonTarget(pool, timeout_secs, self.agent.config, AnswerReader(self.agent.response, secrets))
 
     def fingerprint(self, secrets: Secrets) -> Fingerprint:
@@ -99,18 +99,16 @@ async def answer_from(lease: Lease, values: dict[str, Any], meter: Meter, timeou
         raise CallError("unreachable", "the function could not be imported again", str(start_problem(error))) from None
     started = perf_counter()
     outcome = await lease.run(values)
-    meter.latency_ms += (perf_counter() - started) * 1000
+    meter.latency_ms += min(perf_counter() - started, timeout_secs) * 1000
     match outcome:
-        case Returned(Answer() as answer):
-            return answer
-        case Returned(Unusable(message, detail)):
+        case Returned(value=Unusable(message, detail)):
             raise CallError("bad_reply", message, detail)
-        case Raised(type_name, traceback):
+        case Raised(type_name=type_name, traceback=traceback):
             did = "called sys.exit" if type_name == "SystemExit" else f"raised {type_name}"
             raise CallError("exception", f"the function {did}", traceback)
         case TimedOut(stack):
             raise CallError("timeout", f"the function did not answer within {timeout_secs:g} s", stack or None)
         case Crashed(ending, stack):
             raise CallError("exception", f"the function's process {ending}", stack or None)
-    assert isinstance(outcome, Interrupted)
-    raise CallError("exception", "the call was lost with its process")
+    answer: Answer = outcome.value
+    return answer

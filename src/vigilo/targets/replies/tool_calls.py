@@ -143,7 +143,7 @@ def find_calls(body: Json, *, only_marked: bool = False) -> str | None:
 
     With `only_marked`, it passes over what could as well be ordinary data, such as a name beside parameters.
     """
-    places, announced = deque([_Place(body)]), None
+    places, announced, counted = deque([_Place(body)]), None, None
     while places:
         value = (place := places.popleft()).value
         if isinstance(value, str):
@@ -156,12 +156,15 @@ def find_calls(body: Json, *, only_marked: bool = False) -> str | None:
                 return path
             for key, item in value.items():
                 if item and (_is_calls_key(key) or (key == "calls" and not only_marked)) and _lists_calls(key, item):
-                    return _Place(item, place, key).path
+                    if not isinstance(item, int):
+                        return _Place(item, place, key).path
+                    # A count proves that there were calls, but the calls themselves may lie deeper.
+                    counted = counted or _Place(item, place, key).path
                 if _may_hold_calls(item):
                     places.append(_Place(item, place, key))
                 elif key in _STOP_KEYS and item in _STOPPED_TO_CALL:
                     announced = announced or place
-    return announced and f"{announced.path}{'.message' if 'message' in announced.value else ''}.tool_calls"
+    return counted or (announced and f"{announced.path}{'.message' if 'message' in announced.value else ''}.tool_calls")
 
 
 def selected_calls(path: JsonPath, body: Json, answer: str | None = None) -> list[ToolCall]:
