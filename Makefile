@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Tests start Vigilo hundreds of times, and without cached bytecode each start would compile it afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-cluster demo-llama test quick lint bench lock
+.PHONY: demo demo-cluster demo-llama test quick test-peers lint bench lock
 
 demo: $(INSTALLED)
 	$(BIN)/vigilo run test --profile-file example/profile.yaml --dataset-file example/dataset.yaml \
@@ -31,6 +31,11 @@ test: lint
 quick: lint
 	$(BIN)/python -m tests.helpers.programs postgres actionlint
 	$(PYTEST) -m "not (cluster or browser or real_guest)"
+
+# Downloads LangGraph, ADK, llama.cpp and a model.
+test-peers: $(INSTALLED)
+	$(BIN)/python -m tests.helpers.programs langgraph adk llama-server
+	LLAMA_MODEL='$(LLAMA_MODEL)' $(BIN)/pytest tests/peers
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

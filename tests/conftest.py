@@ -16,6 +16,8 @@ settings.load_profile("seeded")
 # `make quick` leaves out the tests with these marks. Each is given for the fixture that a test uses, never by hand.
 MARK_BY_FIXTURE = {"temporal": "cluster", "browser": "browser", "real_guest": "real_guest"}
 CLUSTER_TESTS = Path(__file__).with_name("cluster")
+# These run only when they are named, as `make test-peers` does.
+collect_ignore = ["peers"]
 
 
 def pytest_configure():

@@ -1,6 +1,6 @@
 """Programs that the tests drive. One that is missing is installed.
 
-`python -m tests.helpers.programs` gets those that it is given by name, or else all of them.
+`python -m tests.helpers.programs` gets those that it is given by name, or else all that `make test` needs.
 """
 
 import os
@@ -21,7 +21,14 @@ PACKAGES = {
     "chromium-headless-shell": ("chromium-headless-shell", None),
     "temporal": (None, "temporalio-cli"),
     "actionlint": (None, "actionlint"),
+    "llama-server": (None, "llama.cpp"),
 }
+# These are large, and their libraries would clash with the project's, so each gets a Python environment of its own.
+PYTHON_PACKAGES = {
+    "langgraph": ["langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7"],
+    "adk": ["google-adk==2.17.1"],
+}
+PEERS = ("llama-server", *PYTHON_PACKAGES)
 # The whole browser will do where the shell cannot be had, though a page costs it three times as much.
 SUBSTITUTES = {"chromium-headless-shell": "chromium"}
 
@@ -41,13 +48,16 @@ def program(name):
 
 
 def _find(name):
-    folders = [os.environ["PATH"], *glob("/usr/lib/postgresql/*/bin"), *glob(f"{INSTALLED}/*/bin")]
+    folders = [os.environ["PATH"], *glob("/usr/lib/postgresql/*/bin"), f"{INSTALLED}/{name}/bin"]
     return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def _install(name):
-    debian, conda = PACKAGES[name]
-    if debian and shutil.which("apt-get") and os.geteuid() == 0:
+    debian, conda = PACKAGES.get(name, (None, None))
+    if name in PYTHON_PACKAGES:
+        subprocess.run([sys.executable, "-m", "venv", INSTALLED / name], check=True)
+        subprocess.run([INSTALLED / name / "bin" / "pip", "install", "-q", *PYTHON_PACKAGES[name]], check=True)
+    elif debian and shutil.which("apt-get") and os.geteuid() == 0:
         quietly = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update", "-qq"], check=False)
         subprocess.run(["apt-get", "install", "-qqy", debian], check=True, env=quietly, stdout=subprocess.DEVNULL)
@@ -60,5 +70,5 @@ def _install(name):
 
 
 if __name__ == "__main__":
-    for needed in sys.argv[1:] or PACKAGES:
+    for needed in sys.argv[1:] or (name for name in PACKAGES if name not in PEERS):
         print(program(needed))

@@ -177,6 +177,8 @@ class Protocol:
 STREAM = {"stream": True}
 OWN = {"response": {"stream": {"text": "$.delta", "tool_calls": "$.call", "error": "$.error", "done": "$.done"}}}
 RESPONSES, A2A, AG_UI, VERCEL = ({"request_format": name} for name in ("openai_responses", "a2a", "ag_ui", "vercel_ui"))
+LANGGRAPH = {"request_format": "langgraph", "assistant_id": "forecaster"}
+ADK = {"request_format": "adk", "app_name": "forecaster"}
 _MODEL = {"calls": [CALL | {"result": None}], "tokens": (20, 5)}
 _BOOM = {"message": "boom"}
 
