@@ -9,6 +9,7 @@ REAL = asdict(Timings())
 # Only polls and pauses are shortened. A limit that a slow machine could overrun keeps its real value.
 SHORT = {
     "first_backoff": 0.01,
+    "first_task_poll": 0.01,
     "cancel_poll": 0.1,
     "watch_poll": 0.05,
     "store_retry": 0.1,

@@ -48,6 +48,18 @@ async def sent_for(serve, case, **agent_fields):
     return received
 
 
+async def converse(serve, handler, turns, config, **agent_fields):
+    """Gives the attempt, its output and the requests of a conversation."""
+    server, config = serve(handler), config | {"conversation": {"max_steps": 6}}
+    return *await attempt(server.url, make_case({"turns": turns}), config=config, **agent_fields), server.received
+
+
+def problems_of(case=None, **agent_fields):
+    """What is wrong with the agent, or else with the case for it, as text."""
+    agent = make_agent(**agent_fields)
+    return " ".join(map(str, list(check_agent(agent, None)) or case_checker(agent)(case or make_case())))
+
+
 async def read(serve, reply, **options):
     """What the client makes of a reply."""
     return await attempt(serve(lambda received: reply).url, **options)

@@ -1,5 +1,8 @@
 """Whole runs against pydantic-ai, over AG-UI and Vercel's protocol, and against a2a-sdk."""
 
+import os
+from unittest.mock import patch
+
 import pytest
 
 from tests.helpers import project as files
@@ -7,7 +10,9 @@ from tests.helpers import project as files
 
 @pytest.fixture(scope="module")
 def base_url():
-    from tests.helpers.frameworks import framework_server
+    # a2a-sdk reads this as it is imported.
+    with patch.dict(os.environ, OTEL_INSTRUMENTATION_A2A_SDK_ENABLED="false"):
+        from tests.helpers.frameworks import framework_server
 
     with framework_server() as url:
         yield url

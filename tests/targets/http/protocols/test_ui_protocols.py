@@ -1,0 +1,88 @@
+"""AG-UI, and the UI message stream of Vercel's AI SDK."""
+
+import pytest
+
+from tests.targets.calling import attempt, converse, in_order, make_agent, make_case, problems_of, raw, read
+from tests.targets.http.streaming import AG_UI, CALL, DONE, VERCEL, ag_ui, ag_ui_message, sse, streams, vercel
+from vigilo.attempt.checks import agent_warnings
+
+FINISHED = {"type": "RUN_FINISHED"}
+BOTH = pytest.mark.parametrize(("config", "events", "thread"), [(AG_UI, ag_ui, "threadId"), (VERCEL, vercel, "id")])
+
+
+@BOTH
+async def test_one_thread_lasts_for_an_attempt(serve, config, events, thread):
+    handler = streams(*events(["Rain."]))
+    (*_, first), (*_, second) = [await converse(serve, handler, ["a", "b"], config) for _ in range(2)]
+    assert first[0].body[thread] == first[1].body[thread] != second[0].body[thread]
+    history = first[1].body["messages"]
+    assert history[0] == first[0].body["messages"][0]
+    assert len({message["id"] for message in history}) == len(history) > 2
+
+
+@BOTH
+async def test_body_adds_fields_that_may_be_templates(serve, config, events, thread):
+    server, body = serve(streams(*events(["Rain."]))), {"forwardedProps": {"user": "{{ context.user }}"}}
+    await attempt(server.url, make_case(context={"user": 7}), config=config | {"body": body})
+    assert server.received[0].body["forwardedProps"] == {"user": 7}
+    assert "context" in problems_of(config=config | {"body": body})
+
+
+@pytest.mark.parametrize("config", [AG_UI, VERCEL])
+def test_what_would_not_be_sent_is_pointed_out(config):
+    assert "`messages` is built from each case" in problems_of(config=config | {"body": {"messages": []}})
+    assert "Remove `stream`" in problems_of(config=config, response={"stream": {"text": "$.delta"}})
+    [warning] = agent_warnings(make_agent(config=config | {"system_prompt": "Be brief."}))
+    assert "`system_prompt` is not sent" in warning.message
+
+
+async def test_ag_ui_sends_back_the_last_state(serve):
+    snapshot = {"type": "STATE_SNAPSHOT", "snapshot": {"cart": 1}}
+    replies = in_order(*(raw(sse([*start, *ag_ui(["Yes."])])) for start in ([snapshot], [], [])))
+    *_, received = await converse(serve, replies, ["a", "b", "c"], AG_UI | {"body": {"state": {"cart": 0}}})
+    assert [each.body["state"]["cart"] for each in received] == [0, 1, 1]
+
+
+async def test_ag_ui_chunks_need_no_start_and_no_later_id(serve):
+    events = [
+        {"type": "TOOL_CALL_CHUNK", "toolCallId": "c1", "toolCallName": "get_weather", "delta": '{"city": '},
+        {"type": "TOOL_CALL_CHUNK", "delta": '"Tromsø"}'},
+        {"type": "TEXT_MESSAGE_CHUNK", "messageId": "m1", "delta": "Ra"},
+        {"type": "TEXT_MESSAGE_CHUNK", "delta": "in."},
+    ]
+    _, output = await read(serve, raw(sse([*events, FINISHED])), config=AG_UI)
+    assert (output.text, output.tool_calls) == ("Rain.", [CALL | {"result": None}])
+
+
+async def test_an_ag_ui_snapshot_neither_repeats_nor_hides_what_was_streamed(serve):
+    thread = [
+        {"id": "0", "role": "assistant", "content": "An earlier turn."},
+        {"id": "1", "role": "user", "content": "Hello"},
+        {"id": "2", "role": "assistant", "content": "Rain."},
+    ]
+    events = [*ag_ui(["Rain."])[:-1], {"type": "MESSAGES_SNAPSHOT", "messages": thread}, FINISHED]
+    _, output = await read(serve, raw(sse(events)), config=AG_UI)
+    assert (output.turns, len(output.tool_calls)) == (["Looking.", "Rain."], 1)
+
+
+@pytest.mark.parametrize(
+    "ending", [[FINISHED | {"outcome": {"type": "interrupt"}}], [FINISHED, {"type": "RUN_STARTED"}]]
+)
+async def test_an_ag_ui_run_that_is_not_over_is_no_answer(serve, ending):
+    assert (await read(serve, raw(sse([*ag_ui_message("m", ["Rain."]), *ending])), config=AG_UI)).output is None
+
+
+@pytest.mark.parametrize(
+    "ending", [[{"type": "abort"}, DONE], [{"type": "finish", "finishReason": "error"}, DONE], [DONE]]
+)
+async def test_a_vercel_stream_that_did_not_finish_well_is_no_answer(serve, ending):
+    assert (await read(serve, raw(sse([*vercel(["Rain."])[:-2], *ending])), config=VERCEL)).output is None
+
+
+async def test_a_vercel_call_counts_even_if_it_failed_or_its_id_was_used_before(serve):
+    call = {"type": "tool-input-available", "toolCallId": "c1", "toolName": "delete", "input": {}, "dynamic": True}
+    failure = {"type": "tool-output-error", "toolCallId": "c1", "errorText": "No."}
+    *start, finish, done = vercel(["Rain."])
+    _, output = await read(serve, raw(sse([*start, call, failure, finish, done])), config=VERCEL)
+    assert [call["name"] for call in output.tool_calls] == ["get_weather", "delete"]
+    assert output.tool_calls[1]["result"] == "No."
