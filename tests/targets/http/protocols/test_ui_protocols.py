@@ -25,7 +25,7 @@ async def test_body_adds_fields_that_may_be_templates(serve, config, events, thr
     server, body = serve(streams(*events(["Rain."]))), {"forwardedProps": {"user": "{{ context.user }}"}}
     await attempt(server.url, make_case(context={"user": 7}), config=config | {"body": body})
     assert server.received[0].body["forwardedProps"] == {"user": 7}
-    assert "context" in problems_of(config=config | {"body": body})
+    assert "`user` is undefined" in problems_of(config=config | {"body": body})
 
 
 @pytest.mark.parametrize("config", [AG_UI, VERCEL])
