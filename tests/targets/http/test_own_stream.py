@@ -35,7 +35,13 @@ async def test_a_filter_picks_events(serve, paths, body):
 
 async def test_other_paths_read_the_events_merged(serve):
     body = sse([{"sources": [{"id": "a", "text": "b"}], "n": 1}, {"delta": "Rain.", "n": 2}])
-    output = await output_of(serve, body, stream={"text": "$.delta"}, retrieved={"path": "$.sources[*]", "id": "$.id", "text": "$.text"}, output_tokens="$.n")
+    output = await output_of(
+        serve,
+        body,
+        stream={"text": "$.delta"},
+        retrieved={"path": "$.sources[*]", "id": "$.id", "text": "$.text"},
+        output_tokens="$.n",
+    )
     assert (output.retrieved, output.metadata["usage"]["output_tokens"]) == ([{"id": "a", "text": "b"}], 2)
 
 
