@@ -134,6 +134,15 @@ async def test_a_stream_that_is_left_open_after_its_end_is_whole(serve, protocol
     assert (await attempt(server.url, **protocol.agent)).output.text == ANSWER
 
 
+async def test_a_connection_is_not_used_again_after_a_stream(serve, protocol):
+    connections = []
+    server = serve(lambda received: connections.append(received.request.transport) or raw(protocol.body()))
+    async with client_for(server.url, **protocol.agent) as client:
+        for _ in range(2):
+            await client.attempt(make_case(), IDS)
+    assert connections[0] is not connections[1]
+
+
 async def test_the_first_token_is_timed_when_it_comes(serve, protocol):
     events = protocol.events(PIECES)
     at = next(index for index, event in enumerate(events) if PIECES[0] in str(event)) + 1

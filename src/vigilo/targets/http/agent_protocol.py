@@ -12,7 +12,7 @@ from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, TokenCounts, Turn, input_field
 from vigilo.targets.http.message_protocol import MessageProtocol, text_problems
-from vigilo.targets.http.streams import UNCOMPRESSED
+from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import HttpResponse
 from vigilo.targets.replies.failures import raise_if_failed
 from vigilo.targets.replies.reader import BodyReader
@@ -22,7 +22,7 @@ from vigilo.targets.request_templates import JsonTemplate, json_template_problem
 _SHARED_KEYS = ("request_format", "user_template", "conversation")
 _BODY = ("config", "body")
 
-WANTS_EVENTS = UNCOMPRESSED | {"Accept": "text/event-stream"}
+WANTS_EVENTS = STREAM_HEADERS | {"Accept": "text/event-stream"}
 
 
 class AgentProtocol(MessageProtocol):

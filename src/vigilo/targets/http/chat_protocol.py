@@ -13,7 +13,7 @@ from vigilo.model.profile import Agent
 from vigilo.targets.base import OWN_CONFIG_KEYS, Turn, input_field
 from vigilo.targets.http.json_protocol import JsonProtocol, body_reader
 from vigilo.targets.http.message_protocol import MessageProtocol, stream_problems, text_problems
-from vigilo.targets.http.streams import UNCOMPRESSED, Reducer
+from vigilo.targets.http.streams import STREAM_HEADERS, Reducer
 from vigilo.targets.http.wire import HttpRequest
 from vigilo.targets.replies.reader import BodyReader
 
@@ -33,7 +33,7 @@ class ChatProtocol(MessageProtocol, JsonProtocol):
         self.parameters = {"model": agent.model or agent.name, "stream": False}
         self.parameters |= {key: value for key, value in config.items() if key not in OWN_CONFIG_KEYS}
         if config.get("stream"):
-            self.headers |= UNCOMPRESSED
+            self.headers |= STREAM_HEADERS
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Agent, ResponseMapping
 from vigilo.targets.base import CallError, Reply, TokenCounts, Turn
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
-from vigilo.targets.http.streams import UNCOMPRESSED
+from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
 from vigilo.targets.replies.reader import BodyReader, Shape, reported_tokens
 
@@ -26,7 +26,7 @@ class JsonProtocol(WireProtocol):
         super().__init__(agent)
         self._stream_paths = agent.response.stream and StreamPaths(agent.response)
         if self._stream_paths:
-            self.headers |= UNCOMPRESSED
+            self.headers |= STREAM_HEADERS
 
     async def call(self, turn: Turn, exchange: Exchange) -> Reply:
         if not self._stream_paths:

@@ -10,8 +10,12 @@ from vigilo.targets.http.bodies import UNAMBIGUOUS, RepeatedKeyError, error_body
 from vigilo.targets.http.events import Event, EventParser
 from vigilo.targets.replies.failures import SEE_LOG, raise_if_out_of_quota
 
-UNCOMPRESSED = {"Accept-Encoding": "identity"}
-"""A stream is asked for with this header, since compression would hold its first token back."""
+STREAM_HEADERS = {
+    # Compression would hold the first token back.
+    "Accept-Encoding": "identity",
+    # llama.cpp offers to keep a connection, yet closes it after a stream, which would fail the next call on it.
+    "Connection": "close",
+}
 
 
 class Reducer(ABC):
