@@ -31,6 +31,17 @@ def run_test(folder: Path, url: str, count: int, concurrency: int, check: object
     return measure(command, folder, says=f"PASSED  {count:,} of")
 
 
+def vigilo_with(folder: Path, kind: dict[str, object], dataset: Path, count: int, concurrency: int) -> Cost:
+    """`kind` takes the place of the agent's `http`."""
+    profile = workload.profile(folder, "")
+    profile.write_text(
+        json.dumps(json.loads(profile.read_text()) | {"agent": {"provider": "local", "name": "mock", **kind}})
+    )
+    shutil.rmtree(folder / ".vigilo", ignore_errors=True)
+    options = ["--profile-file", profile, "--dataset-file", dataset, "--concurrency", concurrency]
+    return measure([workload.VIGILO, "run", "test", *options], folder, says=f"PASSED  {count:,} of")
+
+
 def bare_loop(folder: Path, url: str, count: int, concurrency: int) -> Cost:
     command = [sys.executable, PEERS / "bare_loop.py", url, workload.jsonl_dataset(folder, count), concurrency]
     return measure(command, folder, says=f"{count} passed")

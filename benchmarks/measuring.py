@@ -5,9 +5,11 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+REPEATS = 5
 
 
 class Cost(NamedTuple):
@@ -33,6 +35,20 @@ def measure(command: Sequence[object], folder: Path, *, into: Path | None = None
 
 def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def in_turns(title: str, repeats: int, **contenders: Callable[[], Cost]) -> dict[str, Cost]:
+    """Medians. Taking turns spreads the machine's moods evenly over the contenders."""
+    rounds = [[run() for run in contenders.values()] for _ in range(repeats)]
+    costs = dict(zip(contenders, map(median, zip(*rounds, strict=True)), strict=True))
+    print_table(title, costs)
+    return costs
+
+
+def idle_share(calls: Sequence[Sequence[float]], slots: int) -> float:
+    """Each call is a start and an end. The time after the last start is left out, since slots must drain then."""
+    first, tail = min(start for start, _ in calls), max(start for start, _ in calls)
+    return 1 - sum(min(end, tail) - start for start, end in calls) / (slots * (tail - first))
 
 
 def print_table(title: str, rows: dict[str, Cost]) -> None:

@@ -1,24 +1,17 @@
 """Recorded replies, beside an HTTP run that gets the same ones."""
 
 import json
-import shutil
 from pathlib import Path
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import Cost, measure, print_table, print_target
+from benchmarks.measuring import Cost, print_table, print_target
 
 
 def recorded(folder: Path, agent: str) -> None:
     def score(count: int) -> Cost:
-        profile = workload.profile(folder, agent)
-        written = json.loads(profile.read_text())
-        written["agent"] = {"provider": "local", "name": "log", "recorded": True}
-        profile.write_text(json.dumps(written))
         with (dataset := folder / "recorded.jsonl").open("w", encoding="utf-8") as out:
             out.writelines(f"{json.dumps(case | {'reply': case['expected']})}\n" for case in workload.cases(count))
-        shutil.rmtree(folder / ".vigilo", ignore_errors=True)
-        options = ["--profile-file", profile, "--dataset-file", dataset, "--concurrency", 64]
-        return measure([workload.VIGILO, "run", "test", *options], folder, says=f"PASSED  {count:,} of")
+        return harnesses.vigilo_with(folder, {"recorded": True}, dataset, count, 64)
 
     called, larger, smaller = harnesses.vigilo(folder, f"{agent}/0", 100_000, 64), score(100_000), score(25_000)
     print_table("Recorded replies", {"100,000 over HTTP": called, "100,000 recorded": larger, "25,000": smaller})

@@ -3,24 +3,15 @@
 import json
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import Cost, measure, median, print_table, print_target
+from benchmarks.functions import functions
+from benchmarks.measuring import REPEATS, Cost, idle_share, in_turns, measure, print_table, print_target
+from benchmarks.recorded import recorded
 from benchmarks.workload import VIGILO
-
-REPEATS = 5
-
-
-def in_turns(title: str, repeats: int, **contenders: Callable[[], Cost]) -> dict[str, Cost]:
-    """Medians. Taking turns spreads the machine's moods evenly over the contenders."""
-    rounds = [[run() for run in contenders.values()] for _ in range(repeats)]
-    costs = dict(zip(contenders, map(median, zip(*rounds, strict=True)), strict=True))
-    print_table(title, costs)
-    return costs
 
 
 def throughput(folder: Path, agent: str) -> None:
@@ -53,9 +44,7 @@ def latency(folder: Path, agent: str) -> None:
     harnesses.vigilo(folder, f"{agent}/spread", 3_000, 64)
     with urlopen(agent) as answer:
         calls = json.load(answer)
-    first, tail = min(start for start, _ in calls), max(start for start, _ in calls)
-    busy = sum(min(end, tail) - start for start, end in calls) / (64 * (tail - first))
-    print_target("Share of 64 slots idle before the tail, at 10 ms to 2 s", 1 - busy, 0.05)
+    print_target("Share of 64 slots idle before the tail, at 10 ms to 2 s", idle_share(calls, 64), 0.05)
 
 
 def start_up(folder: Path, agent: str) -> None:
@@ -101,7 +90,7 @@ def scale(folder: Path, agent: str) -> None:
     print_target("Peak, MB", max(cost.peak_mb for cost in larger.values()), 200)
 
 
-PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale)}
+PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale, functions, recorded)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, workload.mock_agent() as url:

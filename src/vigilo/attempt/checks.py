@@ -28,6 +28,10 @@ def check_agent(agent: Agent, secrets: Secrets | None, functions: Functions | No
     yield from target_spec(agent, functions).problems(secrets)
     yield from _settings_problems(agent)
     yield from (problem.under("response") for problem in mapping_problems(agent.response))
+    if agent.response.stream and not agent.http:
+        instead = "have the function yield its pieces of text" if agent.python else "record each reply whole"
+        message = "`stream` reads the events of an HTTP response, and this agent sends none"
+        yield Problem(message, f"Remove it, and {instead}.", ("response", "stream"))
 
 
 def placed_under(problems: Iterable[Problem], *parents: str | int) -> list[Problem]:

@@ -16,6 +16,8 @@ def result_warnings(run: RunDocument) -> list[str]:
         remedy = "Check that `http.url` is the agent's, and that no sign-in page stands before it."
         if is_recorded(run):
             remedy = "Check that each `reply` was recorded from the agent, and not from a page that stood before it."
+        elif run.profile_snapshot["agent"].get("python"):
+            remedy = "Check that the function does not pass on a sign-in or error page."
         found.append(
             f"A whole web page was graded as the reply in {counted(summary.web_page_count, 'execution')}. {remedy}"
         )
