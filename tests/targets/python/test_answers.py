@@ -141,3 +141,32 @@ def test_a_pydantic_ai_result_never_hides_its_calls(project, source):
     path = called["actual"]["unread"]["tool_calls"]
     assert project.test("--set", f'agent.response.tool_calls="{path}"').code == 1
     assert project.verdicts() == ["failed", "passed"]
+
+
+@pytest.mark.parametrize(("kind", "remedy"), [({}, "yield"), ({"python": None, "recorded": True}, "whole")])
+def test_only_an_http_agent_has_a_stream_to_map(project, kind, remedy):
+    agent = {"response": {"stream": {"text": "$.delta"}}, **kind}
+    write_function(project, "answer = str", [case(0, reply="a")], agent=agent)
+
+    outcome = project.test("--json")
+
+    [problem] = outcome.json["error"]["problems"]
+    assert (outcome.code, problem["path"]) == (2, "agent.response.stream")
+    assert remedy in problem["remedy"]
+
+
+def test_the_time_to_the_first_piece_is_gated(project):
+    source = "def answer(q):\n  yield ''\n  time.sleep(0.05)\n  yield q\n  time.sleep(0.05)"
+    write_function(project, source)
+
+    assert project.test("--set", "gate.rules=[{id: quick, max_p95_first_token_ms: 40}]").code == 1
+    attempt = only_attempt(project.executions()[0])
+    assert attempt["first_token_ms"] < attempt["latency_ms"]
+
+
+@pytest.mark.parametrize("prefix", ["", "async "])
+def test_pieces_that_end_in_an_exception_are_no_reply(project, prefix):
+    write_function(project, f"{prefix}def answer(q):\n  yield q\n  raise OSError")
+
+    assert project.test().code == 3
+    assert only_attempt(project.executions()[0])["error_kind"] == "exception"
