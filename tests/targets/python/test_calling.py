@@ -107,7 +107,7 @@ def test_it_imports_its_package_and_is_imported_once(project, reference, init):
         project.save("support/__init__.py", init)
     for name in ("relative", "absolute", "beside"):
         project.save(f"support/{name}.py", "")
-    source = "from . import relative\nimport support.absolute, beside\nopen('imports', 'a').write('once\\n')\n"
+    source = "\ufefffrom . import relative\nimport support.absolute, beside\nopen('imports', 'a').write('once\\n')\n"
     project.save("support/app.py", source + "class bot:\n  def answer(q): import support.app; return q")
     project.write(function_profile(reference), cases(2))
 

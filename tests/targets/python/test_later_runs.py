@@ -82,7 +82,7 @@ def test_an_edited_agent_is_compared_with_its_baseline(project):
 
     comparison = project.test("--baseline", "before", "--json").json["comparison"]
 
-    assert (comparison["paired_count"], comparison["newly_failing_count"]) == (2, 1)
+    assert (comparison["paired_case_count"], comparison["newly_failing_count"]) == (2, 1)
 
 
 def test_summary_mode_keeps_no_traceback(project):

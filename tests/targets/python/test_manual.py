@@ -5,7 +5,7 @@ import shlex
 from contextlib import chdir
 
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
@@ -54,7 +54,7 @@ def test_the_pydantic_ai_agent_shows_its_calls_and_tokens(project):
 
 def test_the_judge_tells_the_replies_apart(project):
     project.save("judge.py", JUDGE)
-    write_function(project, "answer = str", ["Welcome.", "Go away."], [yaml.safe_load(BINDING)])
+    write_function(project, "answer = str", ["Welcome.", "Go away."], [YAML(typ="safe").load(BINDING)])
     project.test()
 
     assert project.verdicts() == ["passed", "failed"]

@@ -20,7 +20,7 @@ from vigilo.targets.python.source import Source
 
 AS_A_SCRIPT = 'Put code that runs as a script under `if __name__ == "__main__":`.'
 
-_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(rb"\bfrom\s+\.[\w.\s]*\bimport\b")
 
 
 def build(source: Source, working_folder: Path) -> Invoker:
