@@ -1,0 +1,1 @@
+"""Traces: receiving the spans of each attempt, and reading from them what the agent did."""

@@ -1,0 +1,121 @@
+"""What one span says, in the GenAI conventions, in OpenInference, or in the older dialect of Vercel's AI SDK."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
+from vigilo.model.output import Retrieved
+from vigilo.targets.base import TokenCounts
+from vigilo.targets.replies.reader import token_count
+from vigilo.targets.replies.text import listed
+
+Kind: TypeAlias = Literal["model", "tool", "retrieval", "other"]
+
+_KINDS: dict[str, dict[str, Kind]] = {
+    "gen_ai.operation.name": {
+        **dict.fromkeys(("chat", "generate_content", "text_completion"), "model"),
+        "execute_tool": "tool",
+        "retrieval": "retrieval",
+    },
+    "openinference.span.kind": {"LLM": "model", "TOOL": "tool", "RETRIEVER": "retrieval"},
+    "ai.operationId": {
+        **dict.fromkeys(("ai.generateText.doGenerate", "ai.generateObject.doGenerate"), "model"),
+        **dict.fromkeys(("ai.streamText.doStream", "ai.streamObject.doStream"), "model"),
+        "ai.toolCall": "tool",
+    },
+}
+
+# Each of these lists the names of one attribute in the several dialects and their versions.
+_TOOL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+_TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", "ai.toolCall.args", "ai.toolCall.input")
+_RESULT = ("gen_ai.tool.call.result", "output.value", "ai.toolCall.result", "ai.toolCall.output")
+_FINISH_REASON = ("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+
+# OpenInference, and the first GenAI conventions, spread a list over numbered attributes.
+_SPREAD_CALL = re.compile(r"(?:llm\.output_messages|gen_ai\.completion)\.(\d+)\.\w*\.?tool_calls\.(\d+)\..*?(\w+)")
+_SPREAD_DOCUMENT = re.compile(r"retrieval\.documents\.(\d+)\.document\.(id|content)")
+_ASKS_FOR_TOOLS = re.compile(r"tool|function", re.IGNORECASE)
+_WITHHELD = "__REDACTED__"
+
+
+@dataclass(slots=True)
+class SpanCall:
+    id: Json
+    name: Json
+    arguments: Json
+    """None if the span leaves them out."""
+    result: Json = None
+
+
+def kind_of(attributes: JsonObject) -> Kind:
+    found = (kinds.get(str(attributes.get(key))) for key, kinds in _KINDS.items())
+    return next(filter(None, found), "other")
+
+
+def executed_call(attributes: JsonObject, span_name: str) -> SpanCall:
+    """Takes a tool's span."""
+    name = _first(attributes, _TOOL_NAME) or span_name.removeprefix("execute_tool ")
+    arguments, result = (_parsed(_first(attributes, names)) for names in (_ARGUMENTS, _RESULT))
+    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, result)
+
+
+def requested_calls(attributes: JsonObject) -> list[SpanCall] | None:
+    """Takes a model's span. Gives None if the model asked for calls that cannot be read."""
+    try:
+        found = (
+            _calls_in_messages(_parsed(attributes.get("gen_ai.output.messages")))
+            or _spread(attributes, _SPREAD_CALL)
+            or [_renamed(call) for call in listed(_parsed(attributes.get("ai.response.toolCalls")))]
+        )
+        calls = [SpanCall(call.get("id"), call["name"], _parsed(call.get("arguments"))) for call in found]
+    except (AttributeError, KeyError):  # An exporter's limit on length may have cut the attribute short.
+        return None
+    return None if not calls and _ASKS_FOR_TOOLS.search(str(_first(attributes, _FINISH_REASON))) else calls
+
+
+def tokens_of(attributes: JsonObject) -> TokenCounts:
+    return token_count(_first(attributes, _INPUT_TOKENS)), token_count(_first(attributes, _OUTPUT_TOKENS))
+
+
+def documents_of(attributes: JsonObject) -> list[Retrieved]:
+    found = listed(_parsed(attributes.get("gen_ai.retrieval.documents"))) or _spread(attributes, _SPREAD_DOCUMENT)
+    return [
+        {"id": each.get("id"), "text": None if (text := _first(each, ("content", "text"))) is None else as_text(text)}
+        for each in found
+        if isinstance(each, dict)
+    ]
+
+
+def _calls_in_messages(messages: Json) -> list[JsonObject]:
+    parts = (part for message in listed(messages) for part in listed(message.get("parts")))
+    return [part for part in parts if part.get("type") in ("tool_call", "server_tool_call")]
+
+
+def _renamed(call: JsonObject) -> JsonObject:
+    return {"id": call.get("toolCallId"), "name": call["toolName"], "arguments": _first(call, ("input", "args"))}
+
+
+def _spread(attributes: JsonObject, pattern: re.Pattern[str]) -> list[JsonObject]:
+    """The pattern's last group is a field's name, and those before it number the item."""
+    items: dict[tuple[int, ...], JsonObject] = {}
+    for key, value in attributes.items():
+        if found := pattern.fullmatch(key):
+            *numbers, field = found.groups()
+            items.setdefault(tuple(map(int, numbers)), {})[field] = value
+    return [items[numbers] for numbers in sorted(items)]
+
+
+def _first(fields: JsonObject, names: tuple[str, ...]) -> Json:
+    return next((fields[name] for name in names if fields.get(name) not in (None, _WITHHELD)), None)
+
+
+def _parsed(value: Json) -> Json:
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return parse(value)
+    return value
