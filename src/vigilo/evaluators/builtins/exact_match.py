@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, expected_at
+from vigilo.evaluators.builtins.common.base import GivenValueCheck, UnusableError, refuse_json_in_text, expected_at
 from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed, folded
@@ -17,7 +17,7 @@ from vigilo.support.jsonpath import MISSING
 _SEEN_AT_A_GLANCE = 60
 
 
-class ExactMatch(ExpectedValueCheck, ref="core/exact-match:1.0.0"):
+class ExactMatch(GivenValueCheck, ref="core/exact-match:1.0.0"):
     """The reply equals the expected value.
 
     Text is trimmed and its Unicode is normalised (NFC). Where only one side is text, it is read as JSON, so `4`
@@ -26,6 +26,7 @@ class ExactMatch(ExpectedValueCheck, ref="core/exact-match:1.0.0"):
 
     expected_path: ExpectedPath = expected_at("$.expected")
     ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
+    one_of: bool = Field(False, description="The expected value is a list, and the reply may equal any of its items.")
 
     mismatch: ClassVar[str] = "the reply is not the expected value"
     example = """
@@ -35,7 +36,20 @@ class ExactMatch(ExpectedValueCheck, ref="core/exact-match:1.0.0"):
         fails: {text: It is Paris.}
     """
 
+    def read_expected(self, value: Json) -> Json:
+        if self.one_of and not (isinstance(value, list) and value):
+            refuse_json_in_text(value)
+            raise UnusableError("is not a list of the values to choose from", 'Write a list, such as `["yes", "no"]`.')
+        return value
+
     def compare(self, expected: Json, found: Json) -> Finding:
+        if not self.one_of:
+            return self._compare_one(expected, found)
+        is_met = any(self._compare_one(each, found).status == "passed" for each in expected)
+        reason = None if is_met else "the reply is none of the expected values"
+        return Finding.check(is_met, reason=reason, evidence=compared({"one of": expected}, found))
+
+    def _compare_one(self, expected: Json, found: Json) -> Finding:
         if type(expected) is str and expected == found:
             return Finding(status="passed", score=1.0, evidence=compared(expected, found))
         wanted, got = expected, found

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from vigilo.evaluators.builtins.common.base import (
-    ExpectedValueCheck,
+    GivenValueCheck,
     UnusableError,
     actual_at,
     expected_at,
@@ -32,7 +32,7 @@ def _rooted(path: str) -> str:
     return rooted
 
 
-class JsonMatch(ExpectedValueCheck, ref="core/json-match:1.0.0"):
+class JsonMatch(GivenValueCheck, ref="core/json-match:1.0.0"):
     """Each field of the expected object has the same value in the reply.
 
     Each top-level field gives a finding, so the score is the share of them that are right; with `blocking: true`, one

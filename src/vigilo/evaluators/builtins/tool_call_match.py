@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from vigilo.evaluators.builtins.common.base import (
-    ExpectedValueCheck,
+    GivenValueCheck,
     UnusableError,
     actual_at,
     expected_at,
@@ -18,7 +18,7 @@ from vigilo.evaluators.builtins.common.base import (
 from vigilo.evaluators.builtins.common.evidence import compared, listed
 from vigilo.evaluators.builtins.common.literals import HOW_TO_WRITE_A_LIST, is_python_list
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
-from vigilo.evaluators.builtins.common.text import composed
+from vigilo.evaluators.builtins.common.text import composed, folded
 from vigilo.evaluators.builtins.common.tools import (
     Call,
     parameter_schemas,
@@ -27,18 +27,18 @@ from vigilo.evaluators.builtins.common.tools import (
     unwrapped,
 )
 from vigilo.model.config import Name
-from vigilo.model.errors import InputError, Problem
+from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, shorten
+from vigilo.model.jsonvalue import Json, parse, shorten
 from vigilo.model.profile import Agent
-from vigilo.support.json_diff import JsonDifference, differences
+from vigilo.support.json_diff import JsonDifference, differences, matches
 from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
 
 
-class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
+class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
     """The agent's tool calls are the expected ones.
 
     An expected call is `{name, arguments}`, a call in OpenAI's shape, or a name alone, which stands for no arguments.
@@ -48,6 +48,9 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
 
     On either side, `arguments` may be spelt `args`, `parameters` or `input`. Where `actual_path` finds an item that is
     not a call, it counts as a call that was not expected, whatever `tools` says.
+
+    With `forbid`, none of the expected calls may be made, and any other may. This leans to failing. A name alone stands
+    for any arguments, letter case does not count, `100` equals `"100"`, and a call that cannot be read counts as made.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected.tool_calls", "Where the expected calls are.")
@@ -58,6 +61,7 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
     order: Literal["any", "strict"] = Field("any", description="With `strict`, the calls must come in that order.")
     allow_extra: bool = Field(False, description="Let the agent make other calls too.")
     tools: list[Name] | None = Field(None, min_length=1, description="Look only at calls to these, on both sides.")
+    forbid: bool = Field(False, description="The expected calls are those that the agent must not make.")
 
     example = """
         config: {match_mode: partial_arguments}
@@ -67,18 +71,25 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
     """
 
     def configure_for_agent(self, agent: Agent) -> None:
-        """A misspelt name in `tools` would hide every call to that tool."""
+        """A misspelt name in `tools`, or in a forbidden call, would hide every call to that tool."""
         super().configure_for_agent(agent)
         with suppress(UnusableError):
             declared = parameter_schemas(agent.config.get("tools"))
-            unwatched = declared.keys() - set(self.tools or ())
-            for index, name in enumerate(self.tools or ()):
+            named: dict[str, KeyPath] = {name: ("config", "tools", index) for index, name in enumerate(self.tools or ())}
+            if self.forbid and self.expected is not None:
+                named |= {str(call.name): ("config", "expected") for call in self.read_expected(self.expected)}
+            unwatched = declared.keys() - named.keys()
+            for name, path in named.items():
                 if name not in declared and (near := get_close_matches(name, unwatched, n=1, cutoff=0.8)):
                     message = f"`{name}` is not in `agent.config.tools`"
-                    raise InputError(Problem(message, f"Did you mean `{near[0]}`?", ("config", "tools", index)))
+                    raise InputError(Problem(message, f"Did you mean `{near[0]}`?", path))
 
     def read_expected(self, value: Json) -> list[Call]:
         calls = self._watched([_expected_call(item) for item in one_or_many(value)])
+        if self.forbid and not calls:
+            raise UnusableError("forbids no call, so no reply could fail", "Name a tool.")
+        if self.forbid and any("," in str(call.name) for call in calls):
+            raise UnusableError("has a comma in a tool's name", HOW_TO_WRITE_A_LIST)
         if self.allow_extra and not calls:
             remedy = "Expect a call, or check this case without `allow_extra`."
             raise UnusableError("expects no call while `allow_extra` allows any, so no reply could fail", remedy)
@@ -86,6 +97,8 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
 
     def compare(self, expected: list[Call], found: Json) -> Finding:
         made = self._watched(read_calls(found))
+        if self.forbid:
+            return self._none_made(expected, made)
         candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
         pairs = _pair_in_any_order(candidates)
         matched = _most_in_order(candidates) if self.order == "strict" else len(pairs)
@@ -101,6 +114,24 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
         detail = listed([what for _, what in faults])
         evidence = compared(list(map(self._shown, expected)), list(map(self._shown, made)), f"{detail}.")
         return Finding.scored(matched / total, reason=faults[0][0], evidence=evidence)
+
+    def _none_made(self, forbidden: list[Call], made: list[Call]) -> Finding:
+        offending = [call for call in made if any(self._may_be(each, call) for each in forbidden)]
+        if not offending:
+            return Finding(status="passed", score=1.0)
+        detail = f"Called: {listed([shorten(str(call), 120) for call in offending])}."
+        evidence = compared({"none of": list(map(self._shown, forbidden))}, list(map(self._shown, made)), detail)
+        return Finding.check(False, reason="a forbidden tool call was made", evidence=evidence)
+
+    def _may_be(self, forbidden: Call, call: Call) -> bool:
+        if call.name is None:
+            return True
+        if _loosely(call.name) != _loosely(forbidden.name):
+            return False
+        if self.match_mode == "names_only" or not forbidden.arguments or not isinstance(call.arguments, dict):
+            return True
+        partial = self.match_mode == "partial_arguments"
+        return matches(_loosely(forbidden.arguments), _loosely(call.arguments), partial=partial)
 
     def _watched(self, calls: list[Call]) -> list[Call]:
         """An item with no name could be a call to any tool."""
@@ -144,6 +175,20 @@ class ToolCallMatch(ExpectedValueCheck, ref="core/tool-call-match:1.0.0"):
 
     def _brief(self, call: Call) -> str:
         return call.name if call.name and self.match_mode == "names_only" else shorten(str(call), 120)
+
+
+def _loosely(value: Json) -> Json:
+    """Evens out what a tool would probably take for the same: letter case, outer spaces, and a number in quotes."""
+    if isinstance(value, dict):
+        return {key: _loosely(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_loosely(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = folded(value).strip()
+    with suppress(ValueError):
+        return parse(text)
+    return text
 
 
 def _expected_call(item: Json) -> Call:

@@ -11,7 +11,7 @@ from vigilo.evaluators.base import DECLARED, Evaluator
 from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, python_list
-from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector, selector
 from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.evaluators.findings import raised
 from vigilo.evaluators.unknown import can_see_tool_calls, guarded, no_tool_calls, unknown_field_error
@@ -40,7 +40,7 @@ class Builtin(Evaluator, ConfiguredEvaluator):
 
     @property
     def reads_tool_calls(self) -> bool:
-        return any(Selector(path).reads_tool_calls for name, path in self if name.endswith("_path") and path)
+        return any(selector(path).reads_tool_calls for name, path in self if name.endswith("_path") and path)
 
     def configure_for_agent(self, agent: Agent) -> None:
         """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
@@ -111,7 +111,7 @@ class ValueCheck(Builtin):
 
     @cached_property
     def _actual(self) -> Selector:
-        return Selector(self.actual_path)
+        return selector(self.actual_path)
 
 
 class ExpectedValueCheck(ValueCheck):
@@ -140,23 +140,23 @@ class ExpectedValueCheck(ValueCheck):
     def compare(self, expected: Any, found: Json) -> Finding | list[Finding]: ...
 
     def check_case(self, case: Case) -> Iterable[Problem]:
-        selector = self._expected
-        if selector is None or selector.reads_reply:
+        source = self._expected
+        if source is None or source.reads_reply:
             return ()
-        value = selector.find(case)
+        value = source.find(case)
         if value is MISSING:
-            return [selector.lacking(DECLARED[type(self)])]
+            return [source.lacking(DECLARED[type(self)])]
         try:
             self.read_expected(value)
         except UnusableError as error:
-            return [Problem(f"{quote(value)} {error}", error.remedy, selector.place)]
+            return [Problem(f"{quote(value)} {error}", error.remedy, source.place)]
         return ()
 
     def case_warnings(self, case: Case) -> Iterable[Problem]:
-        selector = self._expected
-        if selector is None or selector.reads_reply:
+        source = self._expected
+        if source is None or source.reads_reply:
             return ()
-        return [each.under(*selector.place) for each in self.literal_warnings(selector.find(case))]
+        return [each.under(*source.place) for each in self.literal_warnings(source.find(case))]
 
     def literal_warnings(self, value: Json) -> Iterable[Problem]:
         """Yields a warning wherever an expected value is taken literally, and was probably not meant so."""
@@ -183,4 +183,32 @@ class ExpectedValueCheck(ValueCheck):
 
     @cached_property
     def _expected(self) -> Selector | None:
-        return Selector(self.expected_path) if self.expected_path else None
+        return selector(self.expected_path) if self.expected_path else None
+
+
+class GivenValueCheck(ExpectedValueCheck):
+    """An `ExpectedValueCheck` whose config may give the value itself, as a check's does."""
+
+    expected: Json = Field(None, description="The expected value itself, in place of `expected_path`.")
+
+    @model_validator(mode="after")
+    def _check_expected(self) -> Self:
+        if self.expected is None:
+            return self
+        if "expected_path" in self.model_fields_set:
+            raise invalid("`expected` and `expected_path` each say what is expected", "Keep one of the two.")
+        try:
+            self.read_expected(self.expected)
+        except UnusableError as error:
+            raise invalid(f"{quote(self.expected)} {error}", error.remedy) from None
+        return self
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        return [each.under("config", "expected") for each in self.literal_warnings(self.expected)]
+
+    def configured_expected(self) -> Json:
+        return self.expected
+
+    @cached_property
+    def _expected(self) -> Selector | None:
+        return super()._expected if self.expected is None else None

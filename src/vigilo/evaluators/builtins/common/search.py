@@ -17,7 +17,7 @@ from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
-from vigilo.support.jsonpath import MISSING, JsonPath
+from vigilo.support.jsonpath import MISSING
 from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
@@ -71,7 +71,7 @@ class Search(ValueCheck):
 
     @cached_property
     def _reads_text(self) -> bool:
-        return JsonPath(self.actual_path).steps == ("actual", "text")
+        return self._actual.steps == ("actual", "text")
 
 
 def shown(passages: list[Json]) -> Json:

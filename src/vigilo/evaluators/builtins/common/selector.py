@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -49,6 +50,7 @@ class Selector:
         self.reads_reply = bool(reached)
         self.reads_tool_calls = "tool_calls" in self._reply_fields
         self.place: KeyPath = self._path.stem
+        self.steps = self._path.steps
 
     def find(self, case: Case, actual: AgentOutput | None = None) -> Json:
         """The value of a singular path, and the list of values of any other.
@@ -79,6 +81,10 @@ class Selector:
     def lacking(self, ref: str, key: str = "expected_path") -> Problem:
         message = f"the case has no value at `{self.expression}`, which {ref} needs"
         return Problem(message, f"Add it to the case, or set the binding's `config.{key}`.", self.place)
+
+
+selector = lru_cache(maxsize=256)(Selector)
+"""Each case may have checks of its own, and all of them use the same few paths."""
 
 
 def _check_path(expression: str) -> str:

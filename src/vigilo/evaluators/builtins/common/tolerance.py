@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at
+from vigilo.evaluators.builtins.common.base import GivenValueCheck, UnusableError, expected_at
 from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.evaluators.builtins.common.numbers import (
     ARITHMETIC,
@@ -32,7 +32,7 @@ from vigilo.model.jsonvalue import Json
 _SYNTAX = re.compile(r"(?<!\\)[.^]|\(\?:|(?<=\w)-(?=\w[^\[\]]*\])|\{\d*,\d*\}")
 
 
-class ToleranceCheck(ExpectedValueCheck):
+class ToleranceCheck(GivenValueCheck):
     expected_path: ExpectedPath = expected_at("$.expected")
     tolerance: NonNegative = Field(0, description="How far off the number may be.")
     tolerance_percent: NonNegative | None = Field(
