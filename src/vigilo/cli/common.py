@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 import typer
 from typer import Argument, Option
 
+from vigilo.model.limits import DEFAULT_DATASET, DEFAULT_PROFILE
+
 if TYPE_CHECKING:
     from vigilo.store.engine.database import Store
 
@@ -58,10 +60,10 @@ NO_REPORTS = Reports()
 class Suite(NamedTuple):
     """These options say what to test."""
 
-    profile_file: ProfileFile
+    profile_file: ProfileFile = DEFAULT_PROFILE
     dataset_file: Annotated[
         list[str], Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV. Repeatable.")
-    ]
+    ] = [DEFAULT_DATASET]  # noqa: RUF012 (typer copies it)
     label: Label = None
     trials: Annotated[int | None, Option(metavar="N", help="Run each case this many times.")] = None
     baseline: Baseline = None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from vigilo.cli import common as c
-from vigilo.model.limits import DEFAULT_CONCURRENCY
+from vigilo.model.limits import DEFAULT_CONCURRENCY, DEFAULT_PROFILE
 
 if TYPE_CHECKING:
     from vigilo.cli.presenting import Presenter
@@ -230,7 +230,7 @@ def retry(
 @c.with_option_groups
 def rescore(
     run: c.RunOrExport,
-    profile_file: c.ProfileFile,
+    profile_file: c.ProfileFile = DEFAULT_PROFILE,
     overrides: c.Overrides = None,
     label: c.Label = None,
     baseline: c.Baseline = None,

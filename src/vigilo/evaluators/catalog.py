@@ -14,6 +14,7 @@ from vigilo.evaluators.base import DECLARED, configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.evaluators.description import Description, describe
+from vigilo.model.checks import JUDGE_REF
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent, Binding
 from vigilo.support.secrets import Secrets
@@ -71,7 +72,7 @@ class _JudgeEntry:
 
 def builtin_entries(name: str | None = None, functions: Functions | None = None) -> dict[str, Entry]:
     """Returns the `core/` evaluators by ref. Given a name such as `exact-match`, it imports only that one's module."""
-    entries: dict[str, Entry] = {"core/llm-judge:1.0.0": _JudgeEntry(functions or Functions())}
+    entries: dict[str, Entry] = {JUDGE_REF: _JudgeEntry(functions or Functions())}
     for module_name in _builtin_modules():
         if name in (None, module_name.replace("_", "-")):
             module = import_module(f"{builtins.__name__}.{module_name}")

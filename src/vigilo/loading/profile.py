@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from vigilo.loading.documents.document import checked, file_references, value_at
 from vigilo.loading.documents.overrides import OverriddenDocument
 from vigilo.loading.documents.sources import Source, read_document
+from vigilo.model.checks import is_within_check
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject, leaves_with_paths
@@ -19,7 +20,7 @@ from vigilo.model.profile import Profile
 _URL = "http://missing.invalid/"
 # These stand in for the required keys of a faulty profile that take something other than a name.
 _PLACEHOLDERS: JsonObject = {
-    "agent": {"provider": "(missing)", "name": "(missing)", "http": {"url": _URL}},
+    "agent": {"http": {"url": _URL}},
     "http": {"url": _URL},
     "url": _URL,
     "applies_to": {"task_type": "(missing)"},
@@ -59,6 +60,8 @@ def load_profile(
 
     if default_function:
         _name_agent(document.value, default_function)
+    # A check that YAML has changed may pass what it was written to fail, so a warning is not enough.
+    problems.extend((doubt for doubt in document.doubts if is_within_check(doubt.path)), document.locate)
     for warning in _warnings(document):
         problems.warn(warning, document.locate)
     profile, locate = _validate(document, problems)
@@ -74,7 +77,7 @@ def _name_agent(profile: JsonObject, function: str) -> None:
     if profile.get("agent") is None:
         profile["agent"] = {}
     if isinstance(agent := profile["agent"], dict) and not any(map(agent.get, ("http", "python", "recorded"))):
-        profile["agent"] = {"provider": "python", "name": function.partition(":")[2], **agent, "python": function}
+        profile["agent"] = {"name": function.partition(":")[2], **agent, "python": function}
 
 
 def _validate(document: OverriddenDocument, problems: Problems) -> tuple[Profile | None, Locate]:

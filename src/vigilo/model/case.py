@@ -23,14 +23,24 @@ class Case:
 
 
 @dataclass(slots=True, kw_only=True)
-class RecordedCase(Case):
+class CheckedCase(Case):
+    """A case with the `checks` that its dataset gives it. No evaluator is handed one, nor any agent."""
+
+    checks: Json = None
+
+    @classmethod
+    def of(cls, case: Case, **more: Json) -> Self:
+        return cls(**{name: getattr(case, name) for name in _CASE_FIELDS}, **more)
+
+
+@dataclass(slots=True, kw_only=True)
+class RecordedCase(CheckedCase):
     """A case with the `reply` that its dataset gives it. No evaluator is handed one, nor any agent that is called."""
 
     reply: Json
 
-    @classmethod
-    def of(cls, case: Case, reply: Json) -> Self:
-        return cls(**{each.name: getattr(case, each.name) for each in fields(Case)}, reply=reply)
+
+_CASE_FIELDS = [each.name for each in fields(Case)]
 
 
 @dataclass(slots=True)

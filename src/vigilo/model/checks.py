@@ -128,10 +128,13 @@ CHECK_SCHEMA: JsonObject = {
     "minProperties": 1,
 }
 
-WrittenChecks: TypeAlias = Annotated[Any, WithJsonSchema({"anyOf": [*_one_or_many(CHECK_SCHEMA)["anyOf"], {"type": "null"}]})]
+WrittenChecks: TypeAlias = Annotated[
+    Any, WithJsonSchema({"anyOf": [*_one_or_many(CHECK_SCHEMA)["anyOf"], {"type": "null"}]})
+]
 """A case's `checks` as its file has them, which `read_checks` checks."""
 
 _HOW_TO_WRITE = "Write each check as `- NAME: VALUE`, such as `- contains: refunded`."
+MAX_CHECKS = 1000
 _BINDING_KEYS = ("ref", "config", "dimension", "weight", "blocking", "required")
 
 
@@ -140,6 +143,19 @@ class Check(NamedTuple):
     value: Json
     path: KeyPath
     """Where it is written, from the `checks` key down."""
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether `value` is a full binding, as only a profile may have."""
+        return self.name == "ref"
+
+    def claim_key(self, taken: set[str]) -> str:
+        """Gives its binding's id: its name, numbered from the second on. An id is never redacted, so it has no value."""
+        key, number = self.name, 1
+        while key in taken:
+            key = f"{self.name}#{(number := number + 1)}"
+        taken.add(key)
+        return key
 
     @property
     def written(self) -> JsonObject:
@@ -157,13 +173,18 @@ class Check(NamedTuple):
         return config
 
 
-def read_checks(written: Json, path: KeyPath = ()) -> Iterator[Check | Problem]:
+def read_checks(written: Json, path: KeyPath = (), *, with_bindings: bool = False) -> Iterator[Check | Problem]:
     """Gives each check of a list, or of a mapping such as a table's columns make, and what is no check."""
-    if isinstance(written, list) and not path:
+    if isinstance(written, list) and len(written) > MAX_CHECKS and not path:
+        remedy = "Give one check a list of values, or split the case."
+        yield Problem(f"there are {len(written):,} checks here, and the limit is {MAX_CHECKS:,}", remedy)
+    elif isinstance(written, list) and not path:
         for index, item in enumerate(written):
-            yield from read_checks(item, (index,))
+            yield from read_checks(item, (index,), with_bindings=with_bindings)
     elif not isinstance(written, dict) or all(map(is_ignored_key, written)):
         yield Problem(f"{quote(written)} is not a check", _HOW_TO_WRITE, path)
+    elif "ref" in written and with_bindings:
+        yield Check("ref", written, path)
     elif "ref" in written:
         remedy = "Move it to the profile's `checks`, or to a group. A dataset cannot name code, a URL or a secret."
         yield Problem("a case cannot have a full binding", remedy, path)
@@ -173,6 +194,18 @@ def read_checks(written: Json, path: KeyPath = ()) -> Iterator[Check | Problem]:
                 yield Check(name, value, (*path, name))
             elif not is_ignored_key(name):
                 yield Problem(f"unknown check `{name}`", _instead_of(name, written), (*path, name))
+
+
+def configs_of(written: Json) -> Iterator[JsonObject]:
+    """Gives the config of each of some checks that were found sound."""
+    for check in read_checks(written or [], with_bindings=True):
+        assert isinstance(check, Check)
+        yield check.value.get("config") or {} if check.is_binding else check.config()
+
+
+def is_within_check(path: KeyPath) -> bool:
+    """Says whether a place, counted from a case or a profile, is in the value of a check."""
+    return path[:1] == ("checks",) and next((key for key in path[1:] if isinstance(key, str)), None) in KINDS
 
 
 def _instead_of(name: str, beside: JsonObject) -> str:

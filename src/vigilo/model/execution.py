@@ -63,7 +63,10 @@ class Execution:
     evaluator_error_count: int
     profile_group_id: str
     evaluator_manifest: list[JsonObject]
-    """The bindings: `id`, `ref`, `dimension`, `blocking`, `weight`, `required`, `config` and `fingerprint`."""
+    """The bindings: `id`, `ref`, `dimension`, `blocking`, `weight`, `required`, `config` and `fingerprint`.
+
+    One that stands for a check has that too, under `check`.
+    """
     expected_evaluator_count: int
     dimension_policies: dict[str, JsonObject]
     rule_ids: list[str]
@@ -82,6 +85,8 @@ class Execution:
     evaluator_results: list[EvaluatorResult]
     case_digests: CaseDigests | None = None
     """Stands in for a redacted case in a comparison. None where the case is given."""
+    case_checks: Json = None
+    """The case's own checks, a mapping of one key for each."""
 
     @property
     def title(self) -> str:

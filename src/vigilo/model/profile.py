@@ -1,18 +1,34 @@
 """The run profile: an agent, the standards that it is held to, and the gate that a run must pass."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
-from vigilo.model.config import ConfigModel, Count, Fraction, Name, NonNegative, Positive, PositiveCount, invalid
-from vigilo.model.errors import KeyPath
+from vigilo.model.checks import DIMENSION, KINDS, Check, read_checks
+from vigilo.model.config import (
+    ConfigModel,
+    Count,
+    Fraction,
+    Name,
+    NonNegative,
+    Positive,
+    PositiveCount,
+    explain,
+    invalid,
+)
+from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import JsonObject
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
 
+UNNAMED = ("default", "0")
+"""The id and the version of a profile that gives none."""
+
 _OTHER_KINDS = ("python", "recorded")
+_AS_A_CHECK: JsonObject = {"dimension": DIMENSION, "blocking": True, "required": True}
 
 
 class Http(ConfigModel):
@@ -64,8 +80,8 @@ class Pricing(ConfigModel):
 
 
 class Agent(ConfigModel):
-    provider: Name
-    name: Name
+    provider: Name = Field("http", description="By default `http`, `python` or `recorded`.")
+    name: Name = Field("agent", description="By default the function, or the model.")
     version: str | None = None
     model: str | None = None
     prompt_config_id: str | None = None
@@ -76,6 +92,16 @@ class Agent(ConfigModel):
     config: JsonObject = Field(default_factory=dict, description="Free-form; `request_format` picks the body.")
     response: ResponseMapping = Field(default_factory=ResponseMapping)
     pricing: Pricing | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_what_answers(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        provider = next((key for key in _OTHER_KINDS if data.get(key)), "http")
+        names = (data.get("python"), data.get("model"), "agent")
+        name = next(each for each in names if isinstance(each, str) and 0 < len(each) <= 500 and each.isprintable())
+        return {"provider": provider, "name": name} | data
 
     @field_validator("http")
     @classmethod
@@ -179,6 +205,17 @@ class Binding(ConfigModel):
         return self.id or self.ref
 
 
+class CheckBinding(Binding):
+    """The binding that a check stands for."""
+
+    check: JsonObject
+
+    @classmethod
+    def of(cls, check: Check, key: str) -> Self:
+        """Raises InputError, with no path."""
+        return cls(ref=KINDS[check.name].ref, id=key, config=check.config(), check=check.written, **_AS_A_CHECK)
+
+
 class DimensionPolicy(ConfigModel):
     method: Literal["weighted_mean", "min_score"] = "weighted_mean"
     blocking: bool = False
@@ -204,17 +241,56 @@ class CaseGroup(ConfigModel):
 
 
 class Profile(ConfigModel):
-    profile_id: Name
-    profile_version: Name
+    profile_id: Name = UNNAMED[0]
+    profile_version: Name = UNNAMED[1]
     description: str | None = None
     defaults: Defaults = Field(default_factory=Defaults)
     persistence: Persistence = Field(default_factory=Persistence)
     agent: Agent
+    judge: Agent | None = Field(None, description="Grades `judge` checks, and any `llm-judge` that names no other.")
     evaluator_paths: list[Name] = Field(default_factory=list, description="Relative to the profile.")
+    checks: Any = Field(default_factory=list, description="For every case: checks, and full bindings.")
     case_groups: list[CaseGroup] = Field(default_factory=list)
     gate: Gate | None = None
 
-    def bindings(self) -> Iterator[tuple[KeyPath, Binding]]:
-        for group_index, group in enumerate(self.case_groups):
-            for index, binding in enumerate(group.evaluators):
+    def bindings(self, groups: Iterable[int] | None = None) -> Iterator[tuple[KeyPath, Binding]]:
+        """Gives the bindings of `checks`, and of these groups or else of all, each with its place."""
+        yield from (each for each in self._checks if not isinstance(each, Problem))
+        for group_index in range(len(self.case_groups)) if groups is None else groups:
+            for index, binding in enumerate(self.case_groups[group_index].evaluators):
                 yield ("case_groups", group_index, "evaluators", index), binding
+
+    @property
+    def check_problems(self) -> list[Problem]:
+        return [each for each in self._checks if isinstance(each, Problem)]
+
+    @cached_property
+    def _checks(self) -> list[tuple[KeyPath, Binding] | Problem]:
+        found: list[tuple[KeyPath, Binding] | Problem] = []
+        listed = list(read_checks(self.checks, with_bindings=True))
+        taken = {binding.key for group in self.case_groups for binding in group.evaluators}
+        taken |= {str(each.value.get("id")) for each in listed if isinstance(each, Check) and each.is_binding}
+        for each in listed:
+            if isinstance(each, Problem):
+                found.append(each.under("checks"))
+                continue
+            try:
+                binding = _full_binding(each.value) if each.is_binding else CheckBinding.of(each, each.claim_key(taken))
+                found.append((("checks", *each.path), binding))
+            except InputError as error:
+                found += (problem.under("checks", *each.path) for problem in error.problems)
+        return found
+
+
+def _full_binding(written: JsonObject) -> Binding:
+    """Without a dimension of its own it is a check like the others. Raises InputError."""
+    is_check = written.get("dimension", DIMENSION) == DIMENSION
+    try:
+        binding = Binding.model_validate(_AS_A_CHECK | written if is_check else written)
+    except ValidationError as error:
+        raise InputError(*explain(error, Binding)) from None
+    for key in ("blocking", "required", "weight") if is_check else ():
+        if getattr(binding, key) != _AS_A_CHECK.get(key, 1):
+            message = f"`{key}` cannot be changed in the dimension `{DIMENSION}`, where each binding must pass"
+            raise InputError(Problem(message, "Give the binding a `dimension` of its own, such as `quality`.", (key,)))
+    return binding

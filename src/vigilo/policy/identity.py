@@ -7,7 +7,8 @@ from blake3 import blake3
 from pydantic import BaseModel
 
 from vigilo.model.case import Case, CaseDigests
-from vigilo.model.jsonvalue import Json, JsonObject, canonical
+from vigilo.model.checks import configs_of
+from vigilo.model.jsonvalue import Json, JsonObject, canonical, load
 from vigilo.model.profile import (
     Agent,
     Aggregation,
@@ -103,6 +104,11 @@ def labels_read(configs: Iterable[JsonObject]) -> list[str]:
             elif isinstance(value, str) and key == "rubric":
                 found.update(name for code in _TEMPLATE_CODE.findall(value) for name in _LABEL_NAME.findall(code))
     return sorted(found)
+
+
+def with_labels_of(checks: str | None, read: list[str]) -> list[str]:
+    """Adds to what a plan reads the labels that a case's own `checks`, given as JSON, read."""
+    return read if checks is None else [*read, *labels_read(configs_of(load(checks)))]
 
 
 def case_digests(case: Case, read: Collection[str]) -> CaseDigests:

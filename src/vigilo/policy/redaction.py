@@ -21,11 +21,12 @@ def is_redacted(value: Json) -> bool:
 
 
 def redact_manifest(manifest: list[JsonObject]) -> list[JsonObject]:
-    """A copy without the bindings' config."""
-    return [{**binding, "config": SUMMARY_MARKER} for binding in manifest]
+    """A copy without the bindings' config, or the checks that they stand for."""
+    return [binding | {key: SUMMARY_MARKER for key in ("config", "check") if key in binding} for binding in manifest]
 
 
 def redact_profile(profile_json: JsonObject) -> JsonObject:
-    """A copy of a profile snapshot without the bindings' config."""
+    """A copy of a profile snapshot without its checks, its judge and the bindings' config."""
     groups = [{**group, "evaluators": redact_manifest(group["evaluators"])} for group in profile_json["case_groups"]]
-    return {**profile_json, "case_groups": groups}
+    hidden = {key: SUMMARY_MARKER for key in ("checks", "judge") if key in profile_json}
+    return {**profile_json, "case_groups": groups, **hidden}

@@ -7,7 +7,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
 
-SETUP_VERSION = 2
+SETUP_VERSION = 3
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
@@ -51,6 +51,14 @@ class CaseBlob(NamedTuple):
         )
 
 
+class StoredChecks(NamedTuple):
+    """What a case's own checks add to its executions' rows. The last two are JSON."""
+
+    plan_hash: str | None = None
+    checks: str | None = None
+    check_manifest: str | None = None
+
+
 class PlannedCase(NamedTuple):
     case_id: str
     case_name: str | None
@@ -60,6 +68,7 @@ class PlannedCase(NamedTuple):
     tag_digests: list[str]
     recorded_reply: str | None = None
     """It is JSON, without secrets. Only a run of recorded replies has any."""
+    own_checks: StoredChecks = StoredChecks()
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.common.base import GivenValueCheck, UnusableError, refuse_json_in_text, expected_at
+from vigilo.evaluators.builtins.common.base import GivenValueCheck, UnusableError, expected_at, refuse_json_in_text
 from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed, folded

@@ -75,7 +75,9 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         super().configure_for_agent(agent)
         with suppress(UnusableError):
             declared = parameter_schemas(agent.config.get("tools"))
-            named: dict[str, KeyPath] = {name: ("config", "tools", index) for index, name in enumerate(self.tools or ())}
+            named: dict[str, KeyPath] = {
+                name: ("config", "tools", index) for index, name in enumerate(self.tools or ())
+            }
             if self.forbid and self.expected is not None:
                 named |= {str(call.name): ("config", "expected") for call in self.read_expected(self.expected)}
             unwatched = declared.keys() - named.keys()

@@ -12,11 +12,12 @@ from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import errored
-from vigilo.evaluators.judge.judge import REF, Judge
+from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
 from vigilo.evaluators.unknown import UnknownError, guarded, unknown_field_error
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.checks import JUDGE_REF
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import as_text, dump, shorten
@@ -30,17 +31,20 @@ from vigilo.targets.kinds import target_spec
 
 
 def describe_judge() -> Description:
-    return describe(Judge, REF, "built-in", Judge.example)
+    return describe(Judge, JUDGE_REF, "built-in", Judge.example)
 
 
 def bind_judge(binding: Binding, secrets: Secrets | None, functions: Functions) -> BoundEvaluator:
     judge = configure(Judge, binding.config)
-    problems = list(check_agent(judge.judge, secrets, functions)) or list(_unfit_to_judge(judge.judge))
-    if problems:
+    if problems := check_judge(judge.judge, secrets, functions):
         raise InputError(*placed_under(problems, "config", "judge"))
     # A function's code decides verdicts as an evaluator's does, so it is part of the plan.
     code = target_spec(judge.judge, functions).fingerprint(secrets or Secrets({})) if judge.judge.python else None
     return BoundEvaluator(binding, judge, code and code.digest, judge.judge)
+
+
+def check_judge(agent: Agent, secrets: Secrets | None, functions: Functions) -> list[Problem]:
+    return list(check_agent(agent, secrets, functions)) or list(_unfit_to_judge(agent))
 
 
 def _unfit_to_judge(agent: Agent) -> Iterator[Problem]:

@@ -23,6 +23,7 @@ from vigilo.evaluators.judge.prompt import (
     reply_in,
 )
 from vigilo.model.case import AttemptIds, Case
+from vigilo.model.checks import JUDGE_REF
 from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding, reaches
@@ -35,8 +36,6 @@ from vigilo.support.templates import TemplateError
 if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost
 
-REF = "core/llm-judge:1.0.0"
-
 
 class Judge(ConfigModel, ConfiguredEvaluator):
     """A model grades the reply against a rubric.
@@ -46,7 +45,7 @@ class Judge(ConfigModel, ConfiguredEvaluator):
     it says otherwise.
     """
 
-    judge: Agent = Field(description="The model that grades, written like the profile's `agent` block.")
+    judge: Agent = Field(description="The model that grades, written like `agent`. By default, the profile's `judge`.")
     rubric: str | None = Field(None, description="What a good reply is. A template that sees `expected` and `actual`.")
     preset: Preset | None = Field(None, description="A ready-made rubric.")
     source_path: ExpectedPath | None = Field(
@@ -94,7 +93,7 @@ class Judge(ConfigModel, ConfiguredEvaluator):
             return [Problem("the case has no `expected`, which `preset: correctness` needs", "Add it.", ("expected",))]
         sources = self._sources
         if sources and not sources.reads_reply and _is_blank(sources.find(case)):
-            return [sources.lacking(REF, "source_path")]
+            return [sources.lacking(JUDGE_REF, "source_path")]
         return self._rubric.check_case(case)
 
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:

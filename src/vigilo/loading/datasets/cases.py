@@ -11,7 +11,8 @@ from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
-from vigilo.model.case import Case, RecordedCase
+from vigilo.model.case import Case, CheckedCase, RecordedCase
+from vigilo.model.checks import WrittenChecks
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -45,6 +46,7 @@ class StreamedCase(BaseModel):
     context: Any = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    checks: WrittenChecks = Field(None, description="What the reply must do, such as `- contains: refunded`.")
     reply: Any = Field(None, description="What the agent answered, for `agent.recorded`. Other runs ignore it.")
 
     def to_case(self, case_id: str, task_type: str) -> Case:
@@ -58,7 +60,9 @@ class StreamedCase(BaseModel):
             tags=self.tags or [],
             metadata=self.metadata or {},
         )
-        return case if self.reply is None else RecordedCase.of(case, self.reply)
+        if self.reply is not None:
+            return RecordedCase.of(case, checks=self.checks, reply=self.reply)
+        return case if self.checks is None else CheckedCase.of(case, checks=self.checks)
 
 
 class ListedCase(StreamedCase):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from vigilo.model.case import Case
+from vigilo.model.checks import DIMENSION
 from vigilo.model.errors import Problem, suggest
 from vigilo.model.profile import TAG_SELECTORS, Gate, Profile, Rule
 from vigilo.policy.selection import has_tags
@@ -91,7 +92,8 @@ def _threshold_problems(rule: Rule, profile: Profile) -> Iterator[Problem]:
         message = f"`dimension: {rule.dimension}` applies only to `min_mean_score`, which this rule lacks"
         yield Problem(message, "Add `min_mean_score`, or remove `dimension`.", ("dimension",))
     used = {binding.dimension for _, binding in profile.bindings()}
-    if rule.dimension not in used:
+    # Cases may bring checks. If none does, the rule has no score to read, and fails.
+    if rule.dimension not in (*used, DIMENSION):
         yield Problem(f"no binding uses dimension `{rule.dimension}`", suggest(rule.dimension, used), ("dimension",))
 
 

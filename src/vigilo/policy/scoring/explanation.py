@@ -15,7 +15,8 @@ def explain(execution: Execution, min_execution_score: float, fail_on_any_blocki
         return [f"Verdict: error, with nothing to score ({execution.cause})."]
     steps = [line for name in execution.dimension_policies for line in _dimension_steps(execution, name)]
     steps.append(_aggregate_step(execution, min_execution_score))
-    if not fail_on_any_blocking_failure and any(each["status"] == "failed" for each in execution.blocking_failures):
+    is_ignored = not (fail_on_any_blocking_failure or execution.failed_by_blocking)
+    if is_ignored and any(each["status"] == "failed" for each in execution.blocking_failures):
         steps.append("A blocking finding failed, which decides nothing: `fail_on_any_blocking_failure` is off.")
     return [*steps, _verdict_step(execution, min_execution_score)]
 
@@ -45,6 +46,8 @@ def _aggregate_step(execution: Execution, threshold: float) -> str:
         return f"There is no aggregate: {why}"
     policies = execution.dimension_policies
     terms = [(score, policies[name]["weight"]) for name, score in execution.dimension_scores.items()]
+    if not any(weight for _, weight in terms):
+        return f"aggregate = checks = {_figure(execution.aggregate_score, threshold)}, since nothing else counts"
     return f"aggregate = {_mean_of(terms)}{_figure(execution.aggregate_score, threshold)}"
 
 

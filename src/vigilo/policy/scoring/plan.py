@@ -1,13 +1,15 @@
 """Which of a profile's groups apply to a case, and the one plan that they add up to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from vigilo.model.case import Case
+from vigilo.model.checks import DIMENSION
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import JsonObject, canonical
-from vigilo.model.profile import AppliesTo, Binding, DimensionPolicy, Profile
+from vigilo.model.profile import AppliesTo, Binding, CheckBinding, DimensionPolicy, Profile
 from vigilo.policy.gate.rules import gate_warnings
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.selection import has_tags
@@ -23,9 +25,15 @@ class Plan:
     """One for every dimension that a binding uses."""
     min_execution_score: float
     fail_on_any_blocking_failure: bool
+    has_checks: bool = False
+    """Whether the dimension `checks` is that of checks, and not a group's that has the same name."""
+
+    def with_checks(self, checks: Iterable[Binding]) -> "Plan":
+        """Adds a case's own. Checks come first, so that a failed one is what the verdict's cause names."""
+        return replace(self, bindings=(*checks, *self.bindings))
 
 
-def select_groups(profile: Profile, case: Case) -> tuple[int, ...]:
+def select_groups(profile: Profile, case: Case, *, has_own_checks: bool = False) -> tuple[int, ...]:
     """Indexes into `profile.case_groups`. The paths of any problem are relative to the case."""
     if case.case_group is not None:
         return (_named_group(profile, case.case_group),)
@@ -34,9 +42,15 @@ def select_groups(profile: Profile, case: Case) -> tuple[int, ...]:
         wanted = group.applies_to
         if wanted.task_type == case.task_type and has_tags(case.tags, wanted.tags_any, wanted.tags_all):
             matching += (index,)
-    if not matching:
-        raise InputError(_unmatched(profile, case))
-    return matching
+    if matching or (profile.checks and not profile.case_groups) or (has_own_checks and not _is_misspelt(profile, case)):
+        return matching
+    raise InputError(_unmatched(profile, case))
+
+
+def _is_misspelt(profile: Profile, case: Case) -> bool:
+    """A slip in the task type must not leave a case with its own checks alone, and without its group's."""
+    known = {group.applies_to.task_type.lower(): group.applies_to.task_type for group in profile.case_groups}
+    return case.task_type not in known.values() and bool(get_close_matches(case.task_type.lower(), known, cutoff=0.7))
 
 
 def _named_group(profile: Profile, name: str) -> int:
@@ -48,6 +62,11 @@ def _named_group(profile: Profile, name: str) -> int:
 
 
 def _unmatched(profile: Profile, case: Case) -> Problem:
+    if not profile.case_groups:
+        remedy = "Give it `checks`, such as `- contains: refunded`, or give the profile `checks` or `case_groups`."
+        if case.expected is not None:
+            remedy = f"`expected` is read only by a binding. {remedy}"
+        return Problem("nothing checks this case", remedy)
     task_type = quote(case.task_type)
     if near := [group for group in profile.case_groups if group.applies_to.task_type == case.task_type]:
         needs = "; ".join(f"`{group.id}` needs {_wanted_tags(group.applies_to)}" for group in near)
@@ -57,8 +76,7 @@ def _unmatched(profile: Profile, case: Case) -> Problem:
             ("tags",) if case.tags else ("task_type",),
         )
     known = {group.applies_to.task_type for group in profile.case_groups}
-    remedy = suggest(case.task_type, known) if known else "Add a group for it to the profile's `case_groups`."
-    return Problem(f"no case group applies to task type {task_type}", remedy, ("task_type",))
+    return Problem(f"no case group applies to task type {task_type}", suggest(case.task_type, known), ("task_type",))
 
 
 def _wanted_tags(wanted: AppliesTo) -> str:
@@ -66,27 +84,57 @@ def _wanted_tags(wanted: AppliesTo) -> str:
     return " and ".join(f"{how_many} of {quote(tags)}" for how_many, tags in lists if tags)
 
 
-def resolve_plan(profile: Profile, groups: tuple[int, ...]) -> Plan:
-    """Merges the groups. The paths of any problem are relative to the profile."""
-    if conflicts := [*_binding_conflicts(profile, groups), *_policy_conflicts(profile, groups)]:
+def resolve_plan(profile: Profile, groups: tuple[int, ...], *, has_own_checks: bool = False) -> Plan:
+    """Merges the groups and the profile's checks. The paths of any problem are relative to the profile.
+
+    A case that has checks of its own then adds them with `Plan.with_checks`.
+    """
+    has_checks = has_own_checks or any(each.dimension == DIMENSION for _, each in profile.bindings(()))
+    conflicts = [*_binding_conflicts(profile, groups), *_policy_conflicts(profile, groups)]
+    if conflicts := conflicts + (list(_uses_of_the_checks_dimension(profile, groups)) if has_checks else []):
         raise InputError(*conflicts)
     chosen = [profile.case_groups[index] for index in groups]
-    bindings = {binding.key: binding for group in chosen for binding in group.evaluators}
-    if not bindings:
+    bindings = {binding.key: binding for _, binding in profile.bindings(groups)}
+    if not (bindings or has_checks):
         message = f"the cases of {group_names(group.id for group in chosen)} would be checked by no evaluator"
         raise InputError(Problem(message, "Add one under `evaluators`.", ("case_groups", groups[0], "evaluators")))
     written = {name: policy for group in chosen for name, policy in group.aggregation.dimensions.items()}
+    policies = {each.dimension: written.get(each.dimension, DimensionPolicy()) for each in bindings.values()}
+    if has_checks:
+        policies.pop(DIMENSION, None)
+        weight = 0 if _counted_dimensions(bindings.values(), policies) else 1
+        policies = {DIMENSION: DimensionPolicy(method="min_score", blocking=True, weight=weight), **policies}
     return Plan(
         group_ids=tuple(group.id for group in chosen),
-        bindings=tuple(bindings.values()),
-        policies={each.dimension: written.get(each.dimension, DimensionPolicy()) for each in bindings.values()},
+        bindings=tuple(sorted(bindings.values(), key=lambda each: not (has_checks and each.dimension == DIMENSION))),
+        policies=policies,
         min_execution_score=profile.defaults.min_execution_score,
         fail_on_any_blocking_failure=profile.defaults.fail_on_any_blocking_failure,
+        has_checks=has_checks,
     )
+
+
+def _counted_dimensions(bindings: Iterable[Binding], policies: dict[str, DimensionPolicy]) -> list[str]:
+    """Gives those whose weights let them add to the aggregate."""
+    weighted = {binding.dimension for binding in bindings if binding.weight}
+    return [name for name, each in policies.items() if each.weight and (each.method == "min_score" or name in weighted)]
+
+
+def _uses_of_the_checks_dimension(profile: Profile, groups: tuple[int, ...]) -> Iterator[Problem]:
+    """A group could otherwise give checks a weight, or have its own bindings lose theirs."""
+    message = f"the dimension `{DIMENSION}` belongs to checks, which some of this group's cases have"
+    for index in groups:
+        group = profile.case_groups[index]
+        places = [_policy_path(index, DIMENSION)] if DIMENSION in group.aggregation.dimensions else []
+        for position, binding in enumerate(group.evaluators):
+            if binding.dimension == DIMENSION:
+                places.append(("case_groups", index, "evaluators", position, "dimension"))
+        yield from (Problem(message, "Give the group's dimension another name.", place) for place in places)
 
 
 def check_groups(profile: Profile) -> Iterator[Problem]:
     """Conflicts inside one group, used or not. `resolve_plan` raises equal problems for a group that is used."""
+    yield from _binding_conflicts(profile, ())
     for index in range(len(profile.case_groups)):
         yield from _binding_conflicts(profile, (index,))
 
@@ -97,19 +145,23 @@ def group_names(ids: Iterable[str]) -> str:
 
 
 def _binding_conflicts(profile: Profile, groups: tuple[int, ...]) -> Iterator[Problem]:
-    first_seen: dict[str, tuple[int, JsonObject]] = {}
-    for index in groups:
-        group = profile.case_groups[index]
-        for position, binding in enumerate(group.evaluators):
-            settings = binding.model_dump(exclude={"id"})
-            first_index, first = first_seen.setdefault(binding.key, (index, settings))
-            if differing := _differing_keys(first, settings):
-                owners = group_names(profile.case_groups[each].id for each in sorted({first_index, index}))
-                yield Problem(
-                    f"`{binding.key}` is bound twice in {owners}, with different {differing}",
-                    "Both bindings apply to the same case. Make them identical, or give each an `id` of its own.",
-                    ("case_groups", index, "evaluators", position),
-                )
+    first_seen: dict[str, tuple[KeyPath, JsonObject]] = {}
+    for path, binding in profile.bindings(groups):
+        settings = binding.model_dump(exclude={"id"})
+        first_path, first = first_seen.setdefault(binding.key, (path, settings))
+        if differing := _differing_keys(first, settings):
+            yield Problem(
+                f"`{binding.key}` is bound twice in {_owners(profile, first_path, path)}, with different {differing}",
+                "Both bindings apply to the same case. Make them identical, or give each an `id` of its own.",
+                path,
+            )
+
+
+def _owners(profile: Profile, *places: KeyPath) -> str:
+    indexes = sorted({int(place[1]) for place in places if place[0] == "case_groups"})
+    owners = ["`checks`"] if any(place[0] == "checks" for place in places) else []
+    owners += [group_names(profile.case_groups[index].id for index in indexes)] if indexes else []
+    return " and ".join(owners)
 
 
 def _policy_conflicts(profile: Profile, groups: tuple[int, ...]) -> Iterator[Problem]:
@@ -138,21 +190,19 @@ def _policy_path(group_index: int, dimension: str) -> KeyPath:
 
 def plan_warnings(profile: Profile, groups: tuple[int, ...], plan: Plan) -> Iterator[Problem]:
     """Weights that leave a dimension, or the whole execution, without a score."""
-    owners = group_names(plan.group_ids)
-    weighted = {binding.dimension for binding in plan.bindings if binding.weight}
-    counted = [name for name, policy in plan.policies.items() if policy.weight]
-    unscored = [name for name in counted if plan.policies[name].method == "weighted_mean" and name not in weighted]
-    for name in unscored:
+    owners = group_names(plan.group_ids) if groups else "`checks`"
+    counted = _counted_dimensions(plan.bindings, plan.policies)
+    for name in (name for name, policy in plan.policies.items() if policy.weight and name not in counted):
         yield Problem(
             f"every binding of dimension `{name}` weighs 0 in {owners}, so it will have no score",
             "Give a binding a `weight` above 0, or use `method: min_score`.",
-            next(path for path, each in profile.bindings() if path[1] in groups and each.dimension == name),
+            next(path for path, each in profile.bindings(groups) if each.dimension == name),
         )
-    if counted == unscored:
+    if not counted:
         yield Problem(
             f"every scored dimension weighs 0 in {owners}, so there is no aggregate score and no case can pass",
             "Give a dimension a `weight` above 0.",
-            ("case_groups", groups[0], "aggregation"),
+            ("case_groups", groups[0], "aggregation") if groups else ("checks",),
         )
 
 
@@ -172,7 +222,9 @@ def profile_warnings(profile: Profile) -> Iterator[Problem]:
     yield from gate_warnings(profile)
 
 
-def manifest(plan: Plan, required: Sequence[bool], fingerprints: Sequence[str | None]) -> list[JsonObject]:
+def manifest(
+    bindings: Iterable[Binding], required: Sequence[bool], fingerprints: Sequence[str | None]
+) -> list[JsonObject]:
     return [
         {
             "id": binding.key,
@@ -184,15 +236,20 @@ def manifest(plan: Plan, required: Sequence[bool], fingerprints: Sequence[str | 
             "config": binding.config,
             "fingerprint": fingerprint,
         }
-        for binding, is_required, fingerprint in zip(plan.bindings, required, fingerprints, strict=True)
+        | ({"check": binding.check} if isinstance(binding, CheckBinding) else {})
+        for binding, is_required, fingerprint in zip(bindings, required, fingerprints, strict=True)
     ]
 
 
 def plan_hash(plan: Plan, manifest: list[JsonObject]) -> str:
-    """Equal for two plans that hold a reply to the same standard, however their groups are named or ordered."""
+    """Equal for two plans that hold a reply to the same standard, however their groups and checks are ordered."""
+    checks = sorted(
+        canonical([each["ref"], each["config"], each["fingerprint"]]) for each in manifest if "check" in each
+    )
     return value_hash(
         {
-            "bindings": {entry["id"]: entry for entry in manifest},
+            **({"checks": checks} if plan.has_checks else {}),
+            "bindings": {entry["id"]: entry for entry in manifest if "check" not in entry},
             "policies": hashed_form(plan.policies),
             "min_execution_score": plan.min_execution_score,
             "fail_on_any_blocking_failure": plan.fail_on_any_blocking_failure,

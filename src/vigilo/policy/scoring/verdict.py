@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from vigilo.model.checks import DIMENSION
 from vigilo.model.execution import LACKS_EVIDENCE, EvaluatorResult, Execution, Verdict
 from vigilo.model.finding import Evaluation, Finding, Severity, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, shorten
@@ -26,7 +27,7 @@ class Score:
     dimension_scores: dict[str, float]
     blocking_failures: list[JsonObject]
     failed_by_blocking: bool
-    """A blocking finding failed, and the profile lets that decide. True even if an error took the verdict."""
+    """A blocking finding failed, and it is a check or the profile lets it decide. True even if an error took the verdict."""
     evaluator_error_count: int
     results: list[EvaluatorResult]
 
@@ -60,7 +61,11 @@ class Scorer:
         dimension_scores = self._dimension_scores(results)
         aggregate = _weighted_mean([(score, self._dimension_weights[name]) for name, score in dimension_scores.items()])
         faults = [result for result in results if result.status in ("failed", "error")]
-        blocked = self._plan.fail_on_any_blocking_failure and _first_blocker(faults) is not None
+        blocker = _first_blocker(faults)
+        blocked = blocker is not None and (self._plan.fail_on_any_blocking_failure or self._is_check(blocker))
+        if aggregate is None and self._plan.has_checks and all(map(self._is_check, faults)):
+            # Checks weigh 0 only beside a dimension that has a score. A fault elsewhere must not be made up for.
+            aggregate = dimension_scores.get(DIMENSION)
         verdict, cause = self._verdict(results, blocked, aggregate), None
         if verdict != "passed":
             cause = _cause(verdict, _deciding(verdict, results, self._required, self._policies, blocked), results)
@@ -71,6 +76,9 @@ class Scorer:
         blocking_failures = [_blocking_failure(fault) for fault in faults if fault.blocking] if faults else []
         error_count = sum(fault.status == "error" for fault in faults) if faults else 0
         return Score(verdict, cause, aggregate, dimension_scores, blocking_failures, blocked, error_count, results)
+
+    def _is_check(self, result: EvaluatorResult) -> bool:
+        return self._plan.has_checks and result.dimension == DIMENSION
 
     def _results(self, evaluations: Sequence[Evaluation]) -> list[EvaluatorResult]:
         results = []

@@ -8,6 +8,7 @@ from functools import partial
 
 from vigilo.loading.documents.sources import Source
 from vigilo.loading.profile import load_profile
+from vigilo.model.case import CheckedCase
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
 from vigilo.model.profile import Agent
@@ -18,8 +19,9 @@ from vigilo.runner.engine.pipeline import StoredReply
 from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup
 from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
+from vigilo.runner.prepare.planner import Planner
 from vigilo.runner.prepare.request import Controls, check_label
-from vigilo.runner.prepare.validation import Planner, with_agent, with_trials
+from vigilo.runner.prepare.validation import with_agent, with_trials
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.rows import PlannedCase
@@ -64,7 +66,8 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     for execution in _spooling_replies(past, replies):
         if execution.trial == 1:
             locate = partial(_in_run, source, execution)
-            if case := planner.plan(case_of(execution), execution.case_hash, locate):
+            checked = CheckedCase.of(case_of(execution), checks=execution.case_checks)
+            if case := planner.plan(checked, execution.case_hash, locate):
                 planned[execution.position] = case
     problems.raise_if_any()
     for warning in problems.warnings:

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from uuid import uuid4
 
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.run import AttemptResult
+from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.host import EvaluatorHost, PlanEvaluators
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, RecordedCase
@@ -18,6 +19,7 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
 from vigilo.policy.retry import stands, with_earlier_failures
+from vigilo.policy.scoring.plan import Plan
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
 from vigilo.policy.stopping import OutageRule, RunTotals, StopRule
 from vigilo.runner.engine.batch_writer import BatchWriter, stored_form
@@ -30,6 +32,8 @@ from vigilo.targets.replies.stored import restored
 
 # An evaluation that takes longer than this is worth a commit of its own, which lets the next call start.
 QUICK_EVALUATION_SECS = 0.05
+
+_Judging: TypeAlias = tuple[list[BoundEvaluator], PlanEvaluators, Scorer]
 
 
 class StoredReply(NamedTuple):
@@ -68,14 +72,8 @@ class Pipeline:
         self._redact = bound.redacts
         self._secrets = bound.secrets
         self._host = host
-        self._plans = bound.plans
-        self._judging = [
-            (
-                host.for_plan(plan.evaluators),
-                Scorer(plan.plan, [each.required for each in plan.evaluators], bound.profile.persistence),
-            )
-            for plan in bound.plans
-        ]
+        self._bound = bound
+        self._judging = [self._judging_of(plan.plan, plan.evaluators) for plan in bound.plans]
         self._halted = asyncio.Event()
         self._scopes: set[asyncio.Timeout] = set()
 
@@ -135,11 +133,11 @@ class Pipeline:
             cause = job.unsaved[-1].error if job.unsaved else NEVER_CALLED
             await self._conclude(job, Score("error", cause, None, {}, [], False, 0, []))
             return
-        evaluators, scorer = self._judging[job.plan_number]
+        bound, evaluators, scorer = self._with_own_checks(job) if job.checks else self._judging[job.plan_number]
         ids = AttemptIds(self._writer.run_id, job.execution_id, job.attempt_id, job.trial)
         evaluations: list[Evaluation] | None
         if job.earlier_results:
-            evaluations = await self._redo_errors(job, job.reply, ids)
+            evaluations = await self._redo_errors(job, job.reply, bound, ids)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
         elif evaluators.inline or self._redact or self._rescores or not job.unsaved:
             evaluations = await evaluators.evaluate(job.case, job.reply, ids)
@@ -150,8 +148,19 @@ class Pipeline:
             job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
             await self._conclude(job, score)
 
-    async def _redo_errors(self, job: Job, reply: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
-        evaluators = self._plans[job.plan_number].evaluators
+    def _judging_of(self, plan: Plan, evaluators: list[BoundEvaluator]) -> _Judging:
+        scorer = Scorer(plan, [each.required for each in evaluators], self._bound.profile.persistence)
+        return evaluators, self._host.for_plan(evaluators), scorer
+
+    def _with_own_checks(self, job: Job) -> _Judging:
+        """They are bound as they are needed, so that memory does not grow with the dataset."""
+        shared = self._bound.plans[job.plan_number]
+        own = [evaluator for _, evaluator in self._bound.bind_checks(shared, job.checks)]
+        return self._judging_of(shared.plan.with_checks(each.binding for each in own), own + shared.evaluators)
+
+    async def _redo_errors(
+        self, job: Job, reply: AgentOutput, evaluators: list[BoundEvaluator], ids: AttemptIds
+    ) -> list[Evaluation]:
         found = earlier_findings(job.earlier_results, truncated=reply.metadata.get("truncated") is True)
         undone = [each for each in evaluators if not stands(found[each.binding.key])]
         for evaluator, redone in zip(
@@ -173,7 +182,9 @@ class Pipeline:
 
         if self._is_recorded:
             # A second try would read the same, and a failure that was recorded says nothing about the next case.
-            _add_attempt(job, await self._source.attempt(RecordedCase.of(job.case, job.recorded_reply), next_ids()))
+            _add_attempt(
+                job, await self._source.attempt(RecordedCase.of(job.case, reply=job.recorded_reply), next_ids())
+            )
             return True
         back_off = partial(self._back_off, job, reservation)
         if (last := await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count)) is None:

@@ -9,7 +9,7 @@ from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
 from vigilo.policy.comparison.regression import foresee
-from vigilo.policy.identity import case_digests, labels_read
+from vigilo.policy.identity import case_digests, labels_read, with_labels_of
 from vigilo.policy.wording import counted
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.past_runs import NO_BASELINE, PastRun, find_run
@@ -104,7 +104,7 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
             case_id=case.case_id,
             case_name=case.case_name,
             case_hash=case.blob.case_hash,
-            plan_hash=bound.plans[case.plan_number].snapshot.plan_hash,
+            plan_hash=case.own_checks.plan_hash or bound.plans[case.plan_number].snapshot.plan_hash,
             position=position,
             passes=0,
             errored=False,
@@ -113,6 +113,8 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
             tag_digests=case.tag_digests,
             cause=None,
             reply_preview=None,
-            digests=case_digests(case.blob.to_case(), read[case.plan_number]) if with_digests else None,
+            digests=case_digests(case.blob.to_case(), with_labels_of(case.own_checks.checks, read[case.plan_number]))
+            if with_digests
+            else None,
         )
     return outcomes

@@ -1,16 +1,17 @@
 """A profile with its evaluators found and configured: for a new run, or again for a stored one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from vigilo.attempt.checks import check_agent, placed_under
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Catalog
+from vigilo.model.checks import JUDGE_REF, Check, read_checks
 from vigilo.model.errors import InputError, Problem, Problems
-from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.profile import Agent, Binding, Profile
+from vigilo.model.jsonvalue import Json, JsonObject, dump, load
+from vigilo.model.profile import Agent, Binding, CheckBinding, Profile
 from vigilo.model.run import ProfileIdentity
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.redaction import redact_manifest, redact_profile
@@ -18,11 +19,14 @@ from vigilo.policy.scoring.plan import Plan, manifest, plan_hash, resolve_plan
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.registry import Registry
-from vigilo.store.rows import PlanSnapshot
+from vigilo.store.rows import PlanSnapshot, StoredChecks
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import Fingerprint, Functions
 from vigilo.targets.http.credentials import mask_credentials
 from vigilo.targets.kinds import target_spec
+
+# Cases often repeat a check, such as one schema, and there may be too many different ones to keep all.
+_CHECKS_KEPT = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,8 @@ class BoundPlan:
     plan: Plan
     evaluators: list[BoundEvaluator]
     snapshot: PlanSnapshot
+    manifest: list[JsonObject]
+    """As it is hashed: without credentials, and not redacted."""
 
 
 class BoundProfile:
@@ -49,25 +55,60 @@ class BoundProfile:
         self.plans: list[BoundPlan] = []
         """A plan's number is its index here."""
         self._bound: dict[int, BoundEvaluator] = {}
+        self._bound_check = lru_cache(maxsize=_CHECKS_KEPT)(self._bind_check)
+        if profile.judge:
+            target_spec(profile.judge).learn_secrets(secrets)
 
     def bind(self, binding: Binding) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding."""
         if id(binding) not in self._bound:
-            self._bound[id(binding)] = bound = self.catalog.bind(binding, self.profile.agent, self.secrets)
+            self._bound[id(binding)] = bound = self._bind(binding)
             if bound.judge:
                 target_spec(bound.judge).learn_secrets(self.secrets)
         return self._bound[id(binding)]
 
+    def _bind(self, binding: Binding) -> BoundEvaluator:
+        if binding.ref == JUDGE_REF and binding.config.get("judge") is None:
+            if self.profile.judge is None:
+                remedy = "Add a top-level `judge` block, written like `agent`. A full binding may have `config.judge`."
+                raise InputError(Problem("`judge` is required, and the profile has none", remedy, ("config", "judge")))
+            binding = binding.model_copy(update={"config": binding.config | {"judge": hashed_form(self.profile.judge)}})
+        return self.catalog.bind(binding, self.profile.agent, self.secrets)
+
+    def bind_checks(self, shared: BoundPlan, written: Json) -> list[tuple[Check, BoundEvaluator]]:
+        """Binds a case's own checks, to go with the plan of its groups. Raises InputError, with paths in the case."""
+        bound, problems, taken = [], [], {binding.key for binding in shared.plan.bindings}
+        for check in read_checks(written):
+            if isinstance(check, Problem):
+                problems.append(check.under("checks"))
+                continue
+            try:
+                bound.append((check, self._bound_check(check.claim_key(taken), check.name, dump(check.value))))
+            except InputError as error:
+                problems += (replace(each, path=("checks", *check.path)) for each in error.problems)
+        if problems:
+            raise InputError(*problems)
+        return bound
+
+    def _bind_check(self, key: str, name: str, value: str) -> BoundEvaluator:
+        return self._bind(CheckBinding.of(Check(name, load(value), ()), key))
+
+    def stored_checks(self, shared: BoundPlan, own: list[tuple[Check, BoundEvaluator]]) -> StoredChecks:
+        listed = _manifest([evaluator for _, evaluator in own])
+        return StoredChecks(
+            plan_hash(shared.plan, listed + shared.manifest),
+            dump([check.written for check, _ in own]),
+            dump(redact_manifest(listed) if self.redacts else listed),
+        )
+
     def is_bound(self, binding: Binding) -> bool:
         return id(binding) in self._bound
 
-    def add_plan(self, groups: tuple[int, ...]) -> BoundPlan:
+    def add_plan(self, groups: tuple[int, ...], *, has_own_checks: bool) -> BoundPlan:
         """Raises InputError if the groups conflict, or an evaluator cannot be bound."""
-        plan = resolve_plan(self.profile, groups)
+        plan = resolve_plan(self.profile, groups, has_own_checks=has_own_checks)
         evaluators = [self.bind(binding) for binding in plan.bindings]
-        required, fingerprints = [each.required for each in evaluators], [each.fingerprint for each in evaluators]
-        # Masked before it is hashed, so that rotating a judge's key does not unpair a baseline.
-        listed = mask_credentials(manifest(plan, required, fingerprints))
+        listed = _manifest(evaluators)
         snapshot = PlanSnapshot(
             number=len(self.plans),
             plan_hash=plan_hash(plan, listed),
@@ -76,11 +117,21 @@ class BoundProfile:
             evaluator_manifest=redact_manifest(listed) if self.redacts else listed,
             dimension_policies={name: policy.model_dump() for name, policy in plan.policies.items()},
         )
-        self.plans.append(BoundPlan(plan, evaluators, snapshot))
+        self.plans.append(BoundPlan(plan, evaluators, snapshot, listed))
         return self.plans[-1]
 
     def judges(self) -> Iterator[Agent]:
-        return (each.judge for plan in self.plans for each in plan.evaluators if each.judge)
+        """The profile's own `judge` is always among them, since any case may have a check that asks it."""
+        yield from filter(None, [self.profile.judge])
+        yield from (each.judge for plan in self.plans for each in plan.evaluators if each.judge)
+
+    def judge_problems(self) -> list[Problem]:
+        """Gives what is wrong with the profile's own `judge`."""
+        if self.profile.judge is None:
+            return []
+        from vigilo.evaluators.judge.calling import check_judge
+
+        return placed_under(check_judge(self.profile.judge, self.secrets, self.functions), "judge")
 
     def fingerprints(self, agents: Iterable[Agent]) -> list[Fingerprint]:
         return [target_spec(agent, self.functions).fingerprint(self.secrets) for agent in agents]
@@ -103,6 +154,17 @@ class BoundProfile:
     def _masked(self) -> JsonObject:
         masked: JsonObject = mask_credentials(hashed_form(self.profile))
         return masked
+
+
+def _manifest(evaluators: list[BoundEvaluator]) -> list[JsonObject]:
+    required, fingerprints = [each.required for each in evaluators], [each.fingerprint for each in evaluators]
+    listed = manifest([each.binding for each in evaluators], required, fingerprints)
+    # Masked before it is hashed, so that rotating a judge's key does not unpair a baseline.
+    return [entry if _holds_only_data(entry) else mask_credentials(entry) for entry in listed]
+
+
+def _holds_only_data(entry: JsonObject) -> bool:
+    return "check" in entry and entry["ref"] != JUDGE_REF
 
 
 def reopen(
@@ -136,10 +198,13 @@ def _restore_plans(
     if calls_agent:
         problems.extend(placed_under(check_agent(profile.agent, secrets, bound.functions), "agent"))
 
-    found: list[Problem] = []
+    found = bound.judge_problems()
     for _, stored in sorted(stored_plans.items()):
+        has_own_checks = bool(
+            stored.dimension_policies.keys() - {each["dimension"] for each in stored.evaluator_manifest}
+        )
         try:
-            evaluators = bound.add_plan(stored.group_indexes).evaluators
+            evaluators = bound.add_plan(stored.group_indexes, has_own_checks=has_own_checks).evaluators
         except InputError as error:
             found += error.problems
             continue

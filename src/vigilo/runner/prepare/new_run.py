@@ -14,6 +14,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
+from vigilo.policy.identity import hashed_form
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Observer, Request
@@ -158,7 +159,7 @@ def _document(
 def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
     """`called` are the targets that the run will call, besides its judges."""
     return RunSetup(
-        profile=bound.profile.model_dump(),
+        profile=hashed_form(bound.profile),
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
         origins={key: digest for key, digest, _ in bound.fingerprints([*bound.judges(), *called])},
         function_folders=dict(bound.functions.folders),
@@ -168,6 +169,8 @@ def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
 
 def _setup_version(bound: BoundProfile) -> int:
     profile = bound.profile
+    if profile.checks or profile.judge or any(each.plan.has_checks for each in bound.plans):
+        return 3
     has_functions = profile.agent.python or bound.functions.loaded
     limits_first_token = profile.gate and any(rule.max_p95_first_token_ms is not None for rule in profile.gate.rules)
     return 2 if has_functions or profile.agent.recorded or limits_first_token else 1

@@ -173,6 +173,10 @@ executions = Table(
     Column("actual", Text),
     # A recorded reply is outside `case_hash`, so each run has its own. It is cleared once an attempt has read it.
     Column("recorded_reply", Text),
+    # These are null unless the case has checks of its own, which add to the plan that it shares with others.
+    Column("plan_hash", Text),
+    Column("checks", Text),
+    Column("check_manifest", Text),
     _one_of("executions", "status", "pending", "completed", "failed", "cancelled"),
     _one_of("executions", "verdict", "passed", "failed", "error"),
     CheckConstraint(

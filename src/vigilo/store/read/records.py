@@ -12,7 +12,8 @@ from vigilo.model.case import Case, CaseDigests
 from vigilo.model.execution import EvaluatorResult, Execution, Verdict
 from vigilo.model.jsonvalue import Json, load
 from vigilo.model.output import AgentOutput
-from vigilo.policy.identity import case_digests
+from vigilo.policy.identity import case_digests, with_labels_of
+from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.store.engine.bulk import askable
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, evaluator_results, executions
@@ -32,7 +33,7 @@ _PENDING = (
         *case_blobs.c[
             "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
         ],
-        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost", "recorded_reply"],
+        *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost", "recorded_reply", "checks"],
     )
     .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
     .outerjoin(attempts, IS_LAST_ATTEMPT)
@@ -104,7 +105,10 @@ def _digests(db: Connection, run_id: str, redacted: list[dict[str, Any]]) -> dic
     query = select(case_blobs).where(case_blobs.c.case_hash.in_({row["case_hash"] for row in redacted}))
     cases = {blob.case_hash: CaseBlob(*blob).to_case() for blob in db.execute(query)}
     read = labels_read_by_plan(db, run_id)
-    return {row["position"]: case_digests(cases[row["case_hash"]], read[row["plan_number"]]) for row in redacted}
+    return {
+        row["position"]: case_digests(cases[row["case_hash"]], with_labels_of(row["checks"], read[row["plan_number"]]))
+        for row in redacted
+    }
 
 
 def _dicts(db: Connection, query: Any) -> list[dict[str, Any]]:
@@ -129,13 +133,16 @@ def _execution(
     found: list[EvaluatorResult],
     digests: CaseDigests | None,
 ) -> Execution:
+    manifest, checks = plan.evaluator_manifest, None
+    if row["checks"]:
+        manifest, checks = load(row["check_manifest"]) + manifest, SUMMARY_MARKER if digests else load(row["checks"])
     return Execution(
         execution_id=row["id"],
         position=row["position"],
         case_id=row["case_id"],
         case_name=row["case_name"],
         case_hash=row["case_hash"],
-        plan_hash=plan.plan_hash,
+        plan_hash=row["plan_hash"] or plan.plan_hash,
         trial=row["trial"],
         task_type=row["task_type"],
         case_group=row["case_group"],
@@ -148,8 +155,8 @@ def _execution(
         failed_by_blocking=row["failed_by_blocking"],
         evaluator_error_count=row["evaluator_error_count"],
         profile_group_id=plan.profile_group_id,
-        evaluator_manifest=plan.evaluator_manifest,
-        expected_evaluator_count=len(plan.evaluator_manifest),
+        evaluator_manifest=manifest,
+        expected_evaluator_count=len(manifest),
         dimension_policies=plan.dimension_policies,
         rule_ids=load(row["rule_ids"]),
         tag_digests=load(row["tag_digests"]),
@@ -165,6 +172,7 @@ def _execution(
         attempts=[_attempt(attempt) for attempt in tried],
         evaluator_results=found,
         case_digests=digests,
+        case_checks=checks,
     )
 
 
@@ -199,6 +207,8 @@ class Job:
     judge_usage: Usage
     recorded_reply: Json
     """What the dataset gave as the reply, until an attempt has read it."""
+    checks: Json
+    """The case's own, or None."""
     earlier_results: Sequence[EvaluatorResult] = ()
     """In a retry, what the evaluators found in the reply before."""
     unsaved: list[Attempt] = field(default_factory=list)
@@ -214,9 +224,9 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
         case = CaseBlob("", *row[13:20]).to_case(case_id, name)
         reply = restored(load(actual), case) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
-        recorded_reply = row[23] and load(row[23])
+        recorded_reply, checks = row[23] and load(row[23]), row[24] and load(row[24])
         jobs.append(
-            Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:23]), recorded_reply)
+            Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:23]), recorded_reply, checks)
         )
     if replied := {job.position: job for job in jobs if job.reply}:
         for position, results in results_at(db, run_id, list(replied)).items():

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, func, select
 
 from vigilo.model.case import CaseDigests
+from vigilo.model.checks import configs_of
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
@@ -130,9 +131,12 @@ def plans_of(db: Connection, run_id: str) -> dict[int, PlanSnapshot]:
 
 def labels_read_by_plan(db: Connection, run_id: str) -> dict[int, list[str]]:
     """The profile is asked, since a plan's own copy of its bindings' config may be redacted."""
-    groups = _setup_of_any_version(db, run_id).profile["case_groups"]
+    profile = _setup_of_any_version(db, run_id).profile
+    groups, of_checks = profile["case_groups"], list(configs_of(profile.get("checks")))
     return {
-        number: labels_read(each["config"] for index in plan.group_indexes for each in groups[index]["evaluators"])
+        number: labels_read(
+            [*of_checks, *(each["config"] for index in plan.group_indexes for each in groups[index]["evaluators"])]
+        )
         for number, plan in plans_of(db, run_id).items()
     }
 

@@ -11,7 +11,7 @@ from vigilo.model.attempt import Usage
 from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
 from vigilo.model.jsonvalue import load
 from vigilo.model.run import EvaluatorTotals, Summary
-from vigilo.policy.identity import case_digests
+from vigilo.policy.identity import case_digests, with_labels_of
 from vigilo.store.engine.bulk import BATCH_SIZE
 from vigilo.store.engine.tables import (
     IS_LAST_ATTEMPT,
@@ -31,6 +31,7 @@ _FACTS = select(
     *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
     executions.c.attempt_count,
     executions.c.actual.is_not(None),
+    executions.c.plan_hash,
 ).execution_options(yield_per=BATCH_SIZE)
 
 
@@ -46,18 +47,23 @@ def facts(
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
-        query = query.add_columns(*case_blobs.c).where(case_blobs.c.case_hash == executions.c.case_hash)
+        query = query.add_columns(executions.c.checks, *case_blobs.c).where(
+            case_blobs.c.case_hash == executions.c.case_hash
+        )
     for row in db.execute(query):
         position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
         failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
-        attempt_count, has_reply, first_token_ms = row[22:25]
+        attempt_count, has_reply, own_plan_hash, first_token_ms = row[22:26]
         plan_hash, dimensions = plans[plan_number]
+        digests = None
+        if with_digests:
+            digests = case_digests(CaseBlob(*row[27:]).to_case(), with_labels_of(row[26], read[plan_number]))
         yield ExecutionFacts(
             position,
             case_id,
             case_name,
             case_hash,
-            plan_hash,
+            own_plan_hash or plan_hash,
             verdict,
             cause,
             score,
@@ -74,7 +80,7 @@ def facts(
             Usage(*row[16:19]),
             Usage(*row[19:22]),
             attempt_count - has_reply,
-            case_digests(CaseBlob(*row[25:]).to_case(), read[plan_number]) if with_digests else None,
+            digests,
             first_token_ms,
         )
 

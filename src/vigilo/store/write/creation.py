@@ -24,7 +24,7 @@ from vigilo.store.engine.tables import (
     plans,
     runs,
 )
-from vigilo.store.rows import CaseBlob, PlannedCase, PlanSnapshot, RunSetup
+from vigilo.store.rows import CaseBlob, PlannedCase, PlanSnapshot, RunSetup, StoredChecks
 
 CHUNK_SIZE = 100
 
@@ -32,6 +32,7 @@ _EXECUTION_COLUMNS = (
     *("run_id", "position", "id", "chunk_number", "plan_number", "trial"),
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
     *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "recorded_reply"),
+    *StoredChecks._fields,
 )
 
 # Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
@@ -79,11 +80,11 @@ def _pending_rows(
     redacted = (dump(SUMMARY_MARKER),) * 5
     prefix = _execution_id_prefix()
     position = 0
-    for case_id, case_name, blob, plan_number, rule_ids, tag_digests, recorded_reply in cases:
+    for case_id, case_name, blob, plan_number, rule_ids, tag_digests, recorded_reply, own_checks in cases:
         routing = (case_id, plain(case_name), blob.case_hash, blob.task_type, blob.case_group)
         matches = (dump(rule_ids) if rule_ids else "[]", dump(tag_digests) if tag_digests else "[]")
         content = (blob.tags, blob.input_payload, blob.expected_output, blob.case_context, blob.case_metadata)
-        shared = (*routing, *matches, *(redacted if redact else content), recorded_reply)
+        shared = (*routing, *matches, *(redacted if redact else content), recorded_reply, *own_checks)
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1
