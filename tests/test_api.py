@@ -65,8 +65,8 @@ def test_an_export_opens_without_its_store(project, serve):
     [
         ({"dataset": dataset([case(0, task_type="other")])}, "no case group applies"),
         ({"dataset": "missing.yaml"}, "missing.yaml"),
-        ({"dataset": []}, "list of dataset files is empty"),
-        ({"dataset": cases(2)}, "A list holds paths"),
+        ({"dataset": []}, "dataset is an empty list"),
+        ({"dataset": [{"input": 1}, "more.csv"]}, "is not a case"),
         ({"profile": None}, "profile"),
         ({"tags": ["smoke"]}, "Did you mean `tag`?"),
         ({"concurrency": 0}, "concurrency"),

@@ -114,7 +114,6 @@ def test_sound_cases_go_on_to_later_checks_which_can_locate_them(read):
         ('{"a": 1}\n{"a": 2}', 2, ".jsonl"),
         ('{"cases": [', 1, "ends too early"),
         ("```json\n{}\n```", 1, "Markdown fence"),
-        ('[{"input": 1}]', 1, "bare list"),
     ],
 )
 def test_broken_json(read, text, line, said):
@@ -135,4 +134,4 @@ def test_python_values_are_converted_or_refused():
     assert with_input({"a": (1, "\ud835")}).case.input == {"a": [1, "\ufffd"]}
     assert "type date" in with_input([datetime.date(2024, 1, 2)]).problem.message
     assert "not text" in with_input({1: "a"}).problem.message
-    assert "path or a mapping" in read_dataset([{"input": 1}]).problem.remedy
+    assert "path or a mapping" in read_dataset(7).problem.remedy

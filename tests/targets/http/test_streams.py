@@ -41,7 +41,10 @@ def content_of(output):
 async def test_a_stream_gives_its_texts_calls_and_tokens(serve, protocol):
     record, output = await read(serve, raw(protocol.body(), "text/event-stream"), **protocol.agent)
     assert (output.text, output.turns) == (ANSWER, protocol.turns)
-    assert (output.tool_calls, output.unread) == (protocol.calls or [], {} if protocol.calls else {"tool_calls": NO_PLACE})
+    assert (output.tool_calls, output.unread) == (
+        protocol.calls or [],
+        {} if protocol.calls else {"tool_calls": NO_PLACE},
+    )
     assert (record.usage.input_tokens, record.usage.output_tokens) == protocol.tokens
     assert 0 < output.metadata["first_token_ms"] <= record.latency_ms
 

@@ -1,14 +1,16 @@
 """Opens a dataset: one file or several, of any types."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from vigilo.loading.datasets.bare_list import BareListDataset
 from vigilo.loading.datasets.cases import Dataset
-from vigilo.loading.datasets.fields import parse_mappings
+from vigilo.loading.datasets.fields import FieldMap, parse_mappings
 from vigilo.loading.datasets.ids import Claims, derived_uuid
+from vigilo.loading.datasets.json_lines import JsonLinesDataset
 from vigilo.loading.datasets.listed import ListedDataset
-from vigilo.loading.datasets.records import JsonLinesDataset, StreamedDataset
 from vigilo.loading.datasets.table import TableDataset
-from vigilo.loading.documents.sources import DatasetSource, file_of, read_document
+from vigilo.loading.documents.document import Document
+from vigilo.loading.documents.sources import DatasetSource, file_of, is_in_memory, read_document
 from vigilo.loading.documents.text import TextFile
 from vigilo.model.case import Case
 from vigilo.model.errors import InputError, Locate, Problem, Problems
@@ -16,15 +18,15 @@ from vigilo.model.errors import InputError, Locate, Problem, Problems
 __all__ = ["Dataset", "open_dataset"]
 
 _LISTED = (".yaml", ".yml", ".json")
-_STREAMED: dict[str, type[StreamedDataset]] = {
+_STREAMED: dict[str, type[JsonLinesDataset | TableDataset]] = {
     ".jsonl": JsonLinesDataset,
     ".ndjson": JsonLinesDataset,
     ".csv": TableDataset,
     ".tsv": TableDataset,
 }
 _NOTHING_TO_MAP = Problem(
-    "only JSON Lines and tables can be mapped",
-    "Leave it out, or save the records as .jsonl, .csv or .tsv.",
+    "a dataset with a `dataset_id` and `cases` cannot be mapped",
+    "Leave it out, or give the records as a bare list, a table or JSON Lines.",
     file="--map",
 )
 
@@ -37,24 +39,20 @@ def open_dataset(
     mappings: Sequence[str] = (),
     encoding: str | None = None,
 ) -> Dataset | None:
-    """Opens one file, several files or a mapping, or returns None if none is usable. `task_types` are the profile's.
+    """Opens one file, several files, or cases from Python, or returns None if none is usable.
 
-    Whatever is wrong is added to `problems`, now or as the cases are read.
+    `task_types` are the profile's. Whatever is wrong is added to `problems`, now or as the cases are read.
     """
     try:
-        if isinstance(source, Mapping):
-            if mappings:
-                raise InputError(_NOTHING_TO_MAP)
-            return ListedDataset(read_document(source, "dataset"), problems)
-        files = list(_usable(_files_of(source, encoding), problems))
-        if mappings and files and all(file.suffix in _LISTED for file in files):
-            raise InputError(_NOTHING_TO_MAP)
         maps = parse_mappings(mappings)
+        if is_in_memory(source):
+            parts, files = [_of_document(read_document(source, "dataset"), problems, task_types, maps)], []
+        else:
+            parts, files = [], list(_usable(_files_of(source, encoding), problems))
     except InputError as error:
         problems.extend(error.problems)
         return None
 
-    parts: list[Dataset] = []
     for file in files:
         if file.is_misread():
             remedy = "--encoding applies to every dataset file. Save them all as UTF-8, and leave it out."
@@ -63,20 +61,28 @@ def open_dataset(
             if file.suffix in _STREAMED:
                 parts.append(_STREAMED[file.suffix](file, problems, task_types, maps))
             else:
-                parts.append(ListedDataset(read_document(file.name, "dataset", encoding), problems))
+                parts.append(_of_document(read_document(file.name, "dataset", encoding), problems, task_types, maps))
         except InputError as error:
             problems.extend(error.problems)
+    if maps and len(parts) >= max(len(files), 1) and all(isinstance(part, ListedDataset) for part in parts):
+        problems.add(_NOTHING_TO_MAP)
+        return None
     return _CombinedDataset(parts, problems) if len(parts) > 1 else next(iter(parts), None)
+
+
+def _of_document(
+    document: Document, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]
+) -> Dataset:
+    if isinstance(document.value, list):
+        return BareListDataset(document, problems, task_types, maps)
+    return ListedDataset(document, problems)
 
 
 def _files_of(source: object, encoding: str | None) -> list[TextFile]:
     if not isinstance(source, list | tuple):
         return [file_of(source, "dataset", encoding)]
     if not source:
-        raise InputError(Problem("the list of dataset files is empty", "Give at least one path."))
-    if any(isinstance(each, Mapping) for each in source):
-        remedy = "Give a path or a mapping, with the list under `cases` beside a `dataset_id`. A list holds paths."
-        raise InputError(Problem("the dataset is a list that holds a mapping", remedy))
+        raise InputError(Problem("the dataset is an empty list", "Give at least one case, or one path."))
     return [file_of(each, "dataset", encoding) for each in source]
 
 

@@ -38,7 +38,8 @@ class _Header:
 
 class TableDataset(StreamedDataset):
     def __init__(self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
-        super().__init__(file, problems, task_types, maps)
+        super().__init__(file.name, problems, task_types, maps)
+        self._file = file
         # The limit is one for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CASE_BYTES))
         self._header = header = _find_header(file, maps)
@@ -80,7 +81,7 @@ class TableDataset(StreamedDataset):
                 self._problems.extend(error.problems, self._at(line))
             else:
                 self._check_shape(cells, line)
-                yield line, record, _spelling
+                yield Record(line, record, _spelling, {})
 
     def _check_shape(self, cells: list[str], line: int) -> None:
         if count := _merged_row_count(cells, self._header, self._least_width, self._input_column):

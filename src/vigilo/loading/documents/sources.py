@@ -1,4 +1,4 @@
-"""Opens a profile or a dataset that is one document: a YAML file, a JSON file, or a mapping given from Python."""
+"""Opens a profile or a dataset that is one document: a YAML file, a JSON file, or values given from Python."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.errors import InputError, Problem
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
-DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]]
+DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]] | Sequence[Mapping[str, Any]]
 
 _FIRST_KEYS = {"profile": "profile_id", "dataset": "dataset_id"}
 
@@ -22,9 +22,15 @@ def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
     return TextFile(os.fsdecode(source), encoding)
 
 
-def read_document(source: Source, kind: str, encoding: str | None = None) -> Document:
-    """Reads a document whose value is a mapping, or raises InputError. `kind` is `profile` or `dataset`."""
-    if isinstance(source, Mapping):
+def is_in_memory(source: object) -> bool:
+    """Tells values given from Python from a path, or a list of paths."""
+    items = source if isinstance(source, list | tuple) else [source]
+    return any(isinstance(item, Mapping) for item in items)
+
+
+def read_document(source: DatasetSource, kind: str, encoding: str | None = None) -> Document:
+    """Reads a `profile`, which is a mapping, or a `dataset`, which may be a list too. Raises InputError."""
+    if is_in_memory(source):
         document = Document(source, f"<{kind}>")
     else:
         file = file_of(source, kind, encoding)
@@ -38,8 +44,7 @@ def read_document(source: Source, kind: str, encoding: str | None = None) -> Doc
 
 def _wrong_shape(value: object, kind: str) -> Problem | None:
     if isinstance(value, list) and kind == "dataset":
-        remedy = "Put the list under `cases`, beside a `dataset_id`; or save a case a line, as a .jsonl file."
-        return Problem("the file is a bare list", remedy)
+        return None
     if not isinstance(value, dict):
         return Problem(f"the file holds no {kind}", f"Write `key: value` pairs, starting with `{_FIRST_KEYS[kind]}`.")
     for other, key in _FIRST_KEYS.items():
