@@ -1,23 +1,32 @@
 """Vigilo from Python: in a test, a script or a notebook."""
 
 import asyncio
+import io
 import json
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
+from vigilo.evaluators.base import DECLARED, Evaluator
+from vigilo.evaluators.catalog import Entry
+from vigilo.evaluators.python.given import GivenEntry
 from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
-from vigilo.model.limits import DEFAULT_CONCURRENCY
+from vigilo.model.jsonvalue import shorten
+from vigilo.model.limits import DEFAULT_CONCURRENCY, DEFAULT_DATASET, DEFAULT_PROFILE
 from vigilo.model.run import RunDocument
+from vigilo.policy.run_warnings import input_warnings
 from vigilo.report.files import write_reports
 from vigilo.report.run_summary import headline
+from vigilo.report.terminal.problems import print_warning
+from vigilo.report.terminal.summary import print_summary
+from vigilo.report.text import one_line
 from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
 from vigilo.runner.commands import test
 from vigilo.runner.prepare.past_runs import find_run
@@ -30,7 +39,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 
 class Run(RunDocument):
-    """The run document's fields, with `passed` and `executions()`."""
+    """The run document's fields, with `passed`, `executions()` and `assert_passed()`. A notebook draws it."""
 
     # Not a field, so that `dataclasses.asdict` gives the run document.
     __slots__ = ("_view",)
@@ -38,11 +47,34 @@ class Run(RunDocument):
 
     def executions(self) -> Iterator[Execution]:
         """Streamed, in dataset order, with the fields that `vigilo run export` writes."""
-        source = self._view.executions
+        with self._reading() as view:
+            yield from view.executions.scan()
+
+    def assert_passed(self) -> None:
+        """Unless the gate passed, raises AssertionError with what `vigilo run test` would have printed."""
+        __tracebackhide__ = True  # pytest then points at the caller's line.
+        if self.passed:
+            return
+        account = io.StringIO()
+        for warning in input_warnings(self):
+            print_warning(warning, account)
+        with self._reading() as view:
+            print_summary(view, account)
+        _, word, sentence = headline(self._view)
+        raise AssertionError(OUTPUT.scrub(f"{word}: {one_line(sentence)}\n\n{account.getvalue()}", may_be_cut=True))
+
+    def _repr_html_(self) -> str:
+        from vigilo.report.html.notebook import notebook_html
+
+        with self._reading() as view:
+            return notebook_html(view)
+
+    @contextmanager
+    def _reading(self) -> Iterator[RunView]:
         try:
-            yield from source.scan()
+            yield self._view
         finally:
-            if isinstance(source, StoredExecutions):
+            if isinstance(source := self._view.executions, StoredExecutions):
                 source.store.close()
 
     def __bool__(self) -> bool:
@@ -55,9 +87,10 @@ class Run(RunDocument):
 
 
 class Options(TypedDict, total=False):
-    """Those of `vigilo run test`, under the same names, and `agent`: a function to call in this process."""
+    """Those of `vigilo run test`, under the same names, and what runs in this process: `agent`, `evaluators`."""
 
     agent: Callable[..., Any] | None
+    evaluators: Sequence[type[Evaluator]] | None
     label: str | None
     trials: int | None
     baseline: Run | FilePath | None
@@ -83,16 +116,21 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(("tag", "case"), _LIST),
     **dict.fromkeys(("set", "map"), ((Collection,), "a mapping")),
     "agent": ((Callable,), "a function. To name a file, use `set={'agent.python': 'app.py:answer'}`"),  # type: ignore[dict-item]
+    "evaluators": ((list, tuple), "a list of classes"),
     "baseline": ((Run, str, os.PathLike), "a run, its name or an export's path"),
 }
 
 
-def run_test(profile: Source, dataset: DatasetSource, **options: Unpack[Options]) -> Run:
+def run_test(
+    profile: Source = DEFAULT_PROFILE, dataset: DatasetSource = DEFAULT_DATASET, **options: Unpack[Options]
+) -> Run:
     """Does what `vigilo run test` does. A failed gate raises nothing: look at `passed`."""
     return _run_test(profile, dataset, options, Observer())
 
 
-async def run_test_async(profile: Source, dataset: DatasetSource, **options: Unpack[Options]) -> Run:
+async def run_test_async(
+    profile: Source = DEFAULT_PROFILE, dataset: DatasetSource = DEFAULT_DATASET, **options: Unpack[Options]
+) -> Run:
     """`run_test`, without blocking the loop. Cancelled, it stores what has finished and leaves the run resumable."""
     observer, loop = _Cancellable(), asyncio.get_running_loop()
     running = asyncio.ensure_future(asyncio.to_thread(_run_test, profile, dataset, options, observer, loop))
@@ -186,12 +224,30 @@ def _request(
         mappings=_listed(mappings),
         encoding=options.get("encoding"),
         agent=None if (function := options.get("agent")) is None else _given(function, loop),
+        evaluators=_given_classes(options.get("evaluators") or (), loop),
     )
 
 
 def _given(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> GivenFunction:
     name = getattr(function, "__name__", type(function).__name__)
     return GivenFunction(f"{IN_CALLER}{name}", function, copy_context(), loop)
+
+
+def _given_classes(classes: Sequence[type[Evaluator]], loop: asyncio.AbstractEventLoop | None) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for each in classes:
+        if (ref := DECLARED.get(each) if isinstance(each, type) else None) is None:
+            remedy = 'Give the class itself, declared as in `class Polite(vigilo.Evaluator, ref="acme/polite:1.0.0")`.'
+            problem = Problem(f"{shorten(repr(each), 80)} is not an evaluator class with a ref", remedy)
+        elif ref.startswith("core/"):
+            problem = Problem(f"{ref} is in the `core` namespace, which is kept for built-ins", "Use one of your own.")
+        elif ref in entries:
+            problem = Problem(f"{ref} is given twice", "Give each class its own name or version.")
+        else:
+            entries[ref] = GivenEntry(each, copy_context(), loop)
+            continue
+        raise InputError(replace(problem, file="evaluators"))
+    return entries
 
 
 def _override(key: str, value: object) -> str:

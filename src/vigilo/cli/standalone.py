@@ -13,12 +13,13 @@ app = c.group()
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
+    python: Annotated[bool, Option("--python", help="Write the short form, with a Python function as agent.")] = False,
     as_json: c.AsJson = False,
 ) -> None:
     """Write a working profile, dataset and agent to start from."""
     from vigilo.cli.starter import write_starter
 
-    files, command = write_starter(folder)
+    files, command = write_starter(folder, python=python)
     if as_json:
         c.print_json({"files": [str(path) for path in files], "command": command})
     else:

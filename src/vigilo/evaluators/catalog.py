@@ -91,8 +91,13 @@ class Catalog:
     """Finds an evaluator by its ref. It looks in each place only when the ref was not in the places before it."""
 
     def __init__(
-        self, paths: Sequence[Path] = (), components: Components | None = None, functions: Functions | None = None
+        self,
+        paths: Sequence[Path] = (),
+        components: Components | None = None,
+        functions: Functions | None = None,
+        given: Mapping[str, Entry] | None = None,
     ) -> None:
+        """`given` are the classes of the caller's own process, by ref."""
         self.functions = functions or Functions()
         """Judges that are Python functions are found here."""
         self.problems: list[Problem] = []
@@ -104,6 +109,9 @@ class Catalog:
             found = self._new_discovery()
             found.add_paths(paths)
             self._files, self.problems = found.entries, found.problems
+        self._given = given or {}
+        for ref in self._given.keys() & self._files.keys():
+            self.problems.append(Problem(f"{ref} is in `evaluator_paths` too", "Keep one.", file="evaluators"))
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding. `agent` is the agent under test."""
@@ -111,14 +119,15 @@ class Catalog:
 
     def find(self, ref: str) -> Entry:
         builtin = builtin_entries(_name(ref), self.functions).get(ref) if ref.startswith("core/") else None
-        entry = builtin or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
+        own = self._given.get(ref) or self._files.get(ref)
+        entry = builtin or own or self._plugins.entries.get(ref) or self._published().get(ref)
         if entry is None:
             # A plugin that failed to load may be the very one that is wanted.
             raise InputError(self._unknown(ref), *self.plugin_problems)
         return entry
 
     def entries(self) -> dict[str, Entry]:
-        return {**self._published(), **self._plugins.entries, **self._files, **builtin_entries()}
+        return {**self._published(), **self._plugins.entries, **self._files, **self._given, **builtin_entries()}
 
     @property
     def plugin_problems(self) -> list[Problem]:

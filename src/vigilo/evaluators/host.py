@@ -1,7 +1,7 @@
 """Runs bound evaluators: built-ins on the event loop, users' code in child processes, and judges as targets."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -17,6 +17,8 @@ from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
     from vigilo.evaluators.judge.calling import Judges
+    from vigilo.isolation.hosts import Host
+    from vigilo.isolation.leases import HostPool
     from vigilo.isolation.pool import ChildPool
 
 
@@ -29,6 +31,8 @@ class EvaluatorHost:
         self._secrets = secrets
         self._concurrency = concurrency
         self._opened = AsyncExitStack()
+        self._pools: dict[Callable[[], Host], HostPool] = {}
+        self.timeout_secs = defaults.evaluator_timeout_secs
 
     async def __aenter__(self) -> Self:
         return self
@@ -49,9 +53,18 @@ class EvaluatorHost:
     def children(self) -> "ChildPool":
         from vigilo.isolation.pool import ChildPool
 
-        pool = ChildPool(self._concurrency, self._defaults.evaluator_timeout_secs, self._catalog.spare_child)
+        pool = ChildPool(self._concurrency, self.timeout_secs, self._catalog.spare_child)
         self._opened.push_async_callback(pool.close)
         return pool
+
+    def pool_of(self, new_host: "Callable[[], Host]") -> "HostPool":
+        """Gives the threads of one evaluator that runs in this process."""
+        from vigilo.isolation.leases import HostPool
+
+        if new_host not in self._pools:
+            self._pools[new_host] = pool = HostPool(new_host, self.timeout_secs, self._concurrency)
+            self._opened.push_async_callback(pool.close)
+        return self._pools[new_host]
 
 
 class PlanEvaluators:

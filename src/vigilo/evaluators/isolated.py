@@ -33,12 +33,16 @@ class IsolatedEvaluator(ConfiguredEvaluator):
         except LoadTimeoutError as error:
             return errored(f"the evaluator {error} to load")
         except CallTimeoutError as error:
-            remedy = "`defaults.evaluator_timeout_secs` sets the limit."
-            return errored(f"the evaluator timed out after {error.secs:g} s", detail=remedy)
+            return timed_out(error.secs)
         except ChildGoneError as error:
             return errored("the evaluator's process died", detail=f"It {error}.")
         except OSError as error:
             return errored("the evaluator's process could not be started", detail=one_line(error))
+
+
+def timed_out(secs: float) -> Evaluation:
+    remedy = "`defaults.evaluator_timeout_secs` sets the limit."
+    return errored(f"the evaluator timed out after {secs:g} s", detail=remedy)
 
 
 # The two functions below run in the child, where an exception still has its traceback.

@@ -4,6 +4,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from vigilo.loading.datasets.cases import DatasetFile
+from vigilo.model.checks import CHECK_SCHEMA, checks_schema
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Profile
 
@@ -25,7 +26,12 @@ class _AsRead(GenerateJsonSchema):
 
 
 def profile_schema() -> JsonObject:
-    return _titled("Vigilo run profile", Profile.model_json_schema(schema_generator=_AsRead))
+    schema = Profile.model_json_schema(schema_generator=_AsRead)
+    # In `checks`, a binding needs no dimension.
+    binding = schema["$defs"]["Binding"] | {"required": ["ref"]}
+    described = schema["properties"]["checks"]["anyOf"][0]
+    schema["properties"]["checks"] = described | checks_schema({"anyOf": [CHECK_SCHEMA, binding]})
+    return _titled("Vigilo run profile", schema)
 
 
 def dataset_schema() -> JsonObject:

@@ -12,6 +12,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, parse
 
 DIMENSION = "checks"
 JUDGE_REF = "core/llm-judge:1.0.0"
+MAX_CHECKS = 1000
 
 
 def _unusable(value: Json, flaw: str, remedy: str) -> InputError:
@@ -34,7 +35,11 @@ def _texts(value: Json) -> list[Json]:
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
             parse(value)
-            raise _unusable(value, "is a list inside a text", "Write it without the outer quotes.")
+            raise _unusable(
+                value,
+                "is a list inside a text",
+                "Write it without the outer quotes. In a table, end the header in `:json`.",
+            )
     return [_without_last_line_break(item) for item in (value if isinstance(value, list) else [value])]
 
 
@@ -86,6 +91,11 @@ class CheckKind(NamedTuple):
     def ref(self) -> str:
         return f"core/{self.builtin}:1.0.0"
 
+    @property
+    def takes_data(self) -> bool:
+        """Whether a table's cell that starts with a bracket is JSON. To the other checks it may be text."""
+        return self.shape in (_OBJECT, _CHOICES, _CALLS)
+
 
 def _one_or_many(shape: JsonObject) -> JsonObject:
     return {"anyOf": [shape, {"type": "array", "items": shape, "minItems": 1}]}
@@ -128,13 +138,15 @@ CHECK_SCHEMA: JsonObject = {
     "minProperties": 1,
 }
 
-WrittenChecks: TypeAlias = Annotated[
-    Any, WithJsonSchema({"anyOf": [*_one_or_many(CHECK_SCHEMA)["anyOf"], {"type": "null"}]})
-]
+
+def checks_schema(item: JsonObject) -> JsonObject:
+    return {"anyOf": [{"type": "array", "items": item, "maxItems": MAX_CHECKS}, item, {"type": "null"}]}
+
+
+WrittenChecks: TypeAlias = Annotated[Any, WithJsonSchema(checks_schema(CHECK_SCHEMA))]
 """A case's `checks` as its file has them, which `read_checks` checks."""
 
 _HOW_TO_WRITE = "Write each check as `- NAME: VALUE`, such as `- contains: refunded`."
-MAX_CHECKS = 1000
 _BINDING_KEYS = ("ref", "config", "dimension", "weight", "blocking", "required")
 
 
@@ -150,7 +162,7 @@ class Check(NamedTuple):
         return self.name == "ref"
 
     def claim_key(self, taken: set[str]) -> str:
-        """Gives its binding's id: its name, numbered from the second on. An id is never redacted, so it has no value."""
+        """Gives its binding's id, which is never redacted: its name, numbered from the second on."""
         key, number = self.name, 1
         while key in taken:
             key = f"{self.name}#{(number := number + 1)}"

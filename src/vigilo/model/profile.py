@@ -24,7 +24,7 @@ from vigilo.model.jsonvalue import JsonObject
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
 
-UNNAMED = ("default", "0")
+UNNAMED = ("unnamed", "unversioned")
 """The id and the version of a profile that gives none."""
 
 _OTHER_KINDS = ("python", "recorded")

@@ -266,3 +266,5 @@ class Coverage:
     warnings: list[str]
     paired_case_count: int | None = None
     """How many cases would be compared with the baseline, if one was named."""
+    check_case_counts: dict[str, int] = field(default_factory=dict)
+    """How many cases each kind of check, and each full binding in the profile's `checks`, applies to."""

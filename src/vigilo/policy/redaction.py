@@ -28,5 +28,5 @@ def redact_manifest(manifest: list[JsonObject]) -> list[JsonObject]:
 def redact_profile(profile_json: JsonObject) -> JsonObject:
     """A copy of a profile snapshot without its checks, its judge and the bindings' config."""
     groups = [{**group, "evaluators": redact_manifest(group["evaluators"])} for group in profile_json["case_groups"]]
-    hidden = {key: SUMMARY_MARKER for key in ("checks", "judge") if key in profile_json}
+    hidden: JsonObject = {key: SUMMARY_MARKER for key in ("checks", "judge") if key in profile_json}
     return {**profile_json, "case_groups": groups, **hidden}

@@ -30,7 +30,10 @@ class Field(NamedTuple):
 
 
 def case_fields(execution: Execution) -> list[Field]:
-    """Gives `input`, and then whichever apply of `expected`, `actual`, `detail`, `evidence`, `response` and `reply`."""
+    """Gives `input`, and then whichever apply of `expected`, `actual`, `detail`, `evidence`, `response` and `reply`.
+
+    Where further checks failed, `also` names them.
+    """
     fields = [field("input", bare_input(execution.input_payload))]
     if execution.actual is None:
         return fields + _no_reply(execution)
@@ -41,7 +44,9 @@ def case_fields(execution: Execution) -> list[Field]:
     checked = known.get("actual")
     is_a_part = checked is not None and not reply.is_note and _says_more(execution.actual, checked)
 
-    if "expected" in known:
+    if finding and (check := spell_check(execution, finding)):
+        fields.append(Field("expected", check))
+    elif "expected" in known:
         fields.append(field("expected", known["expected"]))
     elif execution.expected_output is not None and not is_a_part:
         fields.append(field("expected", execution.expected_output))
@@ -58,7 +63,25 @@ def case_fields(execution: Execution) -> list[Field]:
     # Where no answer was found in a reply, as under a mistyped `agent.response` path, only its body shows why.
     if reply.is_note and execution.actual.get("raw") not in (None, ""):
         fields.append(field("response", execution.actual["raw"]))
-    return [*fields, reply._replace(label="reply")] if is_a_part else fields
+    if is_a_part:
+        fields.append(reply._replace(label="reply"))
+    return fields + _other_failed_checks(execution, finding)
+
+
+def spell_check(execution: Execution, finding: EvaluatorResult) -> str | None:
+    """Gives the check behind a finding much as it was written, or None for any other binding and in summary mode."""
+    check = next((each.get("check") for each in execution.evaluator_manifest if each["id"] == finding.binding_id), None)
+    if check is None or is_redacted(check):
+        return None
+    [(name, value)] = check.items()
+    return f"{name}: {as_text(value)}"
+
+
+def _other_failed_checks(execution: Execution, deciding: EvaluatorResult | None) -> list[Field]:
+    failed = (each for each in execution.evaluator_results if each.status == "failed")
+    others = {each.binding_id: each for each in failed if deciding and each.binding_id != deciding.binding_id}
+    checks = list(filter(None, (spell_check(execution, each) for each in others.values())))
+    return [Field("also", f"failed {'; '.join(checks)}")] if checks else []
 
 
 def aligned(fields: list[Field], limit: int) -> list[str]:

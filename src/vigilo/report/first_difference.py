@@ -29,8 +29,9 @@ def narrowed_fields(execution: Execution, limit: int) -> list[Field]:
     asked, expected, actual, *rest = fields
     if max(len(expected.text), len(actual.text)) <= limit:
         return fields
-    left, right = narrowed(*compared_values(execution, finding))
-    if left == right or (left, right) == (expected.text, actual.text):
+    values = compared_values(execution, finding)
+    left, right = narrowed(*values)
+    if left == right or (left, right) == tuple(field("", value).text for value in values):
         return fields
     expected = Field("expected", left, "note" if left == UNEXPECTED else "value")
     actual = Field("actual", right, "note" if right == MISSING else "value")

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
-from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument, is_recorded
+from vigilo.model.profile import UNNAMED
+from vigilo.model.run import CaseFilter, Cause, ExitCode, ProfileIdentity, RuleResult, RunDocument, is_recorded
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
@@ -162,9 +163,15 @@ def identity(run: RunDocument) -> list[tuple[str, str]]:
     return [
         ("Run", f"{run.short_id} ({run.label})" if run.label else run.short_id),
         ("Agent", " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()),
-        ("Profile", f"{run.profile.profile_id} {run.profile.profile_version}"),
+        *([] if (title := profile_title(run.profile)) is None else [("Profile", title)]),
         ("Dataset", f"version {dataset.dataset_version}, {size}" if dataset.dataset_version else size),
     ]
+
+
+def profile_title(profile: ProfileIdentity) -> str | None:
+    """Gives what the profile says of its id and its version, if anything."""
+    given = (profile.profile_id, profile.profile_version)
+    return " ".join(part for part, default in zip(given, UNNAMED, strict=True) if part != default) or None
 
 
 def notices(view: RunView) -> list[Notice]:

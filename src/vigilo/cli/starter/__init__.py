@@ -19,17 +19,17 @@ _TEMPLATE_PORT = "8100"
 _TEMPLATE_DATASET_ID = "00000000-0000-4000-8000-000000000000"
 
 
-def write_starter(folder: Path) -> tuple[list[Path], str]:
+def write_starter(folder: Path, *, python: bool) -> tuple[list[Path], str]:
     """The files written, and the command that runs them."""
     profile, dataset, agent = paths = [folder / name for name in NAMES]
     if taken := [path for path in paths if path.exists() or path.is_symlink()]:
         remedy = "Nothing was written. Name an empty folder, as in `vigilo init evals`."
         raise InputError(*(Problem("it exists already", remedy, file=str(path)) for path in taken))
-    port, dataset_id = str(_free_port()), str(uuid4())
+    port, dataset_id = "" if python else str(_free_port()), str(uuid4())
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path in paths:
-            text = files(__name__).joinpath("files", path.name).read_text(encoding="utf-8")
+            text = files(__name__).joinpath("python" if python else "files", path.name).read_text(encoding="utf-8")
             text = text.replace(_TEMPLATE_PORT, port).replace(_TEMPLATE_DATASET_ID, dataset_id)
             with path.open("x", encoding="utf-8") as out:
                 out.write(text)
@@ -37,8 +37,11 @@ def write_starter(folder: Path) -> tuple[list[Path], str]:
         raise InputError(
             Problem(f"cannot write here: {error.strerror}", "Name another folder.", file=str(folder))
         ) from None
-    start = shlex.join(["python3" if shutil.which("python3") else sys.executable, str(agent)])
-    words = ["run", "test", "--profile-file", str(profile), "--dataset-file", str(dataset), "--start-agent", start]
+    words = ["run", "test"]
+    if not (python and folder.samefile(".")):
+        words += ["--profile-file", str(profile), "--dataset-file", str(dataset)]
+    if not python:
+        words += ["--start-agent", shlex.join(["python3" if shutil.which("python3") else sys.executable, str(agent)])]
     return paths, shlex.join(["vigilo" if shutil.which("vigilo") else sys.argv[0], *words])
 
 

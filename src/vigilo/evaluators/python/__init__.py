@@ -1,1 +1,1 @@
-"""Evaluators that users write in Python. Their code is only ever imported in a child process."""
+"""Evaluators that users write in Python. Their files are only ever imported in a child process."""

@@ -114,11 +114,14 @@ def describe_ref(code: File | Plugin, ref: str, origin: str) -> Description:
 
 
 def check_config(code: File | Plugin, ref: str, config: JsonObject) -> None:
-    evaluator = _class_for(code, ref)
+    require_evaluate(evaluator := _class_for(code, ref), ref)
+    configure(evaluator, config)
+
+
+def require_evaluate(evaluator: type[Evaluator], ref: str) -> None:
     if inspect.isabstract(evaluator):
         remedy = f"Give {evaluator.__name__} a method `evaluate(self, case, actual)`."
         raise InputError(Problem(f"{ref} does not define `evaluate`", remedy, ("ref",)))
-    configure(evaluator, config)
 
 
 def build(code: File | Plugin, ref: str, config: JsonObject) -> Evaluate:

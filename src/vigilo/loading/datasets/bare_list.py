@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from vigilo.loading.datasets.cases import report_doubt
 from vigilo.loading.datasets.fields import FieldMap
 from vigilo.loading.datasets.objects import ObjectDataset
 from vigilo.loading.datasets.records import Record
@@ -23,9 +24,9 @@ class BareListDataset(ObjectDataset):
     def __init__(self, document: Document, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
         super().__init__(document.name, problems, task_types, maps)
         self._document = document
-        for kind, doubt in document.doubts:
-            if not any(key in _KEEP_THEIR_SPELLING or is_ignored_key(key) for key in doubt.path[1:2]):
-                problems.warn_shared(kind, doubt, document.locate)
+        for doubt in document.doubts:
+            if not any(key in _KEEP_THEIR_SPELLING or is_ignored_key(key) for key in doubt.problem.path[1:2]):
+                report_doubt(doubt, doubt.problem.path[1:], problems, document.locate)
 
     def _objects(self) -> Iterator[Record]:
         flaws: defaultdict[str | int, dict[KeyPath, Problem]] = defaultdict(dict)

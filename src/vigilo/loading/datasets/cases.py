@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
-from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
+from vigilo.loading.documents.document import FILE_REFERENCE, Doubt, Spelling, checked, file_references
 from vigilo.model.case import Case, CheckedCase, RecordedCase
-from vigilo.model.checks import WrittenChecks
+from vigilo.model.checks import WrittenChecks, is_within_check
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -81,7 +81,7 @@ class DatasetFile(ConfigModel):
 
 
 CASE_FIELDS = frozenset(StreamedCase.model_fields)
-FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply")
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply", "checks")
 _Fields = TypeVar("_Fields", bound=StreamedCase)
 
 
@@ -97,6 +97,14 @@ def _without_ignored_keys(record: JsonObject) -> JsonObject:
     return {
         key: value for key, value in record.items() if not is_ignored_key(key) and (key != "input" or value is not None)
     }
+
+
+def report_doubt(doubt: Doubt, path_in_case: KeyPath, problems: Problems, locate: Locate) -> None:
+    """A check that YAML has changed may pass what it was written to fail, so there a warning is not enough."""
+    if is_within_check(path_in_case):
+        problems.add(doubt.problem, locate)
+    else:
+        problems.warn_shared(doubt.kind, doubt.problem, locate)
 
 
 def warn_of_file_reference(case: Case, problems: Problems, locate: Locate) -> None:

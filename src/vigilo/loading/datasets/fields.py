@@ -10,6 +10,7 @@ from itertools import combinations
 from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
 from vigilo.loading.documents.document import TOO_DEEP, is_within
 from vigilo.loading.documents.json import parse_fragment
+from vigilo.model.checks import KINDS
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, well_formed
 from vigilo.model.limits import MAX_NESTING
@@ -63,9 +64,15 @@ class CaseField:
         # As text, a list of calls would be taken for the name of one tool, and pass a check that forbids them.
         if self.is_json or self.path == _CALLS:
             return self._parsed(text) if text.strip() else None
+        if self.path[0] == "checks":
+            return self._check_from(text.strip())
         if self.path[0] in _LABELS:
             return _label(text) or None
         return _tags(text) if self.path[0] == "tags" else text
+
+    def _check_from(self, text: str) -> Json:
+        takes_data = len(self.path) == 1 or (self.path[1] in KINDS and KINDS[str(self.path[1])].takes_data)
+        return self._parsed(text) if takes_data and text.startswith(("[", "{")) else text or None
 
     def _parsed(self, text: str) -> Json:
         if text in ("TRUE", "FALSE", "True", "False"):  # As a spreadsheet or pandas saves them.

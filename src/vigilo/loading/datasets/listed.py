@@ -13,6 +13,7 @@ from vigilo.loading.datasets.cases import (
     DatasetFile,
     ListedCase,
     checked_case,
+    report_doubt,
     warn_of_file_reference,
 )
 from vigilo.loading.datasets.ids import Claims
@@ -38,10 +39,10 @@ class ListedDataset(Dataset):
             else:
                 other_flaws[path] = flaw
 
-        for kind, doubt in document.doubts:
+        for doubt in document.doubts:
             # Elsewhere, a number where text is due keeps its spelling.
-            if len(doubt.path) > 2 and doubt.path[0] == "cases" and doubt.path[2] in FREE_FORM_FIELDS:
-                problems.warn_shared(kind, doubt, document.locate)
+            if len(path := doubt.problem.path) > 2 and path[0] == "cases" and path[2] in FREE_FORM_FIELDS:
+                report_doubt(doubt, path[2:], problems, document.locate)
 
         # Cases are checked one at a time, so that the sound ones go on to the profile's checks.
         head = dict(document.value)

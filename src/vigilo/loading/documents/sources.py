@@ -13,7 +13,11 @@ from vigilo.model.errors import InputError, Problem
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]] | Sequence[Mapping[str, Any]]
 
-_FIRST_KEYS = {"profile": "profile_id", "dataset": "dataset_id"}
+_OWN_KEYS = {"profile": {"profile_id", "agent"}, "dataset": {"dataset_id", "cases"}}
+_HOW_TO_START = {
+    "profile": "Write `key: value` pairs, starting with `agent`.",
+    "dataset": "Write a list of cases, each starting with `- input:`.",
+}
 
 
 def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
@@ -46,9 +50,9 @@ def _wrong_shape(value: object, kind: str) -> Problem | None:
     if isinstance(value, list) and kind == "dataset":
         return None
     if not isinstance(value, dict):
-        return Problem(f"the file holds no {kind}", f"Write `key: value` pairs, starting with `{_FIRST_KEYS[kind]}`.")
-    for other, key in _FIRST_KEYS.items():
-        if key in value and _FIRST_KEYS[kind] not in value:
+        return Problem(f"the file holds no {kind}", _HOW_TO_START[kind])
+    for other, keys in _OWN_KEYS.items():
+        if not keys.isdisjoint(value) and _OWN_KEYS[kind].isdisjoint(value):
             return Problem(
                 f"this is a {other}, not a {kind}", "Check which is --profile-file and which --dataset-file."
             )

@@ -12,9 +12,10 @@ import webencodings
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import well_formed
-from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
+from vigilo.model.limits import DEFAULT_DATASET, DEFAULT_PROFILE, MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 
 _CHUNK_BYTES = 256 * 1024
+_DEFAULT_OF = {DEFAULT_PROFILE: "--profile-file", DEFAULT_DATASET: "--dataset-file"}
 NAME_THE_ENCODING = "Save it as UTF-8. A dataset may instead have its encoding named, as in `--encoding windows-1252`."
 
 CASE_TOO_LARGE = Problem(
@@ -104,7 +105,10 @@ class TextFile:
 
     def _unreadable(self, error: OSError | ValueError) -> InputError:
         if isinstance(error, FileNotFoundError):
-            return self.error("there is no such file", "Check the path. A relative one starts at the current folder.")
+            remedy = "Check the path. A relative one starts at the current folder."
+            if option := _DEFAULT_OF.get(self.name):
+                remedy = f"Go to its folder, or name another with {option}. `vigilo init --python` writes an example."
+            return self.error("there is no such file", remedy)
         if isinstance(error, IsADirectoryError):
             return self.error("this is a folder", "Name a file.")
         reason = error.strerror if isinstance(error, OSError) else error

@@ -27,7 +27,7 @@ class Score:
     dimension_scores: dict[str, float]
     blocking_failures: list[JsonObject]
     failed_by_blocking: bool
-    """A blocking finding failed, and it is a check or the profile lets it decide. True even if an error took the verdict."""
+    """A check failed, or a blocking finding that the profile lets decide. True even if an error took the verdict."""
     evaluator_error_count: int
     results: list[EvaluatorResult]
 

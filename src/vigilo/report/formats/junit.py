@@ -87,7 +87,7 @@ def _statement(comparison: Comparison) -> str:
 
 
 def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
-    classname = f"{run.profile.profile_id}.cases.{execution.task_type}"
+    classname = ".".join(filter(None, (run.profile.profile_id, "cases", execution.task_type)))
     name = _unique(case_title(execution, run.trials), execution.case_id)
     times = [attempt.latency_ms for attempt in execution.attempts]
     seconds = None if None in times else sum(filter(None, times)) / 1000

@@ -9,7 +9,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
-from vigilo.report.case_summary import compares
+from vigilo.report.case_summary import compares, spell_check
 from vigilo.report.first_difference import compared_values, whole_values
 from vigilo.report.html.diff import DiffLine, DiffSpan, folded, side_by_side, spell_pair
 from vigilo.report.html.tables import ChangeKind, PairSide, changed_case, telling_finding
@@ -143,6 +143,9 @@ class CasePage:
         rest = {key: value for key, value in evidence.items() if not (diff and key in ("expected", "actual"))}
         detail = self.limits.verbatim(rest.pop("detail")) if rest.get("detail") else None
         return Evidence(finding.status, diff, detail, self.limits.show(rest) if rest else None)
+
+    def check(self, finding: EvaluatorResult) -> str | None:
+        return spell_check(self.execution, finding)
 
     def findings(self) -> list[EvaluatorResult]:
         """Errors and failures first."""

@@ -8,7 +8,7 @@ from vigilo.evaluators.description import Description, settings
 from vigilo.model.finding import Evaluation
 from vigilo.model.run import Coverage, RunDocument
 from vigilo.policy.wording import binding_name, counted, format_score
-from vigilo.report.run_summary import run_state, selection_notices
+from vigilo.report.run_summary import profile_title, run_state, selection_notices
 from vigilo.report.terminal.page import Cell, Page, Styled
 from vigilo.report.terminal.results import MARKS, print_grounds, severity_trait
 from vigilo.report.terminal.summary import name, print_notices
@@ -42,6 +42,11 @@ def print_coverage(coverage: Coverage, out: TextIO) -> None:
             (name(binding_name(each.id)), one_line(each.dimension) + (", blocking" if each.blocking else ""))
             for each in group.evaluators
         )
+    if coverage.check_case_counts:
+        page.heading("Checks")
+        page.table(
+            (name(binding_name(check)), counted(count, "case")) for check, count in coverage.check_case_counts.items()
+        )
     if coverage.rule_case_counts:
         page.heading("Gate rules")
         page.table(
@@ -55,11 +60,9 @@ def print_coverage(coverage: Coverage, out: TextIO) -> None:
         size += f", {coverage.trials} trials each ({coverage.expected_execution_count:,} executions)"
     if coverage.paired_case_count is not None:
         size += f", {coverage.paired_case_count:,} of them paired with the baseline"
-    profile = f"{coverage.profile.profile_id} {coverage.profile.profile_version}"
+    profile = f"Profile {title}" if (title := profile_title(coverage.profile)) else "The profile"
     page.gap()
-    page.text(
-        one_line(f"Profile {profile} covers {size}. The agent was not called."), lead=[Styled("VALID", "pass"), "  "]
-    )
+    page.text(one_line(f"{profile} covers {size}. The agent was not called."), lead=[Styled("VALID", "pass"), "  "])
 
 
 def print_catalogue(descriptions: Sequence[Description], out: TextIO) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from vigilo.model.attempt import Attempt
-from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import Json, as_text, dump
 from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.case_summary import caption, field
+from vigilo.report.case_summary import caption, field, spell_check
 from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
@@ -61,7 +61,7 @@ def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> N
             page.line(Styled(f"--- Trial {execution.trial}: ", "strong"), MARKS[execution.verdict])
         _print_reply(page, execution.actual)
         _print_attempts(page, execution.attempts)
-        _print_findings(page, execution.evaluator_results)
+        _print_findings(page, execution)
         defaults = view.document.profile_snapshot["defaults"]
         page.heading("Scoring")
         for step in explain(execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"]):
@@ -71,8 +71,8 @@ def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> N
 def _print_case_itself(page: Page, execution: Execution) -> None:
     page.heading(f"Case {one_line(execution.title)}")
     tags = execution.tags if is_redacted(execution.tags) else ", ".join(execution.tags) or None
-    rows = {"id": execution.case_name and execution.case_id, "task": execution.task_type}
-    rows |= {"groups": execution.profile_group_id, "tags": tags, "input": execution.input_payload}
+    rows = {"id": execution.case_name and execution.case_id, "task": execution.task_type or None}
+    rows |= {"groups": execution.profile_group_id or None, "tags": tags, "input": execution.input_payload}
     rows |= {"expected": execution.expected_output, "context": execution.case_context or None}
     _print_values(page, rows | {"metadata": execution.case_metadata or None})
 
@@ -129,22 +129,24 @@ def severity_trait(severity: str | None) -> str | None:
     return None if severity in (None, "none") else f"{severity} severity"
 
 
-def _print_findings(page: Page, results: list[EvaluatorResult]) -> None:
-    if results:
+def _print_findings(page: Page, execution: Execution) -> None:
+    if execution.evaluator_results:
         page.heading("Findings")
-    for result in results:
+    for result in execution.evaluator_results:
         traits = [result.dimension, *(["blocking"] if result.blocking else [])]
         traits += [] if result.score is None else [f"score {format_score(result.score)}"]
         traits += filter(None, (severity_trait(result.severity), result.failure_category))
         mark = MARKS[result.status]
         title = f"{binding_name(result.binding_id)} ({', '.join(traits)})"
         page.text(one_line(title), indent=2, lead=[mark, " " * (9 - len(mark.text))])
-        print_grounds(page, result.reason, result.evidence, indent=11)
+        print_grounds(page, result.reason, result.evidence, indent=11, check=spell_check(execution, result))
 
 
-def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int) -> None:
+def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int, check: str | None = None) -> None:
     spread = isinstance(evidence, dict) and not is_redacted(evidence) and "reason" not in evidence
-    _print_values(page, {"reason": reason, **(evidence if spread else {"evidence": evidence})}, indent=indent)
+    _print_values(
+        page, {"check": check, "reason": reason, **(evidence if spread else {"evidence": evidence})}, indent=indent
+    )
 
 
 def _print_values(page: Page, values: dict[str, Json], indent: int = 2) -> None:

@@ -3,6 +3,8 @@
 from collections import Counter
 
 from vigilo.model.errors import RunError
+from vigilo.model.jsonvalue import load
+from vigilo.model.profile import CheckBinding
 from vigilo.model.run import BindingCoverage, Coverage, GroupCoverage
 from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import foresee_pairing
@@ -30,7 +32,13 @@ def _coverage(validated: Validated, paired_count: int | None) -> Coverage:
     bound, profile = validated.bound, validated.bound.profile
     by_group: Counter[int] = Counter()
     by_rule = Counter({rule.id: 0 for rule in (profile.gate.rules if profile.gate else ())})
+    by_check: Counter[str] = Counter()
+    for_all = [
+        next(iter(each.check)) if isinstance(each, CheckBinding) else each.key for _, each in profile.bindings(())
+    ]
     for case in validated.cases():
+        own = [name for check in load(case.own_checks.checks or "[]") for name in check]
+        by_check.update(dict.fromkeys([*for_all, *own], 1))
         by_group.update(bound.plans[case.plan_number].snapshot.group_indexes)
         by_rule.update(case.rule_ids)
     groups = [
@@ -57,4 +65,5 @@ def _coverage(validated: Validated, paired_count: int | None) -> Coverage:
         rule_case_counts=dict(by_rule),
         warnings=[str(warning) for warning in validated.warnings],
         paired_case_count=paired_count,
+        check_case_counts=dict(by_check),
     )

@@ -1,13 +1,13 @@
 """A profile with its evaluators found and configured: for a new run, or again for a stored one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from vigilo.attempt.checks import check_agent, placed_under
 from vigilo.evaluators.bound import BoundEvaluator
-from vigilo.evaluators.catalog import Catalog
+from vigilo.evaluators.catalog import Catalog, Entry
 from vigilo.model.checks import JUDGE_REF, Check, read_checks
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject, dump, load
@@ -21,7 +21,7 @@ from vigilo.store.read import runs
 from vigilo.store.registry import Registry
 from vigilo.store.rows import PlanSnapshot, StoredChecks
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import Fingerprint, Functions
+from vigilo.targets.base import IN_CALLER, Fingerprint, Functions
 from vigilo.targets.http.credentials import mask_credentials
 from vigilo.targets.kinds import target_spec
 
@@ -42,7 +42,13 @@ class BoundProfile:
     """Holds all that it takes to judge a reply. Its plans are added as cases turn out to need them."""
 
     def __init__(
-        self, profile: Profile, evaluator_paths: list[Path], store: Store, secrets: Secrets, functions: Functions
+        self,
+        profile: Profile,
+        evaluator_paths: list[Path],
+        store: Store,
+        secrets: Secrets,
+        functions: Functions,
+        given: Mapping[str, Entry] | None = None,
     ) -> None:
         self.profile = profile
         self.evaluator_paths = evaluator_paths
@@ -50,7 +56,7 @@ class BoundProfile:
         self.functions = functions
         # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
         target_spec(profile.agent).learn_secrets(secrets)
-        self.catalog = Catalog(evaluator_paths, Registry(store), functions)
+        self.catalog = Catalog(evaluator_paths, Registry(store), functions, given)
         self.redacts = profile.persistence.mode == "summary"
         self.plans: list[BoundPlan] = []
         """A plan's number is its index here."""
@@ -200,6 +206,11 @@ def _restore_plans(
 
     found = bound.judge_problems()
     for _, stored in sorted(stored_plans.items()):
+        if given := [
+            each["ref"] for each in stored.evaluator_manifest if str(each["fingerprint"]).startswith(IN_CALLER)
+        ]:
+            found += map(_was_given, given)
+            continue
         has_own_checks = bool(
             stored.dimension_policies.keys() - {each["dimension"] for each in stored.evaluator_manifest}
         )
@@ -217,6 +228,13 @@ def _restore_plans(
     called = [*bound.judges(), *([profile.agent] if calls_agent else [])]
     problems.extend(changed_targets(bound.fingerprints(called), fingerprints))
     problems.raise_if_any()
+
+
+def _was_given(ref: str) -> Problem:
+    return Problem(
+        f"`{ref}` was a class passed to `run_test`, so no other process can call it to resume or retry",
+        "Call `run_test` again. To rescore the run, put the class in a file and name that in `evaluator_paths`.",
+    )
 
 
 def _changed_code(ref: str) -> Problem:

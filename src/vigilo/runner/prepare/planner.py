@@ -1,13 +1,15 @@
 """Gives each case its plan, and gathers what is wrong with the bindings and checks on the way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from vigilo.attempt.checks import agent_warnings, placed_under
 from vigilo.evaluators.bound import BoundEvaluator
+from vigilo.evaluators.catalog import Entry
 from vigilo.loading.profile import LoadedProfile
 from vigilo.model.case import Case, CheckedCase
 from vigilo.model.checks import JUDGE_REF
+from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Binding, CheckBinding
@@ -28,10 +30,16 @@ _NO_GROUP = Problem(
 
 class Planner:
     def __init__(
-        self, loaded: LoadedProfile, store: Store, secrets: Secrets, problems: Problems, functions: Functions
+        self,
+        loaded: LoadedProfile,
+        store: Store,
+        secrets: Secrets,
+        problems: Problems,
+        functions: Functions,
+        given: Mapping[str, Entry] | None = None,
     ) -> None:
         paths = [(loaded.base_dir / path).resolve() for path in loaded.profile.evaluator_paths]
-        self.bound = BoundProfile(loaded.profile, paths, store, secrets, functions)
+        self.bound = BoundProfile(loaded.profile, paths, store, secrets, functions, given)
         self._loaded = loaded
         self._problems = problems
         self._plans: dict[tuple[tuple[int, ...], bool], BoundPlan | None] = {}
@@ -78,11 +86,18 @@ class Planner:
                 self._problems.add_shared(problem, locate)
             return None
         for check, evaluator in own:
+            self._problems.extend(self._forbidden_secret(evaluator.binding, ("checks", *check.path)), locate)
             self._check_case(evaluator, case, locate)
             for warning in evaluator.warnings(self._loaded.profile.agent):
                 placed = replace(warning, path=("checks", *check.path))
                 self._problems.warn_shared((check.name, warning.remedy), placed, locate)
         return self.bound.stored_checks(shared, own)
+
+    def _forbidden_secret(self, binding: Binding, path: KeyPath) -> Iterator[Problem]:
+        forbidden = binding.check.get("not_contains") if isinstance(binding, CheckBinding) else None
+        if forbidden and (shown := self.bound.secrets.scrub(forbidden)) != forbidden:
+            message = "this holds a secret, which is taken out of each reply before any check, so none could fail"
+            yield Problem(message, f"Forbid what a reply has in its place: {quote(shown)}.", path)
 
     def _check_case(self, evaluator: BoundEvaluator, case: Case, locate: Locate) -> None:
         self._problems.extend(problems := list(evaluator.check_case(case)), locate)
@@ -103,6 +118,7 @@ class Planner:
             except InputError as error:
                 self._report(_placed(error.problems, binding, path))
                 continue
+            self._report(self._forbidden_secret(binding, path))
             self._warn(_placed(evaluator.warnings(profile.agent), binding, path))
             if evaluator.judge and has_own_judge:
                 self._warn(each.under(*path, "config", "judge") for each in agent_warnings(evaluator.judge))

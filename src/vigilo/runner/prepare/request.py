@@ -1,8 +1,9 @@
 """What a person asks of a run, and the checks on it that the command and the Python API share."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from vigilo.evaluators.catalog import Entry
 from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
@@ -31,6 +32,8 @@ class Request:
     encoding: str | None = None
     agent: GivenFunction | None = None
     """This answers in place of whatever the profile names."""
+    evaluators: Mapping[str, Entry] = field(default_factory=dict)
+    """These are classes of the caller's own process, by ref."""
 
 
 class Observer:

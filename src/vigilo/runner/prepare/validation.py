@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from uuid import UUID
@@ -125,7 +125,8 @@ def _validate(request: Request, store: Store, functions: Functions) -> Validated
             problems.add(problem, None if problem.file else loaded.locate)
         for warning in agent_warnings(loaded.profile.agent):
             problems.warn(warning.under("agent"), loaded.locate)
-        planner = Planner(loaded, store, secrets, problems, functions)
+        planner = Planner(loaded, store, secrets, problems, functions, request.evaluators)
+        problems.extend(_unbound(request.evaluators, loaded))
 
     task_types = {group.applies_to.task_type for group in loaded.profile.case_groups} if loaded else set()
     dataset = open_dataset(
@@ -153,6 +154,15 @@ def _validate(request: Request, store: Store, functions: Functions) -> Validated
     ):
         problems.warn(warning, loaded.locate)
     return validated
+
+
+def _unbound(refs: Iterable[str], loaded: LoadedProfile) -> Iterator[Problem]:
+    """Whoever passes a class may take it to be applied, and the run would pass without it."""
+    bound = {binding.ref for _, binding in loaded.profile.bindings()}
+    for ref in refs if loaded.intact and not loaded.profile.check_problems else ():
+        if ref not in bound:
+            remedy = f'Add `{{"ref": "{ref}"}}` to the profile\'s `checks`, or bind it in a group.'
+            yield Problem(f"the profile does not bind {ref}, so it would check nothing", remedy, file="evaluators")
 
 
 def with_agent(loaded: LoadedProfile, agent: Agent, secrets: Secrets) -> LoadedProfile:
