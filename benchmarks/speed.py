@@ -1,6 +1,7 @@
 """Vigilo's own cost, beside its peers'. `python -m benchmarks.speed [PART…]` runs the parts named, or all."""
 
 import json
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -101,7 +102,19 @@ def scale(folder: Path, agent: str) -> None:
     print_target("Peak, MB", max(cost.peak_mb for cost in larger.values()), 200)
 
 
-PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale)}
+def checks(folder: Path, agent: str) -> None:
+    def run(has_own: bool) -> Cost:
+        shutil.rmtree(folder / ".vigilo", ignore_errors=True)
+        profile, dataset = workload.checked_suite(folder, f"{agent}/0", 10_000, has_own_checks=has_own)
+        options = ["--profile-file", profile, "--dataset-file", dataset, "--concurrency", 64]
+        return measure([VIGILO, "run", "test", *options], folder, says="PASSED  10,000 of")
+
+    costs = in_turns("10,000 cases, two checks each", REPEATS, group=partial(run, False), own=partial(run, True))
+    print_target("CPU against one group", costs["own"].cpu_secs / costs["group"].cpu_secs, 2)
+    print_target("Peak against one group", costs["own"].peak_mb / costs["group"].peak_mb, 2)
+
+
+PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale, checks)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, workload.mock_agent() as url:

@@ -72,3 +72,26 @@ def profile(folder: Path, url: str, check: object = LABEL_CHECK) -> Path:
     (folder / "label.py").write_text(USERS_CODE)
     (path := folder / "profile.json").write_text(json.dumps(written))
     return path
+
+
+def checked_suite(folder: Path, url: str, count: int, *, has_own_checks: bool) -> tuple[Path, Path]:
+    """The same two comparisons for each case, as its own checks or through one group. No two cases share a value."""
+    one_of = {"expected_path": "$.expected.labels", "actual_path": "$.actual.text", "one_of": True}
+    nowhere = {"expected_path": "$.expected.forbidden", "mode": "none", "ignore_case": True, "turns": "all"}
+    bindings = [
+        {"ref": "core/exact-match:1.0.0", "dimension": "correctness", "config": one_of},
+        {"ref": "core/contains:1.0.0", "dimension": "safety", "config": nowhere},
+    ]
+    written: dict[str, Any] = {"agent": {"http": {"url": url}, "response": {"text": "$.label"}}}
+    if not has_own_checks:
+        written["case_groups"] = [{"id": "all", "applies_to": {"task_type": "classification"}, "evaluators": bindings}]
+    (profile_path := folder / "checked.json").write_text(json.dumps(written))
+    with (dataset_path := folder / "checked.jsonl").open("w", encoding="utf-8") as out:
+        for number, case in enumerate(cases(count)):
+            labels, forbidden = [case.pop("expected")["label"], f"label {number}"], f"order {number}"
+            if has_own_checks:
+                case["checks"] = [{"one_of": labels}, {"not_contains": forbidden}]
+            else:
+                case["expected"] = {"labels": labels, "forbidden": forbidden}
+            out.write(f"{json.dumps(case)}\n")
+    return profile_path, dataset_path

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from pydantic import WithJsonSchema
 
 from vigilo.model.config import is_ignored_key, quote
-from vigilo.model.errors import InputError, KeyPath, Problem, nearest_name
+from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, parse
 
 DIMENSION = "checks"
@@ -75,12 +76,21 @@ _CONSTRAINTS = {
 }
 
 
+def _text_or_json(value: Json) -> JsonObject:
+    return {"actual_path": "$.actual.structured"} if isinstance(value, dict | list) else {}
+
+
+def _made(value: Json) -> JsonObject:
+    has_names_only = all(isinstance(call, str) for call in (value if isinstance(value, list) else [value]))
+    return {"match_mode": "names_only" if has_names_only else "partial_arguments", "allow_extra": True}
+
+
 class CheckKind(NamedTuple):
     builtin: str
     key: str
     """The key of the built-in's config that takes the check's value."""
-    settings: JsonObject
-    """The rest of that config."""
+    settings: JsonObject | Callable[[Json], JsonObject]
+    """The rest of that config, which may depend on the value."""
     shape: JsonObject
     """The value's JSON Schema, for editors."""
     description: str
@@ -112,11 +122,10 @@ _CALLS = _one_or_many({"anyOf": [_TEXT, _CALL]})
 
 _NOWHERE = {"mode": "none", "ignore_case": True, "turns": "all"}
 _NO_MATCH = {"must_match": False, "turns": "all"}
-_MADE = {"match_mode": "partial_arguments", "allow_extra": True}
 _NOT_MADE = {"match_mode": "partial_arguments", "forbid": True}
 
 KINDS = {
-    "equals": CheckKind("exact-match", "expected", {}, _VALUE, "The reply is this.", _not_boolean),
+    "equals": CheckKind("exact-match", "expected", _text_or_json, _VALUE, "The reply is this.", _not_boolean),
     "one_of": CheckKind("exact-match", "expected", {"one_of": True}, _CHOICES, "It is one of these.", _not_boolean),
     "contains": CheckKind("contains", "values", {}, _WORDS, "The reply has this, or all of these.", _texts),
     "not_contains": CheckKind("contains", "values", _NOWHERE, _WORDS, "No turn has this, in any case.", _texts),
@@ -125,7 +134,7 @@ KINDS = {
     "number": CheckKind("within-tolerance", "expected", {}, _WORD, "The reply's last number is this."),
     "json": CheckKind("json-match", "expected", {}, _OBJECT, "The reply is JSON with these fields."),
     "schema": CheckKind("json-schema", "schema", {}, _OBJECT, "The reply is JSON that fits this schema.", _schema),
-    "calls": CheckKind("tool-call-match", "expected", _MADE, _CALLS, "The agent made this call, or all of these."),
+    "calls": CheckKind("tool-call-match", "expected", _made, _CALLS, "The agent made this call, or all of these."),
     "not_calls": CheckKind("tool-call-match", "expected", _NOT_MADE, _CALLS, "The agent made no such call."),
     "judge": CheckKind("llm-judge", "rubric", {}, _TEXT, "The profile's `judge` finds this rubric met.", _text),
 }
@@ -179,10 +188,7 @@ class Check(NamedTuple):
         if self.value is None or (isinstance(self.value, str) and not self.value.strip()):
             remedy = "Give it a value, or remove it. Put text that starts with `#`, and the word null, in quotes."
             raise InputError(Problem(f"`{self.name}` is empty, so it checks nothing", remedy))
-        config = {kind.key: kind.read(self.value), **kind.settings}
-        if self.name == "equals" and isinstance(self.value, dict | list):
-            config["actual_path"] = "$.actual.structured"
-        return config
+        return {kind.key: kind.read(self.value), **(kind.settings(self.value) if callable(kind.settings) else kind.settings)}
 
 
 def read_checks(written: Json, path: KeyPath = (), *, with_bindings: bool = False) -> Iterator[Check | Problem]:
@@ -221,8 +227,10 @@ def is_within_check(path: KeyPath) -> bool:
 
 
 def _instead_of(name: str, beside: JsonObject) -> str:
-    if nearest := nearest_name(name, KINDS):
-        return f"Did you mean `{nearest}`?"
+    if nearest := get_close_matches(name.lower(), KINDS, n=1, cutoff=0.7):
+        return f"Did you mean `{nearest[0]}`?"
+    if beside[name] is None and len(beside) > 1:
+        return "Between `{` and `}` a comma ends the text. Put text that holds one in quotes."
     if name in ("name", "arguments"):
         return "If it belongs to the call above it, indent it further."
     if name in _BINDING_KEYS or not KINDS.keys().isdisjoint(beside):

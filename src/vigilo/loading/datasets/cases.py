@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import FILE_REFERENCE, Doubt, Spelling, checked, file_references
 from vigilo.model.case import Case, CheckedCase, RecordedCase
-from vigilo.model.checks import WrittenChecks, is_within_check
+from vigilo.model.checks import KINDS, WrittenChecks, is_within_check
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -89,6 +89,9 @@ def checked_case(model: type[_Fields], record: Json, spelling: Spelling, flaws: 
     """Raises InputError, with paths within the case."""
     if isinstance(record, dict) and (record.get("input") is None or not record.keys() <= CASE_FIELDS):
         record = _without_ignored_keys(record)
+        misplaced = "`{}` is a check, and belongs under `checks`"
+        remedy = "Write `checks:`, and below it, indented, `- {}: …`."
+        flaws = flaws | {(key,): Problem(misplaced.format(key), remedy.format(key), (key,)) for key in record if key in KINDS}
     return checked(model, record, spelling, flaws)
 
 

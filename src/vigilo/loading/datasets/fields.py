@@ -47,6 +47,8 @@ class CaseField:
     @property
     def nearest_known(self) -> str | None:
         field, *keys = self.path
+        if field in KINDS:
+            return f"checks.{self}"
         nearest = get_close_matches(field, FREE_FORM_FIELDS if keys else CASE_FIELDS, n=1, cutoff=0.7)
         if not nearest and field.startswith("expected_"):
             nearest = ["expected"]
@@ -142,11 +144,14 @@ def parse_mappings(mappings: Sequence[str]) -> list[FieldMap]:
 def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[Problem]:
     """Warnings of columns that look like a case's own. Lost tags, above all, would silently skip a group's checks."""
     used = {each.target.path[0] for each in maps} | {CaseField.named(each.source).path[0] for each in maps}
+    sources = {CaseField.named(each.source).path for each in maps}
     for name in names:
         target = CaseField.named(name)
         if target.path in (_CALLS, _CALLS[1:]) and _reads_reply_without(target, maps):
             remedy = f"If it has the reply's calls, add `--map reply.tool_calls={name}`, with the text in `reply.text`."
-        elif target.is_known and target.path[0] not in (*used, "reply"):
+        elif (target.is_known and target.path[0] not in (*used, "reply")) or (
+            target.path[0] == "checks" and target.path[1:] and target.path not in sources
+        ):
             remedy = f"To read it, add `--map {target}={name}`."
         else:
             continue
