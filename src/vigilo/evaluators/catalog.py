@@ -4,7 +4,7 @@ import difflib
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -102,6 +102,8 @@ class Catalog:
         """Judges that are Python functions are found here."""
         self.problems: list[Problem] = []
         """What is wrong with the files in `paths`."""
+        # Each case may have checks of its own to bind.
+        self._builtins_named = cache(partial(builtin_entries, functions=self.functions))
         self._components = components
         self._inspector: Inspector | None = None
         self._files: Mapping[str, Entry] = {}
@@ -118,7 +120,7 @@ class Catalog:
         return self.find(binding.ref).bind(binding, agent, secrets)
 
     def find(self, ref: str) -> Entry:
-        builtin = builtin_entries(_name(ref), self.functions).get(ref) if ref.startswith("core/") else None
+        builtin = self._builtins_named(_name(ref)).get(ref) if ref.startswith("core/") else None
         own = self._given.get(ref) or self._files.get(ref)
         entry = builtin or own or self._plugins.entries.get(ref) or self._published().get(ref)
         if entry is None:
