@@ -88,7 +88,7 @@ def test_a_file_reference_in_a_profile(read):
     text = PROFILE.replace("case_groups:", "  config:\n    system_prompt: file://p.md\nx-a: file://b\ncase_groups:")
     warning = warning_of(read.profile(text))
     assert warning.line == 9
-    assert '--set agent.config.system_prompt="$(cat FILE)"' in warning.remedy
+    assert "`{$file: PATH}`" in warning.remedy
 
     prompt = "# Role\n\nYou help: be brief, and cite order #12.\n- Say 'hi'"
     mended = read.profile(text, f"agent.config.system_prompt={prompt}")

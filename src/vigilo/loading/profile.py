@@ -90,9 +90,7 @@ def _warnings(document: OverriddenDocument) -> Iterator[Problem]:
     yield from (problem for problem in document.doubts if "config" in problem.path and _is_read(problem.path))
     for problem in file_references(document.value):
         if _is_read(problem.path):
-            setting = f'--set {".".join(map(str, problem.path))}="$(cat FILE)"'
-            remedy = f"If you meant the file's text, put that text in the profile, or pass `{setting}`."
-            yield replace(problem, remedy=remedy)
+            yield replace(problem, remedy="For a file's text, write `{$file: PATH}`, with no quotes around it.")
     for path, value in leaves_with_paths(document.value.get("gate", {}), ("gate",)):
         if value is None and _is_a_check(path) and not document.is_overridden(path):
             remedy = "Give it a value, or remove the key." if len(path) > 2 else "Write `{}` for its defaults."

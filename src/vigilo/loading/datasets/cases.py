@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
-from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
+from vigilo.loading.documents.document import FILE_KEY, FILE_URL, Spelling, checked, file_references
 from vigilo.model.case import Case, RecordedCase
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
@@ -98,9 +98,12 @@ def _without_ignored_keys(record: JsonObject) -> JsonObject:
 def warn_of_file_reference(case: Case, problems: Problems, locate: Locate) -> None:
     values = {"input": case.input, "expected": case.expected, "context": case.context}
     # Searching the JSON is far quicker than a walk through every case.
-    if f'"{FILE_REFERENCE}'.encode() in to_json(values) and (first := next(file_references(values), None)):
-        remedy = "If you meant the file's text, put that text in the dataset."
-        problems.warn_shared(FILE_REFERENCE, replace(first, remedy=remedy), locate)
+    written = to_json(values)
+    if (FILE_URL.encode() in written or FILE_KEY.encode() in written) and (
+        first := next(file_references(values), None)
+    ):
+        remedy = "For a file's text, write `{$file: PATH}`, in a YAML or JSON dataset that is a bare list."
+        problems.warn_shared(FILE_KEY, replace(first, remedy=remedy), locate)
 
 
 class Dataset(ABC):

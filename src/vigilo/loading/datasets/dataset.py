@@ -61,7 +61,14 @@ def open_dataset(
             if file.suffix in _STREAMED:
                 parts.append(_STREAMED[file.suffix](file, problems, task_types, maps))
             else:
-                parts.append(_of_document(read_document(file.name, "dataset", encoding), problems, task_types, maps))
+                parts.append(
+                    _of_document(
+                        read_document(file.name, "dataset", encoding, [each.path for each in files]),
+                        problems,
+                        task_types,
+                        maps,
+                    )
+                )
         except InputError as error:
             problems.extend(error.problems)
     if maps and len(parts) >= max(len(files), 1) and all(isinstance(part, ListedDataset) for part in parts):

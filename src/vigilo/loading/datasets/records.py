@@ -5,13 +5,13 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from vigilo.loading.datasets.cases import Dataset, StreamedCase, checked_case, warn_of_file_reference
 from vigilo.loading.datasets.fields import FieldMap
 from vigilo.loading.datasets.ids import Claims, derived_uuid, id_and_name
 from vigilo.loading.documents.document import Spelling
+from vigilo.loading.documents.text import TextFile
 from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
@@ -32,7 +32,7 @@ class StreamedDataset(Dataset):
 
     def __init__(self, name: str, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]) -> None:
         self.name = name
-        self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(Path(name).stem)))
+        self.dataset_id = derived_uuid("dataset", unicodedata.normalize("NFC", well_formed(TextFile(name).stem)))
         self._problems = problems
         self._task_types = sorted(set(task_types))
         self._maps = maps

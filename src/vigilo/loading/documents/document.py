@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -18,12 +19,14 @@ Model = TypeVar("Model", bound=BaseModel)
 Spelling: TypeAlias = Callable[[KeyPath, float], str | None]
 """Tells how the number at a path was written, or None if that is not known."""
 
-FILE_REFERENCE = "file://"
+FILE_KEY = "$file"
+FILE_URL = "file://"
 TOO_DEEP = Problem(f"the value is {NestingError()}, or holds itself", "Flatten it.")
 KEY_NOT_TEXT = Problem("a key here is not text", "A value that starts with `{{` needs quotes around it.")
 
 # Python refuses to write out an integer of more than 4,300 digits.
 _MAX_INTEGER_BITS = 14_000
+_NAMES_A_FILE = re.compile(r"""file://|\{?\s*["']?\$file["']?\s*:""")
 _SEQUENCES = (list, tuple)
 _COLLECTIONS = (dict, *_SEQUENCES, Mapping)
 
@@ -140,9 +143,11 @@ def is_within(path: KeyPath, ancestor: KeyPath) -> bool:
 
 
 def file_references(value: Json) -> Iterator[Problem]:
-    """Warns of each `file://…` value, which other tools replace with the file's text. The caller adds the remedy."""
+    """Warns of each value that seems to ask for a file's text in vain. The caller adds the remedy."""
     for path, leaf in leaves_with_paths(value):
-        if isinstance(leaf, str) and leaf.startswith(FILE_REFERENCE) and "\n" not in leaf.rstrip():
+        if path[-1:] == (FILE_KEY,):
+            yield Problem(f"`{FILE_KEY}` is an ordinary key here: no file is read", path=path[:-1])
+        elif isinstance(leaf, str) and _NAMES_A_FILE.match(leaf) and "\n" not in leaf.rstrip():
             yield Problem(f"`{shorten(leaf.rstrip(), 80)}` is taken as written: no file is read", path=path)
 
 

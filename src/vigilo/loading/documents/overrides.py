@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from vigilo.loading.documents.document import TOO_DEEP, Document, is_within
+from vigilo.loading.documents.document import FILE_KEY, TOO_DEEP, Document, is_within
+from vigilo.loading.documents.inclusion import with_files
 from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Problem
@@ -46,11 +48,15 @@ class OverriddenDocument:
         keys = re.findall(r"[^.\[\]]+", name)
         if len(keys) > MAX_NESTING // 2:
             raise InputError(replace(TOO_DEEP, file=_FLAG))
+        if FILE_KEY in keys:
+            remedy = "Give it as the value, in single quotes: --set 'KEY={$file: PATH}'"
+            raise InputError(Problem(f"`{FILE_KEY}` cannot be part of a key", remedy, file=_FLAG))
         try:
             given = typed_value(text, _FLAG)
         except InputError as error:
             remedy = f"The value is read as YAML. For plain text, put it in quotes: --set '{name}=\"text\"'"
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None
+        given = with_files(given, Path())
         path = self._put(keys, given.value)
         self.doubts = [doubt for doubt in self.doubts if not is_within(doubt.path, path)]
         self.doubts += [doubt.problem.under(*path) for doubt in given.doubts]

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from vigilo.loading.documents.document import Document
-from vigilo.loading.documents.json import JsonDocument
+from vigilo.loading.documents.inclusion import PARSERS, Confinement, with_files
 from vigilo.loading.documents.text import TextFile
 from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.errors import InputError, Problem
@@ -28,15 +29,24 @@ def is_in_memory(source: object) -> bool:
     return any(isinstance(item, Mapping) for item in items)
 
 
-def read_document(source: DatasetSource, kind: str, encoding: str | None = None) -> Document:
-    """Reads a `profile`, which is a mapping, or a `dataset`, which may be a list too. Raises InputError."""
+def read_document(
+    source: DatasetSource, kind: str, encoding: str | None = None, datasets: Sequence[Path] = ()
+) -> Document:
+    """Reads a `profile`, which is a mapping, or a `dataset`, which may be a list too. Raises InputError.
+
+    `datasets` are all the dataset files of the run, none of which a dataset may name with `$file`.
+    """
     if is_in_memory(source):
-        document = Document(source, f"<{kind}>")
+        document, folder = Document(source, f"<{kind}>"), Path()
     else:
         file = file_of(source, kind, encoding)
         if not (text := file.read()) or text.isspace():
             raise file.error("the file is empty", f"Write a {kind} in it; `vigilo init` makes an example.")
-        document = (JsonDocument if file.suffix == ".json" else YamlDocument)(text, file.name)
+        document, folder = PARSERS.get(file.suffix, YamlDocument)(text, file.name), file.path.parent
+    if kind == "profile":
+        document = with_files(document, folder)
+    elif isinstance(document.value, list):
+        document = with_files(document, folder, Confinement(folder, datasets))
     if problem := _wrong_shape(document.value, kind):
         raise InputError(document.locate(problem))
     return document

@@ -1,7 +1,9 @@
 """A file as text, whole or line by line. Every kind of line end becomes a line feed."""
 
 import codecs
+import gzip
 import io
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from math import inf
@@ -23,12 +25,14 @@ CASE_TOO_LARGE = Problem(
 
 
 class TextFile:
-    """Reading raises InputError for whatever keeps the file from being text."""
+    """Reading raises InputError for whatever keeps the file from being text. A `.gz` is decompressed as it is read."""
 
     def __init__(self, name: str, encoding: str | None = None) -> None:
         self.name = name
         self.path = Path(name)
-        self.suffix = self.path.suffix.lower()
+        self.is_compressed = self.path.suffix.lower() == ".gz"
+        unpacked = Path(self.path.stem) if self.is_compressed else self.path
+        self.stem, self.suffix = unpacked.stem, unpacked.suffix.lower()
         self._encoding = well_formed(encoding or "utf-8")
 
     def error(self, message: str, remedy: str, line: int | None = None) -> InputError:
@@ -45,12 +49,13 @@ class TextFile:
         too_large = self.error(message, "Keep a dataset of this size as JSON Lines (.jsonl), which is streamed.")
         if self.size() > MAX_DOCUMENT_BYTES:
             raise too_large
-        text = io.StringIO()
+        chunks, size = [], 0
         for chunk in self._chunks():
-            text.write(chunk)
-            if text.tell() > MAX_DOCUMENT_BYTES:  # A pipe does not tell its size beforehand.
+            chunks.append(chunk)
+            size += len(chunk.encode())
+            if size > MAX_DOCUMENT_BYTES:  # A pipe or a compressed file does not tell its size beforehand.
                 raise too_large
-        return text.getvalue()
+        return "".join(chunks)
 
     def lines(self, longest: float = MAX_CASE_BYTES) -> Iterator[str]:
         """Lines without their ends. Unlike `str.splitlines`, this leaves U+2028 and its like inside a line."""
@@ -84,7 +89,7 @@ class TextFile:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         line = 1
         try:
-            with self.path.open("rb") as file:
+            with gzip.open(self.path) if self.is_compressed else self.path.open("rb") as file:
                 blocks = iter(partial(file.read, _CHUNK_BYTES), b"")
                 # `surrogatepass` is as strict as `strict`, but for the lone surrogates that are to become U+FFFD.
                 chunks, _ = webencodings.iter_decode(blocks, _encoding_named(self._encoding), "surrogatepass")
@@ -95,6 +100,9 @@ class TextFile:
         except UnicodeDecodeError as error:
             message = f"byte 0x{error.object[error.start]:02X} is not {self._encoding} text"
             raise self.error(message, NAME_THE_ENCODING, line + error.object.count(b"\n", 0, error.start)) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            remedy = "Download or compress it again. If it is not compressed, drop `.gz` from its name."
+            raise self.error(f"the file is not whole gzip data: {error}", remedy) from None
         except LookupError:
             remedy = "Name one such as utf-8, utf-16, latin-1, shift_jis or windows-1252, which Windows calls ANSI."
             raise InputError(Problem(f"unknown encoding `{self._encoding}`", remedy, file="--encoding")) from None
