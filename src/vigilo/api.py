@@ -64,6 +64,8 @@ class Options(TypedDict, total=False):
     sample: int | None
     map: Mapping[str, str] | Sequence[str] | None
     encoding: str | None
+    sheet: str | None
+    no_header: bool | None
     concurrency: int | None
     start_agent: str | None
     junit: FilePath | None
@@ -75,10 +77,11 @@ class Options(TypedDict, total=False):
 _TEXT, _PATH, _LIST = ((str,), "text"), ((str, os.PathLike), "a path"), ((Collection,), "text or a list")
 # What each argument may be, beside None. The rest are checked as the command's are.
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    **dict.fromkeys(("encoding", "start_agent", "database_url"), _TEXT),
+    **dict.fromkeys(("encoding", "sheet", "start_agent", "database_url"), _TEXT),
     **dict.fromkeys(("junit", "markdown", "html"), _PATH),
     **dict.fromkeys(("tag", "case"), _LIST),
     **dict.fromkeys(("set", "map"), ((Collection,), "a mapping")),
+    "no_header": ((bool,), "True or False"),
     "baseline": ((Run, str, os.PathLike), "a run, its name or an export's path"),
 }
 
@@ -173,6 +176,8 @@ def _request(profile: Source, dataset: DatasetSource, options: Options) -> Reque
         sample=options.get("sample"),
         mappings=_listed(mappings),
         encoding=options.get("encoding"),
+        sheet=options.get("sheet"),
+        no_header=bool(options.get("no_header")),
     )
 
 

@@ -60,7 +60,8 @@ class Suite(NamedTuple):
 
     profile_file: ProfileFile
     dataset_file: Annotated[
-        list[str], Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV or TSV. Repeatable.")
+        list[str],
+        Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV, TSV, .xlsx or Parquet. Repeatable."),
     ]
     label: Label = None
     trials: Annotated[int | None, Option(metavar="N", help="Run each case this many times.")] = None
@@ -78,6 +79,10 @@ class Suite(NamedTuple):
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")
     ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read, of every .xlsx file.")] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="Tables have no header. Their columns are numbered from 1, for --map.")
+    ] = False
 
 
 def with_option_groups(command: Callable[..., Result]) -> Callable[..., Result]:

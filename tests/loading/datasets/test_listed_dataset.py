@@ -111,7 +111,7 @@ def test_sound_cases_go_on_to_later_checks_which_can_locate_them(read):
         ('{\n"cases": [1,]}', 2, "Remove the comma"),
         ("{\n// note\n}", 2, "no comments"),
         ("{\n'cases': []}", 2, "double quotes"),
-        ('{"a": 1}\n{"a": 2}', 2, ".jsonl"),
+        ('{"cases": []}\n{"cases": []}', 2, ".jsonl"),
         ('{"cases": [', 1, "ends too early"),
         ("```json\n{}\n```", 1, "Markdown fence"),
     ],

@@ -88,5 +88,5 @@ def test_a_missing_file_and_a_folder(tmp_path, name):
     assert "folder" in read_profile(tmp_path).problem.message
 
 
-def test_a_workbook_is_to_be_saved_as_csv(read):
-    assert "Save a spreadsheet as CSV" in read.dataset("d.xlsx", b"PK\3\4").problem.remedy
+def test_another_kind_of_spreadsheet_is_to_be_saved_as_xlsx(read):
+    assert "spreadsheet as .xlsx" in read.dataset("d.ods", b"PK\3\4").problem.remedy

@@ -2,28 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import combinations
 
 from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
-from vigilo.loading.documents.document import TOO_DEEP, is_within
+from vigilo.loading.documents.document import TOO_DEEP, is_within, value_at
 from vigilo.loading.documents.json import parse_fragment
-from vigilo.model.errors import InputError, Problem
+from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, well_formed
 from vigilo.model.limits import MAX_NESTING
 
 _LABELS = ("id", "task_type", "case_group")
 _CALLS = ("reply", "tool_calls")
 _JSON_SUFFIX = re.compile(r":\s*json\s*$", re.IGNORECASE)
+_INDEXES = re.compile(r"(?:\[[0-9]{1,9}\])+")
 
 
 @dataclass(frozen=True, slots=True)
 class CaseField:
-    """A field of a case, or a key within one. `is_json` says that text put there is parsed as JSON."""
+    """A field of a case, or a key or a list's item within one. `is_json` says that text put there is parsed as JSON."""
 
-    path: tuple[str, ...]
+    path: tuple[str, *tuple[str | int, ...]]
     is_json: bool = False
 
     @classmethod
@@ -33,15 +34,18 @@ class CaseField:
         field, *keys = ("_".join(part.split()) for part in name.split("."))
         if not field.islower():
             keys = [key.lower() if key.isupper() or key.istitle() or key == key.capitalize() else key for key in keys]
-        return cls((field.lower().replace("-", "_"), *keys), bool(is_json))
+        first, *steps = (step for part in (field, *keys) for step in _indexed(part))
+        return cls((str(first).lower().replace("-", "_"), *steps), bool(is_json))
 
     def __str__(self) -> str:
-        return ".".join(self.path)
+        return _written(self.path)
 
     @property
     def is_known(self) -> bool:
         field, *keys = self.path
-        return field in (FREE_FORM_FIELDS if keys else CASE_FIELDS) and all(keys) and len(keys) < MAX_NESTING
+        if field == "tags" and len(keys) == 1:
+            return isinstance(keys[0], int)
+        return field in (FREE_FORM_FIELDS if keys else CASE_FIELDS) and "" not in keys and len(keys) < MAX_NESTING
 
     @property
     def nearest_known(self) -> str | None:
@@ -49,21 +53,25 @@ class CaseField:
         nearest = get_close_matches(field, FREE_FORM_FIELDS if keys else CASE_FIELDS, n=1, cutoff=0.7)
         if not nearest and field.startswith("expected_"):
             nearest = ["expected"]
-        return ".".join([*nearest, *keys]) if nearest and nearest != [field] else None
+        return _written((*nearest, *keys)) if nearest and nearest != [field] else None
 
     def put(self, record: JsonObject, value: Json) -> None:
-        """Sets the field from a cell, or from a value of a foreign record. Raises InputError for broken JSON."""
+        """Sets the field from a cell, or from a value of a foreign record. Raises InputError for broken JSON.
+
+        A list is a mapping by index until `close_lists` is called.
+        """
         if isinstance(value, str) and (value := self._from_text(value)) is None:
             return
+        parent: Json = record
         for key in self.path[:-1]:
-            record = record.setdefault(key, {})
-        record[self.path[-1]] = value
+            parent = parent.setdefault(key, {})
+        parent[self.path[-1]] = value
 
     def _from_text(self, text: str) -> Json:
         # As text, a list of calls would be taken for the name of one tool, and pass a check that forbids them.
         if self.is_json or self.path == _CALLS:
             return self._parsed(text) if text.strip() else None
-        if self.path[0] in _LABELS:
+        if self.path[0] in _LABELS or (self.path[0] == "tags" and len(self.path) > 1):
             return _label(text) or None
         return _tags(text) if self.path[0] == "tags" else text
 
@@ -77,6 +85,35 @@ class CaseField:
             raise InputError(TOO_DEEP.under(*self.path)) from None
         except InputError as error:
             raise InputError(*(problem.under(*self.path) for problem in error.problems)) from None
+
+
+def _indexed(part: str) -> KeyPath:
+    """`turns[0]` is the key `turns` and the index 0."""
+    key, bracket, rest = part.partition("[")
+    return (key, *map(int, re.findall("[0-9]+", rest))) if _INDEXES.fullmatch(bracket + rest) else (part,)
+
+
+def _written(path: KeyPath) -> str:
+    return Problem("", path=path).key_path
+
+
+def list_paths(targets: Iterable[CaseField]) -> list[KeyPath]:
+    """The places of the lists that these fields are items of, the innermost first."""
+    paths = {each.path[:place]: None for each in targets for place, key in enumerate(each.path) if isinstance(key, int)}
+    return sorted(paths, key=len, reverse=True)
+
+
+def close_lists(record: JsonObject, paths: Sequence[KeyPath]) -> None:
+    """Makes a list of the items that were put at each path. Raises InputError for a gap, which would shift them."""
+    for path in paths:
+        try:
+            items = value_at(record, path)
+        except KeyError:
+            continue
+        if (gap := next((index for index in range(len(items)) if index not in items), None)) is not None:
+            message = f"this item is empty, but `{_written((*path, max(items)))}` is not"
+            raise InputError(Problem(message, "Fill it in, or move the later items up.", (*path, gap)))
+        value_at(record, path[:-1])[path[-1]] = [items[index] for index in range(len(items))]
 
 
 def _label(text: str) -> str:
@@ -97,6 +134,19 @@ def overlaps(targets: Sequence[CaseField]) -> Iterator[Problem]:
             yield Problem(f"`{one}` is given twice", "Keep one.")
         elif is_within(one.path, other.path) or is_within(other.path, one.path):
             yield Problem(f"`{one}` and `{other}` overlap", "Give the field either whole or in parts.")
+        elif _part_ways_by_type(one.path, other.path):
+            yield Problem(f"`{one}` and `{other}` make both a list and a mapping of one field", "Rename one.")
+    starts = {each.path[:end] for each in targets for end in range(1, len(each.path) + 1)}
+    for each in targets:
+        for place, key in enumerate(each.path):
+            if isinstance(key, int) and key and (before := (*each.path[:place], key - 1)) not in starts:
+                yield Problem(
+                    f"there is `{each}`, but no `{_written(before)}`", "Number a list's items from 0, with no gap."
+                )
+
+
+def _part_ways_by_type(one: KeyPath, other: KeyPath) -> bool:
+    return next(type(key) is not type(its) for key, its in zip(one, other, strict=False) if key != its)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """A dataset with a JSON object on each line."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
@@ -37,6 +38,20 @@ class JsonLinesDataset(ObjectDataset):
             else:
                 is_first = False
                 yield Record(number, record, partial(_spelling, line), {})
+
+
+def holds_json_lines(file: TextFile, *, is_mapped: bool) -> bool:
+    """Tells whether a `.json` file starts with a whole record on a line of its own, as exports often do."""
+    if not file.path.is_file():  # A pipe can be read only once.
+        return False
+    lines = (line for line in file.lines() if line.strip())
+    try:
+        first = next(lines, "")
+        # A list on one line is long, and need not be parsed twice.
+        record = json.loads(first) if first.lstrip().startswith("{") else None
+    except (InputError, ValueError, RecursionError):
+        return False
+    return record is not None and "cases" not in record and (is_mapped or "input" in record or any(lines))
 
 
 def _parse(line: str) -> JsonObject:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from vigilo.loading.datasets.cases import CASE_FIELDS
-from vigilo.loading.datasets.fields import CaseField, FieldMap, unmapped_fields
+from vigilo.loading.datasets.fields import CaseField, FieldMap, close_lists, list_paths, unmapped_fields
 from vigilo.loading.datasets.records import Record, StreamedDataset
 from vigilo.loading.documents.document import is_within, value_at
 from vigilo.model.config import is_ignored_key
@@ -30,6 +30,7 @@ class ObjectDataset(StreamedDataset):
         unseen = {each.source for each in self._maps}
         first: JsonObject | None = None
         keys: set[str] = set()
+        lists = list_paths(each.target for each in self._maps)
         for record in self._objects():
             position, written, _, flaws = record
             if flaws and self._maps:  # Their places are in the record as it is written, so they cannot wait.
@@ -42,6 +43,7 @@ class ObjectDataset(StreamedDataset):
                     self._warn_of_unmapped(written, keys, position)
                     fields, absent = _mapped(written, self._maps)
                     unseen.intersection_update(each.source for each in absent)
+                    close_lists(fields, lists)
                     self._warn_of_absent(absent, position)
                     record = Record(position, fields, partial(_mapped_spelling, record, self._maps), {})
                 elif "input" not in written:

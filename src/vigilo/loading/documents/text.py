@@ -42,7 +42,7 @@ class TextFile:
         try:
             return self.path.stat().st_size
         except (OSError, ValueError) as error:
-            raise self._unreadable(error) from None
+            raise self.unreadable(error) from None
 
     def read(self) -> str:
         message = f"the file is larger than {MAX_DOCUMENT_BYTES // MIB} MiB"
@@ -107,10 +107,10 @@ class TextFile:
             remedy = "Name one such as utf-8, utf-16, latin-1, shift_jis or windows-1252, which Windows calls ANSI."
             raise InputError(Problem(f"unknown encoding `{self._encoding}`", remedy, file="--encoding")) from None
         except (OSError, ValueError) as error:
-            raise self._unreadable(error) from None
+            raise self.unreadable(error) from None
         yield line_ends.decode("", final=True)
 
-    def _unreadable(self, error: OSError | ValueError) -> InputError:
+    def unreadable(self, error: OSError | ValueError) -> InputError:
         if isinstance(error, FileNotFoundError):
             return self.error("there is no such file", "Check the path. A relative one starts at the current folder.")
         if isinstance(error, IsADirectoryError):

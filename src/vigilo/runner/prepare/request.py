@@ -28,6 +28,8 @@ class Request:
     sample: int | None = None
     mappings: Sequence[str] = ()
     encoding: str | None = None
+    sheet: str | None = None
+    no_header: bool = False
 
 
 class Observer:

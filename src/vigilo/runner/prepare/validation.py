@@ -190,7 +190,13 @@ def validate(request: Request, store: Store) -> Validated:
 
     task_types = {group.applies_to.task_type for group in loaded.profile.case_groups} if loaded else set()
     dataset = open_dataset(
-        request.dataset, problems, task_types=task_types, mappings=request.mappings, encoding=request.encoding
+        request.dataset,
+        problems,
+        task_types=task_types,
+        mappings=request.mappings,
+        encoding=request.encoding,
+        sheet=request.sheet,
+        no_header=request.no_header,
     )
     selector = CaseSelector(request) if request.tags or request.cases or request.sample else None
     cases: Spool[PlannedCase] = Spool()
