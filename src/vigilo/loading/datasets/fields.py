@@ -62,10 +62,11 @@ class CaseField:
         """
         if isinstance(value, str) and (value := self._from_text(value)) is None:
             return
+        *parents, last = self.path
         parent: Json = record
-        for key in self.path[:-1]:
+        for key in parents:
             parent = parent.setdefault(key, {})
-        parent[self.path[-1]] = value
+        parent[last] = value
 
     def _from_text(self, text: str) -> Json:
         # As text, a list of calls would be taken for the name of one tool, and pass a check that forbids them.
