@@ -30,6 +30,8 @@ class Request:
     sample: int | None = None
     mappings: Sequence[str] = ()
     encoding: str | None = None
+    sheet: str | None = None
+    no_header: bool = False
     agent: GivenFunction | None = None
     """This answers in place of whatever the profile names."""
     evaluators: Mapping[str, Entry] = field(default_factory=dict)
