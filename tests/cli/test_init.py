@@ -1,6 +1,7 @@
 """`vigilo init`, from the source tree and from an installed package."""
 
 import os
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -27,6 +28,18 @@ def test_the_printed_command_passes_and_fails_once_the_agent_is_broken(project):
 
     assert broken.returncode == 1
     assert "I love this product." in broken.stdout
+
+
+@pytest.mark.parametrize(("folder", "word_count"), [(".", 3), ("my evals", 7)])
+def test_the_python_project_needs_options_only_from_another_folder(project, folder, word_count):
+    words = shlex.split(project.vigilo("init", folder, "--python", "--json").json["command"])
+    assert (len(words), project.vigilo(*words[1:]).code) == (word_count, 0)
+
+
+def test_without_the_default_files_the_remedy_names_the_options(project):
+    refused = project.vigilo("run", "test")
+    assert refused.code == 2
+    assert all(word in refused.err for word in ("profile.yaml", "--profile-file", "dataset.yaml", "init --python"))
 
 
 BROKEN_EVALUATOR = """
@@ -73,7 +86,9 @@ def test_an_installed_package_works_outside_the_checkout(tmp_path, source):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     command = shell("vigilo init", tmp_path, programs).stdout.splitlines()[-1]
-    outcome = shell(f"{command} --html report.html && vigilo schema wit", tmp_path, programs)
+    outcome = shell(
+        f"{command} --html report.html && vigilo schema wit && vigilo init --python short", tmp_path, programs
+    )
 
     assert outcome.returncode == 0, outcome.stderr
     assert str(tmp_path) in shell("python -c 'import vigilo; print(vigilo.__file__)'", tmp_path, programs).stdout

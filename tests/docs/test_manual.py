@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from sqlalchemy import text
 
 from tests.docs import command_reference
+from tests.evaluators.judging import says
 from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from tests.helpers.project import cases, profile
@@ -34,16 +35,47 @@ def run_in(project, *command):
     return done.stdout
 
 
-def test_the_readmes_commands_pass(project):
+def test_the_readmes_project_passes_and_fails_as_shown_once_it_is_broken(project):
+    for source in (*blocks("README.md", "python"), *blocks("README.md", "yaml")):
+        project.save(source.splitlines()[0].removeprefix("# "), source)
     install, *commands = blocks("README.md", "sh")[0].splitlines()
 
-    assert install.startswith("pip install . ")
-    assert "PASSED" in run_in(project, "sh", "-ec", "\n".join(commands))
+    assert install.startswith("pip install ")
+    assert "PASSED  2 of 2" in run_in(project, "sh", "-ec", "\n".join(commands))
+
+    project.save("agent.py", blocks("README.md", "python")[0].replace("[-1]", "[-2]"))
+    broken = project.vigilo("run", "test")
+    assert (broken.code, blocks("README.md", "text")[0] in broken.out) == (1, True)
+
+
+def test_the_tutorial(project, serve):
+    page, judge = "docs/tutorial.md", serve(lambda _: says("pass"))
+    start, with_baseline, in_ci = blocks(page, "sh")
+    failing_case, judge_block, judged_case, gate = blocks(page, "yaml")
+
+    def add(name, text):
+        project.save(name, (project.folder / name).read_text() + text)
+
+    assert "PASSED  3 of 3" in run_in(project, "sh", "-ec", start)
+    add("dataset.yaml", failing_case)
+    failed, faulty_agent = project.vigilo("run", "test"), (project.folder / "agent.py").read_text()
+    assert (failed.code, blocks(page, "text")[0] in failed.out) == (1, True)
+    project.save("agent.py", faulty_agent.replace('if "refund" in message.lower():\n', blocks(page, "python")[0]))
+
+    add("profile.yaml", re.sub(r'http://[^"]+', judge.url, judge_block) + gate)
+    add("dataset.yaml", judged_case)
+    assert run_in(project, "sh", "-ec", with_baseline + in_ci).count("PASSED  5 of 5") == 3
+    assert len(judge.received) == 3
+    assert (project.folder / "reports" / "junit.xml").exists()
+
+    project.save("agent.py", faulty_agent)
+    gate_results = project.vigilo("run", "test", "--baseline", "baseline.jsonl", "--json").json["gate"]
+    assert [rule["id"] for rule in gate_results if not rule["passed"]] == ["baseline"]
 
 
 def test_the_python_examples_run(project):
-    project.vigilo("init")
-    for name, source in zip(("test_release.py", "script.py"), blocks("docs/python.md", "python"), strict=True):
+    project.vigilo("init", "--python")
+    for name, source in zip(("test_release.py", "script.py"), blocks("docs/python.md", "python")[:2], strict=True):
         project.save(name, source)
 
     assert "1 passed" in run_in(project, sys.executable, "-m", "pytest", "test_release.py")

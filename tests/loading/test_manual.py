@@ -29,7 +29,8 @@ def blocks_within(annotation, path=()):
         if annotation is not Aggregation:  # It has one key, which its parent's row describes.
             yield ".".join(path) or "Top level", annotation
         for name, field in annotation.model_fields.items():
-            yield from blocks_within(field.annotation, (*path, name))
+            if name != "judge":  # It has the keys of `agent`.
+                yield from blocks_within(field.annotation, (*path, name))
     for argument in get_args(annotation):
         yield from blocks_within(argument, path)
 

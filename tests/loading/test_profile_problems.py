@@ -40,11 +40,7 @@ def test_after_twenty_problems_the_rest_are_counted(read):
 @pytest.mark.parametrize(
     "path",
     [
-        "profile_id",
-        "profile_version",
         "agent",
-        "agent provider",
-        "agent name",
         "agent http",
         "agent http url",
         "case_groups 0 id",

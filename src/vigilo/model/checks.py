@@ -188,7 +188,10 @@ class Check(NamedTuple):
         if self.value is None or (isinstance(self.value, str) and not self.value.strip()):
             remedy = "Give it a value, or remove it. Put text that starts with `#`, and the word null, in quotes."
             raise InputError(Problem(f"`{self.name}` is empty, so it checks nothing", remedy))
-        return {kind.key: kind.read(self.value), **(kind.settings(self.value) if callable(kind.settings) else kind.settings)}
+        return {
+            kind.key: kind.read(self.value),
+            **(kind.settings(self.value) if callable(kind.settings) else kind.settings),
+        }
 
 
 def read_checks(written: Json, path: KeyPath = (), *, with_bindings: bool = False) -> Iterator[Check | Problem]:

@@ -43,7 +43,7 @@ def test_it_is_the_one_that_the_cause_names(drawn, method):
         verdict=score.verdict,
         failed_by_blocking=score.failed_by_blocking,
         evaluator_results=score.results,
-        evaluator_manifest=manifest(plan, required, [None] * len(drawn)),
+        evaluator_manifest=manifest(plan.bindings, required, [None] * len(drawn)),
         dimension_policies={name: policy.model_dump() for name, policy in plan.policies.items()},
         uncounted_faults=[],
     )

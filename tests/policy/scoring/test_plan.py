@@ -128,7 +128,7 @@ def test_ids_let_one_ref_be_bound_twice_but_not_two_refs_share_an_id():
 
 def hash_of(*groups, required=False, fingerprint=None, **blocks):
     plan = plan_for(profile(*groups, **blocks))
-    return plan_hash(plan, manifest(plan, [required] * len(plan.bindings), [fingerprint] * len(plan.bindings)))
+    return plan_hash(plan, manifest(plan.bindings, [required] * len(plan.bindings), [fingerprint] * len(plan.bindings)))
 
 
 def test_whatever_could_change_a_verdict_changes_the_plan_hash():

@@ -91,7 +91,9 @@ def checked_case(model: type[_Fields], record: Json, spelling: Spelling, flaws: 
         record = _without_ignored_keys(record)
         misplaced = "`{}` is a check, and belongs under `checks`"
         remedy = "Write `checks:`, and below it, indented, `- {}: …`."
-        flaws = flaws | {(key,): Problem(misplaced.format(key), remedy.format(key), (key,)) for key in record if key in KINDS}
+        flaws = flaws | {
+            (key,): Problem(misplaced.format(key), remedy.format(key), (key,)) for key in record if key in KINDS
+        }
     return checked(model, record, spelling, flaws)
 
 
