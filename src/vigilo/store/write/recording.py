@@ -128,6 +128,7 @@ def _attempt_row(run_id: str, position: int, attempt: Attempt) -> tuple[Any, ...
         attempt.is_web_page,
         dump(attempt.empty_paths) if attempt.empty_paths else "[]",
         attempt.first_token_ms,
+        attempt.restart_count,
     )
 
 

@@ -1,0 +1,139 @@
+"""Which host each attempt gets. All share one, except those that have to be run apart to tell which is at fault."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Self
+
+from vigilo.isolation.call_runner import Raised, Returned
+from vigilo.isolation.child import ChildGoneError, LoadError
+from vigilo.isolation.hosts import Crashed, Host, Interrupted, TimedOut
+
+START_ERRORS = (LoadError, ChildGoneError, OSError)
+
+_MAX_APART = 8
+"""Each host may be a whole interpreter, so a high concurrency must not fill the memory with them."""
+_MAX_SHARED_RESTARTS = 2
+"""An attempt that has been a bystander this often is run apart, so that every attempt comes to an end."""
+
+
+class HostPool:
+    """Starts hosts as they are needed, and closes those that are needed no more."""
+
+    def __init__(self, new_host: Callable[[], Host], timeout_secs: float, concurrency: int) -> None:
+        self.slots = asyncio.Semaphore(concurrency)
+        self.culprits: set[str] = set()
+        """The attempts under these keys have harmed a host before, so they start apart."""
+        self._new_host, self._settings = new_host, (timeout_secs, concurrency)
+        self._shared: Host | None = None
+        self._users: dict[Host, int] = {}
+        self._starting = asyncio.Lock()
+        self._apart_slots = asyncio.Semaphore(_MAX_APART)
+        self._waiting_count = 0
+        """While attempts wait to be run apart, the hosts that others have finished with are kept for them."""
+        self._closing: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def host(self, *, apart: bool) -> AsyncIterator[Host]:
+        """Raises one of START_ERRORS if a host was needed, and could not be started."""
+        async with AsyncExitStack() as held:
+            self._waiting_count += apart
+            try:
+                if apart:
+                    await held.enter_async_context(self._apart_slots)
+                if not (host := self._free(apart)):
+                    # Hosts start one at a time, since processes that all start at once all start late.
+                    async with self._starting:
+                        host = self._free(apart) or await self._start(apart)
+            finally:
+                self._waiting_count -= apart
+            self._users[host] += 1
+            try:
+                yield host
+            finally:
+                self._users[host] -= 1
+                self._close_unneeded()
+
+    async def close(self) -> None:
+        for host in list(self._users):
+            self._close(host)
+        await asyncio.gather(*self._closing)
+
+    def _free(self, apart: bool) -> Host | None:
+        if not apart:
+            return None if self._shared is None or self._shared.is_retired else self._shared
+        idle = (host for host, users in self._users.items() if not (users or host.is_retired or host is self._shared))
+        return next(idle, None)
+
+    async def _start(self, apart: bool) -> Host:
+        self._close_unneeded()
+        had_rivals = bool(self._users or self._closing)
+        try:
+            await (host := self._new_host()).open(*self._settings)
+        except START_ERRORS:
+            if not had_rivals:
+                raise
+            # Importing the code may take what only one process can have, such as a port or the lock on a file.
+            await self._drain()
+            return await self._start(apart)
+        self._users[host] = 0
+        if not apart:
+            self._shared = host
+        return host
+
+    async def _drain(self) -> None:
+        for host in self._users:
+            host.is_retired = True
+        self._close_unneeded()
+        while self._users or self._closing:  # noqa: ASYNC110 (this is rare, and waits for whole attempts)
+            await asyncio.sleep(0.02)
+
+    def _close_unneeded(self) -> None:
+        for host, users in list(self._users.items()):
+            if not users and (host.is_retired or not (host is self._shared or self._waiting_count)):
+                self._close(host)
+
+    def _close(self, host: Host) -> None:
+        del self._users[host]
+        self._closing.add(closing := asyncio.create_task(host.close()))
+        closing.add_done_callback(self._closing.discard)
+
+
+class Lease:
+    """Keeps the calls of one attempt on one host. If `was_interrupted`, enter it again and make them all again."""
+
+    def __init__(self, pool: HostPool, key: str) -> None:
+        """`key` is the same for all attempts that would do the same."""
+        self.was_interrupted = False
+        self._pool, self._key = pool, key
+        self._host: Host | None = None
+        self._held = AsyncExitStack()
+        self._is_apart = key in pool.culprits
+        self._interruption_count = 0
+
+    async def __aenter__(self) -> Self:
+        self.was_interrupted = False
+        await self._held.enter_async_context(self._pool.slots)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._host = None
+        await self._held.aclose()
+
+    async def get_ready(self) -> Host:
+        """Waits for a host, which is no part of a call's time. Raises one of START_ERRORS."""
+        self._host = self._host or await self._held.enter_async_context(self._pool.host(apart=self._is_apart))
+        return self._host
+
+    async def run(self, argument: object) -> Returned | Raised | TimedOut | Crashed:
+        outcome = await (await self.get_ready()).call(argument)
+        if not isinstance(outcome, Interrupted):
+            if isinstance(outcome, Crashed) or (self._is_apart and isinstance(outcome, TimedOut)):
+                self._pool.culprits.add(self._key)
+            return outcome
+        # An attempt that has a host to itself has nobody else to blame.
+        if not (self._is_apart or self.was_interrupted):
+            self.was_interrupted = True
+            self._interruption_count += 1
+            self._is_apart = outcome.is_suspect or self._interruption_count > _MAX_SHARED_RESTARTS
+        return outcome.cause
