@@ -77,7 +77,8 @@ def _output():
 
 def _fields(path, schema, root=None):
     root = root or schema
-    if not isinstance(schema, dict):
+    # `$file` may stand for any value, so it would double every line.
+    if not isinstance(schema, dict) or "$file" in schema.get("properties", {}):
         return
     if "$ref" in schema:
         yield from _fields(path, root["$defs"][schema["$ref"].rpartition("/")[2]], root)

@@ -79,6 +79,7 @@ class Reader:
 
     def write(self, name, content):
         path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
@@ -89,9 +90,9 @@ class Reader:
         return read_profile(self.write(name, content), *overrides, **options)
 
 
-def read_dataset(source, *mappings, task_types=("qa",), encoding=None):
+def read_dataset(source, *mappings, task_types=("qa",), **options):
     problems = Problems()
-    dataset = open_dataset(source, problems, task_types=task_types, mappings=mappings, encoding=encoding)
+    dataset = open_dataset(source, problems, task_types=task_types, mappings=mappings, **options)
     return Outcome(problems, dataset, [case for case, _ in dataset.cases()] if dataset else [])
 
 

@@ -8,6 +8,11 @@ from tests.loading.reading import PROFILE, case_id, listed
 from vigilo.loading.schemas import dataset_schema, profile_schema
 
 
+def write_files(read):
+    for name, text in {"a.md": "qa", "tags.yaml": "[a]", "case.yaml": "input: c", "defaults.yaml": "trials: 2"}.items():
+        read.write(name, text)
+
+
 def is_valid(schema, text):
     jsonschema_rs.meta.validate(schema)
     return jsonschema_rs.is_valid(schema, yaml_rs.loads(text, parse_datetime=False))
@@ -22,6 +27,9 @@ def is_valid(schema, text):
         ("defaults:", True),
         ("        x-why: 1\n        config: {anything: 1}", True),
         ("gate: {rules: [{id: a, min_pass_rate: 1}], baseline: {}}", True),
+        ("description: {$file: a.md}\ndefaults: {$file: defaults.yaml}", True),
+        ("gate: {rules: [{id: a, min_pass_rate: 1, tags_any: [{$file: a.md}]}]}", True),
+        ("defaults: {trials: {file: a.md}}", False),
         ("        blockng: true", False),
         ("        weight: -1", False),
         ("      - ref: a", False),
@@ -31,6 +39,7 @@ def is_valid(schema, text):
     ],
 )
 def test_profile(read, addition, valid):
+    write_files(read)
     assert is_valid(profile_schema(), PROFILE + addition) == read.profile(PROFILE + addition).source.intact == valid
 
 
@@ -44,7 +53,15 @@ def test_profile(read, addition, valid):
         (listed("input: a\ntag: [b]"), False),
         (listed("input: a").replace(case_id(0), "first"), False),
         ("cases: []", False),
+        ("- input: a\n- {id: 7, input: b, tags: [1], x-note: c}", True),
+        ("- {input: {$file: a.md}, tags: {$file: tags.yaml}, task_type: {$file: a.md}}\n- $file: case.yaml", True),
+        ("- {input: a, tags: {$file: a.md, more: 1}}", False),
+        ("- {input: a, tag: [b]}", False),
+        ("- expected: a", False),
+        ("- Hello", False),
+        (listed("input: a\ntags: {$file: tags.yaml}"), False),
     ],
 )
 def test_dataset(read, text, valid):
+    write_files(read)
     assert is_valid(dataset_schema(), text) == (not read.dataset("d.yaml", text).problems.errors) == valid

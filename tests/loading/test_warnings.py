@@ -102,6 +102,7 @@ def test_a_file_reference_in_a_profile(read):
         ("d.yaml", listed("input: {document: file://a.txt}"), 5),
         ("d.jsonl", '{"input": "a", "expected": ["file://a.txt"]}', 1),
         ("d.csv", "input\nfile://a.txt", 2),
+        ("d.yaml", "- input: file://a.txt", 1),
     ],
 )
 def test_a_file_reference_in_a_case(read, name, text, line):

@@ -3,9 +3,25 @@
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from vigilo.loading.datasets.cases import DatasetFile
-from vigilo.model.jsonvalue import JsonObject
+from vigilo.loading.datasets.cases import DatasetFile, StreamedCase
+from vigilo.loading.documents.document import FILE_KEY
+from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import Profile
+
+_FILE = {
+    "type": "object",
+    "properties": {
+        FILE_KEY: {
+            "type": "string",
+            "minLength": 1,
+            "description": "A path from this file. It stands for that file's text, or its JSON or YAML data.",
+        }
+    },
+    "required": [FILE_KEY],
+    "additionalProperties": False,
+}
+_NOTES = ("description", "default")
+_IN_A_LIST = "List"
 
 
 class _AsRead(GenerateJsonSchema):
@@ -25,11 +41,46 @@ class _AsRead(GenerateJsonSchema):
 
 
 def profile_schema() -> JsonObject:
-    return _titled("Vigilo run profile", Profile.model_json_schema(schema_generator=_AsRead))
+    schema = _with_files(Profile.model_json_schema(schema_generator=_AsRead))
+    schema["$defs"]["File"] = _FILE
+    return _titled("Vigilo run profile", schema)
 
 
 def dataset_schema() -> JsonObject:
-    return _titled("Vigilo dataset", DatasetFile.model_json_schema(schema_generator=_AsRead))
+    """One schema serves both forms, since `properties` says nothing of a list, nor `items` of a mapping."""
+    schema = DatasetFile.model_json_schema(schema_generator=_AsRead)
+    # Only a list may name files, so it has definitions of its own.
+    case = _with_files(
+        StreamedCase.model_json_schema(ref_template=f"#/$defs/{_IN_A_LIST}{{model}}", schema_generator=_AsRead)
+    )
+    schema["$defs"] |= {_IN_A_LIST + name: each for name, each in case.pop("$defs", {}).items()} | {"File": _FILE}
+    case |= {"title": "Case", "description": "A test case."}
+    return _titled("Vigilo dataset", schema | {"type": ["object", "array"], "items": _or_file(case)})
+
+
+def _with_files(schema: Json) -> Json:
+    """Lets `{$file: path}` stand for any value within the one that `schema` describes."""
+    if not isinstance(schema, dict):
+        return schema
+    changed = dict(schema)
+    for keyword, inner in schema.items():
+        if keyword == "properties":
+            changed[keyword] = {name: _or_file(_with_files(each)) for name, each in inner.items()}
+        elif keyword in ("items", "additionalProperties") and inner is not False:
+            changed[keyword] = _or_file(_with_files(inner))
+        elif keyword == "$defs":
+            changed[keyword] = {name: _with_files(each) for name, each in inner.items()}
+        elif keyword in ("anyOf", "oneOf", "allOf"):
+            changed[keyword] = list(map(_with_files, inner))
+    return changed
+
+
+def _or_file(schema: Json) -> JsonObject:
+    """The notes stay outermost, where editors look for them."""
+    schema = {} if schema is True else schema
+    rest = {key: value for key, value in schema.items() if key not in _NOTES}
+    choices = rest["anyOf"] if list(rest) == ["anyOf"] else [rest]
+    return {**{key: schema[key] for key in _NOTES if key in schema}, "anyOf": [*choices, {"$ref": "#/$defs/File"}]}
 
 
 def _titled(title: str, schema: JsonObject) -> JsonObject:

@@ -53,8 +53,9 @@ class DelimitedDataset(TableDataset):
 
     def _check_shape(self, cells: list[str], line: int) -> None:
         count, width = len(cells), self._width
-        other = "the header" if self._header.is_written else "the first row"
-        if count < self._least_width or (count > width and "".join(cells[width:]).strip()):
+        # With no header, a row of another width is the only sign of a separator in a cell without quotes.
+        other, least = ("the header", self._least_width) if self._header.is_written else ("the first row", width)
+        if count < least or (count > width and "".join(cells[width:]).strip()):
             message = f"the row has {count} {'cell' if count == 1 else 'cells'} and {other} has {width}"
             raise InputError(Problem(message, f"Give it one for each column. {_QUOTING}"))
         if joined := _merged_row_count(cells, self._layout, self._least_width, self._input_column):

@@ -62,11 +62,11 @@ class CaseField:
         """
         if isinstance(value, str) and (value := self._from_text(value)) is None:
             return
-        *parents, last = self.path
+        path: KeyPath = self.path
         parent: Json = record
-        for key in parents:
+        for key in path[:-1]:
             parent = parent.setdefault(key, {})
-        parent[last] = value
+        parent[path[-1]] = value
 
     def _from_text(self, text: str) -> Json:
         # As text, a list of calls would be taken for the name of one tool, and pass a check that forbids them.

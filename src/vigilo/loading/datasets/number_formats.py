@@ -18,9 +18,9 @@ _TOKEN = re.compile(
     | \[\$(?P<currency>[^]-]*)(?:-(?P<locale>[^]]+))?\]
     | \[(?P<condition>(?:<=|>=|<>|[<>=])-?\d+(?:\.\d+)?)\]
     | (?P<general>general) | (?P<text>@)
-    | (?P<time>\[(?:h+|m+|s+)\]|am/pm|a/p|y+|m+|d+|h+|s+(?:\.0{1,3})?)
+    | (?P<time>\[(?:h+|m+|s+)\]|am/pm|y+|m+|d+|h+|s+(?:\.0{1,3})?)
     | (?P<number>e[+-]0+|[0#?.,%])
-    | (?P<unknown>[]["\\_*begn])
+    | (?P<unknown>a/p|[]["\\_*begn])
     | (?P<end>;)
     | (?P<literal>.)
     """,
@@ -197,7 +197,9 @@ def _fixed(number: Decimal, tokens: list[_Token]) -> tuple[str, bool]:
 
 def _moment(number: Decimal, section: _Section, epoch: datetime) -> str:
     codes = [text.lower() for kind, text in section.tokens if kind == "time"]
-    if number < 0 or any(kind == "number" and text not in ".," for kind, text in section.tokens):
+    if not 0 <= number <= (datetime.max - epoch).days + 1 or any(
+        kind == "number" and text not in ".," for kind, text in section.tokens
+    ):
         raise FormatError(_UNSUPPORTED)
     seconds = _rounded(number * 86400, max(len(code.partition(".")[2]) for code in codes))
     is_english = not section.locale or bool(_ENGLISH.fullmatch(section.locale))
@@ -216,9 +218,9 @@ def _time_part(codes: list[str], index: int, seconds: Decimal, epoch: datetime, 
         return f"{int(seconds) // _SECONDS[unit]:0{width}}"
     hour, minute, second = int(seconds) // 3600 % 24, int(seconds) // 60 % 60, int(seconds) % 60
     if unit == "a":
-        return code.upper().split("/")[hour >= 12]
+        return "AM" if hour < 12 else "PM"
     if unit == "h":
-        return f"{(hour % 12 or 12) if any('/' in each for each in codes) else hour:0{min(width, 2)}}"
+        return f"{(hour % 12 or 12) if 'am/pm' in codes else hour:0{min(width, 2)}}"
     if unit == "s" or is_minute:
         decimals = f"{seconds % 1:.{len(fraction)}f}"[1:]
         return f"{minute if is_minute else second:0{min(width, 2)}}{decimals}"
