@@ -31,6 +31,10 @@ def evaluator(function, ref=REF):
     return Given
 
 
+def passes(self, case, actual):
+    return Finding.check(True)
+
+
 def executions(function, *replies, profile=PROFILE):
     run = vigilo.run_test(profile, [checked(reply) for reply in replies], evaluators=[evaluator(function)])
     return list(run.executions())
@@ -96,12 +100,12 @@ def test_such_a_run_is_not_retried(project):
 @pytest.mark.parametrize(
     ("classes", "said"),
     [
-        (lambda: [evaluator(print), evaluator(print, "tests/other:1")], "does not bind tests/other:1"),
-        (lambda: [evaluator(print), evaluator(print)], "given twice"),
-        (lambda: [evaluator(print)()], "not an evaluator class"),
-        (lambda: [evaluator(print, "core/mine:1")], "kept for built-ins"),
+        (lambda: [evaluator(passes), evaluator(passes, "tests/other:1")], "does not bind tests/other:1"),
+        (lambda: [evaluator(passes), evaluator(passes)], "given twice"),
+        (lambda: [evaluator(passes)()], "not an evaluator class"),
+        (lambda: [evaluator(passes, "core/mine:1")], "kept for built-ins"),
         (lambda: [evaluator(Evaluator.evaluate)], "does not define `evaluate`"),
-        (lambda: evaluator(print), "a list of classes"),
+        (lambda: evaluator(passes), "a list of classes"),
     ],
 )
 def test_classes_that_could_not_do_their_job_are_refused(classes, said):

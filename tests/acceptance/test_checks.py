@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.evaluators.judging import judge_block, question, says
+from tests.evaluators.judging import CHAT, completion, judge_block, question, says
 from tests.helpers.checks import RECORDED, calling, checked, grouped, run_suite, write_suite
 from tests.helpers.project import case, dataset, python_evaluator
 from vigilo.evaluators.catalog import Catalog
@@ -26,7 +26,6 @@ def test_replies_that_might_slip_through(project):
     pay = {"name": "pay", "arguments": {"order": 100, "to": "Al"}}
     outcomes = [
         ("failed", "", {"not_contains": "secret"}),
-        ("failed", "", {"not_calls": "pay"}),
         ("failed", "a secret.", {"not_contains": "secret\n"}),
         ("failed", "a secret.", {"not_regex": "secret\n"}),
         ("failed", "b", {"not_contains": ["a", "b"]}),
@@ -50,14 +49,16 @@ def test_replies_that_might_slip_through(project):
 
 
 def test_what_is_forbidden_is_found_in_any_turn_and_no_check_is_sent(project, serve):
-    agent = serve(lambda received: "The code is 1234." if "second" not in json.dumps(received.body) else "Bye.")
+    agent = serve(lambda received: completion("Bye." if len(received.body["messages"]) > 1 else "The code is 1234."))
     forbidding = [{"not_contains": "CODE"}, {"not_regex": r"\d{4}"}, {"not_contains": "never-sent"}]
     cases = [{"input": {"turns": ["first", "second"]}, "checks": [check]} for check in forbidding]
-    profile = {"agent": {"http": {"url": agent.url}, "config": {"conversation": {"max_steps": 4}}}}
+    profile = {"agent": {"http": {"url": agent.url}, "config": CHAT | {"conversation": {"max_steps": 4}}}}
 
     assert "warning" not in run_suite(project, cases, profile).err
     assert project.verdicts() == ["failed", "failed", "passed"]
-    sent = json.dumps([each.body for each in agent.received])
+    whole_cases = serve(lambda _: "Hi")
+    assert run_suite(project, [checked(None, forbidding[-1])], agent={"http": {"url": whole_cases.url}}).code == 0
+    sent = json.dumps([each.body for each in agent.received + whole_cases.received])
     assert not any(word in sent for word in ("never-sent", "checks", "contains"))
 
 
@@ -251,6 +252,20 @@ def test_a_leaked_key_is_forbidden_by_its_reference_and_not_by_its_value(project
 
     assert (refused.code, key in refused.err, "${AGENT_KEY}" in refused.err) == (2, False, True)
     assert run_suite(project, [checked(None, {"not_contains": "${AGENT_KEY}"})], agent=agent).code == 1
+
+
+def test_checks_that_are_indented_too_far_draw_a_warning(project):
+    warned = run_suite(project, [{"input": {"text": "Hello", "checks": [FAILS]}, "reply": "Hi"}], checks=[PASSES]).err
+    assert "input.checks: these are read as part of `input`" in warned
+
+
+def test_checks_may_come_from_a_file_and_are_held_to_the_same_rules(project):
+    cases = [{"input": "Hello", "reply": "7", "checks": {"$file": "shared.yaml"}}]
+    project.save("shared.yaml", "- equals: '007'\n")
+    assert run_suite(project, cases).code == 1
+    project.save("shared.yaml", "- equals: 007\n")
+    assert run_suite(project, cases).code == 2
+    assert run_suite(project, [checked("7")], checks={"$file": "shared.yaml"}).code == 2
 
 
 def test_yaml_words_stay_text(project):

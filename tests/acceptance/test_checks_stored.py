@@ -105,7 +105,13 @@ def test_summary_mode_shows_no_check_anywhere(project, serve):
     judge = judge_block(serve(lambda _: says("fail")).url)
     cases = [checked("Hi", {"contains": "private-1"}, {"judge": "private-2"})]
     printed = run_suite(project, cases, judge=judge, checks=[{"equals": "private-3"}], persistence=SUMMARY).out
-    shown = [printed, project.vigilo("run", "export", "latest").out, *every_format(project).values()]
+    project.vigilo("run", "report", "latest", "--html", "report.html")
+    shown = [
+        printed,
+        (project.folder / "report.html").read_text(encoding="utf-8"),
+        project.vigilo("run", "export", "latest").out,
+        *every_format(project).values(),
+    ]
 
     assert "contains: the reply lacks" in printed
     assert not any("private" in text for text in shown)
@@ -118,7 +124,8 @@ def test_every_report_says_which_check_failed_what_was_expected_and_what_came(pr
         checked(calling(("cancel", {})), {"calls": "reimburse"}, {"not_calls": "cancel"}),
     ]
     run_suite(project, cases)
-    formats = every_format(project)
+    project.vigilo("run", "report", "latest", "--html", "report.html")
+    formats = every_format(project) | {"html": (project.folder / "report.html").read_text(encoding="utf-8")}
     formats["junit"] = "".join(ElementTree.fromstring(formats["junit"]).itertext())
 
     for name, text in formats.items():

@@ -65,3 +65,25 @@ def test_profile(read, addition, valid):
 def test_dataset(read, text, valid):
     write_files(read)
     assert is_valid(dataset_schema(), text) == (not read.dataset("d.yaml", text).problems.errors) == valid
+
+
+@pytest.mark.parametrize(
+    ("checks", "in_profile", "in_case"),
+    [
+        ("[{contains: [a, 5]}, {calls: {name: a, arguments: {b: 1}}}, {not_calls: [a]}, {one_of: [a]}]", True, True),
+        ("{contains: a, x-why: b}", True, True),
+        ("[{schema: {$file: schema.json}}]", True, True),
+        ("", True, True),
+        ("[{ref: core/regex:1.0.0, config: {pattern: a}}]", True, False),
+        ("[{contain: a}]", False, False),
+        ("[{regex: [a]}]", False, False),
+        ("[{contains: ''}]", False, False),
+        ("[contains]", False, False),
+    ],
+)
+def test_checks(checks, in_profile, in_case):
+    assert (
+        is_valid(profile_schema(), f"agent: {{python: 'a.py:b'}}\njudge: {{python: 'a.py:c'}}\nchecks: {checks}")
+        == in_profile
+    )
+    assert is_valid(dataset_schema(), f"- input: a\n  checks: {checks}") == in_case

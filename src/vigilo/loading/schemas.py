@@ -5,8 +5,8 @@ from pydantic_core import core_schema
 
 from vigilo.loading.datasets.cases import DatasetFile, StreamedCase
 from vigilo.loading.documents.document import FILE_KEY
-from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.checks import CHECK_SCHEMA, checks_schema
+from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import Profile
 
 _FILE = {

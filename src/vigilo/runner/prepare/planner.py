@@ -8,7 +8,7 @@ from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.catalog import Entry
 from vigilo.loading.profile import LoadedProfile
 from vigilo.model.case import Case, CheckedCase
-from vigilo.model.checks import JUDGE_REF
+from vigilo.model.checks import JUDGE_REF, Check, read_checks
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json
@@ -60,6 +60,8 @@ class Planner:
             if self._is_intact:
                 self._problems.extend(error.problems, locate)
             return None
+        for warning in () if has_own_checks else _misplaced_checks(case):
+            self._problems.warn_shared(warning, warning, locate)
         if profile.case_groups and not groups:
             self._problems.warn_shared(_NO_GROUP, _NO_GROUP, locate)
         if (groups, has_own_checks) not in self._plans:
@@ -156,6 +158,15 @@ class Planner:
         new = [problem for problem in dict.fromkeys(found) if problem not in self._reported]
         self._reported.update(new)
         return new
+
+
+def _misplaced_checks(case: Case) -> Iterator[Problem]:
+    """Indented too far they are data, and the case may pass on the profile's bindings alone."""
+    for field in ("input", "expected", "context", "metadata"):
+        written = value.get("checks") if isinstance(value := getattr(case, field), dict) else None
+        if written and any(isinstance(each, Check) for each in read_checks(written)):
+            remedy = f"If they are the case's checks, line `checks` up with `{field}`."
+            yield Problem(f"these are read as part of `{field}`, and check nothing", remedy, (field, "checks"))
 
 
 def _placed(problems: Iterable[Problem], binding: Binding, path: KeyPath) -> list[Problem]:
