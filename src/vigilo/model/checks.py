@@ -1,5 +1,6 @@
 """Checks such as `contains: refunded`, each of which is a short way to bind a built-in evaluator."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -14,6 +15,9 @@ from vigilo.model.jsonvalue import Json, JsonObject, parse
 DIMENSION = "checks"
 JUDGE_REF = "core/llm-judge:1.0.0"
 MAX_CHECKS = 1000
+
+# The built-in finds the other patterns that match everything, but tries none that has an anchor.
+_ONE_ANCHOR = re.compile(r"(\(\?[a-z]+\))?(\^(\.\*)?|(\.\*)?\$)")
 
 
 def _unusable(value: Json, flaw: str, remedy: str) -> InputError:
@@ -59,6 +63,8 @@ def _pattern(value: Json) -> str:
     if "\b" in _text(value):
         remedy = r"In YAML, put a pattern in single quotes. In JSON, write `\\b`, and in Python, `r'…'`."
         raise _unusable(value, r"holds a backspace, which is what `\b` means between double quotes", remedy)
+    if _ONE_ANCHOR.fullmatch(value):
+        raise _unusable(value, "matches every reply", "Make it match at least one character.")
     return str(_without_last_line_break(value))
 
 

@@ -58,7 +58,10 @@ def absent(selector: Selector, actual: AgentOutput, expected: Json = MISSING) ->
         reason += f"; to read the body's other fields, set `agent.response.structured: {path}`"
         detail = f"Not read: {listed(keys, ', ')}."
     elif selector.field == "text" and actual.structured is not None:
-        detail = "The reply is JSON, not text: point `actual_path` into `$.actual.structured`."
+        detail = (
+            "The reply is JSON, not text. Name its text in `agent.response.text`, use the `json` check, "
+            "or point `actual_path` into `$.actual.structured`."
+        )
     elif instead is None and "tool_calls" not in actual.unread and actual.tool_calls:
         detail = f"It only calls tools: {listed([call['name'] for call in actual.tool_calls], ', ')}."
     return Finding.check(False, reason=reason, evidence=compared(expected, instead, detail))
