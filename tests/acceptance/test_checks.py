@@ -197,6 +197,7 @@ def test_a_function_can_be_the_judge(project):
         ("checks:\n  - number: many", 4, "holds no number"),
         ("checks:\n  - regex: '('", 4, "not a regular expression"),
         ("checks:\n  - regex: '^.*'", 4, "matches every reply"),
+        ("checks:\n  - number: '#DIV/0!'", 4, "holds no number"),
         ("checks:\n  - not_calls: []", 4, "forbids no call"),
         ("checks:\n  - not_calls: pay, cancel", 4, "comma"),
         ("checks:\n  - not_calls: {name: ship, arguments: {zip: 01234}}", 4, "in quotes"),

@@ -49,7 +49,8 @@ class ToleranceCheck(GivenValueCheck):
 
     def read_expected(self, value: Json) -> Decimal:
         number = number_in(value, self.decimal_mark)
-        if number is None:
+        # Of a spreadsheet's errors, this one alone has a digit.
+        if number is None or value == "#DIV/0!":
             raise UnusableError("holds no number", "Give a number, or point `config.expected_path` at one.")
         if number.value is None:
             flaw = f"would be read as {quote(number.written)}, which is not one number, or can be read in two ways"
