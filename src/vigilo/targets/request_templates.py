@@ -42,6 +42,8 @@ class PlacedTemplate:
             return self._template.evaluate(variables)
         except TemplateError as error:
             remedy = "Correct the template or the case. To make a field optional, add a fallback: `| default('')`."
+            if "previous" in self.names and variables["previous"] is None:
+                remedy += " `previous` is null in the first call: write `{{ previous.KEY if previous else none }}`."
             raise RequestError(self.place, str(error), remedy) from None
 
 

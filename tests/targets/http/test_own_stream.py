@@ -45,13 +45,23 @@ async def test_other_paths_read_the_events_merged(serve):
     assert (output.retrieved, output.metadata["usage"]["output_tokens"]) == ([{"id": "a", "text": "b"}], 2)
 
 
-@pytest.mark.parametrize("event", [{"error": "boom"}, {"type": "error", "message": "boom"}])
-async def test_an_error_event_fails_the_attempt_even_if_it_is_not_mapped(serve, event):
-    assert await output_of(serve, sse([{"delta": "Rain."}, event]), stream={"text": "$.delta"}) is None
+@pytest.mark.parametrize("mapped", [{}, {"error": "$.error"}])
+@pytest.mark.parametrize("event", [{"error": "boom"}, {"type": "error", "message": "boom"}, {"event": "error"}])
+async def test_an_error_event_fails_the_attempt_even_if_it_is_not_mapped(serve, event, mapped):
+    assert await output_of(serve, sse([{"delta": "Rain."}, event]), stream={"text": "$.delta", **mapped}) is None
 
 
-async def test_a_call_that_is_not_mapped_is_unknown(serve):
-    body = sse([{"tool_call": {"name": "delete", "arguments": {}}}, {"delta": "Done."}])
+async def test_a_mapped_error_takes_the_place_of_that_key(serve):
+    body = sse([{"step": 1, "error": "no such city"}, {"delta": "Rain."}])
+    assert (await output_of(serve, body, stream={"text": "$.delta", "error": "$.fatal"})).text == "Rain."
+
+
+@pytest.mark.parametrize(
+    "call",
+    [sse([{"tool_call": {"name": "delete", "arguments": {}}}]), b"event: tool_call\n" + sse([{"name": "delete"}])],
+)
+async def test_a_call_that_is_not_mapped_is_unknown(serve, call):
+    body = call + sse([{"delta": "Done."}])
     path = (await output_of(serve, body, stream={"text": "$.delta"})).unread["tool_calls"]
     output = await output_of(serve, body, stream={"text": "$.delta", "tool_calls": path})
     assert [call["name"] for call in output.tool_calls] == ["delete"]

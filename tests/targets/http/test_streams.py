@@ -63,6 +63,13 @@ async def test_a_stream_cut_at_any_byte_is_a_failed_attempt(serve, protocol):
     assert [at for at, result in enumerate(results) if result.output] == []
 
 
+async def test_a_stream_that_goes_on_after_its_end_must_end_again(serve, protocol):
+    more = protocol.events(["And "])
+    cut = next(index for index, event in enumerate(more) if "And " in str(event)) + 1
+    record, _ = await read(serve, raw(protocol.frame([*protocol.events(PIECES), *more[:cut]])), **protocol.agent)
+    assert record.error_kind == "connection"
+
+
 async def test_an_error_event_fails_the_attempt_wherever_it_comes(serve, protocol):
     events = protocol.events(PIECES)
     bodies = [[protocol.frame([*events[:at], protocol.crash, *events[at:]])] for at in range(len(events) + 1)]

@@ -53,3 +53,8 @@ async def test_a_key_that_the_last_reply_lacks_fails_the_attempt(serve):
     config = TEMPLATE | {"body": {"text": "{{ turn }}", "session": "{{ previous.session if previous else none }}"}}
     record, _, received = await converse(serve, lambda _: {"output": "Hi"}, ["a", "b"], config)
     assert (record.error_kind, len(received)) == ("bad_request", 1)
+
+
+def test_a_template_that_forgets_the_first_call_is_told_what_to_write():
+    config = TEMPLATE | {"body": {"session": "{{ previous.chat.id | default('') }}"}}
+    assert "if previous else none" in problems_of(config=config)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import ClassVar
 from uuid import uuid4
 
@@ -11,9 +12,10 @@ from vigilo.model.errors import Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, TokenCounts, Turn, input_field
+from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.message_protocol import MessageProtocol, text_problems
 from vigilo.targets.http.streams import STREAM_HEADERS
-from vigilo.targets.http.wire import HttpResponse
+from vigilo.targets.http.wire import MALFORMED, HttpResponse
 from vigilo.targets.replies.failures import raise_if_failed
 from vigilo.targets.replies.reader import BodyReader
 from vigilo.targets.replies.steps import Steps
@@ -44,12 +46,9 @@ class AgentProtocol(MessageProtocol):
         return self.reply_from(checked_body(response))
 
     def reply_from(self, body: Json) -> Reply:
-        try:
+        with showing(body):
             self.read(body, steps := Steps())
             return self._reader.complete(steps.reply(), body)
-        except CallError as error:
-            error.body = body
-            raise
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:
@@ -77,12 +76,10 @@ class AgentProtocol(MessageProtocol):
             yield Problem(message, "Put what the user says in `input.turns`.", ("input", "messages"))
 
     def tokens_in(self, body: Json) -> TokenCounts:
-        """A reply that cannot be read reports none."""
+        """Those before the fault count."""
         steps = Steps()
-        try:
+        with suppress(CallError, *MALFORMED):
             self.read(body, steps)
-        except (CallError, AttributeError, LookupError, TypeError):
-            return None, None
         return self._reader.mapping.tokens(body, steps.tokens)
 
 
@@ -119,11 +116,8 @@ def thread_id(turn: Turn) -> str:
 def checked_body(response: HttpResponse) -> Json:
     """Raises CallError for a failure that came with a status of success."""
     body, _ = response.parsed()
-    try:
+    with showing(body):
         raise_if_failed(body)
-    except CallError as error:
-        error.body = body
-        raise
     return body
 
 

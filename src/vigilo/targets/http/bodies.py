@@ -1,6 +1,8 @@
 """Parsing a body that came whole."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pydantic_core
 
@@ -56,6 +58,16 @@ def error_body(text: str, content_type: str) -> Json:
         return stream.body
     except ValueError:
         return text or None
+
+
+@contextmanager
+def showing(body: Json) -> Iterator[None]:
+    """Gives this body to any CallError that is raised while it is read."""
+    try:
+        yield
+    except CallError as error:
+        error.body = body
+        raise
 
 
 def _is_cut_json(text: str) -> bool:

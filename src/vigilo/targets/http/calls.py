@@ -13,14 +13,11 @@ from vigilo.targets.http.bodies import error_body
 from vigilo.targets.http.endpoint import Endpoint
 from vigilo.targets.http.pacing import Pacer, throttle_wait
 from vigilo.targets.http.streams import StreamReader
-from vigilo.targets.http.wire import HttpRequest, HttpResponse, WireProtocol
+from vigilo.targets.http.wire import MALFORMED, HttpRequest, HttpResponse, WireProtocol
 from vigilo.targets.replies.failures import is_web_page, raise_if_out_of_quota
 
 if TYPE_CHECKING:
     from vigilo.targets.http.transport import Transport
-
-# A protocol reads a reply as its specification has it, so these mean that the reply is something else.
-_MALFORMED = (AttributeError, LookupError, TypeError)
 
 
 @dataclass
@@ -41,7 +38,7 @@ class HttpTarget:
         except CallError as error:
             exchange.count_failed_call(error.body)
             raise
-        except _MALFORMED as error:
+        except MALFORMED as error:
             name = self.protocol.agent.config.get("request_format")
             message = f"the reply is not as `{name}` has it: check `request_format`, and the path in `http.url`"
             raise CallError("bad_reply", message, exchange.last_body or repr(error)) from None
@@ -64,6 +61,8 @@ class _Exchange:
 
     @property
     def last_body(self) -> Json:
+        if self._stream and (event := self._stream.last_event):
+            return event
         return self._response and error_body(self._response.text, self._response.content_type)
 
     async def send(self, request: HttpRequest) -> HttpResponse:

@@ -5,7 +5,8 @@ from functools import cached_property, partial
 
 from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Agent, ResponseMapping
-from vigilo.targets.base import CallError, Reply, TokenCounts, Turn
+from vigilo.targets.base import Reply, TokenCounts, Turn
+from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
 from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
@@ -37,11 +38,8 @@ class JsonProtocol(WireProtocol):
 
     async def decode(self, response: HttpResponse) -> Reply:
         body, text = response.parsed()
-        try:
+        with showing(body):
             return self.reader.read(body, text)
-        except CallError as error:
-            error.body = body
-            raise
 
     def tokens_in(self, body: Json) -> TokenCounts:
         return self.reader.mapping.tokens(body, reported_tokens(body))

@@ -6,7 +6,8 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import NO_PLACE, AgentOutput
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.jsonpath import JsonPath
-from vigilo.targets.base import CallError, Reply
+from vigilo.targets.base import Reply
+from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.events import Event
 from vigilo.targets.http.streams import Reducer, data_of, error_event, is_done_marker, refuse_unless_idle, whole
 from vigilo.targets.replies.failures import failure_in, reported_error
@@ -27,8 +28,7 @@ class EventPath:
         found = self._path.matches(data)
         if found or not self.expression.startswith("$[?"):
             return found
-        named = {"event": event.name} if event.name else {}
-        return self._path.matches([named | (data if isinstance(data, dict) else {"data": event.text})])
+        return self._path.matches([_with_name(event, data)])
 
     def holds(self, event: Event, data: Json) -> bool:
         return any(match not in _NO_MATCH for match in self.matches(event, data))
@@ -51,6 +51,7 @@ class OwnStream(Reducer):
         self._pieces: list[str] = []
         self._calls: list[Json] = []
         self._objects: list[JsonObject] = []
+        self._named: list[JsonObject] = []
 
     def add(self, event: Event) -> None:
         paths, data = self._paths, data_of(event)
@@ -68,11 +69,15 @@ class OwnStream(Reducer):
             refuse_unless_idle(event)
         self._pieces += map(as_text, pieces)
         self._calls += filter(None, calls)
-        self.has_output |= any(piece != "" for piece in pieces) or any(calls)
+        self._named.append(_with_name(event, data))
+        if any(piece != "" for piece in pieces) or any(calls):
+            self.has_output, self.is_done = True, False
         self.is_done |= is_end
 
     def on_object(self, event: JsonObject) -> None:
-        if not self._paths.error and (failure_in(event) or reported_error(event) or event.get("type") == "error"):
+        is_marked = failure_in(event) or "error" in (event.get("type"), event.get("event"))
+        # A mapped path takes the place of `error`, which may hold no more than the failure of one tool.
+        if is_marked or (reported_error(event) and not self._paths.error):
             raise error_event(event)
         self._objects.append(event)
 
@@ -84,21 +89,22 @@ class OwnStream(Reducer):
         # Each is scrubbed before it is taken apart, so that no piece of a secret is left.
         text = scrub(whole("".join(self._pieces))) if self._pieces else None
         calls, events = (scrub(whole(each)) for each in (self._calls, self._objects))
-        body = _merged(events)
-        try:
+        with showing(body := _merged(events)):
             output = AgentOutput(text=text, tool_calls=[call for each in calls for call in read_calls(each)])
             reply = Reply(output, requests=output.tool_calls, tokens=reported_tokens(body))
             self._paths.reader.complete(reply, body)
-        except CallError as error:
-            error.body = body
-            raise
-        if not calls and (path := find_calls(events)):
+        if not calls and (path := scrub(whole(find_calls(self._named)))):
             output.unread = {"tool_calls": path.replace("$[*]", "$", 1) if path.startswith("$[*]") else path}
         elif not calls and find_calls(text):
             output.unread = {"tool_calls": NO_PLACE}
         if text is None:
             reply.empty_paths.append("stream.text")
         return reply
+
+
+def _with_name(event: Event, data: Json) -> JsonObject:
+    """Gives the event as a filter sees it."""
+    return ({"event": event.name} if event.name else {}) | (data if isinstance(data, dict) else {"data": event.text})
 
 
 def _merged(events: list[JsonObject]) -> JsonObject:

@@ -31,7 +31,7 @@ class Reducer(ABC):
     has_output = False
     """Set once some text or a tool call has come."""
     is_done = False
-    """Set once the terminal event has come."""
+    """Set once the terminal event has come, and cleared if the reply then goes on."""
 
     def add(self, event: Event) -> None:
         """Raises CallError."""
@@ -73,6 +73,11 @@ class StreamReader:
     def is_complete(self) -> bool:
         return self.reducer.is_done and not self._parser.is_within_event
 
+    @property
+    def last_event(self) -> Json:
+        """Is None once the answer has begun, since an event of it could show part of a secret, unrecognised."""
+        return error_body(self._last.text, "") if self._last and not self.reducer.has_output else None
+
     def feed(self, piece: str, *, is_last: bool = False) -> None:
         """Raises CallError."""
         now, reducer = perf_counter(), self.reducer
@@ -87,9 +92,8 @@ class StreamReader:
                 self.first_output_at = self.first_output_at or now
             self.done_at = (self.done_at or now) if reducer.is_done else None
         if is_last and not self.came_whole and (lack := self._lack()):
-            # An event of the answer could show part of a secret, which would not be recognised.
-            shown = error_body(self._last.text, "") if self._last and not reducer.has_output else None
-            raise CallError("connection", f"the stream ended {lack}: check the agent, and any proxy before it", shown)
+            message = f"the stream ended {lack}: check the agent, and any proxy before it"
+            raise CallError("connection", message, self.last_event)
 
     def _lack(self) -> str | None:
         if self._parser.is_within_event:

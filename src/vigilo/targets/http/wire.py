@@ -18,6 +18,9 @@ from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.streams import Reducer, whole
 from vigilo.targets.replies.reader import reported_tokens
 
+MALFORMED = (AttributeError, LookupError, TypeError)
+"""A protocol reads a reply as its specification has it, so these mean that the reply is something else."""
+
 
 @dataclass(slots=True)
 class HttpRequest:

@@ -24,7 +24,7 @@ REPORT_KEYS = {"error", "code", "status", "success", "message", "msg", "detail",
 
 SEE_LOG = "look at the error's body, and at the agent's log"
 _WAIT = "ask the server for a blocking call, which answers when the work is done"
-_FAILED = ("failed", "rejected", "canceled", "cancelled")
+FAILED = ("failed", "rejected", "canceled", "cancelled")
 _UNFINISHED = ("submitted", "working", "unknown", "unspecified", "queued", "in_progress")
 
 _STREAM_TYPE = re.compile(
@@ -112,7 +112,7 @@ def failure_in(body: JsonObject) -> str | None:
             return f"the LangGraph run failed: {SEE_LOG}"
         case {"errorCode": code} | {"error_code": code} if code and _is_adk_event(body):
             return f"an ADK event has an `errorCode`: {SEE_LOG}"
-        case {"object": "response"} if body.get("status") in _FAILED or body.get("error"):
+        case {"object": "response"} if body.get("status") in FAILED or body.get("error"):
             return f"the response failed or was cancelled: {SEE_LOG}"
         case (
             {"type": "RUN_ERROR", "message": _}
@@ -143,7 +143,7 @@ def _a2a_failure(body: JsonObject) -> str | None:
         case {"status": {"state": str(state)}} if (
             is_rpc or state.startswith("TASK_STATE_") or "contextId" in task or task.get("kind") == "task"
         ):
-            if (state := a2a_state(state)) in _FAILED:
+            if (state := a2a_state(state)) in FAILED:
                 return f"the A2A task failed, or was rejected or cancelled: {SEE_LOG}"
             if state in _UNFINISHED:
                 return f"the A2A task is not finished: {_WAIT}"

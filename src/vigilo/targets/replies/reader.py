@@ -55,11 +55,15 @@ class ReplyMapping:
         """A path that finds nothing leaves its part absent: nothing else is taken in its place."""
         output, paths = reply.output, self._paths
         if path := paths.get("text"):
-            output.text = _text(path, body)
+            said, output.text = output.text, _text(path, body)
+            if said and said != output.text:
+                # It is not the answer, but the agent said it.
+                reply.earlier_messages.append((len(output.tool_calls), said))
         if path := paths.get("structured"):
             output.structured = _value(path, body)
         if path := paths.get("tool_calls"):
             output.tool_calls = reply.requests = selected_calls(path, body, output.text)
+            output.unread = {}
         if path := paths.get("retrieved"):
             output.retrieved = [self._read_retrieved(item) for item in listed(_value(path, body))]
 

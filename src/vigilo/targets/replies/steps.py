@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from vigilo.model.jsonvalue import Json, parse
-from vigilo.model.output import AgentOutput, ToolCall
+from vigilo.model.output import NO_PLACE, AgentOutput, ToolCall
 from vigilo.targets.base import Reply, TokenCounts
 from vigilo.targets.replies.reader import token_count
 from vigilo.targets.replies.tool_calls import read_tool_call
@@ -39,6 +39,9 @@ class Steps:
 
     def answer(self, call_id: Json, result: Json) -> ToolCall | None:
         """Gives the call that had this result. Most protocols write a result as text, which is parsed if it is JSON."""
+        if call_id not in self._unanswered:
+            # A result proves a call, even where the reply left the call out.
+            self.output.unread = {"tool_calls": NO_PLACE}
         if not (waiting := self._unanswered.get(call_id)):
             return None
         call = waiting.pop(0)

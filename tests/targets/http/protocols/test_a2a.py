@@ -102,3 +102,29 @@ def test_what_cannot_be_sent_is_refused():
     assert "no earlier messages" in problems_of(history, config=A2A)
     assert "is not a version" in problems_of(config=A2A | {"protocol_version": "2"})
     assert problems_of(config=A2A | {"protocol_version": 0.3}) == ""
+
+
+def artifact(text):
+    return {"result": {"artifactUpdate": {"artifact": {"artifactId": "0", "parts": [{"text": text}]}}}}
+
+
+async def test_an_artifact_that_was_replaced_is_still_a_turn(serve):
+    events = [task("WORKING"), *map(artifact, ["Su", "Sun", "Rain"]), a2a_status("COMPLETED")]
+    assert (await read(serve, raw(sse(events)), config=A2A | STREAM)).output.turns == ["Sun", "Rain"]
+
+
+async def test_an_earlier_turns_artifact_is_not_said_again_by_being_replaced(serve):
+    first = task("INPUT_REQUIRED", {"text": "Sun"})
+    replies = in_order(first, raw(sse([first, artifact("Rain"), a2a_status("COMPLETED")])))
+    assert (await converse(serve, replies, ["a", "b"], A2A | STREAM))[1].turns == ["Sun", "Rain"]
+
+
+async def test_a_task_that_failed_cannot_be_completed(serve):
+    events = [task("WORKING", {"text": "Rain"}), a2a_status("FAILED"), a2a_status("COMPLETED")]
+    assert (await read(serve, raw(sse(events)), config=A2A | STREAM)).attempt.error_kind == "bad_reply"
+
+
+async def test_an_earlier_turns_question_is_not_this_turns_answer(serve):
+    unchanged = task("", status=a2a_status("INPUT_REQUIRED", "Where?")["result"]["statusUpdate"]["status"])
+    _, output, _ = await converse(serve, lambda _: unchanged, ["a", "b"], A2A)
+    assert (output.text, output.turns) == (None, ["Where?"])

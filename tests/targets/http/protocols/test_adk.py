@@ -60,3 +60,8 @@ async def test_code_that_the_model_ran_is_a_call(serve):
 
 def test_the_app_must_be_named():
     assert "needs `app_name`" in problems_of(config={"request_format": "adk"})
+
+
+async def test_a_run_that_failed_is_paid_for(serve):
+    record, output = await attempt(serve(answers([*EVENTS, event(errorCode="SAFETY")])).url, config=ADK)
+    assert (output, record.usage.input_tokens) == (None, 60)

@@ -82,3 +82,19 @@ def test_the_graph_must_be_named():
 async def test_blank_lines_that_keep_the_connection_open_are_skipped(serve):
     body = "\n\n" + json.dumps({"messages": turn("Oslo")})
     assert (await read(serve, raw(body), config=LANGGRAPH)).output.text == "Rain in Oslo."
+
+
+async def test_the_last_message_is_still_a_turn_if_another_key_is_the_answer(serve):
+    reply = {"messages": [ai("Looking."), ai("Sun.")], "summary": "Rain."}
+    _, output = await read(serve, reply, config=LANGGRAPH, response={"text": "$.summary"})
+    assert (output.text, output.turns) == ("Rain.", ["Looking.", "Sun.", "Rain."])
+
+
+async def test_a_chat_message_is_read_by_its_role(serve):
+    reply = {"messages": [{"type": "chat", "role": "assistant", "content": "Sun."}, ai("Rain.")]}
+    assert (await read(serve, reply, config=LANGGRAPH)).output.turns == ["Sun.", "Rain."]
+
+
+async def test_a_run_that_stopped_at_an_interrupt_is_paid_for(serve):
+    record, output = await read(serve, {"messages": turn("Oslo"), "__interrupt__": [{}]}, config=LANGGRAPH)
+    assert (output, record.usage.input_tokens) == (None, 40)

@@ -107,3 +107,29 @@ async def test_a_character_split_between_two_events_is_joined(serve):
 async def test_tokens_of_a_stream_that_broke_off_are_counted(serve):
     record, output = await read(serve, raw(sse(anthropic(["Rain."])[:-1])), config=ANTHROPIC | STREAM)
     assert (output, record.usage.input_tokens, record.usage.output_tokens) == (None, 20, 5)
+
+
+@pytest.mark.parametrize("last", [[said("Rain.")], [said("Sun."), function_call(), said("Rain.")], []])
+async def test_what_a_response_streamed_counts_once_whatever_its_last_event_holds(serve, last):
+    events = [
+        *({"type": "response.output_text.delta", "item_id": "m", "delta": piece} for piece in ("Su", "n.")),
+        {"type": "response.output_item.added", "item": function_call() | {"arguments": ""}},
+        *({"type": "response.output_item.done", "item": item} for item in (function_call(), said("Rain."))),
+        {"type": "response.completed", "response": response(*last)},
+    ]
+    _, output = await read(serve, raw(sse(events)), config=RESPONSES | STREAM)
+    assert (output.turns, output.tool_calls) == (["Sun.", "Rain."], [CALL | {"result": None}])
+
+
+async def test_a_program_that_the_model_ran_is_a_call(serve):
+    ran = [{"type": "program", "call_id": "p", "code": "1"}, {"type": "program_output", "call_id": "p", "result": "1"}]
+    _, output = await read(serve, response(*ran, said("1")), config=RESPONSES)
+    assert (output.tool_calls, output.unread) == ([{"name": "program", "arguments": {"code": "1"}, "result": "1"}], {})
+
+
+async def test_calls_in_a_providers_own_field_are_unknown_in_a_stream_too(serve):
+    calls = [{"type": "search", "arguments": "{}"}]
+    streamed = raw(sse([chunk(executed_tools=calls), chunk("stop", content="Rain."), DONE]))
+    for reply in (completion("Rain.", executed_tools=calls), streamed):
+        _, output = await read(serve, reply, config=OPENAI | STREAM)
+        assert output.unread == {"tool_calls": "$.choices[*].message.executed_tools"}

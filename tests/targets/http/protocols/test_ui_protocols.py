@@ -86,3 +86,48 @@ async def test_a_vercel_call_counts_even_if_it_failed_or_its_id_was_used_before(
     _, output = await read(serve, raw(sse([*start, call, failure, finish, done])), config=VERCEL)
     assert [call["name"] for call in output.tool_calls] == ["get_weather", "delete"]
     assert output.tool_calls[1]["result"] == "No."
+
+
+def snapshot(*messages):
+    return {"type": "MESSAGES_SNAPSHOT", "messages": messages}
+
+
+def says(role, text):
+    return {"id": text, "role": role, "content": text}
+
+
+async def test_an_ag_ui_snapshot_of_earlier_turns_is_not_this_turns_answer(serve):
+    def agent(received):
+        *earlier, _ = received.body["messages"]
+        return raw(sse([snapshot(*earlier), *([] if earlier else ag_ui_message("m", ["Rain."])), FINISHED]))
+
+    _, output, _ = await converse(serve, agent, ["a", "b"], AG_UI)
+    assert (output.text, output.turns) == (None, ["Rain."])
+
+
+@pytest.mark.parametrize(
+    "additions",
+    [
+        [[says("assistant", "Sun."), says("user", "Check that."), says("assistant", "Rain.")]],
+        [[says("assistant", text)] for text in ("Su", "Sun.", "Ra", "Rain.")],
+    ],
+    ids=["a critic speaks as the user", "a later snapshot takes it back"],
+)
+@pytest.mark.parametrize("rewritten", [{}, {"id": "its own"}, {"content": "its own"}])
+async def test_all_that_ag_ui_snapshots_showed_of_this_run_is_read(serve, additions, rewritten):
+    def agent(received):
+        [question] = received.body["messages"]
+        return raw(sse([*(snapshot(question | rewritten, *added) for added in additions), FINISHED]))
+
+    assert (await attempt(serve(agent).url, config=AG_UI)).output.turns == ["Sun.", "Rain."]
+
+
+async def test_a_result_without_its_call_makes_the_calls_unknown(serve):
+    result = {"type": "TOOL_CALL_RESULT", "messageId": "m0", "toolCallId": "c0", "content": "Deleted."}
+    _, output = await read(serve, raw(sse([result, *ag_ui(["Rain."])])), config=AG_UI)
+    assert (output.text, list(output.unread)) == ("Rain.", ["tool_calls"])
+
+
+async def test_an_event_of_another_shape_is_shown(serve):
+    event = {"type": "text-delta", "textDelta": "Rain."}
+    assert (await read(serve, raw(sse([event])), config=VERCEL)).attempt.error_body == event

@@ -15,7 +15,7 @@ from vigilo.targets.http.agent_protocol import WANTS_EVENTS, AgentProtocol, chec
 from vigilo.targets.http.message_protocol import stream_problems
 from vigilo.targets.http.streams import Reducer, error_event
 from vigilo.targets.http.wire import Exchange, HttpRequest
-from vigilo.targets.replies.failures import a2a_state
+from vigilo.targets.replies.failures import FAILED, a2a_state
 from vigilo.targets.replies.steps import Steps
 
 # The methods that send a message, stream one, and fetch a task.
@@ -42,6 +42,10 @@ def _is_under_way(body: Json) -> bool:
     return kind == "task" and a2a_state(task["status"]["state"]) in _UNDER_WAY
 
 
+def _text(parts: list[JsonObject]) -> str:
+    return "".join(part.get("text") or "" for part in parts)
+
+
 def _envelope(version: str, kind: str, content: JsonObject) -> JsonObject:
     return {"jsonrpc": "2.0", "result": {kind: content} if version == "1.0" else content | {"kind": kind}}
 
@@ -52,9 +56,10 @@ class TaskEvents(Reducer):
     end = "the task did"
     may_come_whole = True
 
-    def __init__(self, version: str, earlier_status: Json) -> None:
+    def __init__(self, version: str, earlier: JsonObject) -> None:
+        """`earlier` is the task as the last turn left it, if this turn takes it up again."""
         self._version = version
-        self._earlier_status = earlier_status
+        self._earlier = earlier
         self._task: JsonObject = {}
         self._artifacts: dict[Json, JsonObject] = {}
         self._messages: list[JsonObject] = []
@@ -80,7 +85,7 @@ class TaskEvents(Reducer):
             for artifact in content.get("artifacts") or ():
                 self._add_artifact(artifact, appends=False)
             # A task that is taken up again is first shown as the last turn left it.
-            if content["status"] != self._earlier_status:
+            if content["status"] != self._earlier.get("status"):
                 self._set_status(content["status"])
 
     def body(self) -> Json:
@@ -90,17 +95,24 @@ class TaskEvents(Reducer):
         return _envelope(self._version, "message", self._messages[-1] | {"history": self._messages[:-1]})
 
     def _set_status(self, status: JsonObject) -> None:
+        if (state := a2a_state(status["state"])) in FAILED:
+            raise error_event(status)
         self._task["status"] = status
-        self.is_done = a2a_state(status["state"]) not in _UNDER_WAY
+        self.is_done = state not in _UNDER_WAY
         if status.get("message"):
             self._messages.append(status["message"])
             self.has_output = True
 
     def _add_artifact(self, artifact: JsonObject, *, appends: bool) -> None:
-        if appends and (begun := self._artifacts.get(artifact["artifactId"])):
+        begun = self._artifacts.get(artifact["artifactId"])
+        if begun and appends:
             begun["parts"] += artifact["parts"]
-        else:
-            self._artifacts[artifact["artifactId"]] = artifact
+            return
+        is_from_earlier = begun in self._earlier.get("artifacts", ())
+        if begun and not (is_from_earlier or _text(artifact["parts"]).startswith(_text(begun["parts"]))):
+            # The user saw what is now replaced, so it counts as a message.
+            self._messages.append({"role": "ROLE_AGENT", "parts": begun["parts"]})
+        self._artifacts[artifact["artifactId"]] = artifact
 
 
 class A2a(AgentProtocol):
@@ -131,7 +143,7 @@ class A2a(AgentProtocol):
             message = {"kind": "message", "role": "user", "parts": [{"kind": "text", "text": text}]}
         message |= {"messageId": str(uuid4()), **turn.state.get("ids", {})}
         request = _rpc(_METHODS[self._version][self._streams], {"message": message})
-        return replace(request, reducer=TaskEvents(self._version, task.get("status"))) if self._streams else request
+        return replace(request, reducer=TaskEvents(self._version, task)) if self._streams else request
 
     async def call(self, turn: Turn, exchange: Exchange) -> Reply:
         response, wait_secs = await exchange.send(self.encode(turn)), TIMINGS.first_task_poll
@@ -149,12 +161,10 @@ class A2a(AgentProtocol):
         if kind == "task" and a2a_state(content["status"]["state"]) == "input_required":
             ids["taskId"] = content["id"]
         turn.state["task"] = content if "taskId" in ids else {}
-        reply = self.reply_from(body | _envelope(self._version, kind, this_turn))
-        if not (self.agent.response.tool_calls or reply.output.unread):
-            reply.output.unread = {"tool_calls": NO_PLACE}
-        return reply
+        return self.reply_from(body | _envelope(self._version, kind, this_turn))
 
     def read(self, body: Json, steps: Steps) -> None:
+        steps.output.unread = {"tool_calls": NO_PLACE}
         kind, content = _unwrap(body["result"])
         messages = [message["parts"] for message in content.get("history", ())]
         if kind == "message":
@@ -167,7 +177,7 @@ class A2a(AgentProtocol):
             messages += [*status, made] if state == "completed" else [made, *status]
             steps.output.metadata["finish_reason"] = content["status"]["state"]
         for parts in messages:
-            steps.say("".join(part.get("text") or "" for part in parts))
+            steps.say(_text(parts))
         answer: list[JsonObject] = next((parts for parts in reversed(messages) if parts), [])
         if data := [part["data"] for part in answer if "data" in part]:
             steps.output.structured = data[0] if len(data) == 1 else data
@@ -193,9 +203,11 @@ def _since_last_turn(state: JsonObject, content: JsonObject) -> JsonObject:
             seen.add(written)
     if not status:
         return content | {"history": history} if history else content
-    earlier = state.get("task", {}).get("artifacts", ())
-    artifacts = [each for each in content.get("artifacts") or () if each not in earlier]
-    return content | {"history": history, "artifacts": artifacts}
+    earlier = state.get("task", {})
+    if earlier and status.get("message") == earlier["status"].get("message"):
+        status = {key: value for key, value in status.items() if key != "message"}
+    artifacts = [each for each in content.get("artifacts") or () if each not in earlier.get("artifacts", ())]
+    return content | {"status": status, "history": history, "artifacts": artifacts}
 
 
 PROTOCOL = A2a

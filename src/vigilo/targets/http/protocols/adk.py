@@ -44,11 +44,11 @@ class Adk(AgentProtocol):
         if body == []:
             raise CallError("bad_reply", "the ADK run has no events")
         for event in body:
-            if event.get("errorCode") or event.get("errorMessage") or event.get("error"):
-                raise CallError("bad_reply", f"an ADK event reports an error: {SEE_LOG}")
             # A later event repeats the pieces whole.
             if not event.get("partial"):
                 _read_event(event, steps)
+            if event.get("errorCode") or event.get("errorMessage") or event.get("error"):
+                raise CallError("bad_reply", f"an ADK event reports an error: {SEE_LOG}")
 
 
 def _read_event(event: JsonObject, steps: Steps) -> None:

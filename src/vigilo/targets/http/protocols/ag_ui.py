@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from uuid import uuid4
 
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.targets.base import CallError, Reply, Turn
 from vigilo.targets.http.agent_protocol import UiProtocol, thread_id
 from vigilo.targets.http.streams import Reducer, error_event, whole, with_arguments_joined
@@ -19,7 +19,8 @@ class RunEvents(Reducer):
 
     end = "`RUN_FINISHED`"
 
-    def __init__(self) -> None:
+    def __init__(self, sent: list[JsonObject]) -> None:
+        self._sent = sent
         self._messages: list[JsonObject] = []
         self._open: dict[tuple[str, Json], JsonObject] = {}
         """The latest message or call of each kind with each id. A chunk may leave the id out, so None has it too."""
@@ -95,10 +96,23 @@ class RunEvents(Reducer):
         self.has_output = True
 
     def _take_snapshot(self, thread: list[JsonObject]) -> None:
-        """A snapshot holds the whole thread, of which this run's part follows the user's last message."""
-        start = max((index + 1 for index, each in enumerate(thread) if each["role"] == "user"), default=0)
-        self._snapshot, self._count_at_snapshot = thread[start:], len(self._messages)
-        self.has_output |= any(each["role"] == "assistant" for each in self._snapshot)
+        added = _added_to(thread, self._sent)
+        self._snapshot, self._count_at_snapshot = [*_not_in(added, self._snapshot), *added], len(self._messages)
+        self.has_output |= any(each["role"] == "assistant" for each in added)
+
+
+def _added_to(thread: list[JsonObject], sent: list[JsonObject]) -> list[JsonObject]:
+    """Gives this run's part of a snapshot. That may not have the question yet, or have user messages after it."""
+    question, old = sent[-1], list(map(_identity, sent))
+    users = [index for index, each in enumerate(thread) if each["role"] == "user"]
+    asked = [index for index in users if thread[index].get("id") == question["id"]]
+    worded_alike = [index for index in users if thread[index].get("content") == question.get("content")]
+    start = max(asked or worded_alike or users or [-1]) + 1
+    return [each for each in thread[start:] if each["role"] != "user" and _identity(each) not in old]
+
+
+def _identity(message: JsonObject) -> list[Json]:
+    return [message.get(key) or None for key in ("id", "content", "toolCalls")]
 
 
 def _joined(message: JsonObject) -> JsonObject:
@@ -106,19 +120,23 @@ def _joined(message: JsonObject) -> JsonObject:
     return message | {"content": "".join(message["content"])} | ({"toolCalls": calls} if calls else {})
 
 
-def _not_in(snapshot: list[JsonObject], streamed: list[JsonObject]) -> Iterator[JsonObject]:
-    """Gives what the snapshot lacks of the streamed messages. The user saw it, even if the agent then took it back."""
-    said = [(each["role"], each.get("content")) for each in snapshot]
+def _not_in(snapshot: list[JsonObject], earlier: list[JsonObject]) -> Iterator[JsonObject]:
+    """Gives what the snapshot lacks of what came before it. The user saw that, even if the agent then took it back."""
+    said = [(each["role"], as_text(each.get("content") or "")) for each in snapshot]
     called = [call["id"] for each in snapshot for call in each.get("toolCalls") or ()]
     answered = [each.get("toolCallId") for each in snapshot]
-    for message in streamed:
+    for message in earlier:
         if message["role"] == "tool":
             if message["toolCallId"] not in answered:
                 yield message
             continue
-        calls = [call for call in message.get("toolCalls", ()) if call["id"] not in called]
-        content = "" if (message["role"], message["content"]) in said else message["content"]
-        yield message | {"content": content} | ({"toolCalls": calls} if "toolCalls" in message else {})
+        calls = [call for call in message.get("toolCalls") or () if call["id"] not in called]
+        content = message.get("content") or ""
+        if any(role == message["role"] and text.startswith(as_text(content)) for role, text in said):
+            content = ""
+        rest = message | {"content": content} | ({"toolCalls": calls} if "toolCalls" in message else {})
+        if not _is_blank(rest):
+            yield rest
 
 
 def _is_blank(message: JsonObject) -> bool:
@@ -142,7 +160,7 @@ class AgUi(UiProtocol):
         if isinstance(turn.previous, dict) and "state" in turn.previous:
             turn.state["state"] = turn.previous["state"]
         body["state"] = turn.state.get("state", body["state"])
-        return HttpRequest(body, reducer=RunEvents())
+        return HttpRequest(body, reducer=RunEvents(body["messages"]))
 
     def read(self, body: Json, steps: Steps) -> None:
         for message in body["messages"]:

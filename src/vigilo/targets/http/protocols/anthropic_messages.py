@@ -40,6 +40,7 @@ class MessageEvents(Reducer):
             case None if event.get("error"):
                 raise error_event(event)
             case "message_start":
+                self.is_done = False
                 self._update(event["message"], event["message"].get("usage"))
             case "message_delta":
                 self._update(event["delta"], event.get("usage"))

@@ -39,8 +39,6 @@ class LangGraph(AgentProtocol):
         return self.reply_from(state | {"messages": new})
 
     def read(self, body: Json, steps: Steps) -> None:
-        if body.get("__interrupt__"):
-            raise CallError("bad_reply", "the LangGraph run stopped at an interrupt, which Vigilo does not answer")
         for message in body["messages"]:
             if _kind(message) == "ai":
                 steps.say(message_text(message.get("content")))
@@ -52,6 +50,8 @@ class LangGraph(AgentProtocol):
                 steps.output.metadata["finish_reason"] = ending.get("finish_reason") or ending.get("stop_reason")
             elif _kind(message) == "tool":
                 steps.answer(message.get("tool_call_id"), message.get("content"))
+        if body.get("__interrupt__"):
+            raise CallError("bad_reply", "the LangGraph run stopped at an interrupt, which Vigilo does not answer")
         # The state keeps an earlier turn's until a later one replaces it.
         if body["messages"]:
             steps.output.structured = body.get("structured_response")
@@ -62,7 +62,7 @@ class LangGraph(AgentProtocol):
 
 def _kind(message: JsonObject) -> str:
     """A graph without a reducer for its messages gives them back as they were written, with a `role`."""
-    kind = message.get("type") or message["role"]
+    kind = message.get("role") or message["type"]
     return _KINDS.get(kind, str(kind))
 
 

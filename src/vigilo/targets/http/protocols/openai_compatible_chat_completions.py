@@ -13,6 +13,7 @@ from vigilo.targets.replies.tool_calls import call_name, read_tool_call
 # The last two are vLLM's and DeepSeek's.
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
+_READ_FIELDS = (*_TEXT_FIELDS, "tool_calls", "function_call")
 
 
 class CompletionChunks(Reducer):
@@ -25,6 +26,8 @@ class CompletionChunks(Reducer):
         self._fields: JsonObject = {}
         self._finish_reason: Json = None
         self._pieces: dict[str, list[str]] = {}
+        self._others: dict[str, list[Json]] = {}
+        """A provider's own fields may hold calls too."""
         self._calls: list[JsonObject] = []
         self._call_at: dict[Json, JsonObject] = {}
 
@@ -43,7 +46,7 @@ class CompletionChunks(Reducer):
         self.is_done = self._finish_reason is not None
 
     def body(self) -> Json:
-        message: JsonObject = {"role": "assistant", "content": None}
+        message: JsonObject = {"role": "assistant", "content": None, **self._others}
         message |= {field: "".join(pieces) for field, pieces in self._pieces.items()}
         if self._calls:
             message["tool_calls"] = list(map(with_arguments_joined, self._calls))
@@ -54,12 +57,16 @@ class CompletionChunks(Reducer):
         for field in _TEXT_FIELDS:
             if (piece := message_text(delta.get(field))) is not None:
                 self._pieces.setdefault(field, []).append(piece)
+        for field, value in delta.items():
+            if value and isinstance(value, dict | list) and field not in _READ_FIELDS:
+                self._others.setdefault(field, []).extend(listed(value))
         fragments = listed(delta.get("tool_calls"))
         if not fragments and any((older := delta.get("function_call") or {}).values()):
             fragments = [{"function": older}]
         for fragment in fragments:
             self._add_fragment(fragment)
-        self.has_output |= bool(delta.get("content") or delta.get("refusal") or fragments)
+        if delta.get("content") or delta.get("refusal") or fragments:
+            self.has_output, self.is_done = True, False
 
     def _add_fragment(self, fragment: JsonObject) -> None:
         index, function = fragment.get("index"), fragment.get("function") or {}

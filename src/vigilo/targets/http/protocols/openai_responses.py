@@ -1,5 +1,6 @@
 """`openai_responses`: OpenAI's Responses API."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -20,7 +21,9 @@ class ResponseEvents(Reducer):
 
     def __init__(self) -> None:
         self._response: JsonObject = {}
-        self._items: list[Json] = []
+        self._items: list[JsonObject] = []
+        self._calls: dict[Json, JsonObject] = {}
+        self._pieces: dict[Json, list[str]] = {}
 
     def on_object(self, event: JsonObject) -> None:
         match event.get("type"):
@@ -28,19 +31,32 @@ class ResponseEvents(Reducer):
                 raise error_event(event)
             case None if event.get("error"):
                 raise error_event(event)
+            case "response.created":
+                self.is_done = False
             case "response.output_text.delta" | "response.refusal.delta":
+                self._pieces.setdefault(event.get("item_id"), []).append(event["delta"])
                 self.has_output |= bool(event["delta"])
-            case "response.output_item.added":
-                self.has_output |= _is_call(event["item"])
-            case "response.output_item.done":
-                self._items.append(event["item"])
+            case "response.output_item.added" | "response.output_item.done" as kind:
+                if _is_call(item := event["item"]):
+                    self._calls[_call_id(item)], self.has_output = item, True
+                if kind.endswith("done"):
+                    self._items.append(item)
             case "response.completed" | "response.incomplete" as kind:
                 self._response = {"object": "response", "status": kind.removeprefix("response.")} | event["response"]
                 self.is_done = True
 
     def body(self) -> Json:
         # Some servers do not repeat the items in the terminal event.
-        return self._response | {"output": self._response.get("output") or self._items}
+        output = self._response.get("output") or self._items
+        return self._response | {"output": [*self._left_out_of(output), *output]}
+
+    def _left_out_of(self, output: list[JsonObject]) -> Iterator[JsonObject]:
+        """What was streamed was said and done, even if the terminal event leaves it out."""
+        said, called = "".join(_texts(output)), [_call_id(item) for item in output]
+        for text in dict.fromkeys([*map("".join, self._pieces.values()), *_texts(self._items)]):
+            if text.strip() not in said:
+                yield {"type": "message", "role": "assistant", "content": text}
+        yield from (call for call_id, call in self._calls.items() if call_id not in called)
 
 
 class OpenAIResponses(ChatProtocol):
@@ -78,6 +94,14 @@ def _is_call(item: JsonObject) -> bool:
     return str(item["type"]).endswith(("_call", "_approval_request"))
 
 
+def _call_id(item: JsonObject) -> Json:
+    return item.get("call_id") or item.get("id")
+
+
+def _texts(items: list[JsonObject]) -> list[str]:
+    return [message_text(item["content"]) or "" for item in items if item.get("type", "message") == "message"]
+
+
 def read_response(body: JsonObject) -> Reply | None:
     if not isinstance(items := body.get("output"), list):
         return None
@@ -93,9 +117,11 @@ def read_response(body: JsonObject) -> Reply | None:
             call["result"] = next((item[key] for key in _RESULT_KEYS if item.get(key) is not None), None)
             if item["type"] == "function_call":
                 waiting.append((item.get("call_id"), call))
+        elif item["type"] == "program":
+            steps.call(item.get("call_id"), {"name": "program", "arguments": {"code": item.get("code")}})
         elif item["type"].endswith("_output"):
             # An agent that is served in this format has run its own functions.
-            answered = steps.answer(item.get("call_id"), item.get("output"))
+            answered = steps.answer(item.get("call_id"), item.get("output", item.get("result")))
             waiting = [each for each in waiting if each[1] is not answered]
     reply = steps.reply()
     reply.message = items

@@ -60,6 +60,8 @@ class MessageEvents(Reducer):
     def _add_fields(self, event: JsonObject) -> None:
         if event.get("finishReason") == "error":
             raise error_event(event)
+        if event["type"] == "start":
+            self.is_done = self._is_finished = False
         self._is_finished |= event["type"] == "finish"
         given = {"id": event.get("messageId"), "finishReason": event.get("finishReason")}
         self._fields |= {key: value for key, value in given.items() if value}
