@@ -62,6 +62,12 @@ async def test_artifacts_are_joined_and_data_is_structured(serve):
     assert (output.text.split(), output.structured) == (["Rain", "Wind"], {"mm": 4})
 
 
+async def test_an_answer_with_only_data_is_the_last_turn(serve):
+    reply = task("COMPLETED", {"data": {"mm": 4}}, history=[{"role": "ROLE_AGENT", "parts": [{"text": "Looking."}]}])
+    _, output = await read(serve, reply, config=A2A)
+    assert (output.turns, output.text, output.structured) == (["Looking.", '{"mm":4}'], '{"mm":4}', {"mm": 4})
+
+
 @pytest.mark.parametrize("config", [A2A, A2A | STREAM])
 async def test_a_message_is_an_answer(serve, config):
     reply = {"jsonrpc": "2.0", "result": {"message": {"role": "ROLE_AGENT", "parts": [{"text": "Rain"}]}}}

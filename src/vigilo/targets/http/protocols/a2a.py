@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem
-from vigilo.model.jsonvalue import Json, JsonObject, canonical
+from vigilo.model.jsonvalue import Json, JsonObject, canonical, dump
 from vigilo.model.output import NO_PLACE
 from vigilo.model.profile import Agent
 from vigilo.support.timings import TIMINGS
@@ -181,6 +181,9 @@ class A2a(AgentProtocol):
         answer: list[JsonObject] = next((parts for parts in reversed(messages) if parts), [])
         if data := [part["data"] for part in answer if "data" in part]:
             steps.output.structured = data[0] if len(data) == 1 else data
+            if not _text(answer).strip():
+                # A note on progress would otherwise stand as the answer.
+                steps.say(dump(steps.output.structured))
 
 
 def _version(agent: Agent) -> str:
