@@ -4,6 +4,7 @@ import re
 import shlex
 from typing import get_args
 
+import openpyxl
 import pytest
 import yaml_rs
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from tests.helpers.project import Project
+from tests.loading.reading import read_dataset
 from vigilo.loading.datasets.cases import DatasetFile, ListedCase
 from vigilo.model.profile import Aggregation, Profile
 
@@ -66,11 +68,29 @@ def test_each_file_type_shows_the_same_case(tmp_path, serve):
     assert project.vigilo(*validate).code == 0
 
     runs = [validate[2:]]
-    for kind in "yaml", "jsonl", "csv":
-        dataset = project.save(f"dataset.{kind}", blocks(DATASET_PAGE, kind)[0])
+    for kind, index in ("yaml", 0), ("yaml", 1), ("jsonl", 0), ("csv", 0):
+        dataset = project.save(f"dataset{index}.{kind}", blocks(DATASET_PAGE, kind)[index])
         runs.append(["--profile-file", "profile.yaml", "--dataset-file", dataset])
     hashes = set()
     for options in runs:
         assert project.vigilo("run", "test", *options, "--set", f"agent.http.url={agent.url}").code == 0
         hashes.update(execution["case_hash"] for execution in project.executions())
     assert len(hashes) == 1
+
+
+def test_what_a_workbooks_cells_give(tmp_path):
+    rows = table(DATASET_PAGE, "Workbooks")
+    rows = {value: [cell.strip("`") for cell in cells] for value, cells in rows.items()}
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["input"])
+    for line, (value, (number_format, _)) in enumerate(rows.items(), 2):
+        workbook.active.cell(line, 1, yaml_rs.loads(value)).number_format = number_format
+    workbook.save(path := tmp_path / "d.xlsx")
+    assert [case.input for case in read_dataset(path).cases] == [text for _, text in rows.values()] != []
+
+
+def test_values_from_other_files(read):
+    read.write("tickets/double-charge.txt", "I was charged twice.")
+    read.write("tickets/double-charge.json", '{"label": "billing"}')
+    case = read.dataset("d.yaml", blocks(DATASET_PAGE, "yaml")[2]).case
+    assert (case.input, case.expected) == ("I was charged twice.", {"label": "billing"})

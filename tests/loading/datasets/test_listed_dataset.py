@@ -69,6 +69,7 @@ def test_a_uuid_has_one_form(read, spelling):
     ("old", "new", "place", "said"),
     [
         (f"dataset_id: {DATASET_ID}", "# none", (2, "dataset_id"), "required"),
+        (f"dataset_id: {DATASET_ID}", "# none", (2, "dataset_id"), "a bare list"),
         (DATASET_ID, "mine", (1, "dataset_id"), '"mine" is not a UUID'),
         ("cases:", "case:", (2, "case"), "Did you mean `cases`?"),
         (case_id(0), "17", (3, "cases[0].id"), '"17" is not a UUID'),

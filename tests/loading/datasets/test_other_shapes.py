@@ -52,6 +52,18 @@ def test_a_misnamed_file(read, name, said):
     assert said in read.dataset(name, "input\na").problem.message
 
 
+@pytest.mark.parametrize("name", ["d.jsonl", "d.csv.gz", "d.xlsx", "d.parquet", "p.md"])
+def test_a_git_lfs_pointer(read, name):
+    outcome = read.dataset(name, "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n")
+    if name == "p.md":
+        outcome = read.dataset("d.yaml", "- input: {$file: p.md}")
+    assert "git lfs pull" in outcome.problem.remedy
+
+
+def test_a_formatted_number_in_a_json_column(read):
+    assert "thousands" in read.dataset("d.csv", 'input:json\n"1,225"').problem.remedy
+
+
 @pytest.mark.parametrize(("name", "limit"), [("d.jsonl.gz", MAX_CASE_BYTES), ("d.yaml.gz", MAX_DOCUMENT_BYTES)])
 def test_limits_hold_after_decompression(read, name, limit):
     content = gzip.compress(b"x" * MIB) * (limit // MIB + 1)
@@ -85,6 +97,7 @@ def test_with_no_header_every_row_is_a_case(read, rows, separator):
     [
         ("d.csv", "1,2\n2,1\n1,2", [("1", "2"), ("2", "1"), ("1", "2")]),
         ("d.csv", "a, b\nc, d", [("a", "b"), ("c", "d")]),
+        ("d.csv", 'a,"b, c"\nd, e', [("a", "b, c"), ("d", "e")]),
         ("d.tsv", "Hi, you\tb", [("Hi, you", "b")]),
         ("d.csv", "sep=;\nHalf of 3?;1,5", [("Half of 3?", "1,5")]),
     ],

@@ -57,6 +57,7 @@ def test_overrides_and_python_values_start_at_the_current_folder(read):
         assert read_profile(profile("http://a/", description={"$file": "here.txt"})).profile.description == "hello"
         assert read_dataset([{"input": {"$file": "here.txt"}}]).case.input == "hello"
         assert read_profile(path, "description={$file: gone.txt}").problem.file == "--set"
+        assert "single quotes" in read_profile(path, "description={: here.txt}").problem.remedy
         assert "part of a key" in read_profile(path, "agent.config.p.$file=here.txt").problem.message
 
 

@@ -123,7 +123,7 @@ def _usable(files: Sequence[TextFile], problems: Problems) -> Iterator[TextFile]
     earlier: list[TextFile] = []
     for file in files:
         try:
-            file.size()  # A missing file is reported as that, whatever its name ends in.
+            file.check_present()  # A missing file is reported as that, whatever its name ends in.
             if file.suffix not in _SUFFIXES:
                 remedy = f"End its name in one of: {', '.join(_SUFFIXES)}. Save another kind of spreadsheet as .xlsx."
                 raise file.error("the file's type is not known from its name", remedy)

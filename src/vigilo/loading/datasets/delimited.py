@@ -134,7 +134,8 @@ def _numbered_layout(file: TextFile, maps: Sequence[FieldMap]) -> _Layout:
         if not (rows := [row for row in _first_rows(lines, separator) if "".join(row[2]).strip()]):
             raise file.error("the file has no rows", "Write a case on each line.")
         first, _, cells = rows[0]
-        is_spaced = all(_is_spaced(lines[line - 1], separator) for line, _, _ in rows)
+        starts = [lines[line - 1] for line, _, _ in rows]
+        is_spaced = all(_is_spaced(each, separator) for each in [each for each in starts if '"' not in each] or starts)
         layouts.append(_Layout(numbered_header(len(cells), first), separator, first - 1, is_spaced))
         # The last of these rows may have been cut short.
         if len(cells) >= wanted and all(len(others) > 1 for _, last, others in rows if last < LINES_SEARCHED):

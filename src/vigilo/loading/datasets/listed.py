@@ -50,7 +50,9 @@ class ListedDataset(Dataset):
             fields = checked(DatasetFile, head, document.spelling, other_flaws)
             self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
         except InputError as error:
-            problems.extend(error.problems, document.locate)
+            problems.extend(
+                error.problems if "dataset_id" in head else map(_offer_list, error.problems), document.locate
+            )
             self.dataset_id = NIL_ID
 
     def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
@@ -87,3 +89,8 @@ class ListedDataset(Dataset):
     def _describe(self, index: int) -> str:
         line = self._document.line(("cases", index, "id"))
         return f"cases[{index}], on line {line}," if line else f"cases[{index}]"
+
+
+def _offer_list(problem: Problem) -> Problem:
+    remedy = "Add a UUID. Or make the file a bare list of cases, with no `cases:` above it, which needs no UUIDs."
+    return replace(problem, remedy=remedy) if problem.path == ("dataset_id",) else problem

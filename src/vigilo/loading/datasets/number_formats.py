@@ -50,12 +50,12 @@ _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 # Excel takes 1900 for a leap year, and other programs do not.
 _FIRST_AGREED_DAY = datetime(1900, 3, 1)
 
-REGIONAL = "it shows a date or a time as each computer's regional settings say"
-_UNSUPPORTED = "Vigilo cannot show it"
+REGIONAL = "whose look depends on each computer's regional settings"
+_UNSUPPORTED = "which Vigilo cannot show"
 
 
 class FormatError(ValueError):
-    """Its text says why, of the format."""
+    """Its text is a clause that follows the format's name."""
 
 
 class _Token(NamedTuple):
@@ -102,7 +102,7 @@ def shown_number(value: float, code: str, epoch: datetime) -> str:
 def _visible(shown: str, value: str) -> str:
     # As an empty cell, it would leave out what a case expects.
     if value.strip() and not shown.strip():
-        raise FormatError("it hides the value")
+        raise FormatError("which hides the value")
     return shown
 
 
@@ -148,7 +148,7 @@ def _general(number: Decimal) -> str:
     if -10 < number.adjusted() < _DIGITS_KEPT:
         return f"{number:f}"
     if number > 1 and len(number.as_tuple().digits) > 6:
-        raise FormatError(f"a number keeps only {_DIGITS_KEPT} digits, and this one has more")
+        raise FormatError(f"and a number of more than the {_DIGITS_KEPT} digits that a spreadsheet keeps")
     return f"{number.scaleb(-number.adjusted()):f}E{number.adjusted():+03}"
 
 
@@ -213,7 +213,7 @@ def _time_part(codes: list[str], index: int, seconds: Decimal, epoch: datetime, 
     before, after = "".join(codes[index - 1 : index]).lstrip("["), "".join(codes[index + 1 : index + 2]).lstrip("[")
     is_minute = unit == "m" and width < 3 and (before.startswith("h") or after.startswith("s"))
     if (unit == "a" or (unit in "md" and width > 2)) and not is_english:
-        raise FormatError("it has words in a language other than English")
+        raise FormatError("which has words in a language other than English")
     if code.startswith("["):
         return f"{int(seconds) // _SECONDS[unit]:0{width}}"
     hour, minute, second = int(seconds) // 3600 % 24, int(seconds) // 60 % 60, int(seconds) % 60
@@ -229,7 +229,7 @@ def _time_part(codes: list[str], index: int, seconds: Decimal, epoch: datetime, 
 
 def _date_part(unit: str, width: int, days: int, epoch: datetime) -> str:
     if not (_FIRST_AGREED_DAY - epoch).days <= days <= (datetime.max - epoch).days:
-        raise FormatError("the date is not between March 1900 and the year 9999")
+        raise FormatError("and a date that is not between March 1900 and the year 9999")
     day = epoch + timedelta(days)
     if unit == "y":
         return f"{day.year % 100:02}" if width < 3 else str(day.year)

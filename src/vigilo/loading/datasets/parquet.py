@@ -36,9 +36,10 @@ class ParquetDataset(ObjectDataset):
         try:
             if repeated := next((name for name in self._names if self._names.count(name) > 1), None):
                 raise InputError(Problem(f"several columns are named `{repeated}`", "Rename all but one."))
-            self._own = {} if maps else {self._names[index]: target for index, target in own_columns(self._names)}
+            columns = [] if maps else own_columns(self._names, may_be_a_case=False)
         except InputError as error:
             raise InputError(*(replace(problem, file=self.name) for problem in error.problems)) from None
+        self._own = {self._names[index]: target for index, target in columns}
         self._lists = list_paths(self._own.values())
         # Other columns, such as images, are never unpacked.
         self._wanted = list(self._own) or [name for name in self._names if any(_reads(each, name) for each in maps)]
@@ -99,7 +100,7 @@ class ParquetDataset(ObjectDataset):
         except (PermissionError, IsADirectoryError) as error:
             raise self._file.unreadable(error) from None
         except (pyarrow.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
-            remedy = "Download or write it again. If it is a Git LFS pointer, run `git lfs pull`."
+            remedy = "Download or write it again, and check that it is Parquet."
             raise self._file.error(
                 f"the file cannot be read as Parquet: {shorten(str(error).strip(), 200)}", remedy
             ) from None

@@ -41,7 +41,7 @@ class TableDataset(StreamedDataset):
         self._file = file
         self._header = header
         try:
-            self._columns = _mapped_columns(header, maps) if maps else own_columns(header.names)
+            self._columns = _mapped_columns(header, maps) if maps else own_columns(header.names, may_be_a_case=True)
             if len(self._task_types) > 1 and all(target.path != ("task_type",) for _, target in self._columns):
                 raise InputError(self._task_type_needed())
         except InputError as error:
@@ -159,7 +159,7 @@ def _folded(name: str) -> str:
     return str(CaseField.named(name)).casefold()
 
 
-def own_columns(names: Sequence[str]) -> list[tuple[int, CaseField]]:
+def own_columns(names: Sequence[str], *, may_be_a_case: bool) -> list[tuple[int, CaseField]]:
     """Each column's index and field, in a table written for Vigilo. Raises InputError."""
     named = {index: name for index, name in enumerate(names) if name and not is_ignored_key(name.lower())}
     targets = {index: CaseField.named(name) for index, name in named.items()}
@@ -169,10 +169,9 @@ def own_columns(names: Sequence[str]) -> list[tuple[int, CaseField]]:
     if "input" not in fields:
         unknown = next((name for index, name in named.items() if index not in known), "COLUMN")
         message = f"there is no `input` column among: {shorten(', '.join(named.values()), 200)}"
-        remedy = (
-            f'Name one `input` in the header row, or say which it is: `--map "input={shorten(unknown, 40)}"`. '
-            "If that row is a case, use `--no-header --map input=1`."
-        )
+        remedy = f'Name one `input`, or say which it is: `--map "input={shorten(unknown, 40)}"`.'
+        if may_be_a_case:
+            remedy += " If this row is a case and no header, use `--no-header --map input=1` instead."
         raise InputError(Problem(message, remedy))
     if CaseField(("metadata",)) in known.values():
         problems.append(
@@ -208,7 +207,9 @@ def _mapped_columns(header: Header, maps: Sequence[FieldMap]) -> list[tuple[int,
             problems.append(Problem(f"{len(found)} columns are named `{each.source}`", "Rename all but one."))
         else:
             remedy = suggest(each.source, [shorten(name, 40) for name in header.names if name])
-            if header.is_written and each.source.isdigit():
+            if not header.is_written:
+                remedy = f"Columns are numbered from 1, and the first row, which is a case, has {len(header.names)}."
+            elif each.source.isdigit():
                 remedy = f"If the table has no header, add --no-header. {remedy}"
             problems.append(Problem(f"there is no column `{each.source}`, which --map names", remedy))
     if problems:

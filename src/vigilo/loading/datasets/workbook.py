@@ -12,7 +12,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.datetime import to_excel
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
 from vigilo.loading.datasets.number_formats import REGIONAL, FormatError, shown_number, shown_text
 from vigilo.loading.datasets.table import UnreadableCell
@@ -68,7 +68,7 @@ def _chosen(file: TextFile, workbook: "_Workbook", sheet: str | None) -> str:
         names = ", ".join(
             f"`{name}`{' (hidden)' * (workbook.sheets[name].sheet_state != 'visible')}" for name in filled
         )
-        raise file.error(f"{len(filled)} sheets have data: {names}", f'Choose one, as in `--sheet "{filled[0]}"`.')
+        raise file.error(f"{len(filled)} sheets have data: {names}", "Choose one with `--sheet NAME`.")
     return filled[0]
 
 
@@ -76,7 +76,10 @@ class _Parser(WorkSheetParser):
     """openpyxl's public readers give either a formula or its stored value, and no merged cells unless they hold all."""
 
     def parse_cell(self, element: Any) -> Any:
-        return {**super().parse_cell(element), "is_formula": element.find(FORMULA_TAG) is not None}
+        cell = {**super().parse_cell(element), "is_formula": element.find(FORMULA_TAG) is not None}
+        if cell["data_type"] == "str" and element.find(VALUE_TAG) is not None:  # A formula gave the empty text.
+            cell["value"] = ""
+        return cell
 
 
 class _Workbook:
@@ -120,12 +123,12 @@ class _Workbook:
 
     def _text(self, cell: Any) -> str:
         value, kind = cell["value"], cell["data_type"]
-        if cell["is_formula"] and kind == "n" and (value is None or (value == 0 and self._awaits_calculation)):
+        if cell["is_formula"] and (value is None or (kind == "n" and value == 0 and self._awaits_calculation)):
             remedy = "Open the file in a spreadsheet program, recalculate it and save it, or write the value itself."
             return _unreadable(cell, "=…", "holds a formula with no stored value", remedy)
         if kind == "e":
             return _unreadable(cell, value or "#", f"holds the error {value}", "Correct the formula, or write a value.")
-        if value is None:
+        if value is None or value == "":
             return ""
         if kind == "b":
             return "TRUE" if value else "FALSE"
@@ -148,9 +151,9 @@ class _Workbook:
                 value = to_excel(value, self._book.epoch)  # type: ignore[no-untyped-call]
             return shown_number(value, code, self._book.epoch)
         except FormatError as error:
-            named = f"the format `{shorten(code, 60)}`" if code else "a built-in format"
+            named = f"the format `{shorten(code, 60)}`" if code else "a format such as Short Date"
             remedy = "Give the column a format such as `yyyy-mm-dd` or `0.00`, or make it Text and retype the cell."
-            return _unreadable(cell, str(value), f"has {named}, and {error}", remedy)
+            return _unreadable(cell, str(value), f"has {named}, {error}", remedy)
 
 
 def _unreadable(cell: Any, text: str, fault: str, remedy: str) -> UnreadableCell:

@@ -119,6 +119,7 @@ class _Reader:
             raise file.error("it names itself, directly or through other files", "Remove one of the references.")
         if len(self._open) >= MAX_NESTING // 2:
             raise file.error(f"files name one another more than {MAX_NESTING // 2} deep", "Join some of them.")
+        file.check_present()
         text = file.read()
         if file.suffix not in PARSERS:
             return _Part(Document(text, file.name), len(text.encode()), 1)

@@ -96,6 +96,8 @@ def _syntax_problem(error: json.JSONDecodeError) -> Problem:
         remedy = "Remove the comma after the last item."
     elif rest.startswith(("'", "“", "”")):
         remedy = 'JSON takes straight double quotes: "text".'
+    elif error.msg == "Extra data" and before[-1].isdigit():
+        remedy = "Write a number with no unit, leading zero or separator of thousands, as in 1225.5, or else in quotes."
     elif error.msg == "Extra data":
         remedy = "Remove what follows the value. A file with a case a line is named .jsonl."
     elif not rest.strip() or error.msg.startswith("Unterminated"):

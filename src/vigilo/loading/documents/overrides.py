@@ -14,6 +14,7 @@ from vigilo.model.jsonvalue import Json, well_formed
 from vigilo.model.limits import MAX_NESTING
 
 _FLAG = "--set"
+_NAME_A_FILE = "To name a file, use single quotes: --set 'KEY={$file: PATH}'"
 _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")
 # A word, a list, a mapping or quoted text. The rest stays as typed, or YAML would cut `Be brief: see #1` to pieces.
 _YAML_VALUE = re.compile(r"""\s*(?:[+-]?[\w.~][\w.+-]*\s*\Z|[\["']|\{(?![{%]))""")
@@ -49,8 +50,10 @@ class OverriddenDocument:
         if len(keys) > MAX_NESTING // 2:
             raise InputError(replace(TOO_DEEP, file=_FLAG))
         if FILE_KEY in keys:
-            remedy = "Give it as the value, in single quotes: --set 'KEY={$file: PATH}'"
-            raise InputError(Problem(f"`{FILE_KEY}` cannot be part of a key", remedy, file=_FLAG))
+            raise InputError(Problem(f"`{FILE_KEY}` cannot be part of a key", _NAME_A_FILE, file=_FLAG))
+        if text.startswith("{:"):
+            message = f"a key is missing, as when a shell takes `{FILE_KEY}` for a variable"
+            raise InputError(Problem(message, _NAME_A_FILE, tuple(keys), _FLAG))
         try:
             given = typed_value(text, _FLAG)
         except InputError as error:

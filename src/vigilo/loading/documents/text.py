@@ -17,6 +17,7 @@ from vigilo.model.jsonvalue import well_formed
 from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 
 _CHUNK_BYTES = 256 * 1024
+_LFS_POINTER, _LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
 NAME_THE_ENCODING = "Save it as UTF-8. A dataset may instead have its encoding named, as in `--encoding windows-1252`."
 
 CASE_TOO_LARGE = Problem(
@@ -42,6 +43,15 @@ class TextFile:
         try:
             return self.path.stat().st_size
         except (OSError, ValueError) as error:
+            raise self.unreadable(error) from None
+
+    def check_present(self) -> None:
+        """Raises InputError if the file is missing, or only stands in for its content."""
+        is_small = self.size() < _LFS_POINTER_BYTES and self.path.is_file()
+        try:
+            if is_small and self.path.read_bytes().startswith(_LFS_POINTER):
+                raise self.error("this is a Git LFS pointer, not the file itself", "Fetch it with `git lfs pull`.")
+        except OSError as error:
             raise self.unreadable(error) from None
 
     def read(self) -> str:
