@@ -32,6 +32,7 @@ class ParquetDataset(ObjectDataset):
         super().__init__(file.name, problems, task_types, maps)
         self._file = file
         with self._opened() as parquet:
+            self._metadata = parquet.metadata
             self._names = [name for name in parquet.schema_arrow.names if name != _PANDAS_INDEX]
         try:
             if repeated := next((name for name in self._names if self._names.count(name) > 1), None):
@@ -68,9 +69,8 @@ class ParquetDataset(ObjectDataset):
 
     def _rows(self) -> Iterator[JsonObject | None]:
         """Yields None for a row that is too large to unpack."""
-        with self._opened() as parquet:
-            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
-        for number, group in enumerate(groups):
+        for number in range(self._metadata.num_row_groups):
+            group = self._metadata.row_group(number)
             chunks = [group.column(index) for index in range(group.num_columns)]
             chunks = [
                 each
@@ -85,7 +85,7 @@ class ParquetDataset(ObjectDataset):
             shared = [
                 each.path_in_schema for each in chunks if each.has_dictionary_page and each.num_values > group.num_rows
             ]
-            with self._opened(read_dictionary=shared) as parquet:
+            with self._opened(metadata=self._metadata, read_dictionary=shared) as parquet:
                 # Any other value is at most as large as its row group.
                 count = min(_MOST_ROWS_AT_ONCE, MAX_DOCUMENT_BYTES // max(size, 1))
                 for batch in parquet.iter_batches(count, [number], self._wanted, use_threads=False):

@@ -15,10 +15,6 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 DatasetSource: TypeAlias = Source | Sequence[str | os.PathLike[str]] | Sequence[Mapping[str, Any]]
 
 _FIRST_KEYS = {"profile": "profile_id", "dataset": "dataset_id"}
-_HOW_TO_START = {
-    "profile": "Write `key: value` pairs, starting with `agent`.",
-    "dataset": "Write a list of cases, such as `- input: Hello`.",
-}
 
 
 def file_of(source: object, kind: str, encoding: str | None) -> TextFile:
@@ -60,7 +56,7 @@ def _wrong_shape(value: object, kind: str) -> Problem | None:
     if isinstance(value, list) and kind == "dataset":
         return None
     if not isinstance(value, dict):
-        return Problem(f"the file holds no {kind}", _HOW_TO_START[kind])
+        return Problem(f"the file holds no {kind}", f"Write `key: value` pairs, starting with `{_FIRST_KEYS[kind]}`.")
     for other, key in _FIRST_KEYS.items():
         if key in value and _FIRST_KEYS[kind] not in value:
             return Problem(

@@ -17,12 +17,12 @@ from vigilo.model.jsonvalue import well_formed
 from vigilo.model.limits import MAX_CASE_BYTES, MAX_DOCUMENT_BYTES, MIB
 
 _CHUNK_BYTES = 256 * 1024
-_LFS_POINTER, _LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
 NAME_THE_ENCODING = "Save it as UTF-8. A dataset may instead have its encoding named, as in `--encoding windows-1252`."
 
 CASE_TOO_LARGE = Problem(
     f"the case is larger than {MAX_CASE_BYTES // MIB} MiB", "Shorten it, or give the agent a reference to the content."
 )
+_LFS_POINTER, _LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
 
 
 class TextFile:
