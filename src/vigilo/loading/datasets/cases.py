@@ -95,8 +95,8 @@ def _without_ignored_keys(record: JsonObject) -> JsonObject:
     }
 
 
-def warn_of_file_reference(case: Case, problems: Problems, locate: Locate) -> None:
-    values = {"input": case.input, "expected": case.expected, "context": case.context}
+def warn_of_file_reference(record: JsonObject, problems: Problems, locate: Locate) -> None:
+    values = {key: record[key] for key in FREE_FORM_FIELDS if key in record and key not in ("metadata", "reply")}
     # Searching the JSON is far quicker than a walk through every case.
     written = to_json(values)
     if (FILE_URL.encode() in written or FILE_KEY.encode() in written) and (

@@ -65,7 +65,7 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
-                warn_of_file_reference(case, self._problems, locate)
+                warn_of_file_reference(record, self._problems, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))

@@ -51,7 +51,7 @@ class StreamedDataset(Dataset):
                 except InputError as error:
                     self._problems.extend(error.problems, locate)
                 else:
-                    warn_of_file_reference(case, self._problems, locate)
+                    warn_of_file_reference(record.fields, self._problems, locate)
                     yield case, locate
         except InputError as error:
             self._problems.extend(error.problems)
