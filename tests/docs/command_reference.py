@@ -16,7 +16,8 @@ def page():
         optional = " ".join(f"`{spelling(each)}`" for each in flags if not each.required and spelling(each) != "--json")
         rows.append(f"| `{usage}` | {' '.join(command.help.split())} | {optional} |\n")
         for each in flags:
-            default = f" By default {each.default}." if each.default and not each.required else ""
+            value = " ".join(each.default) if isinstance(each.default, list) else each.default
+            default = f" By default {value}." if value and not each.required else ""
             options.setdefault((_shown(each), each.help + default), []).append(name)
     return "".join(
         [

@@ -51,7 +51,9 @@ class ListedDataset(Dataset):
             fields = checked(DatasetFile, head, document.spelling, other_flaws)
             self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
         except InputError as error:
-            problems.extend(error.problems, document.locate)
+            problems.extend(
+                error.problems if "dataset_id" in head else map(_offer_list, error.problems), document.locate
+            )
             self.dataset_id = NIL_ID
 
     def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
@@ -64,7 +66,7 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
-                warn_of_file_reference(case, self._problems, locate)
+                warn_of_file_reference(record, self._problems, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))
@@ -88,3 +90,8 @@ class ListedDataset(Dataset):
     def _describe(self, index: int) -> str:
         line = self._document.line(("cases", index, "id"))
         return f"cases[{index}], on line {line}," if line else f"cases[{index}]"
+
+
+def _offer_list(problem: Problem) -> Problem:
+    remedy = "Add a UUID. Or make the file a bare list of cases, with no `cases:` above it, which needs no UUIDs."
+    return replace(problem, remedy=remedy) if problem.path == ("dataset_id",) else problem
