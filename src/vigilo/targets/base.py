@@ -43,6 +43,12 @@ class Meter:
     is_timed: bool = True
     """A target that calls nothing clears this, and the attempt then has no latency."""
 
+    def count_failed_call(self, *reports: TokenCounts) -> None:
+        """What a failed call does not report counts as zero. Several reports are running totals."""
+        input_tokens, output_tokens = (max(count or 0 for count in counts) for counts in zip(*reports, strict=True))
+        if input_tokens or output_tokens:
+            self.tokens.append((input_tokens, output_tokens))
+
 
 @dataclass(slots=True)
 class Turn:

@@ -13,7 +13,6 @@ from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import is_web_page
 from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns
-from vigilo.targets.replies.reader import reported_tokens
 
 _NO_REPLY = Problem(
     "the case has no `reply`, which `agent.recorded` needs",
@@ -72,9 +71,7 @@ class RecordedTarget:
             return self._read(case, body, text)
         except CallError as error:
             error.body = body
-            input_tokens, output_tokens = self._reader.mapping.tokens(body, reported_tokens(body))
-            if input_tokens or output_tokens:
-                meter.tokens.append((input_tokens or 0, output_tokens or 0))
+            meter.count_failed_call(self._reader.tokens_in(body))
             raise
 
     def _read(self, case: Case, body: Json, text: str | None) -> Reply:

@@ -100,14 +100,10 @@ class _Exchange:
             self._target.pacer.leave()
 
     def count_failed_call(self, body: Json) -> None:
-        """What a failed call does not report counts as zero. A stream's events report running totals."""
         bodies = [body, *body] if isinstance(body, list) else [body]
         if self._stream:
             bodies.append(self._stream.reducer.body())
-        reports = map(self._target.protocol.tokens_in, bodies)
-        input_tokens, output_tokens = (max(count or 0 for count in counts) for counts in zip(*reports, strict=True))
-        if input_tokens or output_tokens:
-            self._meter.tokens.append((input_tokens, output_tokens))
+        self._meter.count_failed_call(*map(self._target.protocol.tokens_in, bodies))
 
     async def _timed_send(self, url: str, body: bytes | None, headers: dict[str, str] | None) -> HttpResponse:
         stream, secs_left = self._stream, self._secs_left()

@@ -10,7 +10,7 @@ from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
 from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
-from vigilo.targets.replies.reader import BodyReader, Shape, reported_tokens
+from vigilo.targets.replies.reader import BodyReader, Shape
 
 _NO_CHAT_REPLY = (
     "the reply is not a chat completion, with `choices` or `content`: "
@@ -42,7 +42,7 @@ class JsonProtocol(WireProtocol):
             return self.reader.read(body, text)
 
     def tokens_in(self, body: Json) -> TokenCounts:
-        return self.reader.mapping.tokens(body, reported_tokens(body))
+        return self.reader.tokens_in(body)
 
     @cached_property
     def reader(self) -> BodyReader:

@@ -3,12 +3,11 @@
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import CallError, Reply
+from vigilo.targets.base import CallError, Meter, Reply
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.python.invoking import Answer
 from vigilo.targets.replies.failures import refuse_stream
-from vigilo.targets.replies.reader import reported_tokens
 from vigilo.targets.replies.text import listed, set_turns, turns_of
 
 
@@ -16,8 +15,8 @@ class AnswerReader:
     def __init__(self, response: ResponseMapping, secrets: Secrets) -> None:
         self._reader, self._secrets = body_reader(response), secrets
 
-    def read(self, answer: Answer, failed_tokens: list[tuple[int | None, int | None]]) -> Reply:
-        """Raises CallError, having added any tokens that the body reports to `failed_tokens`."""
+    def read(self, answer: Answer, meter: Meter) -> Reply:
+        """Raises CallError, having added any tokens that the body reports to `meter`."""
         body, text = map(self._secrets.scrub, parse_body(answer.json.decode()))
         if body is None:
             raise CallError("bad_reply", "the function returned None: have it return its reply")
@@ -27,9 +26,7 @@ class AnswerReader:
             reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
         except CallError as error:
             error.body = body
-            input_tokens, output_tokens = self._reader.mapping.tokens(body, reported_tokens(body))
-            if input_tokens or output_tokens:
-                failed_tokens.append((input_tokens or 0, output_tokens or 0))
+            meter.count_failed_call(self._reader.tokens_in(body))
             raise
         reply.first_token_ms = answer.first_token_ms
         return reply

@@ -68,7 +68,7 @@ class _FunctionLease(Lease):
     async def call(self, turn: Turn) -> Reply:
         target, meter = self._target, turn.meter
         answer = await answer_from(self, values_of(turn, target.config), meter, target.timeout_secs)
-        reply = target.reader.read(answer, meter.tokens)
+        reply = target.reader.read(answer, meter)
         meter.is_web_page |= is_web_page(reply.output.text or "")
         return reply
 

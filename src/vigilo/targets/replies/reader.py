@@ -207,6 +207,10 @@ class BodyReader:
         self._account_for_calls(body, reply.output)
         return self._finish(reply, body)
 
+    def tokens_in(self, body: Json) -> TokenCounts:
+        """Gives the tokens that a body reports, even one that is no answer."""
+        return self.mapping.tokens(body, reported_tokens(body))
+
     def _finish(self, reply: Reply, body: Json) -> Reply:
         output, unopened = reply.output, ""
         earlier = [split_thinking(text) for _, text in reply.earlier_messages]
