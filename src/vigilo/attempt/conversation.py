@@ -10,7 +10,7 @@ from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
-from vigilo.targets.replies.text import message_text, set_turns, turns_of
+from vigilo.targets.replies.text import listed, message_text, set_turns, turns_of
 
 
 class ConversationSettings(ConfigModel):
@@ -79,6 +79,7 @@ class Conversation:
         self._tool_calls += output.tool_calls
         self._answers += turns_of(output)
         self.turn.previous = output.raw
+        self._unread_turns += listed(output.metadata.get(UNREAD_TURNS))
         if {"text", "stream.text"} & {*reply.empty_paths} and not (output.turns or output.tool_calls) and output.raw:
             self._unread_turns.append(output.raw)
         if (path := output.unread.get("tool_calls")) is not None and not self._unread.get("tool_calls"):

@@ -8,6 +8,7 @@ from vigilo.attempt.conversation import Conversation, User
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.jsonvalue import as_text, shorten
+from vigilo.model.limits import MAX_ERROR_BODY_CHARS
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Pricing
 from vigilo.support.secrets import Secrets
@@ -15,8 +16,6 @@ from vigilo.targets.base import CallError, Meter, Reply, Target, TokenCounts, Tu
 from vigilo.targets.replies.reader import token_count
 from vigilo.targets.replies.text import answer_of, set_turns
 from vigilo.targets.request_templates import RequestError
-
-MAX_ERROR_BODY_CHARS = 4000
 
 
 class Session(Protocol):

@@ -9,12 +9,17 @@ from types import FrameType, FunctionType
 from typing import Any, TypeVar, cast
 
 from vigilo.model.jsonvalue import shorten, well_formed
+from vigilo.model.limits import MAX_ERROR_BODY_CHARS
 
 _OWN_FILES = (f"{Path(__file__).parents[1]}/", "<frozen importlib.")
 _MAX_CHARS = 100_000
 
 _MARK = "vigilo call "
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+# A run of frames in installed code, up to another frame. The frames of an exception group have a margin.
+_LIBRARY_FRAMES = re.compile(
+    r'^([ |]*)  (?=File)(?:(?:\1  )?File ".*/lib/python.*\n(?:\1    .*\n)*+)+(?=\1  File ")', re.MULTILINE
+)
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -40,7 +45,11 @@ def dumped_stacks(dump: str) -> dict[int, str]:
 def traceback_of(error: BaseException) -> str:
     report = TracebackException.from_exception(error)
     report.stack = users_frames(report.stack)
-    return well_formed(shorten("".join(report.format()).rstrip(), _MAX_CHARS))
+    text = "".join(report.format()).rstrip()
+    if len(text) > MAX_ERROR_BODY_CHARS:
+        # The middle would be cut, which is where the user's frames are if a library chained its exceptions.
+        text = _LIBRARY_FRAMES.sub(r"\1  [frames in libraries]\n", text)
+    return well_formed(shorten(text, _MAX_CHARS))
 
 
 def thread_stack(innermost: FrameType | None) -> str:

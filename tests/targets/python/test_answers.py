@@ -4,6 +4,7 @@ import pytest
 
 from tests.helpers.functions import only_attempt, write_function
 from tests.helpers.project import case
+from tests.helpers.recorded import forbids
 
 NO_CALLS = {"ref": "core/budget:1.0.0", "dimension": "calls", "config": {"max_tool_calls": 0}}
 EVALUATING = """
@@ -20,6 +21,9 @@ def nested(depth):
     for _ in range(depth):
         value = [value]
     return value
+def yields_and_returns():
+    yield "ok"
+    return {"tool_calls": [{"name": "refund"}]}
 def answer(code):
     return eval(code)
 """
@@ -53,7 +57,8 @@ def test_what_is_no_reply_costs_only_its_case(project):
         "iter(['o', 1])": "a piece that is not text",
         "{1: 'a', '1': 'b'}": "two values",
         "{'error': 'down'}": "holds an `error`",
-        "iter(['data: {\"a\": 1}\\n\\n'] * 2)": "a stream of events",
+        "iter(['data: {\"a\": 1}\\n\\n'] * 2)": "events: have the function yield only the text",
+        "yields_and_returns()": "also returned a value",
         "AgentOutput(text='ok', tool_calls=[{'arguments': {}}])": "has no `name`",
         "AgentOutput(text='ok', unread={'turns': 1})": "`unread`",
     }
@@ -83,6 +88,27 @@ def test_an_agent_outputs_turns_always_end_with_its_text(project):
     codes = [f"AgentOutput(text='last', turns={turns})" for turns in (["first"], ["first", "last"])]
 
     assert [each["actual"]["turns"] for each in executions_of(project, codes).values()] == [["first", "last"]] * 2
+
+
+WHOLE_STATE = """
+def answer(messages):
+    added = [{"role": "assistant", "content": text} for text in (messages[-1]["content"], "Done.")]
+    return {"messages": messages + added}
+"""
+
+
+@pytest.mark.parametrize("config", [{}, {"conversation": {"max_steps": 2}}])
+def test_a_forbidden_word_is_found_in_each_message_that_the_function_added(project, config):
+    history = [{"role": "assistant", "content": "secret"}]
+    inputs = [{"messages": [*history, {"role": "user", "content": said}]} for said in ("secret", "Hello.")]
+    inputs += [{"turns": ["secret", "Hello."]}] if config else []
+    agent = {"response": {"text": "$.messages[-1].content"}, "config": config}
+    listed = [case(n, input=each) for n, each in enumerate(inputs)]
+    write_function(project, WHOLE_STATE, listed, [forbids("secret", turns="all")], agent=agent)
+
+    project.test()
+
+    assert project.verdicts() == ["failed", "passed", "failed"][: len(inputs)]
 
 
 def test_the_mapping_and_the_pricing_apply_also_to_a_failed_attempt(project):

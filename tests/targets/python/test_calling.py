@@ -140,6 +140,7 @@ def test_a_file_may_have_any_name(project, name):
         ("app.py:answer", "def answer(expected): pass", ("app.py", 1), "requires `expected`", "never sees"),
         ("app.py:answer", "def answer(q, contxt): pass", ("app.py", 1), "requires `contxt`", "mean `context`"),
         ("app.py:answer", "def answer(**kwargs): pass", ("app.py", 1), "no parameter for", "Add one"),
+        ("app.py:Bot.ask", "class Bot:\n  def ask(self, input): pass", ("app.py", 2), "no instance", "bot.answer"),
     ],
 )
 def test_a_function_that_cannot_be_called_is_bad_input(project, reference, source, place, message, remedy):

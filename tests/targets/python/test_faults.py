@@ -1,6 +1,7 @@
 """A function that goes wrong costs only its own case, however many calls share its process."""
 
 import signal
+import socket
 
 import psutil
 import pytest
@@ -255,3 +256,23 @@ def test_the_summary_shows_the_exception_and_its_place(project):
     assert "the function raised JSONDecodeError" in out
     assert "raised json.decoder.JSONDecodeError: Expecting value" in out
     assert "at app.py, line 16, in answer" in out
+
+
+CLIENT = """
+import openai
+client = openai.OpenAI(base_url="{url}", api_key="unused", max_retries=0)
+def answer(question):
+    return client.chat.completions.create(model="m", messages=[])  # the call
+"""
+
+
+def test_a_long_traceback_keeps_the_users_own_line(project):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        write_function(project, CLIENT.format(url=f"http://127.0.0.1:{deaf.getsockname()[1]}"))
+        project.test()
+
+    traceback = only_attempt(project.executions()[0])["error_body"]
+    assert "# the call" in traceback
+    assert "[frames in libraries]" in traceback
+    assert traceback.endswith("APIConnectionError: Connection error.")

@@ -17,6 +17,7 @@ from vigilo.model.output import AgentOutput
 from vigilo.targets.python.parameters import parameters_of
 
 _TOO_LARGE = f"the reply is larger than {MAX_REPLY_BYTES // MIB} MiB"
+_YIELDS_AND_RETURNS = "the function has a `yield` and also returned a value: have it do one or the other"
 
 
 class Answer(NamedTuple):
@@ -81,7 +82,14 @@ def _read(result: object, started: float) -> Answer | Unusable:
     if not isinstance(result, Iterator):
         return _written(result)
     pieces = _Pieces(started)
-    return next(filter(None, map(pieces.add, result)), None) or pieces.answer()
+    while True:
+        try:
+            piece = next(result)
+        except StopIteration as end:
+            # To drop what a generator returns could hide a tool call or an error.
+            return pieces.answer() if end.value is None else Unusable(_YIELDS_AND_RETURNS)
+        if flaw := pieces.add(piece):
+            return flaw
 
 
 class _Pieces:

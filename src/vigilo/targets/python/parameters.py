@@ -32,6 +32,9 @@ def parameters_of(function: Callable[..., Any], name: str) -> Parameters:
         return Parameters(["input"], [])
     # What the user has bound already is theirs to choose.
     bound = function.keywords if isinstance(function, partial) else {}
+    if listed and listed[0].name == "self":
+        remedy = "Make an instance in the file, and name its method, as in `app.py:bot.answer`."
+        raise InputError(Problem(f"`{name}` is a method, and has no instance to be called on", remedy))
     found = Parameters([], [])
     for place, each in enumerate(listed):
         if each.name in bound or (place and each.kind in _VARIADIC):

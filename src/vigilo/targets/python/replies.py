@@ -7,27 +7,32 @@ from vigilo.targets.base import CallError, Meter, Reply
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.python.invoking import Answer
-from vigilo.targets.replies.failures import refuse_stream
+from vigilo.targets.replies.failures import is_web_page, refuse_stream
+from vigilo.targets.replies.messages import note_unread_turns
 from vigilo.targets.replies.text import listed, set_turns, turns_of
+
+_STREAM_REMEDY = "have the function yield only the text in each, or return the whole reply"
 
 
 class AnswerReader:
     def __init__(self, response: ResponseMapping, secrets: Secrets) -> None:
         self._reader, self._secrets = body_reader(response), secrets
 
-    def read(self, answer: Answer, meter: Meter) -> Reply:
-        """Raises CallError, having added any tokens that the body reports to `meter`."""
+    def read(self, answer: Answer, messages: Json, meter: Meter) -> Reply:
+        """`messages` are those that the function was handed. Raises CallError."""
         body, text = map(self._secrets.scrub, parse_body(answer.json.decode()))
         if body is None:
             raise CallError("bad_reply", "the function returned None: have it return its reply")
         try:
             if isinstance(body, str):
-                refuse_stream(body)
+                refuse_stream(body, remedy=_STREAM_REMEDY)
             reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
         except CallError as error:
             error.body = body
             meter.count_failed_call(self._reader.tokens_in(body))
             raise
+        note_unread_turns(reply.output, messages)
+        meter.is_web_page |= is_web_page(reply.output.text or "")
         reply.first_token_ms = answer.first_token_ms
         return reply
 

@@ -17,7 +17,6 @@ from vigilo.targets.base import CallError, Fingerprint, Functions, MessageFormat
 from vigilo.targets.python.function import load_function, start_problem
 from vigilo.targets.python.invoking import Answer, Unusable
 from vigilo.targets.python.replies import AnswerReader
-from vigilo.targets.replies.failures import is_web_page
 
 _MESSAGES = MessageFormat()
 
@@ -67,10 +66,9 @@ class _FunctionLease(Lease):
 
     async def call(self, turn: Turn) -> Reply:
         target, meter = self._target, turn.meter
-        answer = await answer_from(self, values_of(turn, target.config), meter, target.timeout_secs)
-        reply = target.reader.read(answer, meter)
-        meter.is_web_page |= is_web_page(reply.output.text or "")
-        return reply
+        values = values_of(turn, target.config)
+        answer = await answer_from(self, values, meter, target.timeout_secs)
+        return target.reader.read(answer, values["messages"], meter)
 
 
 def values_of(turn: Turn, config: JsonObject) -> dict[str, Any]:

@@ -27,6 +27,7 @@ _WAIT = "ask the server for a blocking call, which answers when the work is done
 FAILED = ("failed", "rejected", "canceled", "cancelled")
 _UNFINISHED = ("submitted", "working", "unknown", "unspecified", "queued", "in_progress")
 
+_STREAM_REMEDY = "read it with a `request_format` that streams or with `response.stream`, or send `stream: false`"
 _STREAM_TYPE = re.compile(
     r"\s*\w+/(x-)?(event-stream|nd-?json|jsonl|json-?lines|json-seq|stream\+json|vnd\.amazon\.eventstream)\s*(;|$)",
     re.IGNORECASE,
@@ -163,7 +164,7 @@ def _gemini_finish_reason(body: JsonObject) -> Json:
     return None
 
 
-def refuse_stream(text: str, content_type: str = "") -> None:
+def refuse_stream(text: str, content_type: str = "", remedy: str = _STREAM_REMEDY) -> None:
     """Raises CallError, with each event's data as its body."""
     text = _LINE_END.sub("\n", text.lstrip("\ufeff"))
     is_labelled = _STREAM_TYPE.match(content_type)
@@ -175,7 +176,6 @@ def refuse_stream(text: str, content_type: str = "") -> None:
         events = [_FRAMING.sub("", line) for line in text.split("\n") if line]
     else:
         return
-    remedy = "read it with a `request_format` that streams or with `response.stream`, or send `stream: false`"
     raise CallError("bad_reply", f"the reply is a stream of events: {remedy}", [d for e in events for d in _data_of(e)])
 
 

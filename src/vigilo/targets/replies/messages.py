@@ -25,9 +25,16 @@ def listed_messages(body: Json) -> list[JsonObject]:
     return [each for each in messages if _role(each) not in _INSTRUCTIONS] if is_chat else []
 
 
-def note_unread_turns(output: AgentOutput) -> None:
-    """Notes the agent's other turns, wherever the body lists any, so that a check which forbids searches them too."""
-    if unread := [turn for turn in _turns_in(output.raw) if turn and turn not in output.turns]:
+def note_unread_turns(output: AgentOutput, history: Json = None) -> None:
+    """Notes the agent's other turns, wherever the body lists any, so that a check which forbids searches them too.
+
+    A body may repeat the `history` that the agent was handed. Each of those turns is passed over once.
+    """
+    turns = list(_turns_in(output.raw))
+    for handed in _turns_in(history) if turns else ():
+        if handed in turns:
+            turns.remove(handed)
+    if unread := [turn for turn in turns if turn and turn not in output.turns]:
         output.metadata[UNREAD_TURNS] = unread
 
 
