@@ -15,7 +15,7 @@ from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
-from vigilo.model.run import RunDocument
+from vigilo.model.run import IN_CALLER, RunDocument
 from vigilo.report.files import write_reports
 from vigilo.report.run_summary import headline
 from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
@@ -24,7 +24,7 @@ from vigilo.runner.prepare.past_runs import find_run
 from vigilo.runner.prepare.request import Controls, Observer, Request, check_positive
 from vigilo.store.engine.database import Store
 from vigilo.support.scrubbing import OUTPUT
-from vigilo.targets.base import IN_CALLER, GivenFunction
+from vigilo.targets.base import GivenFunction
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -230,6 +230,15 @@ class RunDocument:
         return self.run_id[:8]
 
 
+IN_CALLER = "<caller>:"
+"""This starts the `agent.python` that stands for a function given to `run_test`."""
+
+
+def is_in_caller(run: RunDocument) -> bool:
+    """Whether the run's agent was a function given to `run_test`, which no command can call again."""
+    return (run.profile_snapshot["agent"].get("python") or "").startswith(IN_CALLER)
+
+
 def is_recorded(run: RunDocument) -> bool:
     """Whether the run's replies came with its cases, and not from calls."""
     return bool(run.profile_snapshot["agent"].get("recorded"))

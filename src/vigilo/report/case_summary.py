@@ -15,6 +15,7 @@ from vigilo.report.text import one_line
 _MAX_TITLE = 100
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)(?:\n  +(?!File ").*)*', re.MULTILINE)
+_GROUP_MARGIN = re.compile(r"^ +(?:[|+] (?:Exception Group )?|\+-.*)", re.MULTILINE)
 
 
 class Field(NamedTuple):
@@ -146,7 +147,8 @@ def _no_reply(execution: Execution) -> list[Field]:
 
 def _traceback_fields(body: Json) -> list[Field]:
     """A traceback on one line would lose what matters: the exception, and the last place in the user's own code."""
-    if not (isinstance(body, str) and body.startswith("Traceback") and (frames := list(_FRAME.finditer(body)))):
+    body = _GROUP_MARGIN.sub("", body) if isinstance(body, str) else ""
+    if not (body.startswith("Traceback") and (frames := list(_FRAME.finditer(body)))):
         return []
     file, line, function = ([each for each in frames if "/lib/python" not in each[1]] or frames)[-1].groups()
     said = body[frames[-1].end() :].strip()

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
-from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument, is_recorded
+from vigilo.model.run import CaseFilter, Cause, ExitCode, RuleResult, RunDocument, is_in_caller, is_recorded
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
@@ -261,6 +261,9 @@ def remedies(view: RunView) -> list[NextStep]:
     if isinstance(view.executions, ExportedExecutions):
         return []
     run, spell = view.document, view.commands.spell
+    # No command can call a function that was given to `run_test`.
+    if is_in_caller(run):
+        return []
     if not run.finished and view.interrupted:
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:

@@ -170,10 +170,6 @@ class LeasedTarget(Protocol):
     def lease(self, case: Case) -> TargetLease: ...
 
 
-IN_CALLER = "<caller>:"
-"""This starts the `agent.python` that stands for a function given to `run_test`."""
-
-
 class GivenFunction(NamedTuple):
     """An agent in the caller's own process."""
 

@@ -276,3 +276,21 @@ def test_a_long_traceback_keeps_the_users_own_line(project):
     assert "# the call" in traceback
     assert "[frames in libraries]" in traceback
     assert traceback.endswith("APIConnectionError: Connection error.")
+
+
+GROUP = """
+async def look_up():
+    raise KeyError("order")
+async def answer(question):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(look_up())
+"""
+
+
+def test_the_summary_shows_what_a_task_of_a_group_raised(project):
+    write_function(project, GROUP)
+
+    shown = " ".join(project.test().out.split())
+
+    assert "raised KeyError: 'order' at app.py" in shown
+    assert "in look_up" in shown

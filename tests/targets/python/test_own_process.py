@@ -87,6 +87,7 @@ def test_the_run_can_be_rescored_but_not_retried(project):
 
     assert project.vigilo("run", "rescore", "first", "--profile-file", "profile.json").code == 3
     assert project.verdicts() == ["error", "passed", "passed", "passed"]
+    assert "run retry" not in project.vigilo("run", "status", "first").out
     outcome = project.vigilo("run", "retry", "first")
     assert outcome.code == 2
     assert "passed to `run_test`" in " ".join(outcome.err.split())

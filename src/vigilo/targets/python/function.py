@@ -11,8 +11,9 @@ from vigilo.isolation.child import LoadError
 from vigilo.isolation.hosts import ChildHost, Host, OwnProcessHost
 from vigilo.isolation.leases import START_ERRORS, HostPool
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.run import IN_CALLER
 from vigilo.policy.identity import digest
-from vigilo.targets.base import IN_CALLER, Fingerprint, Functions
+from vigilo.targets.base import Fingerprint, Functions
 from vigilo.targets.python import importing
 from vigilo.targets.python.invoking import Invoker
 from vigilo.targets.python.source import Source, allowed_sources, find_source, parse_reference
