@@ -1,7 +1,7 @@
 """Reading `${NAME}` references, and removing their values from whatever is stored or shown."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from vigilo.model.errors import InputError, Problem
@@ -64,6 +64,12 @@ class Secrets:
             self._all.add(secret)
             if secret.is_distinctive and value not in _STRUCTURAL_WORDS:
                 self._guard(secret)
+
+    def keep_out_of_errors(self, is_key: Callable[[str, str], bool]) -> None:
+        """Code that Vigilo runs can read any variable. Those whose name and value pass this go from error bodies."""
+        for name, value in self._environ.items():
+            if is_key(name, value := value.strip()) and value.lower() not in _PLACEHOLDERS:
+                self._all.add(Secret(value, f"${{{name}}}"))
 
     def treat_as_key(self, value: str) -> None:
         """A remembered value that serves as a credential is removed from answers even if it is short."""

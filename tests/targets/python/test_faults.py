@@ -136,6 +136,20 @@ def test_a_crash_that_nobody_can_be_blamed_for_is_in_every_report(project):
     assert "restarted 1 time" in project.vigilo("run", "results", "latest", "--case", case_id(0)).out
 
 
+def test_a_limit_on_failed_attempts_counts_a_crash_that_nobody_can_be_blamed_for(project, database_url):
+    write_function(project, KILLED_ONCE.format(count=3), ["a", "b", "c"])
+    outcome = project.test("--set", "gate.rules=[{id: steady, max_attempt_failure_rate: 0.1}]")
+    assert (outcome.code, project.verdicts()) == (1, ["passed"] * 3)
+    assert "3 of 6" in outcome.out
+
+
+def test_a_key_from_the_environment_is_kept_out_of_a_traceback(project):
+    write_function(project, "def answer(text): raise RuntimeError(os.environ['ACME_API_KEY'])", ["a"])
+    outcome = ended(project.start("run", "test", *FILES, env={"ACME_API_KEY": "sk-0123456789abcdef"}))
+    assert "RuntimeError: ${ACME_API_KEY}" in project.executions()[0]["attempts"][0]["error_body"]
+    assert b"0123456789" not in project.stored_bytes() + (outcome.out + outcome.err).encode()
+
+
 def test_a_bystanders_conversation_starts_again_and_its_tokens_count(project):
     source = """
     heard = {}

@@ -192,6 +192,6 @@ def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
         first_token_ms=execution.attempts[-1].first_token_ms if execution.attempts else None,
         usage=execution.usage,
         judge_usage=execution.judge_usage,
-        failed_attempt_count=sum(attempt.status == "failed" for attempt in execution.attempts),
+        failed_attempt_count=sum((each.status == "failed") + each.restart_count for each in execution.attempts),
         case_digests=_digests_of(execution) if with_digests else None,
     )

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Null, case, exists, func, null, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, null, select
 
 from vigilo.model.attempt import Usage
 from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
@@ -42,7 +43,7 @@ def facts(
     order = (executions.c.case_id, executions.c.position) if by_case_id else (executions.c.position,)
     # Most executions have the same few tags and scores.
     parsed = lru_cache(maxsize=1024)(load)
-    query = _FACTS.add_columns(_first_token(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
+    query = _FACTS.add_columns(*_from_attempts(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
@@ -50,7 +51,7 @@ def facts(
     for row in db.execute(query):
         position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
         failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
-        attempt_count, has_reply, first_token_ms = row[22:25]
+        attempt_count, has_reply, first_token_ms, restart_count = row[22:26]
         plan_hash, dimensions = plans[plan_number]
         yield ExecutionFacts(
             position,
@@ -73,18 +74,22 @@ def facts(
             latency_ms,
             Usage(*row[16:19]),
             Usage(*row[19:22]),
-            attempt_count - has_reply,
-            case_digests(CaseBlob(*row[25:]).to_case(), read[plan_number]) if with_digests else None,
+            attempt_count - has_reply + (restart_count or 0),
+            case_digests(CaseBlob(*row[26:]).to_case(), read[plan_number]) if with_digests else None,
             first_token_ms,
         )
 
 
-def _first_token(db: Connection, run_id: str) -> ColumnElement[float | None] | Null:
-    """A run in which nothing was streamed is spared a look-up for each execution."""
-    measure = attempts.c.first_token_ms
-    if db.scalar(select(exists().where(attempts.c.run_id == run_id, measure.is_not(None)))):
-        return select(measure).where(IS_LAST_ATTEMPT).scalar_subquery()
-    return null()
+def _from_attempts(db: Connection, run_id: str) -> Iterator[ColumnElement[Any]]:
+    """Gives an execution's first token and its restarts. A run that has none of either is spared that look-up."""
+    first_token, restarts = attempts.c["first_token_ms", "restart_count"]
+    is_own = (attempts.c.run_id == executions.c.run_id) & (attempts.c.position == executions.c.position)
+    for has_any, query in (
+        (first_token.is_not(None), select(first_token).where(IS_LAST_ATTEMPT)),
+        (restarts > 0, select(func.sum(restarts)).where(is_own)),
+    ):
+        is_needed = db.scalar(select(exists().where(attempts.c.run_id == run_id, has_any)))
+        yield query.scalar_subquery() if is_needed else null()
 
 
 def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:

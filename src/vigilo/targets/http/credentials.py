@@ -20,7 +20,7 @@ _COMMAND_PART = re.compile(
     (?P<value>(?:"[^"]*"|'[^']*'|[^\s"';&|])+)""",
     re.VERBOSE,
 )
-_SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]+$", re.IGNORECASE)
+_SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]*$", re.IGNORECASE)
 _LONG_AND_MIXED = re.compile(r"(?![./])(?=.*\d)(?=.*[A-Za-z])[\w+/.=-]{16,}")
 _HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
 _RANDOM_TOKEN = re.compile(r"(?<![\w/.-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z\d]{12})[\w-]{20,}(?![\w/.-])")
@@ -106,11 +106,15 @@ def command_credentials(command: str) -> Iterator[str]:
     """Gives the credentials that a shell command writes out, as the value of a variable or an option."""
     for found in _COMMAND_PART.finditer(command):
         name, value = found["name"], _unquoted(found["value"])
-        # `AUTH_ROLE=admin` is a setting, and removing it from replies would change their verdicts.
-        is_key = _SURELY_A_CREDENTIAL.search(name) or (CREDENTIAL_NAME.search(name) and _LONG_AND_MIXED.match(value))
-        if is_key and not (value.startswith("$") or _HARMLESS.fullmatch(value)):
+        if is_credential(name, value):
             yield value
     yield from url_credentials(command)
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Takes a variable or an option. `AUTH_ROLE=admin` is a setting, and removing it from replies would change them."""
+    is_key = _SURELY_A_CREDENTIAL.search(name) or (CREDENTIAL_NAME.search(name) and _LONG_AND_MIXED.match(value))
+    return bool(is_key) and not (value.startswith("$") or _HARMLESS.fullmatch(value))
 
 
 def mask_command(command: str) -> str:

@@ -14,6 +14,7 @@ from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Fingerprint, Functions, MessageFormat, Meter, Reply, TargetSpec, Turn
+from vigilo.targets.http.credentials import is_credential
 from vigilo.targets.python.function import load_function, start_problem
 from vigilo.targets.python.invoking import Answer, Unusable
 from vigilo.targets.python.replies import AnswerReader
@@ -32,6 +33,9 @@ class PythonSpec(TargetSpec):
         function, timeout_secs = load_function(self._reference, self._functions), defaults.request_timeout_secs
         async with function.open(timeout_secs, concurrency) as pool:
             yield PythonTarget(pool, timeout_secs, self.agent.config, AnswerReader(self.agent.response, secrets))
+
+    def learn_secrets(self, secrets: Secrets) -> None:
+        secrets.keep_out_of_errors(is_credential)
 
     def fingerprint(self, secrets: Secrets) -> Fingerprint:
         return load_function(self._reference, self._functions).fingerprint
