@@ -20,7 +20,7 @@ from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.jsonvalue import shorten
 from vigilo.model.limits import DEFAULT_CONCURRENCY, DEFAULT_DATASET, DEFAULT_PROFILE
-from vigilo.model.run import RunDocument
+from vigilo.model.run import IN_CALLER, RunDocument
 from vigilo.policy.run_warnings import input_warnings
 from vigilo.report.files import write_reports
 from vigilo.report.run_summary import headline
@@ -33,7 +33,7 @@ from vigilo.runner.prepare.past_runs import find_run
 from vigilo.runner.prepare.request import Controls, Observer, Request, check_positive
 from vigilo.store.engine.database import Store
 from vigilo.support.scrubbing import OUTPUT
-from vigilo.targets.base import IN_CALLER, GivenFunction
+from vigilo.targets.base import GivenFunction
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -23,9 +23,9 @@ from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import dump
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent, Binding
+from vigilo.model.run import IN_CALLER
 from vigilo.policy.identity import digest
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import IN_CALLER
 
 if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost

@@ -12,7 +12,7 @@ from vigilo.model.checks import JUDGE_REF, Check, read_checks
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject, dump, load
 from vigilo.model.profile import Agent, Binding, CheckBinding, Profile
-from vigilo.model.run import ProfileIdentity
+from vigilo.model.run import IN_CALLER, ProfileIdentity
 from vigilo.policy.identity import hashed_form, value_hash
 from vigilo.policy.redaction import redact_manifest, redact_profile
 from vigilo.policy.scoring.plan import Plan, manifest, plan_hash, resolve_plan
@@ -21,7 +21,7 @@ from vigilo.store.read import runs
 from vigilo.store.registry import Registry
 from vigilo.store.rows import PlanSnapshot, StoredChecks
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import IN_CALLER, Fingerprint, Functions
+from vigilo.targets.base import Fingerprint, Functions
 from vigilo.targets.http.credentials import mask_credentials
 from vigilo.targets.kinds import target_spec
 
