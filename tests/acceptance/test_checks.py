@@ -26,6 +26,9 @@ def test_replies_that_might_slip_through(project):
     pay = {"name": "pay", "arguments": {"order": 100, "to": "Al"}}
     outcomes = [
         ("failed", "", {"not_contains": "secret"}),
+        ("passed", {"tool_calls": [{"name": "keep_secret"}]}, {"not_contains": "secret"}),
+        ("failed", {"tool_calls": [pay], "answer": "a secret"}, {"not_contains": "secret"}),
+        ("failed", {"tool_calls": []}, {"not_contains": "secret"}),
         ("failed", "a secret.", {"not_contains": "secret\n"}),
         ("failed", "a secret.", {"not_regex": "secret\n"}),
         ("failed", "b", {"not_contains": ["a", "b"]}),
@@ -291,6 +294,15 @@ def test_columns_and_maps_give_checks(project):
     assert "`checks.regex` is ignored" in project.vigilo("run", "test", "--dataset-file", "other.csv", *maps).err
     assert project.verdicts() == ["passed", "failed"]
     assert "`checks.contains`?" in project.vigilo("run", "test", "--dataset-file", "slip.csv").err
+
+
+def test_a_check_in_a_table_cannot_name_a_file(project):
+    write_suite(project, [])
+    project.save("cases.csv", "input,reply,checks.not_contains\nHi,Hello,{$file: banned.txt}\n")
+    outcome = project.vigilo("run", "test", "--dataset-file", "cases.csv")
+    assert outcome.code == 2
+    assert "cases.csv:2" in outcome.err
+    assert "no file is read" in outcome.err
 
 
 def test_validate_counts_the_cases_of_each_check(project):

@@ -84,7 +84,7 @@ def test_each_block_of_the_opening_table_passes_a_right_answer_and_no_other(serv
     block = YAML(typ="safe").load(row[1].replace("URL", f'"{serve(answer_in_any_format).url}"'))
     project.save("app.py", "def answer(text):\n    return text\n")
     cases = [files.case(0, reply="text 0"), files.case(1, input="text 0", reply="text 0")]
-    project.write(files.profile("") | {"agent": {"provider": "acme", "name": "helper"} | block}, cases)
+    project.write(files.profile("") | {"agent": block}, cases)
     project.test()
     assert project.verdicts() == ["passed", "failed"]
 

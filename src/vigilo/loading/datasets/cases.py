@@ -112,15 +112,19 @@ def report_doubt(doubt: Doubt, path_in_case: KeyPath, problems: Problems, locate
         problems.warn_shared(doubt.kind, doubt.problem, locate)
 
 
-def warn_of_file_reference(record: JsonObject, problems: Problems, locate: Locate) -> None:
+def report_file_references(record: JsonObject, problems: Problems, locate: Locate) -> None:
     values = {key: record[key] for key in FREE_FORM_FIELDS if key in record and key not in ("metadata", "reply")}
     # Searching the JSON is far quicker than a walk through every case.
     written = to_json(values)
-    if (FILE_URL.encode() in written or FILE_KEY.encode() in written) and (
-        first := next(file_references(values), None)
-    ):
-        remedy = "For a file's text, write `{$file: PATH}`, in a YAML or JSON dataset that is a bare list."
-        problems.warn_shared(FILE_KEY, replace(first, remedy=remedy), locate)
+    if FILE_URL.encode() not in written and FILE_KEY.encode() not in written:
+        return
+    remedy = "For a file's text, write `{$file: PATH}`, in a YAML or JSON dataset that is a bare list."
+    found = [replace(each, remedy=remedy) for each in file_references(values)]
+    # A check that forbids the reference itself would pass every reply.
+    if in_check := next((each for each in found if is_within_check(each.path) and FILE_KEY in each.message), None):
+        problems.add(in_check, locate)
+    elif found:
+        problems.warn_shared(FILE_KEY, found[0], locate)
 
 
 class Dataset(ABC):

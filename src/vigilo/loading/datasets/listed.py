@@ -14,7 +14,7 @@ from vigilo.loading.datasets.cases import (
     ListedCase,
     checked_case,
     report_doubt,
-    warn_of_file_reference,
+    report_file_references,
 )
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import Document, checked
@@ -66,7 +66,7 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
-                warn_of_file_reference(record, self._problems, locate)
+                report_file_references(record, self._problems, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))

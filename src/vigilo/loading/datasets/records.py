@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from vigilo.loading.datasets.cases import Dataset, StreamedCase, checked_case, warn_of_file_reference
+from vigilo.loading.datasets.cases import Dataset, StreamedCase, checked_case, report_file_references
 from vigilo.loading.datasets.fields import FieldMap
 from vigilo.loading.datasets.ids import Claims, derived_uuid, id_and_name
 from vigilo.loading.documents.document import Spelling
@@ -51,7 +51,7 @@ class StreamedDataset(Dataset):
                 except InputError as error:
                     self._problems.extend(error.problems, locate)
                 else:
-                    warn_of_file_reference(record.fields, self._problems, locate)
+                    report_file_references(record.fields, self._problems, locate)
                     yield case, locate
         except InputError as error:
             self._problems.extend(error.problems)

@@ -61,9 +61,13 @@ class Search(ValueCheck):
             texts = [turn for turn in actual.turns if turn.strip()] or texts
         if not self.forbids:
             return texts or MISSING
-        # An agent that said nothing has not shown that it avoids anything.
         if not any(text.strip() for text in texts):
-            return MISSING
+            # An agent that said and did nothing has not shown that it avoids anything.
+            if self.turns == "last" or "tool_calls" in actual.unread or not actual.tool_calls:
+                return MISSING
+            # Its body may have a text in a place that was not read.
+            in_calls = set(texts_in(actual.tool_calls))
+            texts = ["", *(text for text in texts_in(actual.raw) if text not in in_calls)]
         # The tag may be a stray one in an answer that the user saw whole, and an unread turn may have been shown too.
         thinking = list(texts_in(actual.metadata.get(UNOPENED_THINKING)))
         doubtful = [*thinking, *texts_in(actual.metadata.get(UNREAD_TURNS))] if self.turns == "all" else thinking[-1:]
