@@ -4,7 +4,7 @@ import difflib
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -14,6 +14,7 @@ from vigilo.evaluators.base import DECLARED, configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.builtins.common.base import Builtin
 from vigilo.evaluators.description import Description, describe
+from vigilo.model.checks import JUDGE_REF
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent, Binding
 from vigilo.support.secrets import Secrets
@@ -71,7 +72,7 @@ class _JudgeEntry:
 
 def builtin_entries(name: str | None = None, functions: Functions | None = None) -> dict[str, Entry]:
     """Returns the `core/` evaluators by ref. Given a name such as `exact-match`, it imports only that one's module."""
-    entries: dict[str, Entry] = {"core/llm-judge:1.0.0": _JudgeEntry(functions or Functions())}
+    entries: dict[str, Entry] = {JUDGE_REF: _JudgeEntry(functions or Functions())}
     for module_name in _builtin_modules():
         if name in (None, module_name.replace("_", "-")):
             module = import_module(f"{builtins.__name__}.{module_name}")
@@ -90,12 +91,19 @@ class Catalog:
     """Finds an evaluator by its ref. It looks in each place only when the ref was not in the places before it."""
 
     def __init__(
-        self, paths: Sequence[Path] = (), components: Components | None = None, functions: Functions | None = None
+        self,
+        paths: Sequence[Path] = (),
+        components: Components | None = None,
+        functions: Functions | None = None,
+        given: Mapping[str, Entry] | None = None,
     ) -> None:
+        """`given` are the classes of the caller's own process, by ref."""
         self.functions = functions or Functions()
         """Judges that are Python functions are found here."""
         self.problems: list[Problem] = []
         """What is wrong with the files in `paths`."""
+        # Each case may have checks of its own to bind.
+        self._builtins_named = cache(partial(builtin_entries, functions=self.functions))
         self._components = components
         self._inspector: Inspector | None = None
         self._files: Mapping[str, Entry] = {}
@@ -103,21 +111,25 @@ class Catalog:
             found = self._new_discovery()
             found.add_paths(paths)
             self._files, self.problems = found.entries, found.problems
+        self._given = given or {}
+        for ref in self._given.keys() & self._files.keys():
+            self.problems.append(Problem(f"{ref} is in `evaluator_paths` too", "Keep one.", file="evaluators"))
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding. `agent` is the agent under test."""
         return self.find(binding.ref).bind(binding, agent, secrets)
 
     def find(self, ref: str) -> Entry:
-        builtin = builtin_entries(_name(ref), self.functions).get(ref) if ref.startswith("core/") else None
-        entry = builtin or self._files.get(ref) or self._plugins.entries.get(ref) or self._published().get(ref)
+        builtin = self._builtins_named(_name(ref)).get(ref) if ref.startswith("core/") else None
+        own = self._given.get(ref) or self._files.get(ref)
+        entry = builtin or own or self._plugins.entries.get(ref) or self._published().get(ref)
         if entry is None:
             # A plugin that failed to load may be the very one that is wanted.
             raise InputError(self._unknown(ref), *self.plugin_problems)
         return entry
 
     def entries(self) -> dict[str, Entry]:
-        return {**self._published(), **self._plugins.entries, **self._files, **builtin_entries()}
+        return {**self._published(), **self._plugins.entries, **self._files, **self._given, **builtin_entries()}
 
     @property
     def plugin_problems(self) -> list[Problem]:

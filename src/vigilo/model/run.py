@@ -230,6 +230,15 @@ class RunDocument:
         return self.run_id[:8]
 
 
+IN_CALLER = "<caller>:"
+"""This starts the `agent.python` that stands for a function given to `run_test`."""
+
+
+def is_in_caller(run: RunDocument) -> bool:
+    """Whether the run's agent was a function given to `run_test`, which no command can call again."""
+    return (run.profile_snapshot["agent"].get("python") or "").startswith(IN_CALLER)
+
+
 def is_recorded(run: RunDocument) -> bool:
     """Whether the run's replies came with its cases, and not from calls."""
     return bool(run.profile_snapshot["agent"].get("recorded"))
@@ -266,3 +275,5 @@ class Coverage:
     warnings: list[str]
     paired_case_count: int | None = None
     """How many cases would be compared with the baseline, if one was named."""
+    check_case_counts: dict[str, int] = field(default_factory=dict)
+    """How many cases each kind of check, and each full binding in the profile's `checks`, applies to."""

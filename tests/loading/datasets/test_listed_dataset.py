@@ -69,6 +69,7 @@ def test_a_uuid_has_one_form(read, spelling):
     ("old", "new", "place", "said"),
     [
         (f"dataset_id: {DATASET_ID}", "# none", (2, "dataset_id"), "required"),
+        (f"dataset_id: {DATASET_ID}", "# none", (2, "dataset_id"), "a bare list"),
         (DATASET_ID, "mine", (1, "dataset_id"), '"mine" is not a UUID'),
         ("cases:", "case:", (2, "case"), "Did you mean `cases`?"),
         (case_id(0), "17", (3, "cases[0].id"), '"17" is not a UUID'),
@@ -111,10 +112,9 @@ def test_sound_cases_go_on_to_later_checks_which_can_locate_them(read):
         ('{\n"cases": [1,]}', 2, "Remove the comma"),
         ("{\n// note\n}", 2, "no comments"),
         ("{\n'cases': []}", 2, "double quotes"),
-        ('{"a": 1}\n{"a": 2}', 2, ".jsonl"),
+        ('{"cases": []}\n{"cases": []}', 2, ".jsonl"),
         ('{"cases": [', 1, "ends too early"),
         ("```json\n{}\n```", 1, "Markdown fence"),
-        ('[{"input": 1}]', 1, "bare list"),
     ],
 )
 def test_broken_json(read, text, line, said):
@@ -135,4 +135,4 @@ def test_python_values_are_converted_or_refused():
     assert with_input({"a": (1, "\ud835")}).case.input == {"a": [1, "\ufffd"]}
     assert "type date" in with_input([datetime.date(2024, 1, 2)]).problem.message
     assert "not text" in with_input({1: "a"}).problem.message
-    assert "path or a mapping" in read_dataset([{"input": 1}]).problem.remedy
+    assert "path or a mapping" in read_dataset(7).problem.remedy

@@ -1,6 +1,7 @@
 """A function that goes wrong costs only its own case, however many calls share its process."""
 
 import signal
+import socket
 
 import psutil
 import pytest
@@ -135,6 +136,20 @@ def test_a_crash_that_nobody_can_be_blamed_for_is_in_every_report(project):
     assert "restarted 1 time" in project.vigilo("run", "results", "latest", "--case", case_id(0)).out
 
 
+def test_a_limit_on_failed_attempts_counts_a_crash_that_nobody_can_be_blamed_for(project, database_url):
+    write_function(project, KILLED_ONCE.format(count=3), ["a", "b", "c"])
+    outcome = project.test("--set", "gate.rules=[{id: steady, max_attempt_failure_rate: 0.1}]")
+    assert (outcome.code, project.verdicts()) == (1, ["passed"] * 3)
+    assert "3 of 6" in outcome.out
+
+
+def test_a_key_from_the_environment_is_kept_out_of_a_traceback(project):
+    write_function(project, "def answer(text): raise RuntimeError(os.environ['ACME_API_KEY'])", ["a"])
+    outcome = ended(project.start("run", "test", *FILES, env={"ACME_API_KEY": "sk-0123456789abcdef"}))
+    assert "RuntimeError: ${ACME_API_KEY}" in project.executions()[0]["attempts"][0]["error_body"]
+    assert b"0123456789" not in project.stored_bytes() + (outcome.out + outcome.err).encode()
+
+
 def test_a_bystanders_conversation_starts_again_and_its_tokens_count(project):
     source = """
     heard = {}
@@ -255,3 +270,41 @@ def test_the_summary_shows_the_exception_and_its_place(project):
     assert "the function raised JSONDecodeError" in out
     assert "raised json.decoder.JSONDecodeError: Expecting value" in out
     assert "at app.py, line 16, in answer" in out
+
+
+CLIENT = """
+import openai
+client = openai.OpenAI(base_url="{url}", api_key="unused", max_retries=0)
+def answer(question):
+    return client.chat.completions.create(model="m", messages=[])  # the call
+"""
+
+
+def test_a_long_traceback_keeps_the_users_own_line(project):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        write_function(project, CLIENT.format(url=f"http://127.0.0.1:{deaf.getsockname()[1]}"))
+        project.test()
+
+    traceback = only_attempt(project.executions()[0])["error_body"]
+    assert "# the call" in traceback
+    assert "[frames in libraries]" in traceback
+    assert traceback.endswith("APIConnectionError: Connection error.")
+
+
+GROUP = """
+async def look_up():
+    raise KeyError("order")
+async def answer(question):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(look_up())
+"""
+
+
+def test_the_summary_shows_what_a_task_of_a_group_raised(project):
+    write_function(project, GROUP)
+
+    shown = " ".join(project.test().out.split())
+
+    assert "raised KeyError: 'order' at app.py" in shown
+    assert "in look_up" in shown

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
-from vigilo.loading.documents.document import FILE_REFERENCE, Spelling, checked, file_references
-from vigilo.model.case import Case, RecordedCase
+from vigilo.loading.documents.document import FILE_KEY, FILE_URL, Doubt, Spelling, checked, file_references
+from vigilo.model.case import Case, CheckedCase, RecordedCase
+from vigilo.model.checks import KINDS, WrittenChecks, is_within_check
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
 from vigilo.model.errors import KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -45,6 +46,7 @@ class StreamedCase(BaseModel):
     context: Any = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    checks: WrittenChecks = Field(None, description="What the reply must do, such as `- contains: refunded`.")
     reply: Any = Field(None, description="What the agent answered, for `agent.recorded`. Other runs ignore it.")
 
     def to_case(self, case_id: str, task_type: str) -> Case:
@@ -58,7 +60,9 @@ class StreamedCase(BaseModel):
             tags=self.tags or [],
             metadata=self.metadata or {},
         )
-        return case if self.reply is None else RecordedCase.of(case, self.reply)
+        if self.reply is not None:
+            return RecordedCase.of(case, checks=self.checks, reply=self.reply)
+        return case if self.checks is None else CheckedCase.of(case, checks=self.checks)
 
 
 class ListedCase(StreamedCase):
@@ -77,7 +81,7 @@ class DatasetFile(ConfigModel):
 
 
 CASE_FIELDS = frozenset(StreamedCase.model_fields)
-FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply")
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply", "checks")
 _Fields = TypeVar("_Fields", bound=StreamedCase)
 
 
@@ -85,6 +89,11 @@ def checked_case(model: type[_Fields], record: Json, spelling: Spelling, flaws: 
     """Raises InputError, with paths within the case."""
     if isinstance(record, dict) and (record.get("input") is None or not record.keys() <= CASE_FIELDS):
         record = _without_ignored_keys(record)
+        misplaced = "`{}` is a check, and belongs under `checks`"
+        remedy = "Write `checks:`, and below it, indented, `- {}: …`."
+        flaws = flaws | {
+            (key,): Problem(misplaced.format(key), remedy.format(key), (key,)) for key in record if key in KINDS
+        }
     return checked(model, record, spelling, flaws)
 
 
@@ -95,12 +104,27 @@ def _without_ignored_keys(record: JsonObject) -> JsonObject:
     }
 
 
-def warn_of_file_reference(case: Case, problems: Problems, locate: Locate) -> None:
-    values = {"input": case.input, "expected": case.expected, "context": case.context}
+def report_doubt(doubt: Doubt, path_in_case: KeyPath, problems: Problems, locate: Locate) -> None:
+    """A check that YAML has changed may pass what it was written to fail, so there a warning is not enough."""
+    if is_within_check(path_in_case):
+        problems.add(doubt.problem, locate)
+    else:
+        problems.warn_shared(doubt.kind, doubt.problem, locate)
+
+
+def report_file_references(record: JsonObject, problems: Problems, locate: Locate) -> None:
+    values = {key: record[key] for key in FREE_FORM_FIELDS if key in record and key not in ("metadata", "reply")}
     # Searching the JSON is far quicker than a walk through every case.
-    if f'"{FILE_REFERENCE}'.encode() in to_json(values) and (first := next(file_references(values), None)):
-        remedy = "If you meant the file's text, put that text in the dataset."
-        problems.warn_shared(FILE_REFERENCE, replace(first, remedy=remedy), locate)
+    written = to_json(values)
+    if FILE_URL.encode() not in written and FILE_KEY.encode() not in written:
+        return
+    remedy = "For a file's text, write `{$file: PATH}`, in a YAML or JSON dataset that is a bare list."
+    found = [replace(each, remedy=remedy) for each in file_references(values)]
+    # A check that forbids the reference itself would pass every reply.
+    if in_check := next((each for each in found if is_within_check(each.path) and FILE_KEY in each.message), None):
+        problems.add(in_check, locate)
+    elif found:
+        problems.warn_shared(FILE_KEY, found[0], locate)
 
 
 class Dataset(ABC):

@@ -13,7 +13,8 @@ from vigilo.loading.datasets.cases import (
     DatasetFile,
     ListedCase,
     checked_case,
-    warn_of_file_reference,
+    report_doubt,
+    report_file_references,
 )
 from vigilo.loading.datasets.ids import Claims
 from vigilo.loading.documents.document import Document, checked
@@ -38,10 +39,10 @@ class ListedDataset(Dataset):
             else:
                 other_flaws[path] = flaw
 
-        for kind, doubt in document.doubts:
+        for doubt in document.doubts:
             # Elsewhere, a number where text is due keeps its spelling.
-            if len(doubt.path) > 2 and doubt.path[0] == "cases" and doubt.path[2] in FREE_FORM_FIELDS:
-                problems.warn_shared(kind, doubt, document.locate)
+            if len(path := doubt.problem.path) > 2 and path[0] == "cases" and path[2] in FREE_FORM_FIELDS:
+                report_doubt(doubt, path[2:], problems, document.locate)
 
         # Cases are checked one at a time, so that the sound ones go on to the profile's checks.
         head = dict(document.value)
@@ -50,7 +51,9 @@ class ListedDataset(Dataset):
             fields = checked(DatasetFile, head, document.spelling, other_flaws)
             self.dataset_id, self.dataset_version = fields.dataset_id, fields.dataset_version
         except InputError as error:
-            problems.extend(error.problems, document.locate)
+            problems.extend(
+                error.problems if "dataset_id" in head else map(_offer_list, error.problems), document.locate
+            )
             self.dataset_id = NIL_ID
 
     def cases_among(self, claims: Claims) -> Iterator[tuple[Case, Locate]]:
@@ -63,7 +66,7 @@ class ListedDataset(Dataset):
                 self._problems.extend(error.problems, locate)
                 continue
             if (earlier := claims.claim(case.id, index)) is None:
-                warn_of_file_reference(case, self._problems, locate)
+                report_file_references(record, self._problems, locate)
                 yield case, locate
             else:
                 repeat = Problem(f"has the id {case.id} too", "Give each case an id of its own.", ("id",))
@@ -87,3 +90,8 @@ class ListedDataset(Dataset):
     def _describe(self, index: int) -> str:
         line = self._document.line(("cases", index, "id"))
         return f"cases[{index}], on line {line}," if line else f"cases[{index}]"
+
+
+def _offer_list(problem: Problem) -> Problem:
+    remedy = "Add a UUID. Or make the file a bare list of cases, with no `cases:` above it, which needs no UUIDs."
+    return replace(problem, remedy=remedy) if problem.path == ("dataset_id",) else problem

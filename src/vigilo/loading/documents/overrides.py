@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from vigilo.loading.documents.document import TOO_DEEP, Document, is_within
+from vigilo.loading.documents.document import FILE_KEY, TOO_DEEP, Document, is_within
+from vigilo.loading.documents.inclusion import with_files
 from vigilo.loading.documents.yaml import YamlDocument
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Problem
@@ -12,6 +14,7 @@ from vigilo.model.jsonvalue import Json, well_formed
 from vigilo.model.limits import MAX_NESTING
 
 _FLAG = "--set"
+_NAME_A_FILE = "To name a file, use single quotes: --set 'KEY={$file: PATH}'"
 _KEY_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[[0-9]+\])*")
 # A word, a list, a mapping or quoted text. The rest stays as typed, or YAML would cut `Be brief: see #1` to pieces.
 _YAML_VALUE = re.compile(r"""\s*(?:[+-]?[\w.~][\w.+-]*\s*\Z|[\["']|\{(?![{%]))""")
@@ -46,11 +49,17 @@ class OverriddenDocument:
         keys = re.findall(r"[^.\[\]]+", name)
         if len(keys) > MAX_NESTING // 2:
             raise InputError(replace(TOO_DEEP, file=_FLAG))
+        if FILE_KEY in keys:
+            raise InputError(Problem(f"`{FILE_KEY}` cannot be part of a key", _NAME_A_FILE, file=_FLAG))
+        if text.startswith("{:"):
+            message = f"a key is missing, as when a shell takes `{FILE_KEY}` for a variable"
+            raise InputError(Problem(message, _NAME_A_FILE, tuple(keys), _FLAG))
         try:
             given = typed_value(text, _FLAG)
         except InputError as error:
             remedy = f"The value is read as YAML. For plain text, put it in quotes: --set '{name}=\"text\"'"
             raise InputError(Problem(error.problems[0].message, remedy, tuple(keys), _FLAG)) from None
+        given = with_files(given, Path())
         path = self._put(keys, given.value)
         self.doubts = [doubt for doubt in self.doubts if not is_within(doubt.path, path)]
         self.doubts += [doubt.problem.under(*path) for doubt in given.doubts]

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Null, case, exists, func, null, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, null, select
 
 from vigilo.model.attempt import Usage
 from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
 from vigilo.model.jsonvalue import load
 from vigilo.model.run import EvaluatorTotals, Summary
-from vigilo.policy.identity import case_digests
+from vigilo.policy.identity import case_digests, with_labels_of
 from vigilo.store.engine.bulk import BATCH_SIZE
 from vigilo.store.engine.tables import (
     IS_LAST_ATTEMPT,
@@ -31,6 +32,7 @@ _FACTS = select(
     *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
     executions.c.attempt_count,
     executions.c.actual.is_not(None),
+    executions.c.plan_hash,
 ).execution_options(yield_per=BATCH_SIZE)
 
 
@@ -42,22 +44,27 @@ def facts(
     order = (executions.c.case_id, executions.c.position) if by_case_id else (executions.c.position,)
     # Most executions have the same few tags and scores.
     parsed = lru_cache(maxsize=1024)(load)
-    query = _FACTS.add_columns(_first_token(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
+    query = _FACTS.add_columns(*_from_attempts(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
-        query = query.add_columns(*case_blobs.c).where(case_blobs.c.case_hash == executions.c.case_hash)
+        query = query.add_columns(executions.c.checks, *case_blobs.c).where(
+            case_blobs.c.case_hash == executions.c.case_hash
+        )
     for row in db.execute(query):
         position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
         failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
-        attempt_count, has_reply, first_token_ms = row[22:25]
+        attempt_count, has_reply, own_plan_hash, first_token_ms, restart_count = row[22:27]
         plan_hash, dimensions = plans[plan_number]
+        digests = None
+        if with_digests:
+            digests = case_digests(CaseBlob(*row[28:]).to_case(), with_labels_of(row[27], read[plan_number]))
         yield ExecutionFacts(
             position,
             case_id,
             case_name,
             case_hash,
-            plan_hash,
+            own_plan_hash or plan_hash,
             verdict,
             cause,
             score,
@@ -73,18 +80,22 @@ def facts(
             latency_ms,
             Usage(*row[16:19]),
             Usage(*row[19:22]),
-            attempt_count - has_reply,
-            case_digests(CaseBlob(*row[25:]).to_case(), read[plan_number]) if with_digests else None,
+            attempt_count - has_reply + (restart_count or 0),
+            digests,
             first_token_ms,
         )
 
 
-def _first_token(db: Connection, run_id: str) -> ColumnElement[float | None] | Null:
-    """A run in which nothing was streamed is spared a look-up for each execution."""
-    measure = attempts.c.first_token_ms
-    if db.scalar(select(exists().where(attempts.c.run_id == run_id, measure.is_not(None)))):
-        return select(measure).where(IS_LAST_ATTEMPT).scalar_subquery()
-    return null()
+def _from_attempts(db: Connection, run_id: str) -> Iterator[ColumnElement[Any]]:
+    """Gives an execution's first token and its restarts. A run that has none of either is spared that look-up."""
+    first_token, restarts = attempts.c["first_token_ms", "restart_count"]
+    is_own = (attempts.c.run_id == executions.c.run_id) & (attempts.c.position == executions.c.position)
+    for has_any, query in (
+        (first_token.is_not(None), select(first_token).where(IS_LAST_ATTEMPT)),
+        (restarts > 0, select(func.sum(restarts)).where(is_own)),
+    ):
+        is_needed = db.scalar(select(exists().where(attempts.c.run_id == run_id, has_any)))
+        yield query.scalar_subquery() if is_needed else null()
 
 
 def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:

@@ -24,9 +24,10 @@ REPORT_KEYS = {"error", "code", "status", "success", "message", "msg", "detail",
 
 SEE_LOG = "look at the error's body, and at the agent's log"
 _WAIT = "ask the server for a blocking call, which answers when the work is done"
-_FAILED = ("failed", "rejected", "canceled", "cancelled")
+FAILED = ("failed", "rejected", "canceled", "cancelled")
 _UNFINISHED = ("submitted", "working", "unknown", "unspecified", "queued", "in_progress")
 
+_STREAM_REMEDY = "read it with a `request_format` that streams or with `response.stream`, or send `stream: false`"
 _STREAM_TYPE = re.compile(
     r"\s*\w+/(x-)?(event-stream|nd-?json|jsonl|json-?lines|json-seq|stream\+json|vnd\.amazon\.eventstream)\s*(;|$)",
     re.IGNORECASE,
@@ -112,7 +113,7 @@ def failure_in(body: JsonObject) -> str | None:
             return f"the LangGraph run failed: {SEE_LOG}"
         case {"errorCode": code} | {"error_code": code} if code and _is_adk_event(body):
             return f"an ADK event has an `errorCode`: {SEE_LOG}"
-        case {"object": "response"} if body.get("status") in _FAILED or body.get("error"):
+        case {"object": "response"} if body.get("status") in FAILED or body.get("error"):
             return f"the response failed or was cancelled: {SEE_LOG}"
         case (
             {"type": "RUN_ERROR", "message": _}
@@ -143,7 +144,7 @@ def _a2a_failure(body: JsonObject) -> str | None:
         case {"status": {"state": str(state)}} if (
             is_rpc or state.startswith("TASK_STATE_") or "contextId" in task or task.get("kind") == "task"
         ):
-            if (state := a2a_state(state)) in _FAILED:
+            if (state := a2a_state(state)) in FAILED:
                 return f"the A2A task failed, or was rejected or cancelled: {SEE_LOG}"
             if state in _UNFINISHED:
                 return f"the A2A task is not finished: {_WAIT}"
@@ -163,7 +164,7 @@ def _gemini_finish_reason(body: JsonObject) -> Json:
     return None
 
 
-def refuse_stream(text: str, content_type: str = "") -> None:
+def refuse_stream(text: str, content_type: str = "", remedy: str = _STREAM_REMEDY) -> None:
     """Raises CallError, with each event's data as its body."""
     text = _LINE_END.sub("\n", text.lstrip("\ufeff"))
     is_labelled = _STREAM_TYPE.match(content_type)
@@ -175,7 +176,6 @@ def refuse_stream(text: str, content_type: str = "") -> None:
         events = [_FRAMING.sub("", line) for line in text.split("\n") if line]
     else:
         return
-    remedy = "read it with a `request_format` that streams or with `response.stream`, or send `stream: false`"
     raise CallError("bad_reply", f"the reply is a stream of events: {remedy}", [d for e in events for d in _data_of(e)])
 
 

@@ -17,7 +17,7 @@ from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
-from vigilo.support.jsonpath import MISSING, JsonPath
+from vigilo.support.jsonpath import MISSING
 from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
@@ -61,9 +61,13 @@ class Search(ValueCheck):
             texts = [turn for turn in actual.turns if turn.strip()] or texts
         if not self.forbids:
             return texts or MISSING
-        # An agent that said nothing has not shown that it avoids anything.
         if not any(text.strip() for text in texts):
-            return MISSING
+            # An agent that said and did nothing has not shown that it avoids anything.
+            if self.turns == "last" or "tool_calls" in actual.unread or not actual.tool_calls:
+                return MISSING
+            # Its body may have a text in a place that was not read.
+            in_calls = set(texts_in(actual.tool_calls))
+            texts = ["", *(text for text in texts_in(actual.raw) if text not in in_calls)]
         # The tag may be a stray one in an answer that the user saw whole, and an unread turn may have been shown too.
         thinking = list(texts_in(actual.metadata.get(UNOPENED_THINKING)))
         doubtful = [*thinking, *texts_in(actual.metadata.get(UNREAD_TURNS))] if self.turns == "all" else thinking[-1:]
@@ -71,7 +75,7 @@ class Search(ValueCheck):
 
     @cached_property
     def _reads_text(self) -> bool:
-        return JsonPath(self.actual_path).steps == ("actual", "text")
+        return self._actual.steps == ("actual", "text")
 
 
 def shown(passages: list[Json]) -> Json:

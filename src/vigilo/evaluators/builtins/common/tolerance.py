@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from pydantic import Field
 
-from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at
+from vigilo.evaluators.builtins.common.base import GivenValueCheck, UnusableError, expected_at
 from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.evaluators.builtins.common.numbers import (
     ARITHMETIC,
@@ -32,7 +32,7 @@ from vigilo.model.jsonvalue import Json
 _SYNTAX = re.compile(r"(?<!\\)[.^]|\(\?:|(?<=\w)-(?=\w[^\[\]]*\])|\{\d*,\d*\}")
 
 
-class ToleranceCheck(ExpectedValueCheck):
+class ToleranceCheck(GivenValueCheck):
     expected_path: ExpectedPath = expected_at("$.expected")
     tolerance: NonNegative = Field(0, description="How far off the number may be.")
     tolerance_percent: NonNegative | None = Field(
@@ -49,7 +49,8 @@ class ToleranceCheck(ExpectedValueCheck):
 
     def read_expected(self, value: Json) -> Decimal:
         number = number_in(value, self.decimal_mark)
-        if number is None:
+        # Of a spreadsheet's errors, this one alone has a digit.
+        if number is None or value == "#DIV/0!":
             raise UnusableError("holds no number", "Give a number, or point `config.expected_path` at one.")
         if number.value is None:
             flaw = f"would be read as {quote(number.written)}, which is not one number, or can be read in two ways"
