@@ -1,15 +1,16 @@
 """A conversation: who speaks for the user, its history and transcript, and the answers to a model's tool calls."""
 
 from collections import deque
+from dataclasses import replace
 from typing import Protocol
 
-from vigilo.model.case import AttemptIds, Case
+from vigilo.model.case import Case
 from vigilo.model.config import ConfigModel, PositiveCount
-from vigilo.model.jsonvalue import Json, as_text
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
-from vigilo.targets.base import MessageFormat, Meter, Reply, ToolAnswer, Turn, input_field, opening_text
+from vigilo.targets.base import MessageFormat, Reply, ToolAnswer, Turn, input_field, opening_text
 from vigilo.targets.replies.text import listed, message_text, set_turns, turns_of
 
 
@@ -26,8 +27,8 @@ def max_steps(agent: Agent) -> int | None:
 class User(Protocol):
     """Speaks for the user in one attempt."""
 
-    async def next_message(self, transcript: list[Json]) -> str | None:
-        """Gives what the user says after these `{kind, name, payload}` events, or None to end. Raises CallError."""
+    async def next_message(self, said: list[JsonObject]) -> str | None:
+        """Gives what the user says after these `{role, content}` turns, or None to end. Raises CallError."""
 
 
 class ScriptedUser:
@@ -36,7 +37,7 @@ class ScriptedUser:
     def __init__(self, case: Case) -> None:
         self._turns = deque(scripted_turns(case))
 
-    async def next_message(self, transcript: list[Json]) -> str | None:
+    async def next_message(self, said: list[JsonObject]) -> str | None:
         return self._turns.popleft() if self._turns else None
 
 
@@ -47,8 +48,12 @@ def scripted_turns(case: Case) -> list[str]:
 class Conversation:
     """Keeps the state of one conversation, and does no I/O. Making one, and `say`, may raise RequestError."""
 
-    def __init__(self, message_format: MessageFormat, case: Case, ids: AttemptIds, meter: Meter) -> None:
+    def __init__(self, message_format: MessageFormat, first: Turn) -> None:
+        """`first` is the call that would be made outside a conversation."""
+        case = first.case
         self.transcript: list[Json] = []
+        self.said: list[JsonObject] = []
+        """These are the turns as the user saw them: with no tool traffic, and nothing that a template added."""
         self.is_agents_move = not input_field(case, "turns")
         self._format, self._case = message_format, case
         self._tool_calls: list[ToolCall] = []
@@ -57,20 +62,24 @@ class Conversation:
         self._unread_turns: list[Json] = []
         self._last = AgentOutput()
 
-        history = message_format.opening(Turn(case, ids)) if self.is_agents_move else input_field(case, "messages")
+        history = message_format.opening(first) if self.is_agents_move else input_field(case, "messages")
         self._messages = list(history) if isinstance(history, list) else []
-        self.turn = Turn(case, ids, meter, self._messages, opening_text(case))
+        self.turn = replace(first, messages=self._messages, text=opening_text(case))
         """The next call is built from this."""
         for message in self._messages:
             if isinstance(message, dict) and (role := message.get("role")) in ("user", "assistant"):
                 self._note(role, text := message_text(message.get("content")) or "")
                 if role == "user" and input_field(case, "messages"):
                     self.turn.text = text
+        for message in MessageFormat().opening(first) if self.is_agents_move else self._messages:
+            if isinstance(message, dict) and message.get("role") in ("user", "assistant"):
+                self._tell(message["role"], message_text(message.get("content")))
 
     def say(self, text: str) -> None:
         self.turn.text, self.is_agents_move = text, True
         self._messages.append(message := self._format.user_message(self.turn))
         self._note("user", message["content"])
+        self._tell("user", text)
 
     def hear(self, reply: Reply) -> None:
         self._last = output = reply.output
@@ -78,6 +87,8 @@ class Conversation:
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
         self._answers += turns_of(output)
+        for text in output.turns:
+            self._tell("assistant", text)
         self.turn.previous = output.raw
         self._unread_turns += listed(output.metadata.get(UNREAD_TURNS))
         if {"text", "stream.text"} & {*reply.empty_paths} and not (output.turns or output.tool_calls) and output.raw:
@@ -122,6 +133,10 @@ class Conversation:
         self.transcript += output.trace
         if not self.is_agents_move:
             self._note("assistant", output.structured if output.text is None else output.text)
+
+    def _tell(self, role: str, text: str | None) -> None:
+        if text:
+            self.said.append({"role": role, "content": text})
 
     def _note(self, kind: str, payload: Json, name: str | None = None) -> None:
         self.transcript.append({"kind": kind, "name": name, "payload": payload})

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from vigilo.attempt.conversation import Conversation, User
+from vigilo.attempt.failures import as_call_error, record_failure
 from vigilo.model.attempt import Attempt, Usage
-from vigilo.model.case import AttemptIds, Case
-from vigilo.model.jsonvalue import as_text, shorten
-from vigilo.model.limits import MAX_ERROR_BODY_CHARS
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Pricing
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import CallError, Meter, Reply, Target, TokenCounts, Turn
+from vigilo.targets.base import Reply, Target, TokenCounts, Turn
 from vigilo.targets.replies.reader import token_count
 from vigilo.targets.replies.text import answer_of, set_turns
-from vigilo.targets.request_templates import RequestError
 
 
 class Session(Protocol):
@@ -28,8 +25,11 @@ class Session(Protocol):
 class Environment(Protocol):
     """What an agent acts on, or is observed through."""
 
-    def open(self, case: Case, ids: AttemptIds) -> AbstractAsyncContextManager[Session]:
-        """Sets up on entry, and tears down on exit however the attempt ends. Raises CallError."""
+    def open(self, turn: Turn) -> AbstractAsyncContextManager[Session]:
+        """Sets up on entry, and tears down on exit however the attempt ends. Raises CallError.
+
+        `turn` is the attempt's first, and gets its `setup` here.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,51 +50,50 @@ async def run_attempt(
     target: Target,
     user: User | None,
     environment: Environment | None,
-    case: Case,
-    ids: AttemptIds,
+    first: Turn,
     settings: AttemptSettings,
 ) -> AttemptResult:
     """Makes one call, or with a `user` holds a conversation. It never retries, and raises only cancellation."""
-    calls = _Calls(target, case, ids)
-    attempt = Attempt(attempt_id=ids.attempt_id, status="completed", latency_ms=0.0)
+    calls = _Calls(target, first)
+    attempt = Attempt(attempt_id=first.ids.attempt_id, status="completed", latency_ms=0.0)
     output: AgentOutput | None
     try:
         if environment is None:
             output = await calls.make(user, settings.max_steps)
         else:
-            async with environment.open(case, ids) as session:
+            async with environment.open(first) as session:
                 output = await calls.make(user, settings.max_steps)
                 await session.add_evidence(output)
     except Exception as error:  # Whatever one case or reply sets off must cost that case alone.
         output = None
-        _record_failure(attempt, _as_call_error(error, calls.meter), settings.secrets)
+        record_failure(attempt, as_call_error(error, calls.meter), settings.secrets)
 
     meter = calls.meter
     attempt.latency_ms, attempt.throttled_count = meter.latency_ms if meter.is_timed else None, meter.throttled_count
     attempt.http_status, attempt.is_web_page = meter.http_status, meter.is_web_page
-    attempt.usage, attempt.empty_paths = _usage(meter.tokens, settings.pricing), calls.empty_paths
+    attempt.usage, attempt.empty_paths = usage_of(meter.tokens, settings.pricing), calls.empty_paths
     if output:
         attempt.first_token_ms = calls.first_token_ms
-        _add_figures(output, attempt)
+        add_figures(output, attempt)
     return AttemptResult(attempt, output)
 
 
 class _Calls:
     """The calls of one attempt."""
 
-    def __init__(self, target: Target, case: Case, ids: AttemptIds) -> None:
-        self.meter = Meter()
+    def __init__(self, target: Target, first: Turn) -> None:
+        self.meter = first.meter
         self.empty_paths: list[str] = []
         self.first_token_ms: float | None = None
-        self._target, self._case, self._ids = target, case, ids
+        self._target, self._first = target, first
 
     async def make(self, user: User | None, max_steps: int) -> AgentOutput:
         if user is None:
-            return (await self._call(Turn(self._case, self._ids, self.meter))).output
-        conversation = Conversation(self._target.message_format, self._case, self._ids, self.meter)
+            return (await self._call(self._first)).output
+        conversation = Conversation(self._target.message_format, self._first)
         while True:
             text = None
-            if not conversation.is_agents_move and (text := await user.next_message(conversation.transcript)) is None:
+            if not conversation.is_agents_move and (text := await user.next_message(conversation.said)) is None:
                 return conversation.output(is_over=True)
             if self.meter.answered_calls == max_steps:
                 return conversation.output(is_over=False)
@@ -115,7 +114,7 @@ class _Calls:
         return reply
 
 
-def _usage(reports: list[TokenCounts], pricing: Pricing | None) -> Usage:
+def usage_of(reports: list[TokenCounts], pricing: Pricing | None) -> Usage:
     total = Usage()
     for input_tokens, output_tokens in reports:
         usage = Usage(input_tokens, output_tokens, None)
@@ -125,7 +124,7 @@ def _usage(reports: list[TokenCounts], pricing: Pricing | None) -> Usage:
     return Usage(token_count(total.input_tokens), token_count(total.output_tokens), total.cost)
 
 
-def _add_figures(output: AgentOutput, attempt: Attempt) -> None:
+def add_figures(output: AgentOutput, attempt: Attempt) -> None:
     usage, metadata = attempt.usage, output.metadata
     metadata.setdefault("finish_reason", None)
     metadata["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
@@ -133,20 +132,3 @@ def _add_figures(output: AgentOutput, attempt: Attempt) -> None:
         metadata["latency_ms"] = attempt.latency_ms
     if attempt.first_token_ms is not None:
         metadata["first_token_ms"] = attempt.first_token_ms
-
-
-def _as_call_error(error: Exception, meter: Meter) -> CallError:
-    if isinstance(error, CallError):
-        return error
-    if isinstance(error, RequestError):
-        return CallError("bad_request", str(error), error.detail)
-    message = f"the call went wrong in an unforeseen way ({type(error).__name__})"
-    return CallError("bad_reply" if meter.http_status else "bad_request", message, str(error))
-
-
-def _record_failure(attempt: Attempt, error: CallError, secrets: Secrets) -> None:
-    # The body is scrubbed before it is shortened, or the cut could leave half a secret.
-    body = secrets.scrub_error(error.body)
-    if len(text := as_text(body)) > MAX_ERROR_BODY_CHARS:
-        body = shorten(text, MAX_ERROR_BODY_CHARS)
-    attempt.status, attempt.error_kind, attempt.error, attempt.error_body = "failed", error.kind, str(error), body

@@ -184,7 +184,8 @@ class ChunkActivity:
 
     def pause_before(self, chunk: Chunk) -> float:
         """The seconds that a capped run's chunk waits, since another worker may have made a call a moment ago."""
-        called = (self.bound.profile.agent, *self.bound.judges())
+        agent = self.bound.profile.agent
+        called = (agent, *filter(None, [agent.simulated_user]), *self.bound.judges())
         if not any(each.is_capped for each in called):
             return 0
         pause = max(each.min_secs_between_calls for each in called)

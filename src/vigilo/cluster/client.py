@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from vigilo.model.errors import Problem, Problems, RunError, missing_extra
+from vigilo.model.errors import InputError, Problem, Problems, RunError, missing_extra
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
 from vigilo.runner.prepare.request import Observer, Request
@@ -63,6 +63,9 @@ def create(
 
     new = prepare_test(store, request, observer, chunk_size)
     new.bound.catalog.close()
+    if new.bound.profile.agent.traces:
+        message = "a queued run cannot have `agent.traces`: the agent's spans would not reach the worker that called it"
+        raise InputError(Problem(message, "Use `vigilo run test`, or remove `traces`."))
     if new.unpairable:
         new.save(store)
         return stop_unpaired(store, new.document.run_id, new.unpairable)

@@ -10,13 +10,13 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
-from vigilo.model.profile import Agent, Binding, Defaults, ResponseMapping
+from vigilo.model.profile import Agent, Binding, Defaults, EnvironmentSteps, ResponseMapping, Step
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import refuse_stream
 
-_NEVER_CALLED = Agent.model_construct(provider="none", name="none", recorded=True)
+_NEVER_CALLED = Agent(recorded=True, environment=EnvironmentSteps(inspect=Step(url="none")), traces=None)
 
 
 def read_reply(body: Json) -> AgentOutput:

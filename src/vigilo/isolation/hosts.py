@@ -67,6 +67,11 @@ class Host(ABC):
         self._pinged_at: float | None = None
         self._past_stall_secs = 0.0
 
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a new call would have to wait for it."""
+        return self._pinged_at is not None and monotonic() - self._pinged_at > _STALL_SECS
+
     async def open(self, timeout_secs: float, concurrency: int) -> None:
         self._timeout, self._loop = timeout_secs, asyncio.get_running_loop()
         await self._start(concurrency)

@@ -113,12 +113,12 @@ class Lease:
 
     async def __aenter__(self) -> Self:
         self.was_interrupted = False
-        await self._held.enter_async_context(self._pool.slots)
+        await self._pool.slots.acquire()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._host = None
-        await self._held.aclose()
+        self._pool.slots.release()
+        await self._leave_host()
 
     async def get_ready(self) -> Host:
         """Waits for a host, which is no part of a call's time. Raises one of START_ERRORS."""
@@ -137,3 +137,16 @@ class Lease:
             self._interruption_count += 1
             self._is_apart = outcome.is_suspect or self._interruption_count > _MAX_SHARED_RESTARTS
         return outcome.cause
+
+    async def run_regardless(self, argument: object) -> Returned | Raised | TimedOut | Crashed:
+        """For a last call that is due even if the host was lost. It is then made on another."""
+        if self._host and self._host.is_retired and self._host.is_stuck:
+            await self._leave_host()
+        if isinstance(outcome := await (await self.get_ready()).call(argument), Interrupted):
+            await self._leave_host()
+            outcome = await (await self.get_ready()).call(argument)
+        return outcome.cause if isinstance(outcome, Interrupted) else outcome
+
+    async def _leave_host(self) -> None:
+        self._host = None
+        await self._held.aclose()

@@ -15,6 +15,9 @@ FailureKind: TypeAlias = Literal[
     "bad_reply",
     "bad_request",  # the request could not be built from this case
     "exception",  # a Python agent raised one, or its process ended
+    "environment",  # its `setup` or `inspect` step failed
+    "simulated_user",
+    "trace",  # its spans did not come whole
 ]
 
 
@@ -52,11 +55,16 @@ class Attempt:
     restart_count: int = 0
     """It was begun again this often, after the process of a Python agent ended or stalled under it."""
     error_kind: FailureKind | None = None
+    cause_kind: FailureKind | None = None
+    """How the step or the simulated user failed, if one of those did."""
     error: str | None = None
     """What went wrong, in Vigilo's own words, the same for the same cause. It holds no case or reply text."""
     error_body: Json = None
     """What the server said, which may be redacted."""
     usage: Usage = field(default_factory=Usage)
+    simulated_user_usage: Usage = field(default_factory=Usage)
+    teardown_error: str | None = None
+    teardown_error_body: Json = None
     is_web_page: bool = False
     """The reply was a whole web page, as a wrong path or a sign-in gateway sends."""
     empty_paths: list[str] = field(default_factory=list)

@@ -20,6 +20,8 @@ class Case:
     metadata: JsonObject = field(default_factory=dict)
     name: str | None = None
     """The id as a JSON Lines or CSV file spelt it, when `id` is a UUID derived from that text."""
+    user: JsonObject | None = None
+    """The `goal`, and perhaps the `persona`, of a simulated user. The agent is never handed it."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -62,7 +64,7 @@ class CaseDigests:
     """Tells which part of a case was edited. Each digest covers the parts before it too, so none can be guessed."""
 
     asked: str
-    """Its `input` and `context`."""
+    """Its `input`, `context` and `user`."""
     expected: str
     read: str
     """Its `tags` and `metadata`, where a binding reads them."""

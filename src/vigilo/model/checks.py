@@ -140,6 +140,7 @@ KINDS = {
     "number": CheckKind("within-tolerance", "expected", {}, _WORD, "The reply's last number is this."),
     "json": CheckKind("json-match", "expected", {}, _OBJECT, "The reply is JSON with these fields."),
     "schema": CheckKind("json-schema", "schema", {}, _OBJECT, "The reply is JSON that fits this schema.", _schema),
+    "state": CheckKind("state-match", "expected", {"match_mode": "partial"}, _OBJECT, "The end state has these."),
     "calls": CheckKind("tool-call-match", "expected", _made, _CALLS, "The agent made this call, or all of these."),
     "not_calls": CheckKind("tool-call-match", "expected", _NOT_MADE, _CALLS, "The agent made no such call."),
     "judge": CheckKind("llm-judge", "rubric", {}, _TEXT, "The profile's `judge` finds this rubric met.", _text),

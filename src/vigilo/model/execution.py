@@ -1,6 +1,6 @@
 """An execution is one trial of one case: its reply, its findings and its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.attempt import Attempt, Usage
@@ -87,6 +87,8 @@ class Execution:
     """Stands in for a redacted case in a comparison. None where the case is given."""
     case_checks: Json = None
     """The case's own checks, a mapping of one key for each."""
+    case_user: Json = None
+    simulated_user_usage: Usage = field(default_factory=Usage)
 
     @property
     def title(self) -> str:
@@ -127,6 +129,7 @@ class ExecutionFacts(NamedTuple):
     case_digests: CaseDigests | None = None
     first_token_ms: float | None = None
     """As Vigilo measured it. None unless the reply was streamed."""
+    simulated_user_usage: Usage = Usage()
 
     @property
     def was_attempted(self) -> bool:

@@ -12,6 +12,8 @@ UNREAD_TURNS = "unread_turns"
 """The key in `metadata` that lists the bodies of turns in which `agent.response.text` found nothing."""
 NO_PLACE = ""
 """The path in `unread` of a field that no path could supply, as when the protocol does not carry it."""
+UNKNOWN_ARGUMENTS = "arguments"
+"""The key in `unread` which says that each call whose `arguments` are None had some that nothing reports."""
 
 PREVIEW_LENGTH = 300
 
@@ -33,6 +35,20 @@ class Retrieved(TypedDict):
     text: str | None
 
 
+class TracedSpan(TypedDict):
+    id: str
+    parent_id: str | None
+    name: str
+    kind: str
+    """It is `model`, `tool`, `retrieval` or `other`."""
+    start_ms: float
+    """Counted from the start of the trace's first span."""
+    duration_ms: float
+    error: str | None
+    """None unless the span failed."""
+    attributes: JsonObject
+
+
 @dataclass(slots=True, kw_only=True)
 class AgentOutput:
     """An agent's reply. An absent `text` or `structured` is None."""
@@ -49,6 +65,10 @@ class AgentOutput:
     """Every assistant text of the attempt, in order."""
     unread: dict[str, str] = field(default_factory=dict)
     """The fields above that are unknown rather than empty, each with the JSONPath in the body that seems to hold it."""
+    state: Json = None
+    """What the environment's `inspect` step returned. The agent cannot set it."""
+    spans: list[TracedSpan] = field(default_factory=list)
+    """The attempt's trace, in order of time, if `agent.traces` is set."""
 
 
 def preview(text: str | None, structured: Json, tool_calls: Json) -> str:

@@ -20,7 +20,7 @@ from vigilo.model.config import (
     invalid,
 )
 from vigilo.model.errors import InputError, KeyPath, Problem
-from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
 
@@ -79,6 +79,44 @@ class Pricing(ConfigModel):
         return (input_tokens * self.input_per_million + output_tokens * self.output_per_million) / 1e6
 
 
+class Step(ConfigModel):
+    """An HTTP call, or a function."""
+
+    python: Name | None = Field(None, description="A function, as `file.py:name` or `module:name`.")
+    url: Name | None = Field(None, description="Its path and query may be templates.")
+    method: Name = "POST"
+    headers: dict[str, str] = Field(default_factory=dict, description="Templates; write a secret as `${NAME}`.")
+    body: Json = Field(None, description="JSON whose strings are templates.")
+    timeout_secs: Positive | None = Field(None, description="Overrides `defaults.request_timeout_secs`.")
+
+    @model_validator(mode="after")
+    def _check_one_kind(self) -> Self:
+        if not (self.python or self.url):
+            raise invalid("the step calls nothing", "Give it a `url`, or `python: FILE:FUNCTION`.")
+        if self.python and (others := sorted(self.model_fields_set - {"python"})):
+            raise invalid(f"`{others[0]}` is for an HTTP call, and the step is a function", "Keep one of the two.")
+        return self
+
+
+class EnvironmentSteps(ConfigModel):
+    setup: Step | None = Field(None, description="Runs before each attempt. What it returns is `setup`.")
+    inspect: Step | None = Field(None, description="Runs after the reply. What it returns is `actual.state`.")
+    teardown: Step | None = Field(None, description="Runs last, whenever `setup` succeeded.")
+
+    @property
+    def steps(self) -> dict[str, Step]:
+        return {name: step for name, step in self if step}
+
+
+class Traces(ConfigModel):
+    """Where Vigilo receives the agent's spans, as OTLP over HTTP."""
+
+    port: PositiveCount = Field(4318, le=65535)
+    host: Name = "127.0.0.1"
+    quiet_secs: Positive | None = Field(None, description="By default 6, or 1 for an agent that Vigilo starts.")
+    timeout_secs: Positive = Field(30, description="How long after the reply a trace may still lack spans.")
+
+
 class Agent(ConfigModel):
     provider: Name = Field("http", description="By default `http`, `python` or `recorded`.")
     name: Name = Field("agent", description="By default the function, or the model.")
@@ -92,6 +130,9 @@ class Agent(ConfigModel):
     config: JsonObject = Field(default_factory=dict, description="Free-form; `request_format` picks the body.")
     response: ResponseMapping = Field(default_factory=ResponseMapping)
     pricing: Pricing | None = None
+    environment: EnvironmentSteps = Field(default_factory=EnvironmentSteps)
+    simulated_user: "Agent | None" = Field(None, description="Speaks for the user in each case that has a `user`.")
+    traces: Traces | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -119,9 +160,14 @@ class Agent(ConfigModel):
     def holds_conversations(self) -> bool:
         return self.config.get("conversation") is not None
 
+    def unwrapping_fences(self) -> Self:
+        """A model that is asked for JSON often puts a Markdown fence round it."""
+        return self.model_copy(update={"response": self.response.model_copy(update={"unwrap_fences": True})})
+
     @property
     def is_capped(self) -> bool:
-        return bool(self.http and (self.http.requests_per_minute or self.http.max_concurrency))
+        is_own = self.http and (self.http.requests_per_minute or self.http.max_concurrency)
+        return bool(is_own or (self.simulated_user and self.simulated_user.is_capped))
 
     @property
     def min_secs_between_calls(self) -> float:

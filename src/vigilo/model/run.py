@@ -54,6 +54,8 @@ class Tokens:
     output_tokens: int | None = None
     judge_input_tokens: int | None = None
     judge_output_tokens: int | None = None
+    simulated_user_input_tokens: int | None = None
+    simulated_user_output_tokens: int | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -121,6 +123,8 @@ class Summary:
     web_page_count: int = 0
     """Replies that were whole web pages."""
     restarted_attempt_count: int = 0
+    failed_teardowns: dict[str, int] = field(default_factory=dict)
+    """By `teardown_error`, commonest first."""
     empty_paths: list[str] = field(default_factory=list)
     """The keys of `agent.response` whose paths found nothing in any reply."""
 

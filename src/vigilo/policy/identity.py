@@ -90,8 +90,14 @@ def case_hash(case: Case) -> str:
             "context": case.context,
             "tags": sorted(case.tags),
             "metadata": case.metadata,
+            **_user_of(case),
         }
     )
+
+
+def _user_of(case: Case) -> JsonObject:
+    """It came after the first release, so it counts only where it is present."""
+    return {} if case.user is None else {"user": case.user}
 
 
 def labels_read(configs: Iterable[JsonObject]) -> list[str]:
@@ -115,7 +121,7 @@ def case_digests(case: Case, read: Collection[str]) -> CaseDigests:
     """`read` is what `labels_read` gives for the case's plan. Exports hold these, so the recipe must never change."""
     labels = [sorted(case.tags) if "tags" in read else None, case.metadata if "metadata" in read else None]
     hasher, digests = blake3(), []
-    for part in ({"input": case.input, "context": case.context}, [case.expected], labels):
+    for part in ({"input": case.input, "context": case.context, **_user_of(case)}, [case.expected], labels):
         digests.append(hasher.update(canonical(part).encode()).hexdigest(16))
     return CaseDigests(*digests)
 

@@ -24,8 +24,10 @@ def result_warnings(run: RunDocument) -> list[str]:
     if summary.restarted_attempt_count:
         found.append(
             f"The agent's process ended or stalled, so {counted(summary.restarted_attempt_count, 'attempt')} began "
-            "again, uncounted. Look for a crash, a lack of memory, or a blocking call in an `async def`."
+            "again. Look for a crash, a lack of memory, or a blocking call in an `async def`."
         )
+    for error, count in summary.failed_teardowns.items():
+        found.append(f"After {counted(count, 'attempt')}, {error}. What was set up for them may still be there.")
     for key in summary.empty_paths:
         written = reduce(getitem, key.split("."), run.profile_snapshot["agent"]["response"])
         path = written["path"] if isinstance(written, dict) else written

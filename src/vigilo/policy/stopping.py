@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from vigilo.model.attempt import Attempt
+from vigilo.policy.retry import is_out_of_quota
 
 OUTAGE_STREAK = 20
 
@@ -37,7 +38,7 @@ class OutageRule:
     def check(self, totals: RunTotals) -> Stop | None:
         if (last := totals.last_attempt) is None:
             return None
-        if last.error_kind == "quota":
+        if is_out_of_quota(last):
             return Stop(str(last.error))
         if totals.outage_streak >= OUTAGE_STREAK:
             return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
@@ -46,4 +47,8 @@ class OutageRule:
 
 def is_outage(attempt: Attempt) -> bool:
     """Whether the failure says nothing about the case."""
-    return attempt.error_kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)
+    return (attempt.cause_kind or attempt.error_kind) in ("unreachable", "throttled") or attempt.http_status in (
+        401,
+        403,
+        404,
+    )

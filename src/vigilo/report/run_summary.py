@@ -357,6 +357,7 @@ def figures(run: RunDocument) -> list[tuple[str, str]]:
     for label, used_in, used_out in (
         ("tokens", tokens.input_tokens, tokens.output_tokens),
         ("judge tokens", tokens.judge_input_tokens, tokens.judge_output_tokens),
+        ("user tokens", tokens.simulated_user_input_tokens, tokens.simulated_user_output_tokens),
     ):
         if used := [f"{count:,} {way}" for way, count in (("in", used_in), ("out", used_out)) if count is not None]:
             rows.append((label, ", ".join(used)))

@@ -7,7 +7,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
 
-SETUP_VERSION = 3
+SETUP_VERSION = 4
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
@@ -22,6 +22,7 @@ class CaseBlob(NamedTuple):
     case_context: str
     case_metadata: str
     tags: str
+    case_user: str
 
     @classmethod
     def of(cls, case: Case, case_hash: str) -> Self:
@@ -34,10 +35,11 @@ class CaseBlob(NamedTuple):
             "null" if case.context is None else dump(case.context),
             dump(case.metadata) if case.metadata else "{}",
             dump(case.tags) if case.tags else "[]",
+            "null" if case.user is None else dump(case.user),
         )
 
     def to_case(self, case_id: str = "", name: str | None = None) -> Case:
-        payload, expected, context, metadata, tags = load(f"[{','.join(self[3:])}]")
+        payload, expected, context, metadata, tags, user = load(f"[{','.join(self[3:])}]")
         return Case(
             id=case_id,
             name=name,
@@ -48,6 +50,7 @@ class CaseBlob(NamedTuple):
             context=context,
             metadata=metadata,
             tags=tags,
+            user=user,
         )
 
 

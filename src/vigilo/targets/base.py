@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from contextvars import Context
 
     from vigilo.targets.python.function import Function
+    from vigilo.targets.python.source import Source
 
 TokenCounts: TypeAlias = tuple[int | None, int | None]
 """Input and output tokens. A count that the reply did not report is None."""
@@ -65,6 +66,9 @@ class Turn:
     """The body of the attempt's last reply."""
     state: JsonObject = field(default_factory=dict)
     """A target keeps here what it must remember between the calls of one attempt."""
+    setup: Json = None
+    """What the environment's `setup` step returned."""
+    traceparent: str | None = None
 
     def variables(self) -> JsonObject:
         """All that a request's templates may see."""
@@ -80,6 +84,7 @@ class Turn:
             "execution_id": ids.execution_id,
             "attempt_id": ids.attempt_id,
             "previous": self.previous,
+            "setup": self.setup,
         }
         return names if self.messages is None else names | {"turn": self.text, "messages": self.messages}
 
@@ -116,6 +121,9 @@ class CallError(Exception):
         super().__init__(message)
         self.kind = kind
         self.body = body
+        self.cause_kind: FailureKind | None = None
+        self.http_status: int | None = None
+        """These two are of the call that failed, if that was not the agent's."""
 
 
 class ToolAnswer(NamedTuple):
@@ -156,8 +164,8 @@ class Target(Protocol):
         """Makes one call, and adds its time to `turn.meter`. Raises CallError if no whole answer comes."""
 
 
-class TargetLease(Target, AbstractAsyncContextManager[Any, None], Protocol):
-    """Takes the calls of one attempt, while it is entered."""
+class TargetLease(AbstractAsyncContextManager[Any, None], Protocol):
+    """Keeps the calls of one attempt in one process, while it is entered."""
 
     was_interrupted: bool
     """The attempt was lost through no fault of its own, and is to be made again under this same lease."""
@@ -167,7 +175,8 @@ class TargetLease(Target, AbstractAsyncContextManager[Any, None], Protocol):
 class LeasedTarget(Protocol):
     """A target whose attempts share a process, and so can be lost with it."""
 
-    def lease(self, case: Case) -> TargetLease: ...
+    def for_attempt(self, case: Case, leases: dict[object, Any]) -> Target:
+        """Adds its TargetLease to the attempt's `leases`, unless another target of the same process has."""
 
 
 class GivenFunction(NamedTuple):
@@ -178,6 +187,19 @@ class GivenFunction(NamedTuple):
     context: "Context"
     loop: "AbstractEventLoop | None"
     """An async function runs on this, since what it closes over may belong to it."""
+
+
+class Program(NamedTuple):
+    """The functions that share a process, so that an environment's steps see what the agent keeps in memory."""
+
+    agent: str | None
+    steps: tuple[str, ...] = ()
+    environ: tuple[tuple[str, str], ...] = ()
+    """These variables are set for it."""
+
+    @property
+    def references(self) -> list[str]:
+        return [*filter(None, [self.agent]), *self.steps]
 
 
 @dataclass(slots=True)
@@ -193,7 +215,9 @@ class Functions:
     """A stored run began with these, and no other code is imported for it."""
     allowed: Sequence[str] | None = None
     """A worker imports only these, from its own files."""
-    loaded: "dict[str, Function | tuple[Problem, ...]]" = field(default_factory=dict)
+    sources: "dict[str, tuple[Source, Path]]" = field(default_factory=dict)
+    """Each function's code is read once. Beside it is the folder that it works in."""
+    loaded: "dict[Program, Function | tuple[Problem, ...]]" = field(default_factory=dict)
 
     def close(self) -> None:
         """Ends the processes that no run has taken."""
@@ -260,6 +284,10 @@ class TargetSpec(ABC):
 
 def input_field(case: Case, name: str) -> Json:
     return case.input.get(name) if isinstance(case.input, dict) else None
+
+
+def has_later_turns(case: Case) -> bool:
+    return bool(case.user or input_field(case, "turns"))
 
 
 def opening_text(case: Case) -> str:

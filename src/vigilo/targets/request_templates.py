@@ -7,12 +7,12 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, leaves_with_paths
 from vigilo.support.templates import Template, TemplateError
 
 CASE_NAMES = frozenset(
-    {"input", "context", "metadata", "tags", "id", "trial", "run_id", "execution_id", "attempt_id", "previous"}
+    {"input", "context", "metadata", "tags", "id", "trial", "run_id", "execution_id", "attempt_id", "previous", "setup"}
 )
 TURN_NAMES = frozenset({"turn", "messages"})
 
 NOT_YET_SENT = object()
-"""This is `previous` in a rehearsal. No template that reads a reply can be tried before there is one."""
+"""This is `previous`, or `setup`, in a rehearsal. No template that reads a reply can be tried before there is one."""
 
 
 class RequestError(Exception):
@@ -20,6 +20,7 @@ class RequestError(Exception):
 
     def __init__(self, place: KeyPath, detail: str, remedy: str) -> None:
         super().__init__(f"`{Problem('', path=place).key_path}` cannot be filled in from this case")
+        self.place = place
         self.detail = detail
         self.remedy = remedy
 
@@ -31,12 +32,13 @@ class PlacedTemplate:
         self._template = Template(source, in_url=in_url)
         self.place = place
         self.names = self._template.names
+        self._awaited = self.names & {"previous", "setup"}
 
     def text(self, variables: JsonObject) -> str:
         return as_text(self.value(variables))
 
     def value(self, variables: JsonObject) -> Json:
-        if "previous" in self.names and variables["previous"] is NOT_YET_SENT:
+        if any(variables[name] is NOT_YET_SENT for name in self._awaited):
             return ""
         try:
             return self._template.evaluate(variables)
@@ -44,6 +46,8 @@ class PlacedTemplate:
             remedy = "Correct the template or the case. To make a field optional, add a fallback: `| default('')`."
             if "previous" in self.names and variables["previous"] is None:
                 remedy += " `previous` is null in the first call: write `{{ previous.KEY if previous else none }}`."
+            if "setup" in self.names and variables["setup"] is None:
+                remedy += " `setup` is null unless `agent.environment.setup` has returned something."
             raise RequestError(self.place, str(error), remedy) from None
 
 

@@ -50,6 +50,7 @@ class SpanCall:
     arguments: Json
     """None if the span leaves them out."""
     result: Json = None
+    span_id: str = ""
 
 
 def kind_of(attributes: JsonObject) -> Kind:

@@ -29,22 +29,44 @@ class TraceEvidence:
         self._kinds = {span.id: kind_of(span.attributes) for span in self._spans}
         self._enclosing: dict[str, Span | None] = {}
 
-    def add_to(self, output: AgentOutput, *, covers_every_call: bool) -> None:
-        """`covers_every_call` says that each call to the agent left a span. If not, one may have been lost whole."""
+    def add_to(self, output: AgentOutput, call_count: int) -> None:
+        """`call_count` is how often the attempt called the agent. If fewer calls left a span, one may be lost whole."""
         output.spans = self._timeline()
         output.retrieved += [each for each in self._documents() if each not in output.retrieved]
+        tops = [span.id for span in self._spans if span.parent_id not in self._by_id]
         traced, is_complete = self._calls()
-        if traced and output.unread.get("trace"):
-            output.unread["trace"] = NO_PLACE
-        if is_complete and covers_every_call:
-            # A body that holds something shaped like a call is not explained by a trace that has none.
-            if traced or output.unread.get("tool_calls") == NO_PLACE:
-                output.unread.pop("tool_calls", None)
-        elif not output.tool_calls:
-            output.unread.setdefault("tool_calls", NO_PLACE)
-        output.tool_calls = _with_traced(output.tool_calls, traced)
+        reported, output.tool_calls = output.tool_calls, _with_traced(output.tool_calls, traced)
+        if not (is_complete and len(tops) >= call_count):
+            if not reported:
+                output.unread.setdefault("tool_calls", NO_PLACE)
+        # A body that holds something shaped like a call is not explained by a trace that has none.
+        elif traced or output.unread.get("tool_calls") == NO_PLACE:
+            output.unread = {}
+        if output.trace and "tool_calls" in output.unread:
+            output.unread.setdefault("trace", NO_PLACE)
+        elif output.trace and len(output.tool_calls) > len(reported):
+            is_placed = not reported and len(tops) == call_count and self._transcribe(traced, tops, output.trace)
+            output.unread |= {} if is_placed else {"trace": NO_PLACE}
         if any(call["arguments"] is None for call in output.tool_calls):
             output.unread[UNKNOWN_ARGUMENTS] = NO_PLACE
+
+    def _transcribe(self, calls: list[SpanCall], tops: list[str], transcript: list[Json]) -> bool:
+        """Puts each call after the user's turn that it answered, if the transcript has a turn for each top span."""
+        turns = [
+            place for place, event in enumerate(transcript) if isinstance(event, dict) and event.get("kind") == "user"
+        ]
+        if len(turns) < len(tops):
+            return False
+        events: dict[str, list[Json]] = {top: [] for top in tops}
+        for call in calls:
+            span = self._by_id[call.span_id]
+            while span.id not in events:
+                span = self._by_id[span.parent_id]
+            for kind, payload in (("tool_call", call.arguments), ("tool_result", call.result)):
+                events[span.id].append({"kind": kind, "name": as_text(call.name), "payload": payload})
+        for top, turn in zip(reversed(tops), reversed(turns), strict=False):
+            transcript[turn + 1 : turn + 1] = events[top]
+        return True
 
     def tokens(self) -> TokenCounts:
         """Other spans repeat their models' totals. If any call to a model lacks a count, so does the trace."""
@@ -83,9 +105,14 @@ class TraceEvidence:
             if span.id in models:
                 requested = requested_calls(span.attributes)
                 is_unexplained |= requested is None
-                calls += requested or ()
-                waiting += requested or ()
-            elif self._kinds[span.id] == "tool" and (call := executed_call(span.attributes, span.name)).name not in _NO_TOOLS:
+                for call in requested or ():
+                    call.span_id = span.id
+                    calls.append(call)
+                    waiting.append(call)
+            elif (
+                self._kinds[span.id] == "tool"
+                and (call := executed_call(span.attributes, span.name)).name not in _NO_TOOLS
+            ):
                 is_unexplained = False
                 outer = self._enclosing_span(span)
                 # A framework and an instrumentation of it may each make a span for one call.
@@ -94,6 +121,7 @@ class TraceEvidence:
                     known.arguments = known.arguments if call.arguments is None else call.arguments
                     known.result = known.result if call.result is None else call.result
                 else:
+                    call.span_id = span.id
                     calls.append(call)
                 executed[span.id] = known or call
         return calls, bool(models or executed) and not is_unexplained
@@ -150,7 +178,9 @@ def _with_traced(reported: list[ToolCall], traced: list[SpanCall]) -> list[ToolC
         known = _take_same(call, unmatched) or call
         arguments = known.arguments if call.arguments is None else call.arguments
         calls.append(replace(call, arguments=arguments, result=call.result if known.result is None else known.result))
-    return [{"name": as_text(each.name), "arguments": each.arguments, "result": each.result} for each in calls + unmatched]
+    return [
+        {"name": as_text(each.name), "arguments": each.arguments, "result": each.result} for each in calls + unmatched
+    ]
 
 
 def _total(counts: list[int | None]) -> int | None:

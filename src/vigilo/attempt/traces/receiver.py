@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager, contextmanager
 from aiohttp import web
 
 from vigilo.attempt.traces.otlp import exported_spans
+from vigilo.attempt.traces.port import cannot_listen, listen
 from vigilo.attempt.traces.trace import Trace
 from vigilo.model.errors import InputError
 from vigilo.model.limits import MAX_TRACE_BYTES, MIB
 from vigilo.model.profile import Traces
-from vigilo.attempt.traces.settings import cannot_listen
 
 
 class Receiver:
@@ -33,7 +33,9 @@ class Receiver:
             try:
                 spans = exported_spans(await request.read(), is_json=is_json)
             except web.HTTPRequestEntityTooLarge:
-                return self._refuse(413, f"was larger than {MAX_TRACE_BYTES // MIB} MiB: have the agent send smaller batches")
+                return self._refuse(
+                    413, f"was larger than {MAX_TRACE_BYTES // MIB} MiB: have the agent send smaller batches"
+                )
             except (ValueError, web.RequestPayloadError):
                 return self._refuse(400, "could not be read: have the agent send OTLP as protobuf or JSON")
             for span in spans:
@@ -57,7 +59,7 @@ async def open_receiver(settings: Traces) -> AsyncIterator[Receiver]:
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+            await web.SockSite(runner, listen(settings), backlog=1024).start()
         except OSError as error:
             raise InputError(cannot_listen(settings, error)) from None
         yield receiver

@@ -5,7 +5,9 @@ import secrets
 from contextlib import suppress
 from time import monotonic
 
-from vigilo.attempt.traces.otlp import Span, WireSpan, read_span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span as WireSpan
+
+from vigilo.attempt.traces.otlp import Span, read_span
 from vigilo.model.limits import MAX_TRACE_BYTES, MAX_TRACE_SPANS, MIB
 from vigilo.targets.base import CallError
 
@@ -26,15 +28,10 @@ class Trace:
         self._changed_at = 0.0
         self._changed = asyncio.Event()
 
-    @property
-    def child_count(self) -> int:
-        """How many spans are directly under Vigilo's own."""
-        return sum(span.parent_id == self._root_id for span in self.spans.values())
-
     def add(self, span: WireSpan) -> None:
         """An exporter that got no answer sends its spans again."""
         if self._flaw or span.span_id.hex() in self.spans:
-            return
+            return None
         self._size += span.ByteSize()
         if len(self.spans) == MAX_TRACE_SPANS or self._size > MAX_TRACE_BYTES:
             return self.spoil(f"the trace has more than {MAX_TRACE_SPANS:,} spans, or {MAX_TRACE_BYTES // MIB} MiB")
@@ -56,11 +53,11 @@ class Trace:
             quiet_at = self._changed_at + quiet_secs
             if not lack and now >= quiet_at:
                 return
-            if now >= deadline:
+            if now >= deadline and (lack or self._changed_at > deadline):
                 raise CallError("trace", lack or "spans of the trace were still coming at `traces.timeout_secs`")
             self._changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), (deadline if lack else min(quiet_at, deadline)) - now)
+                await asyncio.wait_for(self._changed.wait(), (deadline if lack else quiet_at) - now)
         raise CallError("trace", self._flaw)
 
     def _lack(self) -> str | None:

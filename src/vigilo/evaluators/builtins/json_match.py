@@ -1,9 +1,8 @@
 """An extracted object, field by field."""
 
 from functools import cached_property
-from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from vigilo.evaluators.builtins.common.base import (
     GivenValueCheck,
@@ -13,23 +12,13 @@ from vigilo.evaluators.builtins.common.base import (
     refuse_json_in_text,
 )
 from vigilo.evaluators.builtins.common.evidence import compared, listed
-from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
+from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, InnerPath, inner_paths
 from vigilo.evaluators.builtins.common.text import composed
-from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.support.json_diff import differences
 from vigilo.support.jsonpath import MISSING, JsonPath
-
-
-def _rooted(path: str) -> str:
-    rooted = path if path.startswith("$") else f"$.{path}"
-    try:
-        JsonPath(rooted)
-    except ValueError as error:
-        raise invalid(str(error), "Write a path such as `$.id`, `$['first name']` or `$.items[*].id`.") from None
-    return rooted
 
 
 class JsonMatch(GivenValueCheck, ref="core/json-match:1.0.0"):
@@ -42,7 +31,7 @@ class JsonMatch(GivenValueCheck, ref="core/json-match:1.0.0"):
 
     expected_path: ExpectedPath = expected_at("$.expected")
     actual_path: ActualPath = actual_at("$.actual.structured")
-    ignore: list[Annotated[str, AfterValidator(_rooted)]] = Field(
+    ignore: list[InnerPath] = Field(
         default_factory=list,
         description="Paths into the expected object, such as `$.id` or `$.items[*].id`, to leave out.",
     )
@@ -78,13 +67,7 @@ class JsonMatch(GivenValueCheck, ref="core/json-match:1.0.0"):
 
     @cached_property
     def _ignore(self) -> list[JsonPath]:
-        own_prefixes = (f"{self.expected_path}.", f"{self.actual_path}.")
-        return [JsonPath(_without(own_prefixes, path)) for path in self.ignore]
-
-
-def _without(prefixes: tuple[str, ...], path: str) -> str:
-    """`$.expected.id` can only mean `$.id`, and is what someone who has just written `expected_path` will type."""
-    return next((f"$.{path.removeprefix(prefix)}" for prefix in prefixes if path.startswith(prefix)), path)
+        return inner_paths(self.ignore, self.expected_path, self.actual_path)
 
 
 def _is_within(place: KeyPath, ignored: set[KeyPath]) -> bool:

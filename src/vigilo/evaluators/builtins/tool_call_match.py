@@ -17,6 +17,7 @@ from vigilo.evaluators.builtins.common.base import (
 )
 from vigilo.evaluators.builtins.common.evidence import compared, listed
 from vigilo.evaluators.builtins.common.literals import HOW_TO_WRITE_A_LIST, is_python_list
+from vigilo.evaluators.builtins.common.pairing import pair_in_any_order
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed, folded
 from vigilo.evaluators.builtins.common.tools import (
@@ -26,6 +27,7 @@ from vigilo.evaluators.builtins.common.tools import (
     read_calls,
     unwrapped,
 )
+from vigilo.evaluators.unknown import UnknownArguments
 from vigilo.model.config import Name
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.finding import Finding
@@ -102,7 +104,7 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         if self.forbid:
             return self._none_made(expected, made)
         candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
-        pairs = _pair_in_any_order(candidates)
+        pairs = pair_in_any_order(candidates)
         matched = _most_in_order(candidates) if self.order == "strict" else len(pairs)
         total = len(expected) if self.allow_extra else max(len(expected), len(made))
         if matched == total:
@@ -140,7 +142,10 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         return [call for call in calls if self.tools is None or call.name is None or call.name in self.tools]
 
     def _fits(self, wanted: Call, call: Call) -> bool:
-        return wanted.name == call.name and (self.match_mode == "names_only" or not self._differences(wanted, call))
+        if wanted.name != call.name or self.match_mode == "names_only":
+            return wanted.name == call.name
+        asks_nothing = self.match_mode == "partial_arguments" and not wanted.arguments
+        return (asks_nothing and type(call.arguments) is UnknownArguments) or not self._differences(wanted, call)
 
     def _differences(self, wanted: Call, call: Call) -> list[JsonDifference]:
         partial = self.match_mode == "partial_arguments"
@@ -173,7 +178,7 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
     def _shown(self, call: Call) -> Json:
         if call.name is None:
             return call.arguments
-        return call.name if self.match_mode == "names_only" else call._asdict()
+        return call.name if self.match_mode == "names_only" else {"name": call.name, "arguments": call.shown_arguments}
 
     def _brief(self, call: Call) -> str:
         return call.name if call.name and self.match_mode == "names_only" else shorten(str(call), 120)
@@ -205,32 +210,6 @@ def _expected_call(item: Json) -> Call:
     if not isinstance(call.arguments, dict):
         raise UnusableError("has a call whose `arguments` are not an object", _HOW_TO_EXPECT)
     return call
-
-
-def _pair_in_any_order(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
-    """Pairs as many calls as possible, and maps each call that was made to the expected one that it is paired with.
-
-    `candidates[i]` lists the calls that fit expected call `i`. Taking the first that fits is not enough, because a
-    loose expectation may take the only call that fits a strict one.
-    """
-    taken: dict[int, int] = {}
-
-    def place(wanted: int, tried: set[int]) -> bool:
-        free = next((each for each in candidates[wanted] if each not in taken), None)
-        if free is not None:
-            taken[free] = wanted
-            return True
-        for each in candidates[wanted]:
-            if each not in tried:
-                tried.add(each)
-                if place(taken[each], tried):
-                    taken[each] = wanted
-                    return True
-        return False
-
-    for wanted in range(len(candidates)):
-        place(wanted, set())
-    return taken
 
 
 def _most_in_order(candidates: Sequence[Sequence[int]]) -> int:

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 from vigilo.attempt.caller import Caller, open_caller
-from vigilo.attempt.checks import case_checker, check_agent, placed_under
+from vigilo.attempt.checks import check_asked, placed_under
 from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
@@ -20,7 +19,7 @@ from vigilo.model.case import AttemptIds, Case
 from vigilo.model.checks import JUDGE_REF
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
-from vigilo.model.jsonvalue import as_text, dump, shorten
+from vigilo.model.jsonvalue import as_text, shorten
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent, Binding, Defaults
 from vigilo.policy.retry import MAX_BACKOFF_SECS
@@ -44,22 +43,7 @@ def bind_judge(binding: Binding, secrets: Secrets | None, functions: Functions) 
 
 
 def check_judge(agent: Agent, secrets: Secrets | None, functions: Functions) -> list[Problem]:
-    return list(check_agent(agent, secrets, functions)) or list(_unfit_to_judge(agent))
-
-
-def _unfit_to_judge(agent: Agent) -> Iterator[Problem]:
-    """A judge that never saw the question could still answer `pass`."""
-    if agent.recorded:
-        yield Problem("a judge cannot be `recorded`", "Give it an `http` or a `python` that answers.", ("recorded",))
-        return
-    for key in ("user_template", "conversation"):
-        if agent.config.get(key) is not None:
-            yield Problem(f"a judge cannot have `{key}`", "Remove it. The rubric says what to ask.", ("config", key))
-            return
-    if agent.config.get("request_format") == "template" and "input" not in dump(agent.config.get("body")):
-        yield Problem("the body leaves out the question", "Use `{{ input.messages }}` in it.", ("config", "body"))
-    for problem in case_checker(agent)(as_case("", "")):
-        yield Problem(problem.message, "A judge's templates see the question, as `input.messages`, and not the case.")
+    return check_asked(agent, "judge", as_case("", ""), secrets, functions)
 
 
 class _JudgeClient:
@@ -122,8 +106,7 @@ class Judges:
         key = agent.model_dump_json()
         async with self._opening:
             if key not in self._clients:
-                unfenced = agent.response.model_copy(update={"unwrap_fences": True})
-                agent = agent.model_copy(update={"response": unfenced})
+                agent = agent.unwrapping_fences()
                 opening = open_caller(agent, self._defaults, self._secrets, self._concurrency, self._functions)
                 self._clients[key] = _JudgeClient(await self._opened.enter_async_context(opening))
         return self._clients[key]

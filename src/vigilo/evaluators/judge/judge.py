@@ -134,7 +134,8 @@ class Judge(ConfigModel, ConfiguredEvaluator):
 
     def _material(self, case: Case, actual: AgentOutput) -> JsonObject | Finding:
         data = {"input": case.input} | ({"tool_calls": UNREPORTED_CALLS} if actual.unread else {})
-        if isinstance(case.input, dict) and "turns" in case.input:
+        is_conversation = case.user or (isinstance(case.input, dict) and "turns" in case.input)
+        if is_conversation:
             data["transcript"] = actual.trace
         elif earlier := actual.turns[:-1] if actual.text else actual.turns:
             data["earlier_turns"] = earlier

@@ -32,10 +32,11 @@ def _test_case(case: Case) -> Record:
 
 
 def _agent_output(actual: AgentOutput) -> Record:
-    # The interface is fixed, and has no field for retrieved documents or for turns.
+    # The interface is fixed, and has no field for retrieved documents, turns, state or spans.
     metadata = dict(actual.metadata)
-    if actual.retrieved:
-        metadata["retrieved"] = actual.retrieved
+    metadata |= {name: value for name in ("retrieved", "spans") if (value := getattr(actual, name))}
+    if actual.state is not None:
+        metadata["state"] = actual.state
     if actual.turns not in ([], [actual.text]):
         metadata["turns"] = actual.turns
     return _record(

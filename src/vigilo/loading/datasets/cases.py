@@ -29,7 +29,22 @@ def canonical_uuid(text: str) -> str:
     return "-".join(match.groups()).lower()
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise invalid("the goal is empty", "Say what the user wants.")
+    return text
+
+
 Uuid = Annotated[str, AfterValidator(canonical_uuid), WithJsonSchema({"type": "string", "pattern": _UUID})]
+
+
+class UserBrief(ConfigModel):
+    """All that a simulated user knows."""
+
+    goal: Annotated[str, AfterValidator(_not_blank)] = Field(
+        description="What the user wants, and the facts they have."
+    )
+    persona: str | None = Field(None, description="Who they are, and how they talk.")
 
 
 class StreamedCase(BaseModel):
@@ -48,6 +63,7 @@ class StreamedCase(BaseModel):
     metadata: dict[str, Any] | None = None
     checks: WrittenChecks = Field(None, description="What the reply must do, such as `- contains: refunded`.")
     reply: Any = Field(None, description="What the agent answered, for `agent.recorded`. Other runs ignore it.")
+    user: UserBrief | None = Field(None, description="For `agent.simulated_user` only: the agent never sees it.")
 
     def to_case(self, case_id: str, task_type: str) -> Case:
         case = Case(
@@ -59,6 +75,7 @@ class StreamedCase(BaseModel):
             case_group=self.case_group,
             tags=self.tags or [],
             metadata=self.metadata or {},
+            user=self.user.model_dump(exclude_none=True) if self.user else None,
         )
         if self.reply is not None:
             return RecordedCase.of(case, checks=self.checks, reply=self.reply)
@@ -81,7 +98,7 @@ class DatasetFile(ConfigModel):
 
 
 CASE_FIELDS = frozenset(StreamedCase.model_fields)
-FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply", "checks")
+FREE_FORM_FIELDS = ("input", "expected", "context", "metadata", "reply", "checks", "user")
 _Fields = TypeVar("_Fields", bound=StreamedCase)
 
 

@@ -201,7 +201,7 @@ def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[
         target = CaseField.named(name)
         if target.path in (_CALLS, _CALLS[1:]) and _reads_reply_without(target, maps):
             remedy = f"If it has the reply's calls, add `--map reply.tool_calls={name}`, with the text in `reply.text`."
-        elif (target.is_known and target.path[0] not in (*used, "reply")) or (
+        elif (target.is_known and target.path[0] not in (*used, "reply") and target.path != ("user",)) or (
             target.path[0] == "checks" and target.path[1:] and target.path not in sources
         ):
             remedy = f"To read it, add `--map {target}={name}`."

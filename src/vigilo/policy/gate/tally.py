@@ -60,9 +60,9 @@ class Tally:
                 self.latencies.append(fact.latency_ms)
             if self._keeps_times and fact.first_token_ms is not None:
                 self.first_token_times.append(fact.first_token_ms)
-            cost, judge_cost = fact.usage.cost, fact.judge_usage.cost
-            if cost is not None and judge_cost is not None:
-                self._cost += cost + judge_cost
+            cost, judge_cost, user_cost = fact.usage.cost, fact.judge_usage.cost, fact.simulated_user_usage.cost
+            if cost is not None and judge_cost is not None and user_cost is not None:
+                self._cost += cost + judge_cost + user_cost
             elif fact.verdict is not None:
                 self.unpriced_count += 1
 
@@ -153,7 +153,7 @@ class RunTally(Tally):
             self._flaky.append(FlakyCase(case_id=first.case_id, case_name=first.case_name, passes=passes))
 
     def _add_tokens(self, fact: ExecutionFacts) -> None:
-        tokens, usage, judges = self._tokens, fact.usage, fact.judge_usage
+        tokens, usage, judges, user = self._tokens, fact.usage, fact.judge_usage, fact.simulated_user_usage
         # An execution with no reply, or no judge, has zeros that nobody reported.
         if usage.input_tokens is not None and (fact.has_reply or usage.input_tokens):
             tokens.input_tokens = (tokens.input_tokens or 0) + usage.input_tokens
@@ -163,6 +163,10 @@ class RunTally(Tally):
             tokens.judge_input_tokens = (tokens.judge_input_tokens or 0) + judges.input_tokens
         if judges.output_tokens:
             tokens.judge_output_tokens = (tokens.judge_output_tokens or 0) + judges.output_tokens
+        if user.input_tokens:
+            tokens.simulated_user_input_tokens = (tokens.simulated_user_input_tokens or 0) + user.input_tokens
+        if user.output_tokens:
+            tokens.simulated_user_output_tokens = (tokens.simulated_user_output_tokens or 0) + user.output_tokens
 
     def _add_cause(self, fact: ExecutionFacts, verdict: str) -> None:
         cause = self._causes.get((fact.cause or OTHER_CAUSES, verdict))

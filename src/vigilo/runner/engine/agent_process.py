@@ -16,6 +16,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Controls, Observer
 from vigilo.support.secrets import Secrets
+from vigilo.targets.exporter import exporter_variables
 from vigilo.targets.http.credentials import command_credentials
 
 START_PATIENCE_SECS = 300
@@ -48,6 +49,7 @@ def running_agent(bound: BoundProfile, controls: Controls) -> Iterator[None]:
         agent = subprocess.Popen(
             controls.start_agent,
             shell=True,
+            env=os.environ | exporter_variables(bound.profile.agent.traces),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -10,7 +10,8 @@ from typing import Self, TypeVar
 
 from sqlalchemy import Connection
 
-from vigilo.model.jsonvalue import dump
+from vigilo.model.attempt import Attempt
+from vigilo.model.jsonvalue import JsonObject, dump
 from vigilo.model.output import preview
 from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.policy.scoring.verdict import Score
@@ -29,7 +30,17 @@ MAX_BATCH = 64
 _REDACTED = dump(SUMMARY_MARKER)
 # Gates look results up by these, which hold only Vigilo's words and the profile's.
 _IDENTIFIERS = frozenset(
-    {"attempt_id", "error_kind", "empty_paths", "verdict", "status", "binding_id", "dimension", "dimension_scores"}
+    {
+        "attempt_id",
+        "error_kind",
+        "cause_kind",
+        "empty_paths",
+        "verdict",
+        "status",
+        "binding_id",
+        "dimension",
+        "dimension_scores",
+    }
 )
 
 
@@ -128,7 +139,7 @@ def stored_form(job: Job, score: Score | None, secrets: Secrets, *, redact: bool
     actual = shown = None
     if redact:
         actual = _REDACTED if reply else None
-        attempts = [each if each.error_body is None else replace(each, error_body=SUMMARY_MARKER) for each in attempts]
+        attempts = list(map(_without_bodies, attempts))
     elif reply:
         actual, shown = dump(reply), preview(reply.text, reply.structured, reply.tool_calls)
     return ExecutionUpdate(
@@ -141,5 +152,12 @@ def stored_form(job: Job, score: Score | None, secrets: Secrets, *, redact: bool
         reply_preview=shown,
         score=score,
         judge_usage=job.judge_usage,
+        simulated_user_usage=job.simulated_user_usage,
         replaces_results=bool(job.earlier_results),
     )
+
+
+def _without_bodies(attempt: Attempt) -> Attempt:
+    names = (name for name in ("error_body", "teardown_error_body") if getattr(attempt, name) is not None)
+    markers: JsonObject = dict.fromkeys(names, SUMMARY_MARKER)
+    return replace(attempt, **markers)

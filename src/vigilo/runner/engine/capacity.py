@@ -5,6 +5,7 @@ import asyncio
 # Those in backoff hold no slot. Without a bound, an outage would use up every case's attempts within seconds.
 CALLING_PER_SLOT = 4
 MIN_BACKLOG = 256
+MAX_AWAITING_SPANS = 4096
 
 
 class Capacity:
@@ -15,6 +16,7 @@ class Capacity:
         self.calling = asyncio.Semaphore(concurrency * CALLING_PER_SLOT)
         self.backlog = asyncio.Semaphore(max(MIN_BACKLOG, concurrency * CALLING_PER_SLOT))
         """Replies in memory that wait for a slow evaluator."""
+        self.awaiting_spans = asyncio.Semaphore(MAX_AWAITING_SPANS)
 
     async def admit(self, *, has_reply: bool) -> "Reservation":
         reservation = Reservation(self)
@@ -49,6 +51,12 @@ class Reservation:
             return False
         await self.take(self._capacity.backlog)
         return True
+
+    async def await_spans(self) -> None:
+        """Lets the next call start, once there is room for one more reply that waits for its trace."""
+        if self._capacity.awaiting_spans not in self._held:
+            await self.take(self._capacity.awaiting_spans)
+        self.end_call()
 
     def free_slot(self) -> None:
         self._give_back(self._capacity.slots)

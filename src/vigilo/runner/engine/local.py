@@ -64,7 +64,7 @@ def execute(
     controls.observer.started(run)
     with store.reading() as db:
         earlier = runs.verdict_counts(db, run.run_id)
-    work = _Work(store, run, bound, controls.concurrency, replies)
+    work = _Work(store, run, bound, controls, replies)
     # The loop has a thread of its own, so the caller's may already run one, and a signal never lands inside a task.
     with ThreadPoolExecutor(1, "vigilo-run") as thread:
         try:
@@ -81,14 +81,18 @@ def execute(
 
 class _Work:
     def __init__(
-        self, store: Store, run: RunDocument, bound: BoundProfile, concurrency: int, replies: Spool[StoredReply] | None
+        self,
+        store: Store,
+        run: RunDocument,
+        bound: BoundProfile,
+        controls: Controls,
+        replies: Spool[StoredReply] | None,
     ) -> None:
         self.pipeline: Pipeline | None = None
         self.interrupted = threading.Event()
         self._positions = range(run.expected_execution_count)
-        self._opening = open_pipeline(
-            bound, BatchWriter(store, run.run_id, TIMINGS.local_outage_patience), Capacity(concurrency), replies
-        )
+        writer, capacity = BatchWriter(store, run.run_id, TIMINGS.local_outage_patience), Capacity(controls.concurrency)
+        self._opening = open_pipeline(bound, writer, capacity, replies, is_started=controls.start_agent is not None)
 
     async def do(self) -> str | None:
         async with self._opening as pipeline:

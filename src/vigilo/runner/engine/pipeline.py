@@ -187,7 +187,10 @@ class Pipeline:
             )
             return True
         back_off = partial(self._back_off, job, reservation)
-        if (last := await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count)) is None:
+        last = await self._source.attempt_with_retries(
+            job.case, next_ids, back_off, job.attempt_count, reservation.await_spans
+        )
+        if last is None:
             return False
         _add_attempt(job, last)
         self._totals.add(last.attempt)
@@ -247,15 +250,22 @@ class Pipeline:
 
 @asynccontextmanager
 async def open_pipeline(
-    bound: BoundProfile, writer: BatchWriter, capacity: Capacity, replies: Spool[StoredReply] | None = None
+    bound: BoundProfile,
+    writer: BatchWriter,
+    capacity: Capacity,
+    replies: Spool[StoredReply] | None = None,
+    *,
+    is_started: bool = False,
 ) -> AsyncIterator[Pipeline]:
-    """The profile's agent is called unless `replies` are given, by position."""
+    """The profile's agent is called unless `replies` are given, by position. `open_caller` has `is_started`."""
     profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
         await opened.enter_async_context(writer)
         source: Caller | Spool[StoredReply] | None = replies
         if source is None:
-            opening = open_caller(profile.agent, profile.defaults, secrets, concurrency, bound.functions)
+            opening = open_caller(
+                profile.agent, profile.defaults, secrets, concurrency, bound.functions, is_started=is_started
+            )
             source = await opened.enter_async_context(opening)
         host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency)
         yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity)
@@ -266,12 +276,14 @@ def _add_attempt(job: Job, result: AttemptResult) -> None:
     job.unsaved.append(attempt)
     job.attempt_id = attempt.attempt_id
     job.usage += attempt.usage
+    job.simulated_user_usage += attempt.simulated_user_usage
     if job.reply:
         job.latency_ms = attempt.latency_ms
 
 
 def _restore(job: Job, stored: StoredReply) -> None:
     actual, job.unsaved, job.usage, job.latency_ms = stored
+    job.simulated_user_usage = sum((each.simulated_user_usage for each in job.unsaved), Usage())
     job.reply = restored(actual, job.case) if actual else None
     job.attempt_id = job.unsaved[-1].attempt_id if job.unsaved else ""
 

@@ -23,7 +23,7 @@ from vigilo.store.rows import PlanSnapshot, StoredChecks
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import Fingerprint, Functions
 from vigilo.targets.http.credentials import mask_credentials
-from vigilo.targets.kinds import target_spec
+from vigilo.targets.kinds import all_specs, learn_secrets
 
 # Cases often repeat a check, such as one schema, and there may be too many different ones to keep all.
 _CHECKS_KEPT = 256
@@ -55,7 +55,7 @@ class BoundProfile:
         self.secrets = secrets
         self.functions = functions
         # Evaluators inherit the environment, so the agent's key can turn up even in a run that never calls it.
-        target_spec(profile.agent).learn_secrets(secrets)
+        learn_secrets(profile.agent, secrets)
         self.catalog = Catalog(evaluator_paths, Registry(store), functions, given)
         self.redacts = profile.persistence.mode == "summary"
         self.plans: list[BoundPlan] = []
@@ -63,14 +63,14 @@ class BoundProfile:
         self._bound: dict[int, BoundEvaluator] = {}
         self._bound_check = lru_cache(maxsize=_CHECKS_KEPT)(self._bind_check)
         if profile.judge:
-            target_spec(profile.judge).learn_secrets(secrets)
+            learn_secrets(profile.judge, secrets)
 
     def bind(self, binding: Binding) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding."""
         if id(binding) not in self._bound:
             self._bound[id(binding)] = bound = self._bind(binding)
             if bound.judge:
-                target_spec(bound.judge).learn_secrets(self.secrets)
+                learn_secrets(bound.judge, self.secrets)
         return self._bound[id(binding)]
 
     def _bind(self, binding: Binding) -> BoundEvaluator:
@@ -140,7 +140,7 @@ class BoundProfile:
         return placed_under(check_judge(self.profile.judge, self.secrets, self.functions), "judge")
 
     def fingerprints(self, agents: Iterable[Agent]) -> list[Fingerprint]:
-        return [target_spec(agent, self.functions).fingerprint(self.secrets) for agent in agents]
+        return [spec.fingerprint(self.secrets) for agent in agents for spec in all_specs(agent, self.functions)]
 
     @property
     def identity(self) -> ProfileIdentity:

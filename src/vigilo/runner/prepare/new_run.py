@@ -169,6 +169,8 @@ def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
 
 def _setup_version(bound: BoundProfile) -> int:
     profile = bound.profile
+    if profile.agent.environment.steps or profile.agent.simulated_user:
+        return 4
     if profile.checks or profile.judge or any(each.plan.has_checks for each in bound.plans):
         return 3
     has_functions = profile.agent.python or bound.functions.loaded

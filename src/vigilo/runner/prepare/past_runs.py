@@ -156,6 +156,7 @@ def case_of(execution: Execution) -> Case:
         context=execution.case_context,
         tags=execution.tags,
         metadata=execution.case_metadata,
+        user=execution.case_user,
     )
 
 
@@ -192,6 +193,7 @@ def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
         first_token_ms=execution.attempts[-1].first_token_ms if execution.attempts else None,
         usage=execution.usage,
         judge_usage=execution.judge_usage,
+        simulated_user_usage=execution.simulated_user_usage,
         failed_attempt_count=sum((each.status == "failed") + each.restart_count for each in execution.attempts),
         case_digests=_digests_of(execution) if with_digests else None,
     )

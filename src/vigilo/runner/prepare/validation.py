@@ -28,7 +28,7 @@ from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
 from vigilo.targets.base import Functions
 from vigilo.targets.http.credentials import mask_override
-from vigilo.targets.kinds import target_spec
+from vigilo.targets.kinds import learn_secrets
 
 MAX_TAGS_SUGGESTED = 30
 
@@ -173,7 +173,7 @@ def _unbound(refs: Iterable[str], loaded: LoadedProfile) -> Iterator[Problem]:
 
 def with_agent(loaded: LoadedProfile, agent: Agent, secrets: Secrets) -> LoadedProfile:
     # The profile's own agent is not called, but its key is in the environment that the user's code inherits.
-    target_spec(loaded.profile.agent).learn_secrets(secrets)
+    learn_secrets(loaded.profile.agent, secrets)
     return replace(loaded, profile=loaded.profile.model_copy(update={"agent": agent}))
 
 

@@ -56,6 +56,7 @@ case_blobs = Table(
     Column("case_context", Text, nullable=False),
     Column("case_metadata", Text, nullable=False),
     Column("tags", Text, nullable=False),
+    Column("case_user", Text, nullable=False, server_default="null"),
 )
 
 dataset_versions = Table(
@@ -177,6 +178,10 @@ executions = Table(
     Column("plan_hash", Text),
     Column("checks", Text),
     Column("check_manifest", Text),
+    Column("case_user", Text, nullable=False, server_default="null"),
+    Column("user_input_tokens", BigInteger, server_default="0"),
+    Column("user_output_tokens", BigInteger, server_default="0"),
+    Column("user_cost", Double, server_default="0"),
     _one_of("executions", "status", "pending", "completed", "failed", "cancelled"),
     _one_of("executions", "verdict", "passed", "failed", "error"),
     CheckConstraint(
@@ -204,6 +209,10 @@ attempts = Table(
     Column("empty_paths", Text, nullable=False, server_default="[]"),
     Column("first_token_ms", Double),
     Column("restart_count", Integer, nullable=False, server_default="0"),
+    Column("cause_kind", Text),
+    Column("simulated_user_usage", Text),
+    Column("teardown_error", Text),
+    Column("teardown_error_body", Text),
 )
 
 IS_LAST_ATTEMPT = (

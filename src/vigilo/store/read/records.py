@@ -34,6 +34,8 @@ _PENDING = (
             "task_type", "case_group", "input_payload", "expected_output", "case_context", "case_metadata", "tags"
         ],
         *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost", "recorded_reply", "checks"],
+        case_blobs.c.case_user,
+        *executions.c["user_input_tokens", "user_output_tokens", "user_cost"],
     )
     .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
     .outerjoin(attempts, IS_LAST_ATTEMPT)
@@ -173,13 +175,17 @@ def _execution(
         evaluator_results=found,
         case_digests=digests,
         case_checks=checks,
+        case_user=load(row["case_user"]),
+        simulated_user_usage=Usage(row["user_input_tokens"], row["user_output_tokens"], row["user_cost"]),
     )
 
 
 def _attempt(row: dict[str, Any]) -> Attempt:
     usage = Usage(row.pop("input_tokens"), row.pop("output_tokens"), row.pop("cost"))
-    error_body, empty_paths = load(row.pop("error_body") or "null"), load(row.pop("empty_paths"))
-    return Attempt(attempt_id=row.pop("id"), usage=usage, error_body=error_body, empty_paths=empty_paths, **row)
+    for name in ("error_body", "empty_paths", "teardown_error_body", "simulated_user_usage"):
+        row[name] = row[name] and load(row[name])
+    row["simulated_user_usage"] = Usage(**row["simulated_user_usage"] or {})
+    return Attempt(attempt_id=row.pop("id"), usage=usage, **row)
 
 
 def _result(row: dict[str, Any]) -> EvaluatorResult:
@@ -209,6 +215,7 @@ class Job:
     """What the dataset gave as the reply, until an attempt has read it."""
     checks: Json
     """The case's own, or None."""
+    simulated_user_usage: Usage
     earlier_results: Sequence[EvaluatorResult] = ()
     """In a retry, what the evaluators found in the reply before."""
     unsaved: list[Attempt] = field(default_factory=list)
@@ -221,13 +228,11 @@ def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
     for row in rows:
         position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]
         input_tokens, output_tokens, cost, latency_ms, actual, attempt_id = row[7:13]
-        case = CaseBlob("", *row[13:20]).to_case(case_id, name)
+        case = CaseBlob._make(("", *row[13:20], row[25])).to_case(case_id, name)
         reply = restored(load(actual), case) if actual else None
         progress = (attempt_count, attempt_id or "", Usage(input_tokens, output_tokens, cost), latency_ms, reply)
-        recorded_reply, checks = row[23] and load(row[23]), row[24] and load(row[24])
-        jobs.append(
-            Job(position, execution_id, trial, plan_number, case, *progress, Usage(*row[20:23]), recorded_reply, checks)
-        )
+        rest = (Usage(*row[20:23]), row[23] and load(row[23]), row[24] and load(row[24]), Usage(*row[26:29]))
+        jobs.append(Job(position, execution_id, trial, plan_number, case, *progress, *rest))
     if replied := {job.position: job for job in jobs if job.reply}:
         for position, results in results_at(db, run_id, list(replied)).items():
             replied[position].earlier_results = results

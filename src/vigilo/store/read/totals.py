@@ -32,7 +32,7 @@ _FACTS = select(
     *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
     executions.c.attempt_count,
     executions.c.actual.is_not(None),
-    executions.c.plan_hash,
+    *executions.c["plan_hash", "user_input_tokens", "user_output_tokens", "user_cost"],
 ).execution_options(yield_per=BATCH_SIZE)
 
 
@@ -54,11 +54,12 @@ def facts(
     for row in db.execute(query):
         position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
         failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
-        attempt_count, has_reply, own_plan_hash, first_token_ms, restart_count = row[22:27]
+        attempt_count, has_reply, own_plan_hash = row[22:25]
+        first_token_ms, restart_count = row[28:30]
         plan_hash, dimensions = plans[plan_number]
         digests = None
         if with_digests:
-            digests = case_digests(CaseBlob(*row[28:]).to_case(), with_labels_of(row[27], read[plan_number]))
+            digests = case_digests(CaseBlob(*row[31:]).to_case(), with_labels_of(row[30], read[plan_number]))
         yield ExecutionFacts(
             position,
             case_id,
@@ -83,6 +84,7 @@ def facts(
             attempt_count - has_reply + (restart_count or 0),
             digests,
             first_token_ms,
+            Usage(*row[25:28]),
         )
 
 
@@ -111,12 +113,15 @@ def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:
 
 def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
     """`summary` with the figures that are counted over attempts and findings, not over executions."""
-    kinds = attempts.c["status", "error_kind", "is_web_page", "empty_paths", "restart_count"]
+    kinds = attempts.c["status", "error_kind", "is_web_page", "empty_paths", "restart_count", "teardown_error"]
     groups = db.execute(
         select(*kinds, func.count().label("size")).where(attempts.c.run_id == run_id).group_by(*kinds)
     ).all()
     failed: Counter[str] = Counter()
+    teardowns: Counter[str] = Counter()
     for group in groups:
+        if group.teardown_error:
+            teardowns[group.teardown_error] += group.size
         if group.status == "failed":
             failed[group.error_kind] += group.size
     replied = [group for group in groups if group.status == "completed"]
@@ -125,11 +130,16 @@ def with_totals(db: Connection, run_id: str, summary: Summary) -> Summary:
         summary,
         evaluators=_evaluator_totals(db, run_id),
         attempt_count=sum(group.size for group in groups),
-        failed_attempts=dict(sorted(failed.items(), key=lambda item: (-item[1], item[0]))),
+        failed_attempts=_commonest_first(failed),
+        failed_teardowns=_commonest_first(teardowns),
         web_page_count=sum(group.size for group in replied if group.is_web_page),
         restarted_attempt_count=sum(group.size for group in groups if group.restart_count),
         empty_paths=sorted(set.intersection(*empty)) if empty else [],
     )
+
+
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def reply_ids(db: Connection, run_id: str) -> Iterator[tuple[int, str]]:

@@ -31,7 +31,7 @@ CHUNK_SIZE = 100
 _EXECUTION_COLUMNS = (
     *("run_id", "position", "id", "chunk_number", "plan_number", "trial"),
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
-    *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "recorded_reply"),
+    *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "case_user", "recorded_reply"),
     *StoredChecks._fields,
 )
 
@@ -43,7 +43,15 @@ _JUDGEMENT = {
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "blocking_failures", "failed_by_blocking"),
     "evaluator_error_count",
 }
-_CALLS = {"attempt_count", "input_tokens", "output_tokens", "cost"}
+_CALLS = {
+    "attempt_count",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "user_input_tokens",
+    "user_output_tokens",
+    "user_cost",
+}
 
 
 def begin(db: Connection) -> None:
@@ -84,7 +92,8 @@ def _pending_rows(
         routing = (case_id, plain(case_name), blob.case_hash, blob.task_type, blob.case_group)
         matches = (dump(rule_ids) if rule_ids else "[]", dump(tag_digests) if tag_digests else "[]")
         content = (blob.tags, blob.input_payload, blob.expected_output, blob.case_context, blob.case_metadata)
-        shared = (*routing, *matches, *(redacted if redact else content), recorded_reply, *own_checks)
+        user = redacted[0] if redact and blob.case_user != "null" else blob.case_user
+        shared = (*routing, *matches, *(redacted if redact else content), user, recorded_reply, *own_checks)
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1

@@ -20,8 +20,9 @@ _COLUMNS = (
     *("status", "verdict", "cause", "aggregate_score", "dimension_scores", "failed_by_blocking"),
     *("evaluator_error_count", "attempt_count", "latency_ms", "input_tokens", "output_tokens", "cost"),
     *("judge_input_tokens", "judge_output_tokens", "judge_cost", "reply_preview", "blocking_failures", "actual"),
-    "recorded_reply",
+    *("recorded_reply", "user_input_tokens", "user_output_tokens", "user_cost"),
 )
+_NOTHING_SPENT = Usage()
 _UNDECIDED = ("pending", None, None, None, "{}", False, 0)
 _STILL_OPEN = (
     select(executions.c.position, executions.c.attempt_count)
@@ -47,6 +48,7 @@ class ExecutionUpdate:
     reply_preview: str | None
     score: Score | None = None
     judge_usage: Usage = field(default_factory=Usage)
+    simulated_user_usage: Usage = field(default_factory=Usage)
     replaces_results: bool = False
     """The execution has results from the run that it retries, and `score` includes those that stand."""
 
@@ -80,7 +82,7 @@ def record(db: Connection, run_id: str, updates: Sequence[ExecutionUpdate]) -> l
 
 
 def _execution_row(run_id: str, change: ExecutionUpdate) -> tuple[Any, ...]:
-    score, usage, judge_usage = change.score, change.usage, change.judge_usage
+    score, usage, judge_usage, user_usage = change.score, change.usage, change.judge_usage, change.simulated_user_usage
     decision = score and (
         "completed" if change.actual else "failed",
         score.verdict,
@@ -104,6 +106,9 @@ def _execution_row(run_id: str, change: ExecutionUpdate) -> tuple[Any, ...]:
         dump(score.blocking_failures) if score and score.blocking_failures else "[]",
         change.actual,
         None,
+        user_usage.input_tokens,
+        user_usage.output_tokens,
+        user_usage.cost,
         run_id,
         change.position,
     )
@@ -129,6 +134,10 @@ def _attempt_row(run_id: str, position: int, attempt: Attempt) -> tuple[Any, ...
         dump(attempt.empty_paths) if attempt.empty_paths else "[]",
         attempt.first_token_ms,
         attempt.restart_count,
+        attempt.cause_kind,
+        None if attempt.simulated_user_usage == _NOTHING_SPENT else dump(attempt.simulated_user_usage),
+        plain(attempt.teardown_error),
+        None if attempt.teardown_error_body is None else dump(attempt.teardown_error_body),
     )
 
 

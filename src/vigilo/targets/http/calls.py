@@ -68,6 +68,8 @@ class _Exchange:
     async def send(self, request: HttpRequest) -> HttpResponse:
         endpoint, pacer, meter = self._target.endpoint, self._target.pacer, self._meter
         url, headers = endpoint.case_url(self._turn, request.path), endpoint.case_headers(self._turn)
+        if self._turn.traceparent and self._target.protocol.sends_traceparent:
+            headers = (headers or {}) | {"traceparent": self._turn.traceparent}
         body, resends = None if request.body is None else dump(request.body).encode(), 0
         while True:
             if self._ticket is None:
@@ -78,8 +80,7 @@ class _Exchange:
             if 200 <= (status := response.status) < 300:
                 pacer.speed_up()
                 meter.is_web_page |= is_web_page(response.text)
-                knows_when_done = bool(self._target.protocol.agent.response.ok_when)
-                if cause := statuses.why_no_answer(status, knows_when_done=knows_when_done):
+                if cause := statuses.why_no_answer(status, knows_when_done=self._target.protocol.takes_202):
                     raise CallError("bad_reply", cause, self.last_body)
                 return response
             raise_if_out_of_quota(refusal := self.last_body, status)

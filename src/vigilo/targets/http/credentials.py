@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from vigilo.model.jsonvalue import Json
-from vigilo.model.profile import Http
+from vigilo.model.profile import EnvironmentSteps, Http
 from vigilo.support.secrets import CREDENTIAL_NAME, MASK, REFERENCE, Secrets
 
 _SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
@@ -78,13 +78,14 @@ def _mask_header(name: str, value: Json) -> Json:
 
 
 def mask_credentials(value: Json) -> Json:
-    """A copy of a profile, or of any part of one, without the credentials written out in its `http` blocks."""
+    """A copy of a profile, or of a part of one, without the credentials written out in its `http` blocks and steps."""
     if isinstance(value, list):
         return [mask_credentials(item) for item in value]
     if not isinstance(value, dict):
         return value
     masked = {key: mask_credentials(item) for key, item in value.items()}
-    if isinstance(http := masked.get("http"), dict):
+    steps = [masked.get(name) for name in EnvironmentSteps.model_fields]
+    for http in (each for each in (masked.get("http"), *steps) if isinstance(each, dict)):
         if isinstance(http.get("url"), str):
             http["url"] = mask_url(http["url"])
         if isinstance(http.get("headers"), dict):

@@ -8,7 +8,7 @@ from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Agent
-from vigilo.targets.base import Turn, input_field
+from vigilo.targets.base import Turn, has_later_turns, input_field
 from vigilo.targets.http.wire import WireProtocol
 from vigilo.targets.request_templates import PlacedTemplate, template_problems
 
@@ -33,7 +33,7 @@ class MessageProtocol(WireProtocol):
         if messages is not None and not _are_messages(messages, may_be_empty=bool(turns)):
             remedy = "Write a list such as `[{role: user, content: Hello}]`. In a table, end the header in `:json`."
             yield Problem(f"{quote(messages)} is not a list of messages", remedy, ("input", "messages"))
-        if turns and template and "turn" not in template.names and self.agent.holds_conversations:
+        if has_later_turns(case) and template and "turn" not in template.names and self.agent.holds_conversations:
             remedy = "Use `{{ turn }}` in it: the template is rendered for each turn."
             yield Problem("`config.user_template` has no place for these turns", remedy, ("input", "turns"))
 

@@ -83,8 +83,7 @@ class HttpSpec(TargetSpec):
         if "body" in config and "request_format" not in config:
             remedy = "Add `request_format: template`."
             yield Problem("`body` is not used as the request's body", remedy, ("config", "body"))
-        if self._format in protocol_names():
-            yield from protocol_class(self._format).warnings(self.agent)
+        yield from self._protocol_warnings()
 
     def learn_secrets(self, secrets: Secrets) -> None:
         learn_credentials(self._http, secrets)
@@ -115,6 +114,9 @@ class HttpSpec(TargetSpec):
     @cached_property
     def _templates(self) -> list[EndpointTemplate]:
         return [*filter(None, [url_template(self._http)]), *header_templates(self._http).values()]
+
+    def _protocol_warnings(self) -> Iterable[Problem]:
+        return protocol_class(self._format).warnings(self.agent) if self._format in protocol_names() else ()
 
     def _protocol_problems(self) -> Iterable[Problem]:
         if self._format in protocol_names():

@@ -76,12 +76,14 @@ class WireProtocol(MessageFormat, ABC):
     reads_mapping = False
     """Whether `decode` applies `agent.response`. If not, a profile that sets it is refused."""
     carries_tool_calls = True
+    sends_traceparent = True
     has_several_messages = False
     """Whether one reply may hold several of the assistant's messages."""
 
     def __init__(self, agent: Agent) -> None:
         """Is called only once `problems` has found none."""
         self.agent = agent
+        self.takes_202 = bool(agent.response.ok_when)
         self.headers: dict[str, str] = {}
         """These go with every request, unless the profile gives a header of the same name."""
 

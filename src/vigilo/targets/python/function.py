@@ -1,4 +1,4 @@
-"""One function of a run: found, held to the content that the run began with, imported once, and called."""
+"""A run's functions: found, held to the content that the run began with, imported once, and called."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -13,18 +13,19 @@ from vigilo.isolation.leases import START_ERRORS, HostPool
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import IN_CALLER
 from vigilo.policy.identity import digest
-from vigilo.targets.base import Fingerprint, Functions
+from vigilo.targets.base import Fingerprint, Functions, Program
 from vigilo.targets.python import importing
-from vigilo.targets.python.invoking import Invoker
+from vigilo.targets.python.invoking import Dispatcher, Invoker
 from vigilo.targets.python.source import Source, allowed_sources, find_source, parse_reference
 
 
 class Function:
-    def __init__(self, reference: str, content_hash: str, new_host: Callable[[], Host]) -> None:
-        self.fingerprint = Fingerprint(_key(reference), content_hash, _changed(reference))
+    """The hosts of one Program."""
+
+    def __init__(self, new_host: Callable[[], Host]) -> None:
         self.spare: ChildHost | None = None
         """The child that imported the function to check it, until the run takes it."""
-        self._reference, self._new_host = reference, new_host
+        self._new_host = new_host
         self._pool: HostPool | None = None
 
     @asynccontextmanager
@@ -50,15 +51,23 @@ class Function:
         return spare or self._new_host()
 
 
-def load_function(reference: str, functions: Functions) -> Function:
+def fingerprint_of(reference: str, functions: Functions) -> Fingerprint:
+    """Imports nothing. Raises InputError if the code cannot be found, has changed, or is not allowed."""
+    content_hash = "" if reference.startswith(IN_CALLER) else digest(_source(reference, functions)[0].content)
+    return Fingerprint(_key(reference), content_hash, _changed(reference))
+
+
+def load_function(program: Program, functions: Functions) -> Function:
     """Imports it the first time that it is asked for. Raises InputError, with a `file` if the fault is in the code."""
-    if reference not in functions.loaded:
+    if program not in functions.loaded:
         try:
-            load = _given if reference.startswith(IN_CALLER) else _imported
-            functions.loaded[reference] = load(reference, functions)
+            if program.agent and program.agent.startswith(IN_CALLER):
+                functions.loaded[program] = _given(program.agent, functions)
+            else:
+                functions.loaded[program] = _imported(program, functions)
         except InputError as error:
-            functions.loaded[reference] = error.problems
-    if isinstance(found := functions.loaded[reference], tuple):
+            functions.loaded[program] = error.problems
+    if isinstance(found := functions.loaded[program], tuple):
         raise InputError(*found)
     return found
 
@@ -80,14 +89,16 @@ def _given(reference: str, functions: Functions) -> Function:
                 "Call `run_test` again. `vigilo run rescore` needs no agent, and works on a run that has ended.",
             )
         )
-    invoker = Invoker(given.function, reference.removeprefix(IN_CALLER))
-    return Function(reference, "", partial(OwnProcessHost, invoker, given.context, given.loop))
+    work = Dispatcher({(reference, False): Invoker(given.function, reference.removeprefix(IN_CALLER))})
+    return Function(partial(OwnProcessHost, work, given.context, given.loop))
 
 
-def _imported(reference: str, functions: Functions) -> Function:
-    source, working_folder = _source(reference, functions)
-    new_host = partial(ChildHost, partial(importing.build, source, working_folder))
-    function = Function(reference, digest(source.content), new_host)
+def _imported(program: Program, functions: Functions) -> Function:
+    keys = [*([(program.agent, False)] if program.agent else []), *((each, True) for each in program.steps)]
+    sources = {key: _source(key[0], functions)[0] for key in keys}
+    source, working_folder = _source(program.references[0], functions)
+    new_host = partial(ChildHost, partial(importing.build, sources, working_folder, dict(program.environ)))
+    function = Function(new_host)
     try:
         function.spare = new_host()
         function.spare.load()
@@ -98,6 +109,12 @@ def _imported(reference: str, functions: Functions) -> Function:
 
 def _source(reference: str, functions: Functions) -> tuple[Source, Path]:
     """Gives the code, and the folder for it to work in. Nothing is imported until it has passed these checks."""
+    if reference not in functions.sources:
+        functions.sources[reference] = _find(reference, functions)
+    return functions.sources[reference]
+
+
+def _find(reference: str, functions: Functions) -> tuple[Source, Path]:
     parsed = parse_reference(reference)
     if functions.fingerprints is None:
         functions.folders[reference] = [str(functions.folder.absolute()), str(Path.cwd())]

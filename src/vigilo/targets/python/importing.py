@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from vigilo.isolation.child import LoadError, end_if_fork
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.jsonvalue import shorten, well_formed
-from vigilo.targets.python.invoking import Invoker
+from vigilo.targets.python.invoking import Dispatcher, Invoker
 from vigilo.targets.python.source import Source
 
 AS_A_SCRIPT = 'Put code that runs as a script under `if __name__ == "__main__":`.'
@@ -23,12 +23,23 @@ AS_A_SCRIPT = 'Put code that runs as a script under `if __name__ == "__main__":`
 _RELATIVE_IMPORT = re.compile(rb"\bfrom\s+\.[\w.\s]*\bimport\b")
 
 
-def build(source: Source, working_folder: Path) -> Invoker:
-    """Raises LoadError, whose details are a Problem."""
+def build(sources: dict[tuple[str, bool], Source], working_folder: Path, environ: dict[str, str]) -> Dispatcher:
+    """`sources` has the keys that a Dispatcher takes. Raises LoadError, whose details are a Problem."""
+    os.environ.update(environ)
     with suppress(OSError):  # The folder that a run began in may be gone, and few functions need it.
         os.chdir(working_folder)
+    # One file may import another, so all are made ready first.
+    by_path = {source.path: source for source in sources.values()}
+    names: dict[Path, str] = {}
+    for path, source in by_path.items():
+        names[path] = _prepare(source, taken={*sys.modules, *names.values()})
+    return Dispatcher({key: _invoker(names[each.path], each, is_step=key[1]) for key, each in sources.items()})
+
+
+def _invoker(module_name: str, source: Source, *, is_step: bool) -> Invoker:
     try:
-        return Invoker(_attribute(_import(source), source), source.reference.name, str(source.path))
+        function = _attribute(import_module(module_name), source)
+        return Invoker(function, source.reference.name, str(source.path), is_step=is_step)
     except InputError as error:
         raise LoadError(error.problems[0]) from None
     except BaseException as error:
@@ -50,15 +61,16 @@ class _FixedSource(SourceFileLoader):
         return self.source_to_code(self._content, self.path)
 
 
-def _import(source: Source) -> ModuleType:
+def _prepare(source: Source, taken: set[str]) -> str:
+    """Gives the name to import it by."""
     name, root = _module_name(source)
     # As for a script, the user's own modules come first. A package's files come last, so that they hide no library.
     sys.path[:] = dict.fromkeys([str(root), str(source.folder), *sys.path, str(source.path.parent)])
-    if name in sys.modules:
+    if name in taken:
         name = f"_vigilo_{name.replace('.', '_')}"
     if source.path.suffix == ".py":
         sys.meta_path.insert(0, _FixedSource(name, source))
-    return import_module(name)
+    return name
 
 
 def _module_name(source: Source) -> tuple[str, Path]:

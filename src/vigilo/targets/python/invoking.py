@@ -1,10 +1,13 @@
 """Calls a user's function where it lives, and turns what it returns or yields into JSON text."""
 
+import asyncio
 import dataclasses
 import inspect
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Set
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,6 +19,7 @@ from vigilo.model.limits import MAX_REPLY_BYTES, MIB
 from vigilo.model.output import AgentOutput
 from vigilo.targets.python.parameters import parameters_of
 
+_PROPAGATION = "opentelemetry.trace.propagation.tracecontext"
 _TOO_LARGE = f"the reply is larger than {MAX_REPLY_BYTES // MIB} MiB"
 _YIELDS_AND_RETURNS = "the function has a `yield` and also returned a value: have it do one or the other"
 
@@ -36,15 +40,15 @@ class Unusable(NamedTuple):
 class Invoker:
     """Given all the values that a function may ask for, it gives an Answer or an Unusable, or a coroutine of one."""
 
-    def __init__(self, function: object, name: str, file: str | None = None) -> None:
+    def __init__(self, function: object, name: str, file: str | None = None, *, is_step: bool = False) -> None:
         """Raises InputError. `file` is the place to name if the function does not tell its own."""
         if not callable(function):
             remedy = "Name a function, or a method, as in `app.py:agent.run`."
             message = f"`{name}` is of type {type(function).__name__}, which cannot be called"
             raise InputError(Problem(message, remedy, file=file))
-        self._function = function
+        self._function, self._is_step = function, is_step
         try:
-            self._parameters = parameters_of(function, name)
+            self._parameters = parameters_of(function, name, is_step=is_step)
         except InputError as error:
             code = getattr(inspect.unwrap(_called_by(function)), "__code__", None)
             file, line = (code.co_filename, code.co_firstlineno) if code else (file, None)
@@ -54,10 +58,36 @@ class Invoker:
 
     def __call__(self, values: JsonObject) -> object:
         by_position, by_name = self._parameters
+        if values["traceparent"] and not self._is_step:
+            _continue_trace(values["traceparent"])
         started = perf_counter()
         result = self._function(*(values[name] for name in by_position), **{name: values[name] for name in by_name})
         is_pending = isinstance(result, Awaitable | AsyncIterator)
         return _awaited(result, started) if is_pending or self.is_async else _read(result, started)
+
+
+class Dispatcher:
+    """Calls one of a process's functions. Each is known by its reference, and by whether it is called as a step."""
+
+    def __init__(self, invokers: dict[tuple[str, bool], Invoker]) -> None:
+        self._invokers = invokers
+        self.is_async = next(iter(invokers.values())).is_async
+
+    def __call__(self, request: tuple[tuple[str, bool], JsonObject]) -> object:
+        invoker, values = self._invokers[request[0]], request[1]
+        return _off_the_loop(invoker, values) if self.is_async and not invoker.is_async else invoker(values)
+
+
+async def _off_the_loop(invoker: Invoker, values: JsonObject) -> object:
+    result = await asyncio.to_thread(invoker, values)
+    return await result if isinstance(result, Awaitable) else result
+
+
+def _continue_trace(traceparent: str) -> None:
+    """Makes the function's spans children of Vigilo's. Each call has a context of its own, so nothing is detached."""
+    if find_spec("opentelemetry.context"):
+        context, propagation = map(import_module, ("opentelemetry.context", _PROPAGATION))
+        context.attach(propagation.TraceContextTextMapPropagator().extract({"traceparent": traceparent}))
 
 
 def _called_by(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -24,8 +24,8 @@ class Parameters(NamedTuple):
     by_name: list[str]
 
 
-def parameters_of(function: Callable[..., Any], name: str) -> Parameters:
-    """The first parameter gets the input, unless it names another value. Raises InputError."""
+def parameters_of(function: Callable[..., Any], name: str, *, is_step: bool) -> Parameters:
+    """An agent's first parameter gets the input, unless it names another value. Raises InputError."""
     try:
         listed = list(_signature(function).parameters.values())
     except (TypeError, ValueError):  # Native code may not tell its signature.
@@ -40,7 +40,7 @@ def parameters_of(function: Callable[..., Any], name: str) -> Parameters:
         if each.name in bound or (place and each.kind in _VARIADIC):
             continue
         is_known = each.name in NAMES and each.kind not in _VARIADIC
-        if not (place or is_known or each.kind in _NAMED_ONLY or each.name == "expected"):
+        if not (is_step or place or is_known or each.kind in _NAMED_ONLY or each.name == "expected"):
             found.by_position.append("input")
         elif is_known and each.kind is not Parameter.POSITIONAL_ONLY:
             found.by_name.append(each.name)
@@ -50,7 +50,7 @@ def parameters_of(function: Callable[..., Any], name: str) -> Parameters:
             raise InputError(
                 Problem(f"`{name}` requires `{each.name}`, which Vigilo does not give", _remedy(each.name))
             )
-    if not any(found):
+    if not (is_step or any(found)):
         raise InputError(Problem(f"`{name}` has no parameter for the case's input", "Add one, named `input`."))
     return found
 

@@ -1,9 +1,11 @@
 """An agent that is a Python function: its checks, and its calls."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeAlias
 
 from vigilo.isolation.call_runner import Raised, Returned
 from vigilo.isolation.hosts import Crashed, TimedOut
@@ -13,38 +15,64 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.profile import Agent, Defaults
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import CallError, Fingerprint, Functions, MessageFormat, Meter, Reply, TargetSpec, Turn
+from vigilo.targets.base import (
+    CallError,
+    Fingerprint,
+    Functions,
+    MessageFormat,
+    Meter,
+    Program,
+    Reply,
+    Target,
+    TargetSpec,
+    Turn,
+)
 from vigilo.targets.http.credentials import is_credential
-from vigilo.targets.python.function import load_function, start_problem
+from vigilo.targets.python.function import fingerprint_of, load_function, start_problem
 from vigilo.targets.python.invoking import Answer, Unusable
 from vigilo.targets.python.replies import AnswerReader
+
+Run: TypeAlias = Callable[[object], Awaitable[Returned | Raised | TimedOut | Crashed]]
 
 _MESSAGES = MessageFormat()
 
 
 class PythonSpec(TargetSpec):
-    def __init__(self, agent: Agent, functions: Functions) -> None:
+    def __init__(self, agent: Agent, reference: str, program: Program, functions: Functions) -> None:
         super().__init__(agent)
-        assert agent.python
-        self._reference, self._functions = agent.python, functions
+        self._reference, self._program, self._functions = reference, program, functions
 
     @asynccontextmanager
     async def open(self, defaults: Defaults, secrets: Secrets, concurrency: int) -> AsyncIterator["PythonTarget"]:
-        function, timeout_secs = load_function(self._reference, self._functions), defaults.request_timeout_secs
+        function, timeout_secs = load_function(self._program, self._functions), defaults.request_timeout_secs
         async with function.open(timeout_secs, concurrency) as pool:
-            yield PythonTarget(pool, timeout_secs, self.agent.config, AnswerReader(self.agent.response, secrets))
+            yield PythonTarget(pool, partial(self._call, AnswerReader(self.agent.response, secrets), timeout_secs))
+
+    async def _call(self, reader: AnswerReader, timeout_secs: float, lease: Lease, turn: Turn) -> Reply:
+        values = values_of(turn, self.agent.config)
+        answer = await answer_from(lease, lease.run, ((self._reference, False), values), turn.meter, timeout_secs)
+        return reader.read(answer, values["messages"], turn.meter)
 
     def learn_secrets(self, secrets: Secrets) -> None:
         secrets.keep_out_of_errors(is_credential)
 
     def fingerprint(self, secrets: Secrets) -> Fingerprint:
-        return load_function(self._reference, self._functions).fingerprint
+        return fingerprint_of(self._reference, self._functions)
 
     def problems(self, secrets: Secrets | None) -> Iterator[Problem]:
+        """Each function reports the faults in finding it, and the first of a program those in importing them all."""
         try:
-            load_function(self._reference, self._functions)
+            fingerprint_of(self._reference, self._functions)
+            if self._reference == self._program.references[0] and self._are_all_found():
+                load_function(self._program, self._functions)
         except InputError as error:
             yield from (problem if problem.file else problem.under("python") for problem in error.problems)
+
+    def _are_all_found(self) -> bool:
+        try:
+            return all(fingerprint_of(each, self._functions) for each in self._program.references)
+        except InputError:
+            return False
 
     def warnings(self) -> Iterator[Problem]:
         for key in ("request_format", "user_template", "body"):
@@ -53,26 +81,22 @@ class PythonSpec(TargetSpec):
                 yield Problem(f"`{key}` builds an HTTP request, and a function is sent none", remedy, ("config", key))
 
 
+@dataclass(frozen=True, slots=True)
 class PythonTarget:
-    def __init__(self, pool: HostPool, timeout_secs: float, config: JsonObject, reader: AnswerReader) -> None:
-        self.pool, self.timeout_secs, self.config, self.reader = pool, timeout_secs, config, reader
+    pool: HostPool
+    call: Callable[[Lease, Turn], Awaitable[Reply]]
 
-    def lease(self, case: Case) -> "_FunctionLease":
-        return _FunctionLease(self, case)
+    def for_attempt(self, case: Case, leases: dict[object, Any]) -> Target:
+        return _Leased(partial(self.call, leases.setdefault(self.pool, Lease(self.pool, case.id))))
 
 
-class _FunctionLease(Lease):
+@dataclass(slots=True)
+class _Leased:
+    _call: Callable[[Turn], Awaitable[Reply]]
     message_format = _MESSAGES
 
-    def __init__(self, target: PythonTarget, case: Case) -> None:
-        super().__init__(target.pool, case.id)
-        self._target = target
-
     async def call(self, turn: Turn) -> Reply:
-        target, meter = self._target, turn.meter
-        values = values_of(turn, target.config)
-        answer = await answer_from(self, values, meter, target.timeout_secs)
-        return target.reader.read(answer, values["messages"], meter)
+        return await self._call(turn)
 
 
 def values_of(turn: Turn, config: JsonObject) -> dict[str, Any]:
@@ -88,19 +112,19 @@ def values_of(turn: Turn, config: JsonObject) -> dict[str, Any]:
         "attempt_id": turn.ids.attempt_id,
         "config": config,
         "messages": turn.messages if in_conversation else _MESSAGES.opening(turn),
-        "setup": None,
-        "traceparent": None,
+        "setup": turn.setup,
+        "traceparent": turn.traceparent,
     }
 
 
-async def answer_from(lease: Lease, values: dict[str, Any], meter: Meter, timeout_secs: float) -> Answer:
-    """Makes one call, and adds its time to `meter`. Raises CallError."""
+async def answer_from(lease: Lease, run: Run, request: object, meter: Meter, timeout_secs: float) -> Answer:
+    """Makes one call with one of the lease's methods, and adds its time to `meter`. Raises CallError."""
     try:
         await lease.get_ready()
+        started = perf_counter()
+        outcome = await run(request)
     except START_ERRORS as error:
         raise CallError("unreachable", "the function could not be imported again", str(start_problem(error))) from None
-    started = perf_counter()
-    outcome = await lease.run(values)
     meter.latency_ms += min(perf_counter() - started, timeout_secs) * 1000
     match outcome:
         case Returned(value=Unusable(message, detail)):

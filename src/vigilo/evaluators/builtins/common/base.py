@@ -14,7 +14,7 @@ from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, pyth
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector, selector
 from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.evaluators.findings import raised
-from vigilo.evaluators.unknown import can_see_tool_calls, guarded, no_tool_calls, unknown_field_error
+from vigilo.evaluators.unknown import can_see_tool_calls, guarded, never_given, no_tool_calls, unknown_field_error
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import InputError, Problem
@@ -40,12 +40,18 @@ class Builtin(Evaluator, ConfiguredEvaluator):
 
     @property
     def reads_tool_calls(self) -> bool:
-        return any(selector(path).reads_tool_calls for name, path in self if name.endswith("_path") and path)
+        return any(each.reads_tool_calls for each in self._selectors())
+
+    def _selectors(self) -> list[Selector]:
+        return [selector(path) for name, path in self if name.endswith("_path") and path]
 
     def configure_for_agent(self, agent: Agent) -> None:
         """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
         if not can_see_tool_calls(agent) and self.reads_tool_calls:
             raise InputError(no_tool_calls(agent))
+        for each in self._selectors():
+            if each.root == "actual" and (problem := never_given(each.field, agent)):
+                raise InputError(problem)
 
     @abstractmethod
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...

@@ -12,13 +12,16 @@ from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import KeyPath, Problem, suggest
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.model.output import AgentOutput, Retrieved, ToolCall
+from vigilo.model.output import AgentOutput, Retrieved, ToolCall, TracedSpan
 from vigilo.support.jsonpath import MISSING, JsonPath
 
 CASE_FIELDS = ("input", "expected", "context", "metadata", "tags")
 REPLY_FIELDS = tuple(field.name for field in fields(AgentOutput) if field.name != "unread")
 
-_ITEM_KEYS = {"tool_calls": tuple(ToolCall.__annotations__), "retrieved": tuple(Retrieved.__annotations__)}
+_ITEM_KEYS = {
+    field: tuple(item.__annotations__)
+    for field, item in (("tool_calls", ToolCall), ("retrieved", Retrieved), ("spans", TracedSpan))
+}
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _WORD = r"(?:\w|[^\x00-\x7f])+"
@@ -126,5 +129,25 @@ def _check_reads_reply(expression: str) -> str:
     return expression
 
 
+def _rooted(path: str) -> str:
+    rooted = path if path.startswith("$") else f"$.{path}"
+    try:
+        JsonPath(rooted)
+    except ValueError as error:
+        raise invalid(str(error), "Write a path such as `$.id`, `$['first name']` or `$.items[*].id`.") from None
+    return rooted
+
+
+def inner_paths(paths: list[str], *own_paths: str) -> list[JsonPath]:
+    """`$.expected.id` can only mean `$.id`, and is what someone who has just written `expected_path` will type."""
+    prefixes = [f"{own}." for own in own_paths]
+    return [
+        JsonPath(next((f"$.{path.removeprefix(prefix)}" for prefix in prefixes if path.startswith(prefix)), path))
+        for path in paths
+    ]
+
+
+InnerPath = Annotated[str, AfterValidator(_rooted)]
+"""A path into the value that a built-in compares. It may leave out the `$.`."""
 ExpectedPath = Annotated[str, AfterValidator(_check_path)]
 ActualPath = Annotated[ExpectedPath, AfterValidator(_check_reads_reply)]

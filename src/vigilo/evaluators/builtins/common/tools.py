@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vigilo.evaluators.builtins.common.base import UnusableError
+from vigilo.evaluators.unknown import UnknownArguments
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.targets.replies.tool_calls import call_fields, call_name, given_arguments
 
@@ -23,8 +24,13 @@ class Call(NamedTuple):
     arguments: Json
     """Text if they could not be read."""
 
+    @property
+    def shown_arguments(self) -> Json:
+        """Showing them is no check on them."""
+        return "unknown" if type(self.arguments) is UnknownArguments else self.arguments
+
     def __str__(self) -> str:
-        return dump(self.arguments) if self.name is None else f"{self.name}({as_text(self.arguments)})"
+        return dump(self.arguments) if self.name is None else f"{self.name}({as_text(self.shown_arguments)})"
 
 
 def unwrapped(item: Json) -> Json:
@@ -39,6 +45,8 @@ def read_calls(found: Json) -> list[Call]:
 
 def read_call(item: Json) -> Call:
     """Reads any shape that a reply's call may have, or a name alone, and guesses at nothing that is unclear."""
+    if isinstance(item, dict) and type(item.get("arguments")) is UnknownArguments:
+        return Call(item["name"], item["arguments"])
     name = call_name(item)
     # With a bracket, a text is a whole call in some notation, and not a name.
     if not name or (isinstance(item, str) and not set(item).isdisjoint("([{")):

@@ -6,7 +6,7 @@ from vigilo.model.case import Case
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import leaves_with_paths
 from vigilo.model.profile import Agent
-from vigilo.targets.base import Turn, input_field
+from vigilo.targets.base import Turn, has_later_turns
 from vigilo.targets.http.endpoint import is_templated, url_template
 from vigilo.targets.http.json_protocol import JsonProtocol
 from vigilo.targets.http.wire import HttpRequest
@@ -38,7 +38,7 @@ class TemplateProtocol(JsonProtocol):
             yield Problem("the body is the same for every case", 'Use the case in it, as in "{{ input }}".', _BODY)
 
     def case_problems(self, case: Case) -> Iterator[Problem]:
-        if input_field(case, "turns") and self.agent.holds_conversations and not self._names & TURN_NAMES:
+        if has_later_turns(case) and self.agent.holds_conversations and not self._names & TURN_NAMES:
             remedy = 'Use "{{ turn }}" or "{{ messages }}" in `config.body`.'
             yield Problem("the request's body has no place for these turns", remedy, ("input", "turns"))
 
