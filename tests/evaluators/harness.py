@@ -17,7 +17,8 @@ IDS = AttemptIds("run-1", "execution-1", "attempt-1", 1)
 
 
 def agent(**config):
-    return Agent(provider="local", name="mock", http={"url": "http://127.0.0.1:1/"}, config=config)
+    http = {"url": "http://127.0.0.1:1/"}
+    return Agent(provider="local", name="mock", http=http, config=config, environment={"inspect": http})
 
 
 def case(expected=None, **fields):

@@ -16,19 +16,26 @@ from vigilo.targets.base import CallError
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import refuse_stream
 
-_NEVER_CALLED = Agent(recorded=True, environment=EnvironmentSteps(inspect=Step(url="none")), traces=None)
+_NEVER_CALLED = Agent.model_construct(
+    provider="none",
+    name="none",
+    recorded=True,
+    environment=EnvironmentSteps.model_construct(inspect=Step.model_construct()),
+)
 
 
 def read_reply(body: Json) -> AgentOutput:
-    """What a run would make of an agent that sent `body`."""
+    """What a run would make of an agent that sent `body`. With no environment to inspect, its `state` stands in."""
     text = None if isinstance(body, dict | list) else as_text(body)
     try:
         refuse_stream(text or "")
-        return body_reader(ResponseMapping()).read(body, text).output
+        output = body_reader(ResponseMapping()).read(body, text).output
     except CallError as error:
         raise InputError(
             Problem(str(error), "A run would count it as a failed attempt, and not evaluate it.")
         ) from None
+    output.state = body.get("state") if isinstance(body, dict) else None
+    return output
 
 
 def try_evaluator(catalog: Catalog, ref: str, config: JsonObject, case: Case, actual: AgentOutput) -> Evaluation:

@@ -35,9 +35,9 @@ class _Unordered(list[Json]):
 class StateMatch(GivenValueCheck, ref="core/state-match:1.0.0"):
     """The environment's end state is the expected one.
 
-    The state is what `agent.environment.inspect` returned. Each path that differs is shown, up to 100. `1` equals `1.0`,
-    but not `"1"` or `true`, and `null` is not the same as absent. In either mode a list must have just the expected
-    items, so `[]` asks for none.
+    The state is what `agent.environment.inspect` returned. Each path that differs is shown, up to 100. `1` equals
+    `1.0`, but not `"1"` or `true`, and `null` is not the same as absent. In either mode a list must have just the
+    expected items, so `[]` asks for none.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected.state", "Where the expected state is.")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 def pair_in_any_order(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
     """Pairs as many items as possible, and maps each that was found to the expected one that it is paired with.
 
-    `candidates[i]` lists the found items that fit expected item `i`. Taking the first that fits is not enough, because a
-    loose expectation may take the only item that fits a strict one.
+    `candidates[i]` lists the found items that fit expected item `i`. Taking the first that fits is not enough, because
+    a loose expectation may take the only item that fits a strict one.
     """
     taken: dict[int, int] = {}
 
