@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from vigilo.model.execution import EvaluatorResult, Execution
-from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.output import spell_call
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
@@ -112,6 +112,16 @@ def shortfall(execution: Execution, run: RunDocument) -> str:
 
 def compares(finding: EvaluatorResult) -> bool:
     return isinstance(finding.evidence, dict) and {"expected", "actual"} <= finding.evidence.keys()
+
+
+def differing_paths(evidence: Json) -> list[JsonObject]:
+    """Gives the `differences` of a state's evidence. An evaluator of the user's may have anything under that key."""
+    listed = evidence.get("differences") if isinstance(evidence, dict) else None
+    is_ours = isinstance(listed, list) and all(
+        isinstance(each, dict) and isinstance(each.get("path"), str) and each.keys() <= {"path", "expected", "actual"}
+        for each in listed
+    )
+    return list(listed or ()) if is_ours else []
 
 
 def field(label: str, value: Json) -> Field:

@@ -1,5 +1,6 @@
 """What the page of one execution shows: its values, each in the shape that reads best and cut to fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Literal, NamedTuple
@@ -9,10 +10,11 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
-from vigilo.report.case_summary import compares, spell_check
+from vigilo.report.case_summary import compares, differing_paths, spell_check
 from vigilo.report.first_difference import compared_values, whole_values
 from vigilo.report.html.diff import DiffLine, DiffSpan, folded, side_by_side, spell_pair
 from vigilo.report.html.tables import ChangeKind, PairSide, changed_case, telling_finding
+from vigilo.report.timeline import TimelineRow, timeline
 
 _MAX_FIELDS = 30
 _FITS_A_LINE = 100
@@ -100,11 +102,23 @@ def _has_keys(value: Json, *keys: str) -> bool:
     return isinstance(value, dict) and value.keys() == set(keys)
 
 
+def _has_sides(finding: EvaluatorResult) -> bool:
+    return compares(finding) or bool(differing_paths(finding.evidence))
+
+
+class DifferingPath(NamedTuple):
+    path: str
+    expected: str | None
+    actual: str | None
+    """A side is None if it has nothing there."""
+
+
 class Evidence(NamedTuple):
     status: str
     diff: list[DiffLine | int]
     detail: DisplayValue | None
     rest: DisplayValue | None
+    paths: Sequence[DifferingPath] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,9 +136,9 @@ class CasePage:
     def leads(self) -> list[EvaluatorResult]:
         """The findings whose expected and actual head the page: the one behind the verdict, then other failures."""
         first = telling_finding(self.execution)
-        if not (first and compares(first)):
+        if not (first and _has_sides(first)):
             return []
-        failed = (each for each in self.execution.evaluator_results if each.status == "failed" and compares(each))
+        failed = (each for each in self.execution.evaluator_results if each.status == "failed" and _has_sides(each))
         return [first, *(each for each in failed if each is not first)][:_MAX_LEADS]
 
     def change(self) -> tuple[ChangeKind, PairSide] | None:
@@ -139,10 +153,21 @@ class CasePage:
         evidence: Json = finding.evidence
         if not isinstance(evidence, dict) or is_redacted(evidence):
             return Evidence(finding.status, [], None, None if evidence is None else self.limits.show(evidence))
+        if (listed := differing_paths(evidence)) and evidence.keys() <= {"detail", "differences"}:
+            return Evidence(finding.status, [], None, None, list(map(self._differing, listed)))
         diff = self.limits.diff(*compared_values(self.execution, finding)) if compares(finding) else []
         rest = {key: value for key, value in evidence.items() if not (diff and key in ("expected", "actual"))}
         detail = self.limits.verbatim(rest.pop("detail")) if rest.get("detail") else None
         return Evidence(finding.status, diff, detail, self.limits.show(rest) if rest else None)
+
+    def _differing(self, written: JsonObject) -> DifferingPath:
+        expected, actual = (
+            self.limits.clip(dump(written[key])) if key in written else None for key in ("expected", "actual")
+        )
+        return DifferingPath(self.limits.clip(written["path"]), expected, actual)
+
+    def timeline(self) -> list[TimelineRow]:
+        return timeline(self.reply.get("spans") or [])
 
     def check(self, finding: EvaluatorResult) -> str | None:
         return spell_check(self.execution, finding)

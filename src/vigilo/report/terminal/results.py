@@ -11,11 +11,12 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.case_summary import caption, field, spell_check
+from vigilo.report.case_summary import caption, differing_paths, field, spell_check
 from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
 from vigilo.report.text import one_line
+from vigilo.report.timeline import TimelineRow, timeline
 from vigilo.report.view import RunView, faulty_executions
 
 MARKS = {
@@ -26,6 +27,7 @@ MARKS = {
     None: Styled("not checked", "pending"),
 }
 _COMPACT_JSON = 60
+_BAR_WIDTH = 24
 
 
 def print_results(view: RunView, out: TextIO) -> None:
@@ -74,7 +76,7 @@ def _print_case_itself(page: Page, execution: Execution) -> None:
     rows = {"id": execution.case_name and execution.case_id, "task": execution.task_type or None}
     rows |= {"groups": execution.profile_group_id or None, "tags": tags, "input": execution.input_payload}
     rows |= {"expected": execution.expected_output, "context": execution.case_context or None}
-    _print_values(page, rows | {"metadata": execution.case_metadata or None})
+    _print_values(page, rows | {"user": execution.case_user, "metadata": execution.case_metadata or None})
 
 
 def _print_reply(page: Page, actual: Json) -> None:
@@ -94,12 +96,24 @@ def _print_reply(page: Page, actual: Json) -> None:
     for call in actual["tool_calls"]:
         rows += [("tool call", spell_call(call)), ("  result", call.get("result"))]
     rows += [("retrieved", item) for item in actual["retrieved"]]
+    rows.append(("end state", actual.get("state")))
     if all(value is None for _, value in rows):
         rows.append(("raw", actual["raw"]))
     if isinstance(usage := metadata.get("usage"), dict):
         metadata["usage"] = ", ".join(f"{key} {count}" for key, count in usage.items() if count is not None) or None
     rows += [(one_line(key, 24), value) for key, value in metadata.items()]
     page.table([(Styled(label, "faint"), _value(value)) for label, value in rows if value is not None])
+    if spans := actual.get("spans"):
+        page.heading("Spans")
+        page.table(map(_span, timeline(spans)), right=(1,))
+
+
+def _span(row: TimelineRow) -> tuple[Styled, str, Styled]:
+    start = min(round(row.start * _BAR_WIDTH), _BAR_WIDTH - 1)
+    bar = ("." * start + "#" * max(1, round(row.length * _BAR_WIDTH))).ljust(_BAR_WIDTH, ".")[:_BAR_WIDTH]
+    name, error = "| " * row.depth + one_line(row.span["name"]), row.span["error"]
+    shown = Styled(name) if error is None else Styled(f"{name}: {error or 'failed'}", "fail")
+    return Styled(bar, "faint"), format_duration(row.span["duration_ms"]), shown
 
 
 def _event(event: Json) -> tuple[Styled, Styled]:
@@ -123,6 +137,7 @@ def _print_attempts(page: Page, attempts: list[Attempt]) -> None:
         parts += [f"restarted {counted(attempt.restart_count, 'time')}"] if attempt.restart_count else []
         page.text(one_line(", ".join(parts)), indent=2, lead=[f"{attempt.number}. "])
         _print_values(page, {"response": attempt.error_body}, indent=5)
+        _print_values(page, {"afterwards": attempt.teardown_error, "response": attempt.teardown_error_body}, indent=5)
 
 
 def severity_trait(severity: str | None) -> str | None:
@@ -143,6 +158,14 @@ def _print_findings(page: Page, execution: Execution) -> None:
 
 
 def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int, check: str | None = None) -> None:
+    if (listed := differing_paths(evidence)) and evidence.keys() <= {"detail", "differences"}:
+        _print_values(page, {"check": check, "reason": reason}, indent=indent)
+        for each in listed:
+            page.text(Styled(each["path"], "strong"), indent=indent)
+            for side, style in (("expected", "pass"), ("actual", "fail")):
+                shown = Styled(dump(each[side]), style) if side in each else Styled("(nothing)", "faint")
+                page.text(shown, indent=indent + 2, lead=[Styled(f"{side:<10}", "faint")])
+        return
     spread = isinstance(evidence, dict) and not is_redacted(evidence) and "reason" not in evidence
     _print_values(
         page, {"check": check, "reason": reason, **(evidence if spread else {"evidence": evidence})}, indent=indent
