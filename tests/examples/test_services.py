@@ -1,4 +1,4 @@
-"""The retrieval and booking examples, run by the commands that their READMEs print."""
+"""The retrieval and support examples, run by the commands that their READMEs print."""
 
 import json
 import re
@@ -49,19 +49,22 @@ def test_the_faithfulness_judge_can_be_switched_on(project, serve):
     assert any("Children pay no fines." in json.dumps(received.body) for received in judge.received)
 
 
-def test_the_booking_example_passes_in_every_trial(project):
-    outcome = run_example(project, "booking", "--trials", "2")
-    assert outcome.code == 0, outcome.out + outcome.err
-    executions = project.executions()
-    assert [execution["verdict"] for execution in executions] == ["passed"] * 8
-    # A second trial that shared the first one's session would not have to ask.
-    assert [each["actual"]["trace"][1]["payload"] for each in executions[:2]] == [
-        "Gladly. Please tell me the time."
-    ] * 2
-    shown = project.vigilo("run", "results", "latest", "--case", executions[0]["case_id"]).out
-    assert all(part in shown for part in ("Please tell me the time", "book_table", "Booked for 4"))
+def run_support(project, *options):
+    shutil.copytree(ROOT / "example" / "support", project.folder / "example" / "support")
+    _, *words = shlex.split(blocks("example/support/README.md", "sh")[0])
+    return ended(project.start(*words, *options, env={"TMPDIR": str(project.folder)}))
 
 
-def test_an_assistant_that_forgets_fails(project):
-    assert run_example(project, "booking", *suggested_option("booking")).code == 1
-    assert project.verdicts() == ["failed", "failed", "failed", "passed"]
+def test_the_support_example_passes_in_every_trial_and_leaves_no_database(project):
+    outcome = run_support(project, "--trials", "2")
+    assert (outcome.code, outcome.err, project.verdicts()) == (0, "", ["passed"] * 6)
+    assert list(project.folder.glob("shop-*")) == []
+
+
+def test_only_the_state_catches_the_support_agent_that_lies(project):
+    assert run_support(project, *suggested_option("support")).code == 1
+    assert project.verdicts() == ["failed", "passed", "passed"]
+    statuses = {each["binding_id"]: each["status"] for each in project.executions()[0]["evaluator_results"]}
+    assert statuses == {"contains": "passed", "calls": "passed", "state": "failed"}
+    shown = project.vigilo("run", "results", "latest", "--case", "refund").out
+    assert all(part in shown for part in ("It is A100.", "orders.A100", "refunds[0]"))
