@@ -10,6 +10,7 @@ from http.client import HTTPConnection
 import psutil
 
 from tests.helpers.browser import start_viewer
+from tests.helpers.checks import checked, run_suite
 from tests.helpers.docs import blocks
 from tests.helpers.project import ended
 from tests.viewer.runs import CAPITALS, run
@@ -48,6 +49,13 @@ def test_only_this_machines_names_are_answered(project, agent, viewer):
         status, text, _ = fetch(viewer, "/runs/latest", Host=host)
         assert status == 403
         assert "Paris" not in text
+
+
+def test_every_page_shows_a_project_in_the_short_form(project, viewer):
+    for reply in ("Hi", "Bye"):
+        run_suite(project, [checked(reply, {"contains": "Hi"})])
+    for path in ("/", "/?profile=unnamed", "/runs/latest", "/runs/latest/cases/0", "/compare"):
+        assert fetch(viewer, path)[0] == 200, path
 
 
 def test_every_answer_has_a_strict_policy_and_nothing_is_written(project, agent, viewer):
