@@ -296,6 +296,23 @@ def test_columns_and_maps_give_checks(project):
     assert "`checks.contains`?" in project.vigilo("run", "test", "--dataset-file", "slip.csv").err
 
 
+def test_a_mapped_check_does_not_silently_replace_a_records_own(project):
+    write_suite(project, [{"q": "a", "said": "x", "answer": "x", "checks": [{"not_contains": "x"}]}])
+    maps = ("run", "test", "--map", "input=q", "--map", "reply=said")
+    assert "`checks` is ignored" in project.vigilo(*maps, "--map", "checks.equals=answer").err
+    outcome = project.vigilo(*maps, "--map", "checks=checks")
+    assert (outcome.code, "ignored" in outcome.err) == (1, False)
+
+
+def test_an_expected_value_that_nothing_reads_draws_a_warning(project):
+    case, for_all = checked("London", expected="Paris"), [{"not_contains": "password"}]
+    assert "[0].expected: no check reads this" in run_suite(project, [case], checks=for_all).err
+
+    reader = {"ref": "core/exact-match:1.0.0", "config": {"expected_path": "$.expected"}}
+    outcome = run_suite(project, [case], checks=[*for_all, reader])
+    assert (outcome.code, "no check reads" in outcome.err) == (1, False)
+
+
 def test_a_check_in_a_table_cannot_name_a_file(project):
     write_suite(project, [])
     project.save("cases.csv", "input,reply,checks.not_contains\nHi,Hello,{$file: banned.txt}\n")

@@ -70,6 +70,22 @@ def test_a_rescore_keeps_the_cases_checks_and_takes_the_profiles(project, databa
     assert project.verdicts() == ["passed", "failed", "failed"]
 
 
+def test_a_rescore_applies_a_new_group_to_cases_that_had_no_task_type(project):
+    cases = [checked("Hi", {"contains": "Hi"})]
+    assert run_suite(project, cases).code == 0
+    [group] = grouped({"ref": "core/contains:1.0.0", "dimension": "tone", "config": {"values": ["please"]}})
+    rule = {"id": "support", "task_type": "support", "min_pass_rate": 1}
+
+    write_suite(project, cases, case_groups=[group], gate={"rules": [rule]})
+    assert project.vigilo("run", "rescore", "latest").code == 1
+    assert [(each["verdict"], each["rule_ids"]) for each in project.executions()] == [("failed", ["support"])]
+
+    write_suite(project, cases, case_groups=[group, group | {"id": "other", "applies_to": {"task_type": "sales"}}])
+    outcome = project.vigilo("run", "rescore", "latest")
+    assert outcome.code == 2
+    assert "no `task_type`" in outcome.err
+
+
 @pytest.mark.parametrize("persistence", [{}, SUMMARY], ids=["full", "summary"])
 @pytest.mark.parametrize("baseline", ["before", "run.jsonl"])
 def test_a_weakened_check_does_not_pair_with_the_baseline(project, serve, baseline, persistence):
@@ -115,6 +131,24 @@ def test_summary_mode_shows_no_check_anywhere(project, serve):
 
     assert "contains: the reply lacks" in printed
     assert not any("private" in text for text in shown)
+
+
+@pytest.mark.parametrize("command", [["test"], ["rescore", "latest"]], ids=["test", "rescore"])
+def test_summary_mode_keeps_no_value_that_an_override_or_a_warning_quotes(project, command):
+    cases = "- {input: 'file://private-1', reply: Hi, checks: [{not_contains: \"['private-2', 'x']\"}]}"
+    binding = {"ref": "core/contains:1.0.0", "dimension": "tone", "config": {"values": ["Hi"]}}
+    run_suite(project, cases, case_groups=grouped(binding))
+    overrides = [
+        *(f"persistence.{key}={value}" for key, value in SUMMARY.items()),
+        "checks=[{equals: private-3}]",
+        "case_groups.0.evaluators.0.config.values=[private-4]",
+    ]
+    outcome = project.vigilo("run", *command, *(word for each in overrides for word in ("--set", each)))
+    exported = project.vigilo("run", "export", "latest").out
+
+    assert "private-2" in outcome.err
+    assert "private" not in outcome.out + exported
+    assert all(kept in exported for kept in ("checks=***", "persistence.mode=summary", "a warning was redacted"))
 
 
 def test_every_report_says_which_check_failed_what_was_expected_and_what_came(project):

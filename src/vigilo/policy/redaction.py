@@ -1,5 +1,9 @@
 """What takes the place of content that the profile's `persistence` block keeps out of the store."""
 
+import re
+from dataclasses import replace
+
+from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 
 
@@ -9,6 +13,9 @@ def marker(key: str, value: str | bool) -> JsonObject:
 
 
 SUMMARY_MARKER = marker("mode", "summary")
+
+_SETS_REDACTED = re.compile(r"\s*(checks\b|judge\b|case_groups\b.*config)", re.DOTALL)
+_CASE_CONTENT = ("input", "expected", "context", "metadata", "tags", "reply", "checks")
 
 
 def is_redacted(value: Json) -> bool:
@@ -30,3 +37,20 @@ def redact_profile(profile_json: JsonObject) -> JsonObject:
     groups = [{**group, "evaluators": redact_manifest(group["evaluators"])} for group in profile_json["case_groups"]]
     hidden: JsonObject = {key: SUMMARY_MARKER for key in ("checks", "judge") if key in profile_json}
     return {**profile_json, "case_groups": groups, **hidden}
+
+
+def redact_override(override: str) -> str:
+    """One `--set KEY=VALUE`, without a value that `redact_profile` would hide."""
+    return f"{override.partition('=')[0]}=***" if _SETS_REDACTED.match(override) else override
+
+
+def redact_warning(warning: Problem) -> Problem:
+    """Keeps only the place of a warning about a case's content, a check or a binding's config, as it may quote them."""
+    path = warning.path
+    for end, key in enumerate(path, 1):
+        # In a list of cases that --map reads, the content may be under any key.
+        is_in_list = end == 2 and isinstance(path[0], int)
+        if is_in_list or key in _CASE_CONTENT or (key == "config" and path[0] == "case_groups"):
+            message = f"a warning was redacted by {SUMMARY_MARKER['reason']}"
+            return replace(warning, message=message, remedy="`vigilo run validate` shows it.", path=path[:end])
+    return warning

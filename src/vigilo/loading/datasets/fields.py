@@ -195,19 +195,23 @@ def parse_mappings(mappings: Sequence[str]) -> list[FieldMap]:
 
 def unmapped_fields(names: Sequence[str], maps: Sequence[FieldMap]) -> Iterator[Problem]:
     """Warnings of columns that look like a case's own. Lost tags, above all, would silently skip a group's checks."""
-    used = {each.target.path[0] for each in maps} | {CaseField.named(each.source).path[0] for each in maps}
-    sources = {CaseField.named(each.source).path for each in maps}
     for name in names:
         target = CaseField.named(name)
         if target.path in (_CALLS, _CALLS[1:]) and _reads_reply_without(target, maps):
             remedy = f"If it has the reply's calls, add `--map reply.tool_calls={name}`, with the text in `reply.text`."
-        elif (target.is_known and target.path[0] not in (*used, "reply")) or (
-            target.path[0] == "checks" and target.path[1:] and target.path not in sources
-        ):
+        elif target.is_known and not _is_accounted_for(target, maps):
             remedy = f"To read it, add `--map {target}={name}`."
         else:
             continue
         yield Problem(f"`{name}` is ignored, since no --map names it", remedy)
+
+
+def _is_accounted_for(column: CaseField, maps: Sequence[FieldMap]) -> bool:
+    """A field that is mapped from elsewhere was meant to be replaced. Checks add up, so none stands in for another."""
+    field, sources = column.path[0], [CaseField.named(each.source).path for each in maps]
+    if field == "checks":
+        return any(is_within(source, column.path) for source in sources)
+    return field in ("reply", *(each.target.path[0] for each in maps), *(source[0] for source in sources))
 
 
 def _reads_reply_without(column: CaseField, maps: Sequence[FieldMap]) -> bool:

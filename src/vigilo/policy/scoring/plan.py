@@ -33,6 +33,17 @@ class Plan:
         return replace(self, bindings=(*checks, *self.bindings))
 
 
+def with_task_type(profile: Profile, case: Case) -> Case:
+    """A case that was stored while the profile had no groups has no task type, and must not slip past a new group."""
+    if case.task_type or not profile.case_groups:
+        return case
+    only, *others = sorted({group.applies_to.task_type for group in profile.case_groups})
+    if others:
+        remedy = "Give each case one in the dataset, and start a new run with `vigilo run test`."
+        raise InputError(Problem("the case has no `task_type`, and the profile has several", remedy))
+    return replace(case, task_type=only)
+
+
 def select_groups(profile: Profile, case: Case, *, has_own_checks: bool = False) -> tuple[int, ...]:
     """Indexes into `profile.case_groups`. The paths of any problem are relative to the case."""
     if case.case_group is not None:

@@ -17,7 +17,7 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.runner.engine.local import start
 from vigilo.runner.engine.pipeline import StoredReply
 from vigilo.runner.prepare.baseline import resolve_baseline
-from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup
+from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup, note_inputs
 from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
 from vigilo.runner.prepare.planner import Planner
 from vigilo.runner.prepare.request import Controls, check_label
@@ -75,9 +75,9 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     baseline = resolve_baseline(store, request.baseline, bound.profile, source.dataset, past)
 
     run = derived_document(source, bound, "rescore", request.label)
-    run.warnings = [str(warning) for warning in problems.warnings]
-    run.overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
-    run.overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
+    overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
+    overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
+    note_inputs(run, bound, overrides, problems.warnings)
     setup = new_setup(bound)
     setup.origins, setup.replies_from = origins | setup.origins, past.address
     setup.function_folders = function_folders | setup.function_folders

@@ -15,6 +15,7 @@ from vigilo.model.profile import Agent
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.policy.identity import hashed_form
+from vigilo.policy.redaction import redact_override, redact_warning
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Observer, Request
@@ -85,7 +86,7 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
             observer.warned(warning)
     bound, agent = validated.bound, validated.bound.profile.agent
     run = _document(bound, "test", request.label, validated.dataset, validated.filter, validated.case_count())
-    run.overrides, run.warnings = validated.overrides, [str(warning) for warning in validated.warnings]
+    note_inputs(run, bound, validated.overrides, validated.warnings)
     setup = new_setup(bound, agent)
     setup.capped = any(called.is_capped for called in (agent, *bound.judges()))
 
@@ -109,6 +110,12 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
         chunk_size=chunk_size,
         foreseen=foreseen,
     )
+
+
+def note_inputs(run: RunDocument, bound: BoundProfile, overrides: list[str], warnings: list[Problem]) -> None:
+    """Both quote the profile or the cases, so summary mode redacts them as it does those."""
+    run.overrides = [redact_override(each) if bound.redacts else each for each in overrides]
+    run.warnings = [str(redact_warning(each) if bound.redacts else each) for each in warnings]
 
 
 def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:

@@ -14,7 +14,14 @@ from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
 from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Binding, CheckBinding
 from vigilo.policy.gate.rules import check_gate, matching_rules
-from vigilo.policy.scoring.plan import check_groups, plan_warnings, profile_warnings, resolve_plan, select_groups
+from vigilo.policy.scoring.plan import (
+    check_groups,
+    plan_warnings,
+    profile_warnings,
+    resolve_plan,
+    select_groups,
+    with_task_type,
+)
 from vigilo.policy.selection import tag_digest
 from vigilo.runner.prepare.bound_profile import BoundPlan, BoundProfile
 from vigilo.store.engine.database import Store
@@ -25,6 +32,11 @@ from vigilo.targets.recorded import reply_to_store, trial_problems
 
 _NO_GROUP = Problem(
     "no case group applies to this case, so only checks do", "If one should, correct its `task_type` or its tags."
+)
+_UNREAD_EXPECTED = Problem(
+    "no check reads this, so the case can pass whatever it says",
+    "Give the case a check, such as `equals` or `contains`. For a column, use `--map checks.equals=COLUMN`.",
+    ("expected",),
 )
 
 
@@ -54,7 +66,8 @@ class Planner:
         written = case.checks if isinstance(case, CheckedCase) else None
         has_own_checks = written not in (None, [], {})
         try:
-            groups = select_groups(profile, case, has_own_checks=has_own_checks)
+            typed = with_task_type(profile, case)
+            groups = select_groups(profile, typed, has_own_checks=has_own_checks)
         except InputError as error:
             # In a damaged profile the missing group is most likely the damage itself, which is reported already.
             if self._is_intact:
@@ -68,12 +81,14 @@ class Planner:
             self._plans[groups, has_own_checks] = self._new_plan(groups, has_own_checks)
         if (bound := self._plans[groups, has_own_checks]) is None:
             return None
+        if not (case.expected is None or has_own_checks or any(map(_may_read_expected, bound.plan.bindings))):
+            self._problems.warn_shared(_UNREAD_EXPECTED, _UNREAD_EXPECTED, locate)
         own_checks = self._own_checks(bound, case, written, locate) if has_own_checks else StoredChecks()
         if own_checks is None:
             return None
         for evaluator in bound.evaluators:
             self._check_case(evaluator, case, locate)
-        rule_ids = matching_rules(profile.gate, case, bound.plan.group_ids)
+        rule_ids = matching_rules(profile.gate, typed, bound.plan.group_ids)
         digests = [tag_digest(tag) for tag in case.tags]
         blob, reply = CaseBlob.of(case, case_hash), reply_to_store(case, profile.agent, self.bound.secrets)
         return PlannedCase(case.id, case.name, blob, bound.snapshot.number, rule_ids, digests, reply, own_checks)
@@ -158,6 +173,11 @@ class Planner:
         new = [problem for problem in dict.fromkeys(found) if problem not in self._reported]
         self._reported.update(new)
         return new
+
+
+def _may_read_expected(binding: Binding) -> bool:
+    """Of the checks, only a rubric can, since it is a template."""
+    return not isinstance(binding, CheckBinding) or "expected" in binding.check.get("judge", "")
 
 
 def _misplaced_checks(case: Case) -> Iterator[Problem]:
