@@ -318,7 +318,7 @@ def test_a_check_in_a_table_cannot_name_a_file(project):
     project.save("cases.csv", "input,reply,checks.not_contains\nHi,Hello,{$file: banned.txt}\n")
     outcome = project.vigilo("run", "test", "--dataset-file", "cases.csv")
     assert outcome.code == 2
-    assert "cases.csv:2" in outcome.err
+    assert "cases.csv, line 2" in outcome.err
     assert "no file is read" in outcome.err
 
 
