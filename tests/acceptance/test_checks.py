@@ -273,6 +273,18 @@ def test_checks_may_come_from_a_file_and_are_held_to_the_same_rules(project):
     assert run_suite(project, [checked("7")], checks={"$file": "shared.yaml"}).code == 2
 
 
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ({"not_contains": "password\nsecret\n"}, "forbidden only as a whole"),
+        ({"not_contains": "[password, secret]"}, "forbidden only as a whole"),
+        ({"not_regex": "/password/i"}, "are part of the pattern"),
+    ],
+)
+def test_a_ban_that_would_miss_what_it_lists_draws_a_warning(project, check, said):
+    assert said in " ".join(run_suite(project, [checked("password", check)]).err.split())
+
+
 def test_yaml_words_stay_text(project):
     run_suite(
         project, "".join(f"- {{input: a, reply: '{reply}', checks: [contains: no]}}\n" for reply in ("no", "false"))

@@ -293,6 +293,9 @@ def remedies(view: RunView) -> list[NextStep]:
         steps.append(NextStep("Map the tool calls in `agent.response.tool_calls`, and make a new run", test))
     if unanswered := sum(run.summary.failed_attempts.values()) if is_recorded(run) else 0:
         steps.append(NextStep("Record an answer for each case that has none, and make a new run", test))
+    # A retry holds a function's code fixed, so it is no way to try a correction.
+    if run.errored_execution_count and "exception" in run.summary.failed_attempts:
+        steps.append(NextStep("If the function needs correcting, do that and make a new run", test))
     if run.errored_execution_count > unmapped + unanswered or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         steps.append(NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True)))

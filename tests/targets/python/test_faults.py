@@ -143,6 +143,12 @@ def test_a_limit_on_failed_attempts_counts_a_crash_that_nobody_can_be_blamed_for
     assert "3 of 6" in outcome.out
 
 
+def test_the_summary_does_not_offer_a_retry_as_the_way_to_try_a_correction(project):
+    write_function(project, "def answer(text): raise KeyError(text)")
+    out = project.test().out
+    assert out.index("If the function needs correcting") < out.index("Try the errors again")
+
+
 def test_a_key_from_the_environment_is_kept_out_of_a_traceback(project):
     write_function(project, "def answer(text): raise RuntimeError(os.environ['ACME_API_KEY'])", ["a"])
     outcome = ended(project.start("run", "test", *FILES, env={"ACME_API_KEY": "sk-0123456789abcdef"}))

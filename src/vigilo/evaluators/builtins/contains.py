@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at, one_or_many
 from vigilo.evaluators.builtins.common.evidence import compared, listed
-from vigilo.evaluators.builtins.common.literals import number_as_text
+from vigilo.evaluators.builtins.common.literals import list_in_one_text, number_as_text
 from vigilo.evaluators.builtins.common.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in, standard
 from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
@@ -89,8 +89,8 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
 
     def literal_warnings(self, value: Json) -> Iterable[Problem]:
         yield from super().literal_warnings(value)
-        for item in () if self.forbids else texts_in(value):
-            yield from number_as_text(item)
+        for item in texts_in(value):
+            yield from list_in_one_text(item) if self.forbids else number_as_text(item)
 
     def configured_expected(self) -> Json:
         return self.values

@@ -1,7 +1,7 @@
 """A regular expression that the reply must, or must not, match."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Self
 
@@ -13,11 +13,14 @@ from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
 from vigilo.evaluators.builtins.common.text import composed, searchable, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
+from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.output import AgentOutput
+from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 
 _LOOKS_AT_SURROUNDINGS = re.compile(r"\$|\\[ZzbB]|\(\?<?[=!]|\(\*")
+_IN_SLASHES = re.compile(r"/.+/[gimsu]*")
 _NEGATES = re.compile(r"\[\^|\(\?<?!")
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
 _CURLY_IN_A_WORD = re.compile(r"\w’\w")
@@ -57,6 +60,12 @@ class Regex(Search, ref="core/regex:1.0.0"):
     @property
     def forbids(self) -> bool:
         return not self.must_match
+
+    def warnings(self, agent: Agent) -> Iterable[Problem]:
+        yield from super().warnings(agent)
+        if self.forbids and _IN_SLASHES.fullmatch(self.pattern):
+            message = f"the slashes in {quote(self.pattern)} are part of the pattern"
+            yield Problem(message, "Leave them out. To ignore case, start it with `(?i)`.", ("config", "pattern"))
 
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding:
         passages = self.value_to_check(case, actual)

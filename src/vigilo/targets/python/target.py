@@ -101,7 +101,7 @@ async def answer_from(lease: Lease, values: dict[str, Any], meter: Meter, timeou
         raise CallError("unreachable", "the function could not be imported again", str(start_problem(error))) from None
     started = perf_counter()
     outcome = await lease.run(values)
-    meter.latency_ms += min(perf_counter() - started, timeout_secs) * 1000
+    meter.latency_ms = round(meter.latency_ms + min(perf_counter() - started, timeout_secs) * 1000, 3)
     match outcome:
         case Returned(value=Unusable(message, detail)):
             raise CallError("bad_reply", message, detail)

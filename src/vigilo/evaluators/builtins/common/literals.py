@@ -12,6 +12,7 @@ HOW_TO_WRITE_A_LIST = 'Write a list as JSON, such as `["a", "b"]`. In a table, e
 _PYTHON_LIST = re.compile(
     r"""\s*(?:\[\s*(?:['"{].*|)\]|\(\s*(?:'[^']*'|"[^"]*")\s*,.*\)|\{\s*'.*'\s*\})\s*""", re.DOTALL
 )
+_LISTED_WORDS = re.compile(r"\n|\A\[.*,.*\]\Z")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _ASSERTION = re.compile(
     r"(?P<negated>not-)?(?P<kind>i?contains(?:-any|-all|-json)?|equals|regex|starts-with|is-json|similar|levenshtein"
@@ -34,6 +35,13 @@ def is_python_list(value: Json) -> bool:
 def python_list(value: Json) -> Iterator[Problem]:
     if is_python_list(value):
         yield Problem(f"{quote(value)} looks like a Python list, but is taken as one text", HOW_TO_WRITE_A_LIST)
+
+
+def list_in_one_text(value: Json) -> Iterator[Problem]:
+    """A ban on several words that is taken as one long text would find none of them."""
+    if isinstance(value, str) and _LISTED_WORDS.search(value.strip()) and not is_python_list(value):
+        remedy = 'To forbid each by itself, write a list, such as `["a", "b"]`. In a table, end the header in `:json`.'
+        yield Problem(f"{quote(value)} looks like a list, but is forbidden only as a whole", remedy)
 
 
 def number_as_text(value: Json) -> Iterator[Problem]:
