@@ -1,6 +1,7 @@
 """Runs a function's calls at once, in threads or on one event loop. It keeps no time: its host does."""
 
 import asyncio
+import pickle
 import queue
 import sys
 import threading
@@ -28,7 +29,8 @@ class Start(NamedTuple):
     """Is answered by Returned or Raised."""
 
     number: int
-    argument: object
+    argument: bytes
+    """It is pickled by itself, so that no two calls share a part of it."""
 
 
 class Cancel(NamedTuple):
@@ -103,15 +105,20 @@ class CallRunner:
             start_thread(take_requests)
             self._run_thread()
 
-    def handle(self, request: Request) -> None:
-        if isinstance(request, Start):
-            self._calls[request.number] = call = _Call(*request, self._context.copy())
-            self._submit(call)
-        elif isinstance(request, Ping):
-            self._on_loop(self._report, request)
-        elif late := self._calls.get(request.number):
-            self._report(Stack(late.number, self._stack(late)))
-            self._on_loop(_cancel, late)
+    def handle(self, requests: list[Request]) -> None:
+        for_loop: list[_Call] = []
+        for number, argument in (each for each in requests if isinstance(each, Start)):
+            self._calls[number] = call = _Call(number, pickle.loads(argument), self._context.copy())
+            (for_loop.append if self._work.is_async else self._give_to_thread)(call)
+        # Waking the loop takes a system call, so those that came together share one.
+        if for_loop:
+            self._on_loop(self._start_tasks, for_loop)
+        for request in requests:
+            if isinstance(request, Ping):
+                self._on_loop(self._report, request)
+            elif isinstance(request, Cancel) and (late := self._calls.get(request.number)):
+                self._report(Stack(late.number, self._stack(late)))
+                self._on_loop(_cancel, late)
 
     def stop(self) -> None:
         """Cancels what can be cancelled."""
@@ -122,10 +129,7 @@ class CallRunner:
         if self._owns_loop:
             self._on_loop(self._loop.stop)
 
-    def _submit(self, call: _Call) -> None:
-        if self._work.is_async:
-            self._on_loop(self._start_task, call, None)
-            return
+    def _give_to_thread(self, call: _Call) -> None:
         self._for_threads.put(call)
         # A ThreadPoolExecutor would not do, since Python waits at its exit for a call that hangs there.
         if not self._spare_threads.acquire(blocking=False):
@@ -159,6 +163,10 @@ class CallRunner:
         with suppress(RuntimeError):
             loop.run_until_complete(asyncio.sleep(0))
         loop.close()
+
+    def _start_tasks(self, calls: list[_Call]) -> None:
+        for call in calls:
+            self._start_task(call, None)
 
     def _start_task(self, call: _Call, begun: Coroutine[Any, Any, object] | None) -> None:
         running = stacks.marked(CallRunner._run_task, call.number)(self, call, begun)

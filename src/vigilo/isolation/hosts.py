@@ -51,8 +51,17 @@ Outcome: TypeAlias = Returned | Raised | TimedOut | Crashed | Interrupted
 
 @dataclass(slots=True)
 class _Pending:
-    outcome: asyncio.Future[Outcome]
+    wake: asyncio.Future[None] | None = None
+    outcome: Outcome | None = None
     stack: str | None = None
+
+    def end(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        self.stop_waiting()
+
+    def stop_waiting(self) -> None:
+        if self.wake and not self.wake.done():
+            self.wake.set_result(None)
 
 
 class Host(ABC):
@@ -80,13 +89,13 @@ class Host(ABC):
         """The function gets a copy of `argument`."""
         number = self._call_count = self._call_count + 1
         began_alone, earlier_stall_secs = not self._pending, self._stall_secs()
-        self._send(Start(number, argument))
-        self._pending[number] = call = _Pending(self._loop.create_future())
-        if await self._ends_within(call, self._timeout):
-            return call.outcome.result()
+        self._send(Start(number, pickle.dumps(argument)))
+        self._pending[number] = call = _Pending()
+        if outcome := await self._outcome_within(call, self._timeout):
+            return outcome
         was_alone = began_alone and number == self._call_count
         self._send(Cancel(number))
-        if not await self._ends_within(call, _CANCEL_SECS):
+        if not await self._outcome_within(call, _CANCEL_SECS):
             self.is_retired = True
             if call.stack is None:
                 call.stack = await self._frozen_stack(number)
@@ -107,19 +116,23 @@ class Host(ABC):
         """Gives the stack of a call whose runner cannot answer."""
         return ""
 
-    async def _ends_within(self, call: _Pending, secs: float) -> bool:
+    async def _outcome_within(self, call: _Pending, secs: float) -> Outcome | None:
+        """`asyncio.wait` would cost as much as all the rest of a quick call."""
+        call.wake, timer = self._loop.create_future(), self._loop.call_later(secs, call.stop_waiting)
         try:
-            await asyncio.wait([call.outcome], timeout=secs)
+            await call.wake
         except asyncio.CancelledError:
             self.is_retired = True
             raise
-        return call.outcome.done()
+        finally:
+            timer.cancel()
+        return call.outcome
 
     def _receive(self, report: Report) -> None:
         if isinstance(report, Ping):
             self._past_stall_secs, self._pinged_at = self._stall_secs(), None
         elif not isinstance(report, Stack):
-            self._pending.pop(report.number).outcome.set_result(report)
+            self._pending.pop(report.number).end(report)
         elif call := self._pending.get(report.number):
             call.stack = report.traceback
 
@@ -149,7 +162,7 @@ class OwnProcessHost(Host):
         self._runner.stop()
 
     def _send(self, request: Request) -> None:
-        self._runner.handle(pickle.loads(pickle.dumps(request)))
+        self._runner.handle([request])
 
     def _report(self, report: Report) -> None:
         with suppress(RuntimeError):  # The run is over, and its loop is closed.
@@ -165,7 +178,7 @@ class ChildHost(Host, asyncio.Protocol):
         self._child = Child()
         self._is_loaded = False
         self._dumped_size = 0
-        self._unsent: list[bytes] = []
+        self._unsent: list[Request] = []
         self._unread = bytearray()
         self._ending: asyncio.Task[Crashed] | None = None
 
@@ -238,11 +251,11 @@ class ChildHost(Host, asyncio.Protocol):
         # Requests that are made in one turn of the loop wake the child once.
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append(pickle.dumps(request))
+        self._unsent.append(request)
 
     def _flush(self) -> None:
         if not self._requests.is_closing():
-            self._requests.write(b"".join(self._unsent))
+            self._requests.write(pickle.dumps(self._unsent))
         self._unsent.clear()
 
     async def _blame_crash(self) -> Crashed:
@@ -251,9 +264,9 @@ class ChildHost(Host, asyncio.Protocol):
         crash, stacks = Crashed(self._child.ending), self._dumped_stacks(self._dumped_size)
         for number, call in self._pending.items():
             if number in stacks or (not stacks and len(self._pending) == 1):
-                call.outcome.set_result(Crashed(crash.ending, stacks.get(number, "")))
+                call.end(Crashed(crash.ending, stacks.get(number, "")))
             else:
-                call.outcome.set_result(Interrupted(crash, is_suspect=not stacks))
+                call.end(Interrupted(crash, is_suspect=not stacks))
         return crash
 
     async def _frozen_stack(self, number: int) -> str:

@@ -1,8 +1,7 @@
 """Which host each attempt gets. All share one, except those that have to be run apart to tell which is at fault."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
 from typing import Self
 
 from vigilo.isolation.call_runner import Raised, Returned
@@ -33,26 +32,35 @@ class HostPool:
         """While attempts wait to be run apart, the hosts that others have finished with are kept for them."""
         self._closing: set[asyncio.Task[None]] = set()
 
-    @asynccontextmanager
-    async def host(self, *, apart: bool) -> AsyncIterator[Host]:
-        """Raises one of START_ERRORS if a host was needed, and could not be started."""
-        async with AsyncExitStack() as held:
-            self._waiting_count += apart
-            try:
-                if apart:
-                    await held.enter_async_context(self._apart_slots)
-                if not (host := self._free(apart)):
-                    # Hosts start one at a time, since processes that all start at once all start late.
-                    async with self._starting:
-                        host = self._free(apart) or await self._start(apart)
-            finally:
-                self._waiting_count -= apart
-            self._users[host] += 1
-            try:
-                yield host
-            finally:
-                self._users[host] -= 1
-                self._close_unneeded()
+    async def take(self, *, apart: bool) -> Host:
+        """The host is to be given back. Raises one of START_ERRORS if a new one could not be started."""
+        if apart or not (host := self._free(apart)):
+            host = await self._wait_for_host(apart)
+        self._users[host] += 1
+        return host
+
+    def give_back(self, host: Host, *, apart: bool) -> None:
+        self._users[host] -= 1
+        self._close_unneeded()
+        if apart:
+            self._apart_slots.release()
+
+    async def _wait_for_host(self, apart: bool) -> Host:
+        self._waiting_count += apart
+        has_slot = False
+        try:
+            has_slot = apart and await self._apart_slots.acquire()
+            if not (host := self._free(apart)):
+                # Hosts start one at a time, since processes that all start at once all start late.
+                async with self._starting:
+                    host = self._free(apart) or await self._start(apart)
+            return host
+        except BaseException:
+            if has_slot:
+                self._apart_slots.release()
+            raise
+        finally:
+            self._waiting_count -= apart
 
     async def close(self) -> None:
         for host in list(self._users):
@@ -107,26 +115,32 @@ class Lease:
         self.was_interrupted = False
         self._pool, self._key = pool, key
         self._host: Host | None = None
-        self._held = AsyncExitStack()
+        self._holds_apart = False
         self._is_apart = key in pool.culprits
         self._interruption_count = 0
 
     async def __aenter__(self) -> Self:
         self.was_interrupted = False
-        await self._held.enter_async_context(self._pool.slots)
+        await self._pool.slots.acquire()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._host = None
-        await self._held.aclose()
+        self._leave_host()
+        self._pool.slots.release()
+
+    def _leave_host(self) -> None:
+        if self._host:
+            self._pool.give_back(self._host, apart=self._holds_apart)
+            self._host = None
 
     async def get_ready(self) -> Host:
         """Waits for a host, which is no part of a call's time. Raises one of START_ERRORS."""
-        self._host = self._host or await self._held.enter_async_context(self._pool.host(apart=self._is_apart))
+        if self._host is None:
+            self._host, self._holds_apart = await self._pool.take(apart=self._is_apart), self._is_apart
         return self._host
 
     async def run(self, argument: object) -> Returned | Raised | TimedOut | Crashed:
-        outcome = await (await self.get_ready()).call(argument)
+        outcome = await (self._host or await self.get_ready()).call(argument)
         if not isinstance(outcome, Interrupted):
             if isinstance(outcome, Crashed) or (self._is_apart and isinstance(outcome, TimedOut)):
                 self._pool.culprits.add(self._key)

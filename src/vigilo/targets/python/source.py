@@ -12,8 +12,8 @@ from os.path import normpath
 from pathlib import Path
 from typing import NamedTuple
 
-from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.jsonvalue import dump
 
 _NAMES = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _REFERENCE = re.compile(rf"([^\0]+\.py|{_NAMES}):({_NAMES})")
@@ -43,7 +43,7 @@ class Source:
 def parse_reference(text: str) -> Reference:
     if not (found := _REFERENCE.fullmatch(text)):
         remedy = "Write a file and a function, as in `app.py:answer`, or a module, as in `support.app:answer`."
-        raise InputError(Problem(f"{quote(text)} does not name a function", remedy))
+        raise InputError(Problem(f"{dump(text)} does not name a function", remedy))
     return Reference(found[1], found[2])
 
 
