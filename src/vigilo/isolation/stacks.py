@@ -18,7 +18,7 @@ _MARK = "vigilo call "
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 # A run of frames in installed code, up to another frame. The frames of an exception group have a margin.
 _LIBRARY_FRAMES = re.compile(
-    r'^([ |]*)  (?=File)(?:(?:\1  )?File ".*/lib/python.*\n(?:\1    .*\n)*+)+(?=\1  File ")', re.MULTILINE
+    r'^([ |]*)  (?=File)(?:(?:\1  )?File ".*/lib/python.*\n(?>(?:\1    .*\n)*))+(?=\1  File ")', re.MULTILINE
 )
 
 _F = TypeVar("_F", bound=Callable[..., Any])

@@ -33,7 +33,7 @@ _STREAM_TYPE = re.compile(
     re.IGNORECASE,
 )
 _LINE_END = re.compile(r"\r\n?")
-_FIELDS = re.compile(r"\s*+(?:(?:data|event|id|retry)?:.*+\n*+)++")
+_FIELDS = re.compile(r"\s*+(?>(?:(?:data|event|id|retry)?:.*+\n*+)+)")
 _FIELD_NAMES = ("data", "event", "id", "retry")
 _DATA = re.compile(r"^[ \t]*data: ?(.*)", re.MULTILINE)
 _ONLY_IN_A_STREAM = re.compile(
@@ -48,7 +48,8 @@ _FRAMING = re.compile(r"^(?:\x1e|[0-9a-k]:)")
 _DECODER = strict_decoder()
 
 _WEB_PAGE = re.compile(
-    r"\s*+(?:(?><\?xml.*?\?>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL
+    r"\s*+(?>(?:(?><\?xml.*?\?>|<!--.*?-->)\s*+)*)<(?:!doctype\s+html|html|head|body)[\s>]",
+    re.IGNORECASE | re.DOTALL,
 )
 
 

@@ -49,7 +49,7 @@ def standard(text: str) -> str:
 
 def _braced(depth: int) -> str:
     inner = f"|{_braced(depth - 1)}" if depth else ""
-    return rf"\{{(?:[^{{}}\n]{inner}){{0,60}}+\}}"
+    return rf"\{{(?>(?:[^{{}}\n]{inner}){{0,60}})\}}"
 
 
 _ARGUMENT = rf"[ ]?(?:{_braced(2)}|\d|\\[a-z]+|[a-z])"
@@ -64,6 +64,7 @@ _JOINT = rf"""(?:
     | {_TIMES} (?=10(?:\^|\*\*|[{_SUPERSCRIPT}]))
     | (?<!\d{{4}}) [ \xa0] (?=\d{{3}}(?!\d) | \d+/\d | [{_VULGAR}] | \\[dtc]?frac)
 )"""
+# Before Python 3.11.5, a group that is repeated possessively keeps part of a failed repeat. An atomic group does not.
 _NUMERAL = re.compile(
     rf"""
     (?=[-—\d.^/\\π√∛{_VULGAR}])
@@ -75,10 +76,10 @@ _NUMERAL = re.compile(
           (?P<body>
             (?: (?<![\w.]) \. | (?<=[)}}]) [/^] \{{? -? | (?<=\b[a-z]) / )?  # .5, or the end of a formula
             (?: \d++ | {_SYMBOL} )
-            (?:
+            (?>(?:
                 {_JOINT} (?: \d++ | {_SYMBOL} ) | {_SYMBOL} | [{_SUPERSCRIPT}]++
                 | \^ (?: (?!\{{\\) {_braced(1)} | \([^()\n]{{0,60}}\) | [a-z]\b )
-            )*+
+            )*)
           )
     )
     """,
@@ -108,9 +109,9 @@ _LATEX_MARK = re.compile(r"\{([,.])\}|(,)\\!|\\[,;:! ]")
 _DECIMAL = re.compile(
     r"""
     (?P<whole>
-        [1-9]\d{0,2} (?P<group>[,.，٬'_\xa0]) (?:\d\d(?P=group)){0,3} \d{3} (?:(?P=group)\d{3})*+ (?!\d) | \d*+
+        [1-9]\d{0,2} (?P<group>[,.，٬'_\xa0]) (?:\d\d(?P=group)){0,3} \d{3} (?>(?:(?P=group)\d{3})*) (?!\d) | \d*+
     )
-    (?: (?P<mark>[.,٫]) (?P<decimals>\d++(?:\xa0\d{3})*+) )?
+    (?: (?P<mark>[.,٫]) (?P<decimals>\d++(?>(?:\xa0\d{3})*)) )?
     """,
     re.VERBOSE,
 )
@@ -124,7 +125,7 @@ _LATEX_FRACTION = re.compile(r"\\[dtc]?frac ?(?:\{([^{}]+)\}|(\d)) ?(?:\{([^{}]+
 # A leading zero, as in 05/20, is a date's.
 _FRACTION = re.compile(r"(?:([^/ ]++) (?=\d++/)| )?(-?(?!0\d)[^/ ]++) ?/ ?(-?(?!0\d)[^/ ]++)")
 _GAP = re.compile(r"[ \xa0]{2,}|\xa0(?!\d{3}\b)")
-_LIST = re.compile(r"\d\d?(?:\.\d+)?(?:,\d\d?(?:\.\d+)?){2,}+")
+_LIST = re.compile(r"\d\d?(?:\.\d+)?(?>(?:,\d\d?(?:\.\d+)?){2,})")
 _PAIR = re.compile(r"(?<=[(\[{])-?\d+,(?!\d{3}\b)\d+[)\]}]")
 _GROUPING = re.compile(r"(?<=\d)[ ,，٬'_\xa0](?=\d{3}|\d\d,\d)")
 _SWAP_MARKS = str.maketrans(".,", ",.")

@@ -21,7 +21,7 @@ from vigilo.support.jsonpath import MISSING
 from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
-_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])++')
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
 
 
 class Search(ValueCheck):
