@@ -273,6 +273,18 @@ def test_checks_may_come_from_a_file_and_are_held_to_the_same_rules(project):
     assert run_suite(project, [checked("7")], checks={"$file": "shared.yaml"}).code == 2
 
 
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ({"not_contains": "password\nsecret\n"}, "forbidden only as a whole"),
+        ({"not_contains": "[password, secret]"}, "forbidden only as a whole"),
+        ({"not_regex": "/password/i"}, "are part of the pattern"),
+    ],
+)
+def test_a_ban_that_would_miss_what_it_lists_draws_a_warning(project, check, said):
+    assert said in " ".join(run_suite(project, [checked("password", check)]).err.split())
+
+
 def test_yaml_words_stay_text(project):
     run_suite(
         project, "".join(f"- {{input: a, reply: '{reply}', checks: [contains: no]}}\n" for reply in ("no", "false"))
@@ -296,12 +308,29 @@ def test_columns_and_maps_give_checks(project):
     assert "`checks.contains`?" in project.vigilo("run", "test", "--dataset-file", "slip.csv").err
 
 
+def test_a_mapped_check_does_not_silently_replace_a_records_own(project):
+    write_suite(project, [{"q": "a", "said": "x", "answer": "x", "checks": [{"not_contains": "x"}]}])
+    maps = ("run", "test", "--map", "input=q", "--map", "reply=said")
+    assert "`checks` is ignored" in project.vigilo(*maps, "--map", "checks.equals=answer").err
+    outcome = project.vigilo(*maps, "--map", "checks=checks")
+    assert (outcome.code, "ignored" in outcome.err) == (1, False)
+
+
+def test_an_expected_value_that_nothing_reads_draws_a_warning(project):
+    case, for_all = checked("London", expected="Paris"), [{"not_contains": "password"}]
+    assert "[0].expected: no check reads this" in run_suite(project, [case], checks=for_all).err
+
+    reader = {"ref": "core/exact-match:1.0.0", "config": {"expected_path": "$.expected"}}
+    outcome = run_suite(project, [case], checks=[*for_all, reader])
+    assert (outcome.code, "no check reads" in outcome.err) == (1, False)
+
+
 def test_a_check_in_a_table_cannot_name_a_file(project):
     write_suite(project, [])
     project.save("cases.csv", "input,reply,checks.not_contains\nHi,Hello,{$file: banned.txt}\n")
     outcome = project.vigilo("run", "test", "--dataset-file", "cases.csv")
     assert outcome.code == 2
-    assert "cases.csv:2" in outcome.err
+    assert "cases.csv, line 2" in outcome.err
     assert "no file is read" in outcome.err
 
 

@@ -290,9 +290,16 @@ def remedies(view: RunView) -> list[NextStep]:
     test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
     # A retry reads the stored reply again, in which the calls are still unknown.
     if unmapped := sum(each.lacked_evidence for each in run.summary.evaluators):
-        steps.append(NextStep("Map the tool calls in `agent.response.tool_calls`, and make a new run", test))
+        is_traced = run.profile_snapshot["agent"].get("traces") is not None
+        remedy = (
+            "Have the spans record each tool call" if is_traced else "Map the tool calls in `agent.response.tool_calls`"
+        )
+        steps.append(NextStep(f"{remedy}, and make a new run", test))
     if unanswered := sum(run.summary.failed_attempts.values()) if is_recorded(run) else 0:
         steps.append(NextStep("Record an answer for each case that has none, and make a new run", test))
+    # A retry holds a function's code fixed, so it is no way to try a correction.
+    if run.errored_execution_count and "exception" in run.summary.failed_attempts:
+        steps.append(NextStep("If the function needs correcting, do that and make a new run", test))
     if run.errored_execution_count > unmapped + unanswered or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         steps.append(NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True)))

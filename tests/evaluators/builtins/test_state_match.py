@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.evaluators.harness import bind, case, evaluated
+from tests.evaluators.harness import bind, case, findings
 from vigilo.model.output import AgentOutput
 
 PARTIAL = {"match_mode": "partial"}
@@ -13,7 +13,7 @@ VALUES = st.recursive(
 
 
 def finding(expected, state, **config):
-    [found] = evaluated("state-match", config, AgentOutput(text="Done.", state=state), {"state": expected}).findings
+    [found] = findings("state-match", AgentOutput(text="Done.", state=state), {"state": expected}, **config)
     return found
 
 

@@ -31,8 +31,9 @@ CHUNK_SIZE = 100
 _EXECUTION_COLUMNS = (
     *("run_id", "position", "id", "chunk_number", "plan_number", "trial"),
     *("case_id", "case_name", "case_hash", "task_type", "case_group", "rule_ids", "tag_digests"),
-    *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "case_user", "recorded_reply"),
+    *("tags", "input_payload", "expected_output", "case_context", "case_metadata", "recorded_reply"),
     *StoredChecks._fields,
+    "case_user",
 )
 
 # Held to create or delete a run, so that neither counts on a case that the other is adding or removing.
@@ -93,7 +94,7 @@ def _pending_rows(
         matches = (dump(rule_ids) if rule_ids else "[]", dump(tag_digests) if tag_digests else "[]")
         content = (blob.tags, blob.input_payload, blob.expected_output, blob.case_context, blob.case_metadata)
         user = redacted[0] if redact and blob.case_user != "null" else blob.case_user
-        shared = (*routing, *matches, *(redacted if redact else content), user, recorded_reply, *own_checks)
+        shared = (*routing, *matches, *(redacted if redact else content), recorded_reply, *own_checks, user)
         for trial in range(1, run.trials + 1):
             yield run.run_id, position, f"{prefix}{position:012}", position // chunk_size, plan_number, trial, *shared
             position += 1

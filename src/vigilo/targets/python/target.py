@@ -125,7 +125,7 @@ async def answer_from(lease: Lease, run: Run, request: object, meter: Meter, tim
         outcome = await run(request)
     except START_ERRORS as error:
         raise CallError("unreachable", "the function could not be imported again", str(start_problem(error))) from None
-    meter.latency_ms += min(perf_counter() - started, timeout_secs) * 1000
+    meter.latency_ms = round(meter.latency_ms + min(perf_counter() - started, timeout_secs) * 1000, 3)
     match outcome:
         case Returned(value=Unusable(message, detail)):
             raise CallError("bad_reply", message, detail)
