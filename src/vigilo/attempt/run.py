@@ -65,8 +65,7 @@ async def run_attempt(
                 output = await calls.make(user, settings.max_steps)
                 await session.add_evidence(output)
     except Exception as error:  # Whatever one case or reply sets off must cost that case alone.
-        output = None
-        record_failure(attempt, as_call_error(error, calls.meter), settings.secrets)
+        output, failure = None, as_call_error(error, calls.meter)
 
     meter = calls.meter
     attempt.latency_ms, attempt.throttled_count = meter.latency_ms if meter.is_timed else None, meter.throttled_count
@@ -75,6 +74,8 @@ async def run_attempt(
     if output:
         attempt.first_token_ms = calls.first_token_ms
         add_figures(output, attempt)
+    else:
+        record_failure(attempt, failure, settings.secrets)
     return AttemptResult(attempt, output)
 
 

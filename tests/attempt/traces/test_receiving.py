@@ -58,7 +58,7 @@ async def test_a_batch_within_the_quiet_period_is_waited_for(serve):
                 [AGENT, MODEL],
                 {"data": gzip.compress(bytes(MAX_TRACE_BYTES + 1)), "headers": {"Content-Encoding": "gzip"}},
             ],
-            "larger than 16 MiB",
+            "at most 16 MiB",
         ),
         ([[AGENT], *([span(str(n), "agent", text="x" * (MAX_TRACE_BYTES // 2))] for n in range(2))], "or 16 MiB"),
         ([[AGENT, *(span(f"{n}.", "agent") for n in range(10_000))]], "more than 10,000 spans"),

@@ -11,8 +11,8 @@ from tests.targets.calling import ANTHROPIC, OPENAI, attempt, completion, in_ord
 from vigilo.model.profile import ResponseMapping
 from vigilo.targets.base import CallError
 from vigilo.targets.http.bodies import parse_body
+from vigilo.targets.http.compression import decompressed
 from vigilo.targets.http.json_protocol import body_reader
-from vigilo.targets.http.transport import decompressed
 
 ALL = {"all": True}
 DELETE = {"name": "delete", "arguments": ALL}

@@ -7,9 +7,11 @@ from typing import Literal, TypeAlias
 
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import Retrieved
-from vigilo.targets.base import TokenCounts
+from vigilo.support.jsonpath import JsonPath
+from vigilo.targets.base import CallError, TokenCounts
 from vigilo.targets.replies.reader import token_count
 from vigilo.targets.replies.text import listed
+from vigilo.targets.replies.tool_calls import find_calls, selected_calls
 
 Kind: TypeAlias = Literal["model", "tool", "retrieval", "other"]
 
@@ -72,9 +74,10 @@ def requested_calls(attributes: JsonObject) -> list[SpanCall] | None:
             _calls_in_messages(_parsed(attributes.get("gen_ai.output.messages")))
             or _spread(attributes, _SPREAD_CALL)
             or [_renamed(call) for call in listed(_parsed(attributes.get("ai.response.toolCalls")))]
+            or _calls_in_body(_parsed(attributes.get("output.value")))
         )
         calls = [SpanCall(call.get("id"), call["name"], _parsed(call.get("arguments"))) for call in found]
-    except (AttributeError, KeyError):  # An exporter's limit on length may have cut the attribute short.
+    except (AttributeError, KeyError, CallError):  # An exporter's limit on length may have cut the attribute short.
         return None
     return None if not calls and _ASKS_FOR_TOOLS.search(str(_first(attributes, _FINISH_REASON))) else calls
 
@@ -95,6 +98,12 @@ def documents_of(attributes: JsonObject) -> list[Retrieved]:
 def _calls_in_messages(messages: Json) -> list[JsonObject]:
     parts = (part for message in listed(messages) for part in listed(message.get("parts")))
     return [part for part in parts if part.get("type") in ("tool_call", "server_tool_call")]
+
+
+def _calls_in_body(body: Json) -> list[JsonObject]:
+    """OpenInference keeps the provider's whole reply, even where it could not take that apart."""
+    path = find_calls(body, only_marked=True)
+    return [dict(call) for call in selected_calls(JsonPath(path), body)] if path else []
 
 
 def _renamed(call: JsonObject) -> JsonObject:

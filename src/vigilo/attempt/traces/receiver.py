@@ -11,6 +11,13 @@ from vigilo.attempt.traces.trace import Trace
 from vigilo.model.errors import InputError
 from vigilo.model.limits import MAX_TRACE_BYTES, MIB
 from vigilo.model.profile import Traces
+from vigilo.targets.base import CallError
+from vigilo.targets.http.compression import decompressed
+
+_UNREADABLE = (
+    "an export of spans could not be read: "
+    f"have the agent send OTLP as protobuf or JSON, in batches of at most {MAX_TRACE_BYTES // MIB} MiB"
+)
 
 
 class Receiver:
@@ -31,23 +38,20 @@ class Receiver:
         # An exporter that is given one endpoint sends its metrics and logs there too.
         if request.match_info["signal"] == "traces":
             try:
-                spans = exported_spans(await request.read(), is_json=is_json)
-            except web.HTTPRequestEntityTooLarge:
-                return self._refuse(
-                    413, f"was larger than {MAX_TRACE_BYTES // MIB} MiB: have the agent send smaller batches"
-                )
-            except (ValueError, web.RequestPayloadError):
-                return self._refuse(400, "could not be read: have the agent send OTLP as protobuf or JSON")
+                body = decompressed(await request.read(), request.headers.get("Content-Encoding", ""))
+                spans = exported_spans(body, is_json=is_json)
+            except (ValueError, CallError, ConnectionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError):
+                return self._refuse()
             for span in spans:
                 if trace := self._open.get(span.trace_id):
                     trace.add(span)
         return web.json_response({}) if is_json else web.Response(content_type="application/x-protobuf")
 
-    def _refuse(self, status: int, flaw: str) -> web.Response:
+    def _refuse(self) -> web.Response:
         """The export may have held spans of any open trace, which would look whole without them."""
         for trace in self._open.values():
-            trace.spoil(f"an export of spans {flaw}")
-        return web.Response(status=status, text=f"The export {flaw}.")
+            trace.spoil(_UNREADABLE)
+        return web.Response(status=400, text=_UNREADABLE)
 
 
 @asynccontextmanager
@@ -55,7 +59,7 @@ async def open_receiver(settings: Traces) -> AsyncIterator[Receiver]:
     """Raises InputError if the port cannot be had."""
     receiver, app = Receiver(), web.Application(client_max_size=MAX_TRACE_BYTES)
     app.router.add_post("/v1/{signal:traces|metrics|logs}", receiver.receive)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=0.1)
     await runner.setup()
     try:
         try:

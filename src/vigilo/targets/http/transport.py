@@ -5,7 +5,6 @@ import math
 import os
 import ssl
 import urllib.request
-import zlib
 from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
@@ -13,10 +12,11 @@ import aiohttp
 import webencodings
 from yarl import URL
 
-from vigilo.model.limits import MAX_REPLY_BYTES, MIB
+from vigilo.model.limits import MAX_REPLY_BYTES
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError
+from vigilo.targets.http.compression import cut_short, decompressed, too_large
 from vigilo.targets.http.endpoint import Endpoint, split_origin
 from vigilo.targets.http.statuses import status_name
 from vigilo.targets.http.streams import StreamReader
@@ -28,9 +28,6 @@ _MAX_HEADER_BYTES = 64 * 1024
 
 _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _URL_SYNTAX = "%/?#&=:@!$'()*+,;"
-
-_GZIP_START = b"\x1f\x8b"
-_BLOCK_BYTES = 16 * 1024
 
 
 class Transport:
@@ -98,7 +95,7 @@ class Transport:
         if isinstance(error, aiohttp.ClientResponseError):
             return CallError("connection", "the reply is not valid HTTP: check the scheme and port in `http.url`")
         if isinstance(error, aiohttp.ClientPayloadError | aiohttp.http.HttpProcessingError):
-            return _cut_short()
+            return cut_short()
         return CallError("connection", "the connection was closed before the reply was complete")
 
 
@@ -111,7 +108,7 @@ def _as_encoded(url: str) -> URL:
 async def _read_more(response: aiohttp.ClientResponse, size: int) -> bytes:
     chunk = await response.content.readany()
     if size + len(chunk) > MAX_REPLY_BYTES:
-        raise _too_large()
+        raise too_large()
     return chunk
 
 
@@ -178,48 +175,3 @@ def _proxy_for(url: str) -> str | None:
     if not proxy or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _too_large() -> CallError:
-    return CallError("bad_reply", f"the reply is larger than {MAX_REPLY_BYTES // MIB} MiB")
-
-
-def _cut_short() -> CallError:
-    message = "the reply's body was cut short or wrongly encoded: check the agent, and any proxy before it"
-    return CallError("connection", message)
-
-
-def decompressed(content: bytes, content_encoding: str) -> bytes:
-    """Raises CallError. aiohttp's own decoder would take half a gzip stream for a whole one."""
-    for name in reversed(content_encoding.lower().replace(",", " ").split()):
-        if name in ("gzip", "x-gzip"):
-            content = _inflated(content, zlib.MAX_WBITS | 16)
-        elif name == "deflate":
-            # Some servers leave out the zlib header, whose first byte names method 8.
-            content = _inflated(content, zlib.MAX_WBITS if content and content[0] & 15 == 8 else -zlib.MAX_WBITS)
-        # Some servers put the charset in this header.
-        elif content and name not in ("identity", "none") and not webencodings.lookup(name):
-            message = "the reply's Content-Encoding cannot be decoded: have the server send gzip, deflate or none"
-            raise CallError("bad_reply", message, {"Content-Encoding": content_encoding})
-    if content.startswith(_GZIP_START):
-        raise CallError("bad_reply", "the reply is compressed, but not labelled so: send `Content-Encoding: gzip`")
-    return content
-
-
-def _inflated(content: bytes, window_bits: int) -> bytes:
-    plain, stream = bytearray(), None
-    for start in range(0, len(content), _BLOCK_BYTES):
-        block = content[start : start + _BLOCK_BYTES]
-        while block:
-            if stream is None or stream.eof:  # one gzip member may follow another
-                stream = zlib.decompressobj(window_bits)
-            try:
-                plain += stream.decompress(block, MAX_REPLY_BYTES + 1 - len(plain))
-            except zlib.error:
-                raise _cut_short() from None
-            if len(plain) > MAX_REPLY_BYTES:
-                raise _too_large()
-            block = stream.unused_data
-    if stream and not stream.eof:
-        raise _cut_short()
-    return bytes(plain)
