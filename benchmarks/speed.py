@@ -12,6 +12,7 @@ from benchmarks import harnesses, workload
 from benchmarks.functions import functions
 from benchmarks.measuring import REPEATS, Cost, idle_share, in_turns, measure, print_table, print_target
 from benchmarks.recorded import recorded
+from benchmarks.traces import traces
 from benchmarks.workload import VIGILO
 
 
@@ -103,7 +104,7 @@ def checks(folder: Path, agent: str) -> None:
     print_target("Peak against one group", costs["own"].peak_mb / costs["group"].peak_mb, 2)
 
 
-PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale, functions, recorded, checks)}
+PARTS = {part.__name__: part for part in (throughput, latency, start_up, scale, functions, recorded, checks, traces)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, workload.mock_agent() as url:

@@ -7,7 +7,7 @@ import pytest
 import yaml_rs
 
 from tests.evaluators.judging import judge_block, material, says
-from tests.helpers.checks import checked, run_suite
+from tests.helpers.checks import run_suite
 from tests.helpers.data import ROOT
 from tests.helpers.docs import blocks
 from vigilo.model.checks import KINDS, read_checks
@@ -26,12 +26,21 @@ def test_each_check_passes_and_fails_its_examples(project, serve):
     table = rows("Each check")
     assert [name for [name], *_ in table] == list(KINDS)
     cases = [
-        checked(json.loads(reply) if reply.startswith("{") else reply, yaml_rs.loads(check))
+        {
+            "input": "Hi",
+            "context": json.loads(reply) if reply.startswith("{") else reply,
+            "checks": yaml_rs.loads(check),
+        }
         for _, _, [check], *replies in table
         for [reply] in replies
     ]
 
-    assert run_suite(project, cases, judge=judge_block(judge.url)).code == 1
+    # The example is the reply, and the state too.
+    echo = serve(lambda received: received.body)
+    same = {"url": echo.url, "body": "{{ context }}"}
+    agent = {"http": {"url": echo.url}, "config": {"request_format": "template", "body": same["body"]}}
+    profile = {"agent": agent | {"environment": {"inspect": same}}, "judge": judge_block(judge.url)}
+    assert run_suite(project, cases, profile).code == 1
     assert project.verdicts() == ["passed", "failed"] * len(KINDS)
 
 

@@ -29,7 +29,10 @@ def reply(body):
     """What Vigilo makes of an agent's body."""
     if isinstance(body, AgentOutput):
         return body
-    return body_reader(ResponseMapping()).read(body, body if isinstance(body, str) else None).output
+    output = body_reader(ResponseMapping()).read(body, body if isinstance(body, str) else None).output
+    # This stands in for an environment, as in `evaluators try`.
+    output.state = body.get("state") if isinstance(body, dict) else None
+    return output
 
 
 def bind(name, config=None, *, catalog=None, under_test=None, secrets=None, **binding):

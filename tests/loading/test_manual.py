@@ -31,7 +31,8 @@ def blocks_within(annotation, path=()):
         if annotation is not Aggregation:  # It has one key, which its parent's row describes.
             yield ".".join(path) or "Top level", annotation
         for name, field in annotation.model_fields.items():
-            if name != "judge":  # It has the keys of `agent`.
+            # These have the keys of `agent`, or of `setup`.
+            if name not in ("judge", "simulated_user", "inspect", "teardown"):
                 yield from blocks_within(field.annotation, (*path, name))
     for argument in get_args(annotation):
         yield from blocks_within(argument, path)

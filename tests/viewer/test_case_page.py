@@ -3,7 +3,9 @@
 from aiohttp import web
 from playwright.async_api import expect
 
+from tests.attempt.traces.spans import span, tool, traced
 from tests.helpers.browser import IN_BROWSER, titles
+from tests.helpers.checks import run_suite
 from tests.helpers.project import EXACT_MATCH
 from tests.viewer.runs import CAPITALS, run
 
@@ -130,3 +132,28 @@ async def test_each_failed_comparison_has_a_diff_of_full_width(project, serve, a
     await page.goto(address_of())
     await titles(page).click()
     await expect(page.locator(".against mark")).to_have_text(["12", "31", "A", "F"])
+
+
+async def test_the_state_the_simulated_user_and_the_spans(project, serve, address_of, page):
+    hostile = "<img src=x>"
+    agent = traced(serve, [span("agent"), tool(hostile, id="tool", at=50)])
+    shop = serve(lambda _: {"orders": {hostile: "paid"}, "refunds": []})
+    user = serve(lambda _: {"message": "Yes.", "done": True})
+    block = agent.block | {
+        "config": {"conversation": {"max_steps": 2}},
+        "simulated_user": {"http": {"url": user.url}},
+        "environment": {"inspect": {"url": shop.url}},
+    }
+    state = {"orders": {hostile: "refunded"}, "refunds": [40]}
+    run_suite(project, [{"input": "Hi", "user": {"goal": "A refund"}, "checks": [{"state": state}]}], {"agent": block})
+    await page.goto(address_of())
+    await titles(page).click()
+
+    cells = [f'orders["{hostile}"]', '"refunded"', '"paid"', "refunds[0]", "40", "nothing"]
+    await expect(page.locator(".against .paths td")).to_have_text(cells)
+    await expect(page.locator(".input")).to_contain_text("A refund")
+    await expect(page.locator(".transcript li > span")).to_have_text(["user", "assistant"] * 2)
+    await expect(page.locator(".timeline .name")).to_have_text(["agent", "tool"])
+    first, second = [await bar.bounding_box() for bar in await page.locator(".timeline rect").all()]
+    assert first["x"] + first["width"] < second["x"]
+    await expect(page.locator(".case img")).to_have_count(0)
