@@ -1,8 +1,8 @@
 """An agent that costs next to nothing, so that only the harness is measured. It prints its port.
 
 `POST /N` answers after N ms, `POST /spread` after 10 ms to 2 s, and `POST /text` at once, with its JSON inside a text.
-`GET /` gives each delayed call's start and end, once. A call with a `traceparent` is followed by four spans, which go in
-batches to the port in its `X-Spans-To`.
+`GET /` gives each delayed call's start and end, once. A call with a `traceparent` is followed by four spans, which go
+in batches to the port in its `X-Spans-To`.
 """
 
 import asyncio

@@ -84,7 +84,9 @@ def _fields(path, schema, root=None):
         yield from _fields(path, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
     for name, inner in schema.get("properties", {}).items():
         yield f"{path}.{name}"
-        yield from _fields(f"{path}.{name}", inner, root)
+        # It has the keys of an agent, itself among them.
+        if name != "simulated_user":
+            yield from _fields(f"{path}.{name}", inner, root)
     for inner in (*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")):
         yield from _fields(path, inner, root)
     yield from (f"{path} = {value}" for value in schema.get("enum", ()))
