@@ -138,7 +138,8 @@ def test_a_fence_round_the_answer_is_removed(project, serve):
 
 def test_a_conversation_that_is_not_over_in_time_does_not_pass(project, serve):
     block = agent_block(serve(lambda _: calling("Done.")), serve(lambda _: saying("More.")), steps=2)
-    assert run_suite(project, [CASE], {"agent": block}).code == 1
+    outcome = run_suite(project, [CASE], {"agent": block})
+    assert (outcome.code, "The conversation was not over" in outcome.out) == (1, True)
     assert project.executions()[0]["actual"]["metadata"]["finish_reason"] == "max_steps"
 
 

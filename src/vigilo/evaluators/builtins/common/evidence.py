@@ -57,6 +57,8 @@ def absent(selector: Selector, actual: AgentOutput, expected: Json = MISSING) ->
         path, keys = left_out
         reason += f"; to read the body's other fields, set `agent.response.structured: {path}`"
         detail = f"Not read: {listed(keys, ', ')}."
+    elif actual.metadata.get("finish_reason") == "max_steps":
+        detail = "The conversation was not over after `conversation.max_steps` calls."
     elif selector.field == "text" and actual.structured is not None:
         detail = (
             "The reply is JSON, not text. Name its text in `agent.response.text`, use the `json` check, "
