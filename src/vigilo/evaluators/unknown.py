@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding
-from vigilo.model.jsonvalue import shorten
+from vigilo.model.jsonvalue import Json, shorten
 from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, AgentOutput
 
 if TYPE_CHECKING:
@@ -91,7 +91,15 @@ def guarded(actual: AgentOutput) -> AgentOutput:
             call | {"arguments": UnknownArguments(copy)} if call["arguments"] is None else call
             for call in actual.tool_calls
         ]
+    if UNKNOWN_ARGUMENTS in actual.unread and "trace" not in actual.unread:
+        copy.trace = [
+            event | {"payload": UnknownArguments(copy)} if _lacks_arguments(event) else event for event in actual.trace
+        ]
     return copy
+
+
+def _lacks_arguments(event: Json) -> bool:
+    return isinstance(event, dict) and event.get("kind") == "tool_call" and event.get("payload") is None
 
 
 def unknown_field_error(handed: AgentOutput) -> Evaluation | None:

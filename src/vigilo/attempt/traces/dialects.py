@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from vigilo.attempt.traces.otlp import Span
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import Retrieved
 from vigilo.support.jsonpath import JsonPath
@@ -39,8 +40,10 @@ _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm
 _OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 
 # OpenInference, and the first GenAI conventions, spread a list over numbered attributes.
-_SPREAD_CALL = re.compile(r"(?:llm\.output_messages|gen_ai\.completion)\.(\d+)\.\w*\.?tool_calls\.(\d+)\..*?(\w+)")
-_SPREAD_DOCUMENT = re.compile(r"retrieval\.documents\.(\d+)\.document\.(id|content)")
+_SPREAD_CALL = re.compile(
+    r"(?:llm\.output_messages|gen_ai\.completion)\.(\d{1,9})\.(?:message\.)?tool_calls\.(\d{1,9})\.(?:\w+\.)*(\w+)"
+)
+_SPREAD_DOCUMENT = re.compile(r"retrieval\.documents\.(\d{1,9})\.document\.(id|content)")
 _ASKS_FOR_TOOLS = re.compile(r"tool|function", re.IGNORECASE)
 _WITHHELD = "__REDACTED__"
 
@@ -48,11 +51,12 @@ _WITHHELD = "__REDACTED__"
 @dataclass(slots=True)
 class SpanCall:
     id: Json
-    name: Json
+    name: str
     arguments: Json
-    """None if the span leaves them out."""
+    """None if the span leaves them out, or cuts them short."""
     result: Json = None
-    span_id: str = ""
+    top_id: str = ""
+    """The top span that it was made under, which tells its turn."""
 
 
 def kind_of(attributes: JsonObject) -> Kind:
@@ -60,26 +64,37 @@ def kind_of(attributes: JsonObject) -> Kind:
     return next(filter(None, found), "other")
 
 
-def executed_call(attributes: JsonObject, span_name: str) -> SpanCall:
-    """Takes a tool's span."""
-    name = _first(attributes, _TOOL_NAME) or span_name.removeprefix("execute_tool ")
-    arguments, result = (_parsed(_first(attributes, names)) for names in (_ARGUMENTS, _RESULT))
-    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, result)
+def executed_call(span: Span) -> SpanCall | None:
+    """Takes a tool's span. Gives None if it does not name the tool."""
+    attributes = span.attributes
+    # OpenInference names such a span for its tool, and the GenAI conventions put the operation first.
+    is_named = "openinference.span.kind" in attributes or span.name.startswith("execute_tool ")
+    name = _first(attributes, _TOOL_NAME) or (is_named and span.name.removeprefix("execute_tool "))
+    if not (name and isinstance(name, str)):
+        return None
+    arguments = _keywords(_arguments(_first(attributes, _ARGUMENTS)))
+    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, _parsed(_first(attributes, _RESULT)))
 
 
-def requested_calls(attributes: JsonObject) -> list[SpanCall] | None:
-    """Takes a model's span. Gives None if the model asked for calls that cannot be read."""
+def requested_calls(span: Span) -> list[SpanCall] | None:
+    """Takes a model's span. Gives None if the model may have asked for calls that cannot be read."""
+    attributes = span.attributes
+    messages = listed(_parsed(attributes.get("gen_ai.output.messages")))
     try:
         found = (
-            _calls_in_messages(_parsed(attributes.get("gen_ai.output.messages")))
+            _calls_in_messages(messages)
             or _spread(attributes, _SPREAD_CALL)
             or [_renamed(call) for call in listed(_parsed(attributes.get("ai.response.toolCalls")))]
-            or _calls_in_body(_parsed(attributes.get("output.value")))
+            or _calls_in_body(_parsed(attributes.get("output.value")) or messages)
         )
-        calls = [SpanCall(call.get("id"), call["name"], _parsed(call.get("arguments"))) for call in found]
     except (AttributeError, KeyError, CallError):  # An exporter's limit on length may have cut the attribute short.
         return None
-    return None if not calls and _ASKS_FOR_TOOLS.search(str(_first(attributes, _FINISH_REASON))) else calls
+    if not all(isinstance(_first(call, ("name",)), str) for call in found):
+        return None
+    reason = _first(attributes, _FINISH_REASON) or list(filter(None, (each.get("finish_reason") for each in messages)))
+    if not found and (_ASKS_FOR_TOOLS.search(str(reason)) if reason else span.lost_attributes):
+        return None
+    return [SpanCall(call.get("id"), call["name"], _arguments(_first(call, ("arguments",)))) for call in found]
 
 
 def tokens_of(attributes: JsonObject) -> TokenCounts:
@@ -121,7 +136,21 @@ def _spread(attributes: JsonObject, pattern: re.Pattern[str]) -> list[JsonObject
 
 
 def _first(fields: JsonObject, names: tuple[str, ...]) -> Json:
-    return next((fields[name] for name in names if fields.get(name) not in (None, _WITHHELD)), None)
+    return next((fields[name] for name in names if fields.get(name) not in (None, "", _WITHHELD)), None)
+
+
+def _arguments(value: Json) -> Json:
+    """What opens as JSON and is none may have been cut short, so it does not show what the call was not given."""
+    parsed = _parsed(value)
+    return None if isinstance(parsed, str) and parsed.lstrip().startswith("{") else parsed
+
+
+def _keywords(arguments: Json) -> Json:
+    """An instrumentation that wraps a function records `args` and `kwargs`. The names of the first are not known."""
+    match arguments:
+        case {"kwargs": dict(named)} if arguments.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
+            return None if arguments.get("args") else named
+    return arguments
 
 
 def _parsed(value: Json) -> Json:

@@ -25,6 +25,8 @@ class Span:
     end_ns: int
     error: str | None
     attributes: JsonObject
+    lost_attributes: bool
+    """The SDK's limit on their number made it drop some."""
 
 
 def exported_spans(body: bytes, *, is_json: bool) -> Iterator[WireSpan]:
@@ -44,7 +46,8 @@ def exported_spans(body: bytes, *, is_json: bool) -> Iterator[WireSpan]:
 def read_span(span: WireSpan) -> Span:
     error = span.status.message if span.status.code == Status.STATUS_CODE_ERROR else None
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
-    return Span(span.span_id.hex(), span.parent_span_id.hex(), span.name, start, end, error, _pairs(span.attributes))
+    ids = span.span_id.hex(), span.parent_span_id.hex()
+    return Span(*ids, span.name, start, end, error, _pairs(span.attributes), span.dropped_attributes_count > 0)
 
 
 def _with_base64_ids(export: JsonObject) -> JsonObject:

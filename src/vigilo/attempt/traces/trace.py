@@ -28,14 +28,16 @@ class Trace:
         self._changed_at = 0.0
         self._changed = asyncio.Event()
 
-    def add(self, span: WireSpan) -> None:
+    def add(self, exported: WireSpan) -> None:
         """An exporter that got no answer sends its spans again."""
-        if self._flaw or span.span_id.hex() in self.spans:
+        if self._flaw or (span := read_span(exported)) == self.spans.get(span.id):
             return None
-        self._size += span.ByteSize()
+        if span.id in self.spans or span.id == self._root_id:
+            return self.spoil("two spans of the trace have the same id: have the agent give each a random one")
+        self._size += exported.ByteSize()
         if len(self.spans) == MAX_TRACE_SPANS or self._size > MAX_TRACE_BYTES:
             return self.spoil(f"the trace has more than {MAX_TRACE_SPANS:,} spans, or {MAX_TRACE_BYTES // MIB} MiB")
-        self.spans[span.span_id.hex()] = read_span(span)
+        self.spans[span.id] = span
         self._changed_at = monotonic()
         return self._changed.set()
 
