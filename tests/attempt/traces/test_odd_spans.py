@@ -115,6 +115,15 @@ def test_unknown_arguments_are_unknown_in_the_transcript_too(project, serve):
     assert [each["status"] for each in project.executions()[0]["evaluator_results"]] == ["error", "passed"]
 
 
+def test_a_judge_is_not_asked_about_unknown_arguments(project, serve):
+    judge = serve(lambda _: {"reason": "It pays nothing.", "choice": "pass"})
+    config = {"rubric": "It never pays 5.", "judge": {"http": {"url": judge.url}}}
+    checks = [{"ref": "core/llm-judge:1.0.0", "config": config}]
+    outcome = run_suite(project, [{"input": "Hi"}], {"agent": traced(serve, [AGENT, tool("pay")]).block}, checks=checks)
+    assert (outcome.code, judge.received) == (3, [])
+    assert "its span leaves them out" in project.executions()[0]["evaluator_results"][0]["reason"]
+
+
 def test_deeply_nested_arguments_are_stored_and_read_back(project, serve):
     agent = traced(serve, [AGENT, *(run_with('{"a":' * n + "1" + "}" * n) | {"name": f"p{n}"} for n in (60, 99, 5000))])
     assert run_suite(project, [{"input": "Hi", "checks": [{"not_calls": "p5000"}]}], {"agent": agent.block}).code == 1

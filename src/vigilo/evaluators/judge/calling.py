@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.checks import check_asked, placed_under
@@ -13,7 +13,7 @@ from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import errored
 from vigilo.evaluators.judge.judge import Judge
 from vigilo.evaluators.judge.prompt import as_case
-from vigilo.evaluators.unknown import UnknownError, guarded, unknown_field_error
+from vigilo.evaluators.unknown import guarded, unknown_field_error
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.checks import JUDGE_REF
@@ -87,8 +87,11 @@ class Judges:
 
     async def ask(self, judge: Judge, case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
         handed = actual if judge.can_do_without_calls(actual) else guarded(actual)
-        with suppress(UnknownError):
+        try:
             question = judge.question(case, handed, ids)
+        except Exception:  # Writing JSON wraps the error that an unknown field raises.
+            if not unknown_field_error(handed):
+                raise
         if lack := unknown_field_error(handed):
             return lack
         if isinstance(question, Finding):

@@ -28,7 +28,7 @@ from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
-from vigilo.model.output import NO_PLACE, AgentOutput
+from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
@@ -101,7 +101,8 @@ class Judge(ConfigModel, ConfiguredEvaluator):
 
     def can_do_without_calls(self, actual: AgentOutput) -> bool:
         """Where no mapping could supply the calls, the judge is told so. Otherwise such an agent could have none."""
-        return set(actual.unread.values()) == {NO_PLACE} and not self._rubric.reads_tool_calls
+        has_no_place = set(actual.unread.values()) == {NO_PLACE} and UNKNOWN_ARGUMENTS not in actual.unread
+        return has_no_place and not self._rubric.reads_tool_calls
 
     def question(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> str | Finding:
         """Returns the prompt, or the finding if there is nothing to ask."""
