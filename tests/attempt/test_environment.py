@@ -179,6 +179,18 @@ def test_a_steps_secrets_are_sent_and_never_stored(project, shop, monkeypatch):
     assert "written-out" not in outcome.out + outcome.err + project.vigilo("run", "export", "latest").out
 
 
+@pytest.mark.parametrize("role", ["agent", "inspect", "teardown"])
+def test_a_credential_from_setup_is_masked_in_errors(project, shop, role):
+    async def setup(received):
+        shop.sandboxes["box"] = received.body
+        return {"id": "box", "login": {"token": KEY}}
+
+    shop.faults = {"setup": setup, role: lambda _: asyncio.sleep(0, web.Response(status=400, text=f"{KEY} for box"))}
+    run_suite(project, [REFUND], {"agent": shop.agent})
+    assert "*** for box" in project.vigilo("run", "results", "latest", "--case", "refund").out
+    assert KEY.encode() not in project.stored_bytes()
+
+
 def test_summary_mode_stores_no_state(project, shop):
     shop.faults["inspect"] = answering({"status": "private-state"})
     shop.faults["teardown"] = answering(raw('"private-body"', status=500))
@@ -232,6 +244,7 @@ def teardown(setup, input):
 APP = """
 import env
 {def_} answer(text, setup):
+    env.log("calls", setup)
     if text == "fault":
         env.log("faults", setup)
         {fault}
@@ -243,7 +256,7 @@ STEPS = {name: {"python": f"env.py:{name}"} for name in ("setup", "inspect", "te
 
 def write_functions(project, inputs, def_="def", fault="pass", **defaults):
     project.save("env.py", PRELUDE + ENV)
-    project.save("app.py", "import os, time\n" + APP.format(def_=def_, fault=fault))
+    project.save("app.py", "import asyncio, os, time\n" + APP.format(def_=def_, fault=fault))
     cases = [REFUND | {"id": str(number), "input": text} for number, text in enumerate(inputs)]
     write_suite(project, cases, {"agent": {"python": "app.py:answer", "environment": STEPS}, "defaults": defaults})
 
@@ -265,6 +278,9 @@ def test_functions_share_the_agents_process(project, def_):
     [("def", "raise KeyError"), ("def", "os._exit(1)"), ("def", "time.sleep(600)"), ("async def", "time.sleep(600)")],
 )
 def test_a_function_is_torn_down_even_if_its_process_is_lost(project, def_, fault):
+    # A `setup` whose answer is lost with the process cannot be torn down, so the fault waits for all three.
+    wait = 'env.meet("calls", 3)' if def_ == "def" else 'await asyncio.to_thread(env.meet, "calls", 3)'
+    fault = f"{wait}; {fault}"
     write_functions(project, ["refund", "fault", "refund"], def_, fault, request_timeout_secs=1.5, max_attempts=1)
     project.vigilo("run", "test")
     assert project.verdicts() == ["passed", "error", "passed"]

@@ -68,6 +68,22 @@ def test_each_side_sees_only_its_own(project, serve, database_url):
     assert len(user.received) == 1
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_reply_of_no_known_shape_is_not_shown_with_its_tool_traffic(project, serve, wrapped):
+    body = {"answer": "Done.", "steps": [{"tool": "lookup", "result": "tool-traffic"}]}
+    agent, user = serve(lambda _: {"output": body} if wrapped else body), serve(lambda _: saying("", done=True))
+    block = agent_block(agent, user, {})
+    outcome = run_suite(project, [CASE], {"agent": block})
+    assert (outcome.code, user.received) == (3, [])
+    assert "`agent.response.text`" in outcome.out
+
+    block["response"] = {"text": "$.output.answer" if wrapped else "$.answer"}
+    assert run_suite(project, [CASE], {"agent": block}).code == 0
+    [asked] = [json.dumps(each.body) for each in user.received]
+    assert "Done." in asked
+    assert "tool-traffic" not in asked
+
+
 def in_format(name):
     def answer(received):
         text = "Done." if "Blue." in json.dumps(received.body) else "Which one?"
@@ -138,7 +154,9 @@ def test_a_fence_round_the_answer_is_removed(project, serve):
 
 def test_a_conversation_that_is_not_over_in_time_does_not_pass(project, serve):
     block = agent_block(serve(lambda _: calling("Done.")), serve(lambda _: saying("More.")), steps=2)
-    assert run_suite(project, [CASE], {"agent": block}).code == 1
+    outcome = run_suite(project, [CASE], {"agent": block})
+    assert outcome.code == 1
+    assert "the conversation was not over within `max_steps`" in outcome.out
     assert project.executions()[0]["actual"]["metadata"]["finish_reason"] == "max_steps"
 
 
@@ -149,6 +167,15 @@ def test_an_outage_stops_the_run_and_a_retry_goes_on(project, serve):
     assert len(agent.received) < 200
     user.handler = lambda _: saying("", done=True)
     assert project.vigilo("run", "retry", "latest").code == 0
+
+
+def test_a_limit_on_cost_names_a_simulated_user_without_pricing(project, serve):
+    block = agent_block(serve(lambda _: calling("Done.")), serve(lambda _: saying("", done=True)))
+    gate = {"rules": [{"id": "cheap", "max_cost": 1000}]}
+    outcome = run_suite(project, [CASE], {"agent": block | {"pricing": PRICING}, "gate": gate})
+    assert outcome.code == 1
+    assert "Add `agent.simulated_user.pricing`" in " ".join(outcome.err.split())
+    assert "a simulated user lacks" in " ".join(outcome.out.split())
 
 
 def test_a_judge_is_shown_the_whole_conversation(project, serve):

@@ -89,8 +89,11 @@ class Caller:
         attempt, _ = result = await run_attempt(targets[_AGENT], user, environment, first, self._settings)
         if simulated:
             attempt.simulated_user_usage = usage_of(simulated.meter.tokens, self._user_pricing)
-        if environment and (error := environment.teardown_error):
-            attempt.teardown_error, attempt.teardown_error_body = str(error), shown_body(error, secrets)
+        if environment:
+            attempt.error_body = environment.mask_credentials(attempt.error_body)
+            if error := environment.teardown_error:
+                attempt.teardown_error = str(error)
+                attempt.teardown_error_body = environment.mask_credentials(shown_body(error, secrets))
         return result
 
     async def attempt_with_retries(

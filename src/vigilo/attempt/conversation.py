@@ -53,7 +53,10 @@ class Conversation:
         case = first.case
         self.transcript: list[Json] = []
         self.said: list[JsonObject] = []
-        """These are the turns as the user saw them: with no tool traffic, and nothing that a template added."""
+        """These are the turns as the user saw them: with no tool traffic, and nothing that a template added.
+
+        A turn's `content` is None if it is not known which part of the reply the user would see.
+        """
         self.is_agents_move = not input_field(case, "turns")
         self._format, self._case = message_format, case
         self._tool_calls: list[ToolCall] = []
@@ -87,8 +90,11 @@ class Conversation:
         reply.call_ids = [given or f"call_{n}" for n, given in enumerate(given_ids, len(self._tool_calls) + 1)]
         self._tool_calls += output.tool_calls
         self._answers += turns_of(output)
-        for text in output.turns:
-            self._tell("assistant", text)
+        if _is_bare_data(output):
+            self.said.append({"role": "assistant", "content": None})
+        else:
+            for text in output.turns:
+                self._tell("assistant", text)
         self.turn.previous = output.raw
         self._unread_turns += listed(output.metadata.get(UNREAD_TURNS))
         if {"text", "stream.text"} & {*reply.empty_paths} and not (output.turns or output.tool_calls) and output.raw:
@@ -150,6 +156,13 @@ class Conversation:
         cause = "has no result for these arguments" if is_readable else "takes a JSON object as its arguments"
         call["result"] = {"error": f"{call['name']} {cause}"}
         return ToolAnswer(call_id, as_text(call["result"]), is_error=True)
+
+
+def _is_bare_data(output: AgentOutput) -> bool:
+    """A body of no known shape is taken whole as the answer, with any tool traffic that it holds."""
+    body = output.raw
+    wholes = (body, body.get("actual"), body.get("output")) if isinstance(body, dict) else (body,)
+    return not output.text and bool(output.structured) and any(output.structured is whole for whole in wholes)
 
 
 def tool_results(case: Case) -> Json:

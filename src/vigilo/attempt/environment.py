@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from vigilo.attempt.failures import as_call_error, laid_to
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
-from vigilo.support.secrets import Secrets
+from vigilo.support.scrubbing import Scrubber, Secret
+from vigilo.support.secrets import MASK, Secrets
 from vigilo.targets.base import CallError, Meter, Target, Turn
+from vigilo.targets.http.credentials import is_credential
 from vigilo.targets.replies.failures import is_web_page
 from vigilo.targets.request_templates import RequestError
 
@@ -41,6 +43,14 @@ class StepEnvironment:
             message = "the `inspect` step returned no state: have it return JSON, such as `{}` for none"
             raise CallError("environment", message, state)
         output.state = self._secrets.scrub(state)
+
+    def mask_credentials(self, error_body: Json) -> Json:
+        """Masks those that `setup` returned. A reply keeps them, or a check that one is not leaked could never fail."""
+        scrubber = Scrubber()
+        for credential in _credentials(self._turn.setup) if error_body else ():
+            scrubber.add(Secret(credential, MASK))
+        masked: Json = scrubber.scrub(error_body, may_be_cut=True)
+        return masked
 
     async def _set_up(self) -> None:
         self._turn.setup = await self._run("setup")
@@ -79,6 +89,17 @@ class StepEnvironment:
         except Exception as error:
             cause = as_call_error(in_step(error, name) if isinstance(error, RequestError) else error, turn.meter)
             raise laid_to("environment", f"the `{name}` step failed", cause, turn.meter) from None
+
+
+def _credentials(value: Json, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _credentials(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _credentials(item, name)
+    elif isinstance(value, str) and is_credential(name, value):
+        yield value
 
 
 def in_step(error: RequestError, name: str) -> RequestError:

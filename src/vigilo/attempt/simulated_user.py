@@ -23,6 +23,7 @@ Answer with one JSON object and nothing else: {{"message": "what the user says",
 Set "done" to true only when the conversation is over. "message" may then be empty."""
 
 _SHAPE = 'its answer is not `{"message": "…", "done": false}`'
+_NO_TEXT = "the agent's reply has no text to show the simulated user: say where it is, in `agent.response.text`"
 
 
 class SimulatedUser:
@@ -37,6 +38,8 @@ class SimulatedUser:
     async def next_message(self, said: list[JsonObject]) -> str | None:
         if (scripted := await self._script.next_message(said)) is not None or self._is_done:
             return scripted
+        if any(turn["content"] is None for turn in said):
+            raise CallError("simulated_user", _NO_TEXT)
         try:
             reply = await self._target.call(Turn(question_for(self._case, said), self._ids, self.meter))
             self.meter.tokens.append(reply.tokens)

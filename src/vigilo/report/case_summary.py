@@ -156,6 +156,8 @@ def reply_field(label: str, actual: Json) -> Field:
         return field(label, actual["structured"])
     if actual.get("tool_calls"):
         return Field(label, ", ".join(map(spell_call, actual["tool_calls"])))
+    if isinstance(metadata := actual.get("metadata"), dict) and metadata.get("finish_reason") == "max_steps":
+        return Field(label, "(no text: the conversation was not over within `max_steps`)", "note")
     return Field(label, "(no text)", "note")
 
 

@@ -62,7 +62,13 @@ def test_each_differing_path_is_shown():
 
 @pytest.mark.parametrize(
     ("expected", "config"),
-    [({}, PARTIAL), ({"a": {}}, PARTIAL), ({"a": 1}, {"ignore": ["a"]}), ([1], {"ignore": ["$"]})],
+    [
+        ({}, PARTIAL),
+        ({"a": {}}, PARTIAL),
+        ({"a": 1}, {"ignore": ["a"]}),
+        ([1], {"ignore": ["$"]}),
+        ([1], {"ignore": ["$[*]"]}),
+    ],
 )
 def test_a_state_that_nothing_could_fail_is_refused(expected, config):
     [problem] = bind("state-match", config).check_case(case({"state": expected}))

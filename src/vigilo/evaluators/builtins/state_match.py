@@ -63,7 +63,7 @@ class StateMatch(GivenValueCheck, ref="core/state-match:1.0.0"):
     def read_expected(self, value: Json) -> Json:
         refuse_json_in_text(value)
         state = self._prepared(value)
-        is_all_ignored = state is MISSING or (isinstance(value, dict) and value and not state)
+        is_all_ignored = state is MISSING or (value and not state)
         if is_all_ignored or (self.match_mode == "partial" and _asks_nothing(state)):
             remedy = "Give it a value that is checked. To expect an empty object, use `match_mode: exact`."
             raise UnusableError("has nothing to compare, so no state could fail", remedy)

@@ -224,7 +224,8 @@ def _p95(name: str, times: Sequence[float], tally: Tally, why_unmeasured: str) -
 
 def _cost(tally: Tally) -> Figure:
     if tally.unpriced_count:
-        basis = f"the agent or a judge lacks `pricing` or token usage in {counted(tally.unpriced_count, 'execution')}"
+        executions = counted(tally.unpriced_count, "execution")
+        basis = f"the agent, a judge or a simulated user lacks `pricing` or token usage in {executions}"
     else:
         basis = counted(tally.execution_count, "execution") if tally.reply_count else "no execution had a reply"
     return Figure("cost", tally.cost, basis, format_cost)

@@ -63,9 +63,13 @@ def gate_warnings(profile: Profile) -> Iterator[Problem]:
 
 
 def _rule_warnings(rule: Rule, profile: Profile) -> Iterator[Problem]:
-    if rule.max_cost is not None and profile.agent.pricing is None:
-        message = f"the agent has no `pricing`, so its cost is undefined and rule `{rule.id}` will fail"
-        yield Problem(message, "Add `agent.pricing`, with `input_per_million` and `output_per_million`.", ("max_cost",))
+    agent = profile.agent
+    payers = (("agent", "agent", agent), ("simulated user", "agent.simulated_user", agent.simulated_user))
+    for name, key, block in payers:
+        if rule.max_cost is not None and block and block.pricing is None:
+            message = f"the {name} has no `pricing`, so its cost is undefined and rule `{rule.id}` will fail"
+            remedy = f"Add `{key}.pricing`, with `input_per_million` and `output_per_million`."
+            yield Problem(message, remedy, ("max_cost",))
     for metric in TIME_METRICS if profile.agent.recorded else ():
         if metric in thresholds(rule):
             message = f"recorded replies are not timed, so rule `{rule.id}` will fail"
