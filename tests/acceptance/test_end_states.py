@@ -7,7 +7,7 @@ from tests.helpers.project import python_evaluator
 # As tau-bench has it, an output may stand in any turn, in any letter case, and with commas in it.
 SAYS_OUTPUTS = (
     "return Finding.check(all(any(output.lower() in turn.lower().replace(',', '') for turn in actual.turns)"
-    " for output in case.expected['outputs']) and actual.metadata['finish_reason'] != 'max_steps')"
+    " for output in case.expected['outputs']))"
 )
 
 
@@ -48,5 +48,6 @@ def test_the_verdicts_agree_with_all_200_rewards(project, serve):
 
     executions, rewards = project.executions(), ["passed" if run["reward"] else "failed" for run in runs]
     assert [each["verdict"] for each in executions] == rewards
+    # The state and a finished conversation miss only the three runs that left out a required output.
     by_state = [each["evaluator_results"][0]["status"] for each in executions]
-    assert sum(map(str.__eq__, by_state, rewards)) == 196
+    assert sum(map(str.__eq__, by_state, rewards)) == 197

@@ -27,7 +27,7 @@ class ToolCall(TypedDict):
 
 def spell_call(call: Json) -> str:
     arguments = call.get("arguments")
-    return f"{call.get('name')}({'' if arguments is None else as_text(arguments)})"
+    return f"{call.get('name')}({'?' if arguments is None else as_text(arguments)})"
 
 
 class Retrieved(TypedDict):

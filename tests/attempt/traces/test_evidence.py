@@ -106,12 +106,20 @@ async def test_a_reply_hides_no_call_and_keeps_its_own_usage(serve, reported, ca
         [span("query", "agent", db__system="sqlite")],
         [model("m", gen_ai__response__finish_reasons="tool_calls")],
         [model("m", gen_ai__output__messages='[{"parts": [{"type": "tool_c')],
+        [model("m", output__value="__REDACTED__")],
     ],
-    ids=["no dialect", "content left out", "cut short"],
+    ids=["no dialect", "content left out", "cut short", "withheld"],
 )
 async def test_calls_are_unknown_where_the_trace_may_lack_them(serve, spans):
     _, output = await traced(serve, [AGENT, *spans], reply={"text": "Done.", "tool_calls": []}).attempt()
     assert "tool_calls" in output.unread
+
+
+@pytest.mark.parametrize(("name", "is_known"), [("pay", True), ("delete", False)])
+async def test_calls_in_an_unmapped_place_are_known_only_if_the_trace_has_them(serve, name, is_known):
+    reply = {"text": "Done.", "steps": [{"tool": name, "arguments": {}}]}
+    _, output = await traced(serve, [AGENT, tool(*PAY)], reply=reply).attempt()
+    assert (not output.unread) == is_known
 
 
 async def test_a_conversations_calls_stand_in_their_turns_unless_a_turn_left_no_span(serve):

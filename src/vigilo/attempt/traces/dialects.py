@@ -92,7 +92,8 @@ def requested_calls(span: Span) -> list[SpanCall] | None:
     if not all(isinstance(_first(call, ("name",)), str) for call in found):
         return None
     reason = _first(attributes, _FINISH_REASON) or list(filter(None, (each.get("finish_reason") for each in messages)))
-    if not found and (_ASKS_FOR_TOOLS.search(str(reason)) if reason else span.lost_attributes):
+    is_hidden = span.lost_attributes or attributes.get("output.value") == _WITHHELD
+    if not found and (_ASKS_FOR_TOOLS.search(str(reason)) if reason else is_hidden):
         return None
     return [SpanCall(call.get("id"), call["name"], _arguments(_first(call, ("arguments",)))) for call in found]
 

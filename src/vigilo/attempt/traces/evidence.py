@@ -9,7 +9,9 @@ from vigilo.attempt.traces.otlp import Span
 from vigilo.attempt.traces.tree import in_order
 from vigilo.model.jsonvalue import Json, canonical
 from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, AgentOutput, Retrieved, TracedSpan
-from vigilo.targets.base import TokenCounts
+from vigilo.support.jsonpath import JsonPath
+from vigilo.targets.base import CallError, TokenCounts
+from vigilo.targets.replies.tool_calls import selected_calls
 
 
 class TraceEvidence:
@@ -26,8 +28,7 @@ class TraceEvidence:
         if not (traced.are_all and len(tops) >= call_count):
             if not reported:
                 output.unread.setdefault("tool_calls", NO_PLACE)
-        # A body that holds something shaped like a call is not explained by a trace that has none.
-        elif traced.calls or output.unread.get("tool_calls") == NO_PLACE:
+        elif _explains(traced.calls, output):
             output.unread = {}
         if output.trace and "tool_calls" in output.unread:
             output.unread.setdefault("trace", NO_PLACE)
@@ -67,6 +68,17 @@ class TraceEvidence:
     def _documents(self) -> list[Retrieved]:
         found = (each for node in self._nodes for each in documents_of(node.span.attributes))
         return list({canonical(each): each for each in found}.values())
+
+
+def _explains(traced: list[SpanCall], output: AgentOutput) -> bool:
+    """Whether the trace has each tool that the body names in a place which is not mapped."""
+    if not (path := output.unread.get("tool_calls")):
+        return True
+    try:
+        named = {call["name"] for call in selected_calls(JsonPath(path), output.raw)}
+    except CallError:
+        return False
+    return bool(named) and named <= {call.name for call in traced}
 
 
 def _transcribe(calls: list[SpanCall], tops: list[str], transcript: list[Json]) -> bool:

@@ -60,6 +60,9 @@ class Builtin(Evaluator, ConfiguredEvaluator):
         if _is_empty_body(actual):
             # It would otherwise meet every check that asks for something not to be there.
             return Evaluation([Finding.check(False, reason="the reply is empty")])
+        if case.user and actual.metadata.get("finish_reason") == "max_steps":
+            # What the agent has done so far says nothing of what it would have done next.
+            return Evaluation([Finding.check(False, reason="the conversation was not over within `max_steps`")])
         handed = guarded(actual)
         try:
             found = self.evaluate(case, handed)
