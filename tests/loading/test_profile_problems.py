@@ -133,7 +133,8 @@ def test_what_is_sound_is_kept_for_later_checks_and_keeps_its_place(read):
 
 def _blocks(model, path=()):
     yield path
-    for name, field in model.model_fields.items():
+    # A simulated user is an agent, which could have one too.
+    for name, field in model.model_fields.items() if path.count("simulated_user") < 2 else ():
         for inner in (field.annotation, *get_args(field.annotation)):
             if get_origin(inner) is None and isinstance(inner, type) and issubclass(inner, ConfigModel):
                 step = {list: (name, 0), dict: (name, "a")}.get(get_origin(field.annotation), (name,))

@@ -60,7 +60,10 @@ def check_asked(
     own_keys = [("config", key) for key in ("user_template", "conversation") if agent.config.get(key) is not None]
     if refused := [*misplaced, *own_keys]:
         remedy = "Remove it. It is asked one question at a time, which Vigilo writes, over `http` or `python`."
-        return [Problem(f"a {role} cannot {'be' if path == ('recorded',) else 'have'} `{path[-1]}`", remedy, path) for path in refused]
+        return [
+            Problem(f"a {role} cannot {'be' if path == ('recorded',) else 'have'} `{path[-1]}`", remedy, path)
+            for path in refused
+        ]
     if problems := list(check_agent(agent, secrets, functions)):
         return problems
     body = dump(agent.config.get("body"))
