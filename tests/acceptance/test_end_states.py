@@ -48,6 +48,5 @@ def test_the_verdicts_agree_with_all_200_rewards(project, serve):
 
     executions, rewards = project.executions(), ["passed" if run["reward"] else "failed" for run in runs]
     assert [each["verdict"] for each in executions] == rewards
-    # The state and a finished conversation miss only the three runs that left out a required output.
-    by_state = [each["evaluator_results"][0]["status"] for each in executions]
-    assert sum(map(str.__eq__, by_state, rewards)) == 197
+    by_state = [each["evaluator_results"][0]["status"] == "passed" for each in executions]
+    assert by_state == [run["finished"] and run["changed_rows"] == run["expected_changed_rows"] for run in runs]
