@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from vigilo.attempt.failures import as_call_error, laid_to
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, leaves_with_paths
 from vigilo.model.output import AgentOutput
 from vigilo.support.scrubbing import Scrubber, Secret
 from vigilo.support.secrets import MASK, Secrets
@@ -91,15 +91,11 @@ class StepEnvironment:
             raise laid_to("environment", f"the `{name}` step failed", cause, turn.meter) from None
 
 
-def _credentials(value: Json, name: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _credentials(item, key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _credentials(item, name)
-    elif isinstance(value, str) and is_credential(name, value):
-        yield value
+def _credentials(setup: Json) -> Iterator[str]:
+    for path, value in leaves_with_paths(setup):
+        name = next((key for key in reversed(path) if isinstance(key, str)), "")
+        if isinstance(value, str) and is_credential(name, value):
+            yield value
 
 
 def in_step(error: RequestError, name: str) -> RequestError:

@@ -66,10 +66,11 @@ def no_tool_calls(agent: "Agent") -> Problem:
 
 def never_given(field: str | None, agent: "Agent") -> Problem | None:
     """Says why a check must not read this field of the agent's replies, where it would always find nothing."""
-    key, source = {"state": ("environment.inspect", agent.environment.inspect), "spans": ("traces", agent.traces)}.get(
-        field or "", ("", True)
-    )
-    if source:
+    if field == "state" and not agent.environment.inspect:
+        key = "environment.inspect"
+    elif field == "spans" and not agent.traces:
+        key = "traces"
+    else:
         return None
     remedy = "If the recorded reply has it, point `actual_path` into `$.actual.raw`." if agent.recorded else None
     return Problem(

@@ -10,7 +10,7 @@ from pydantic import WithJsonSchema
 
 from vigilo.model.config import is_ignored_key, quote
 from vigilo.model.errors import InputError, KeyPath, Problem
-from vigilo.model.jsonvalue import Json, JsonObject, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_list, parse
 
 DIMENSION = "checks"
 JUDGE_REF = "core/llm-judge:1.0.0"
@@ -30,7 +30,7 @@ def _as_written(value: Json) -> Json:
 
 def _not_boolean(value: Json) -> Json:
     """YAML reads `True` as `true`, which a reply of `True` does not equal."""
-    for item in value if isinstance(value, list) else [value]:
+    for item in as_list(value):
         if item is None or isinstance(item, bool):
             raise _unusable(item, "is not read as text", "Put it in quotes, spelt as the reply has it.")
     return value
@@ -45,7 +45,7 @@ def _texts(value: Json) -> list[Json]:
                 "is a list inside a text",
                 "Write it without the outer quotes. In a table, end the header in `:json`.",
             )
-    return [_without_last_line_break(item) for item in (value if isinstance(value, list) else [value])]
+    return [_without_last_line_break(item) for item in as_list(value)]
 
 
 def _without_last_line_break(value: Json) -> Json:
@@ -87,7 +87,7 @@ def _text_or_json(value: Json) -> JsonObject:
 
 
 def _made(value: Json) -> JsonObject:
-    has_names_only = all(isinstance(call, str) for call in (value if isinstance(value, list) else [value]))
+    has_names_only = all(isinstance(call, str) for call in as_list(value))
     return {"match_mode": "names_only" if has_names_only else "partial_arguments", "allow_extra": True}
 
 

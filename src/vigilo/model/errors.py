@@ -11,6 +11,10 @@ KeyPath: TypeAlias = tuple[str | int, ...]
 MAX_PROBLEMS_SHOWN = 20
 
 
+def spell_key_path(path: KeyPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One thing wrong with the input. `message` quotes the bad value, and `remedy` says what to do."""
@@ -26,7 +30,7 @@ class Problem:
 
     @property
     def key_path(self) -> str:
-        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path).removeprefix(".")
+        return spell_key_path(self.path)
 
     @property
     def place(self) -> str:

@@ -89,6 +89,10 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else dump(value)
 
 
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
 def leaves_with_paths(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
     """Gives each value that is neither a list nor an object, with its path counted on from `path`."""
     if isinstance(value, dict | list):

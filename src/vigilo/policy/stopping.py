@@ -47,8 +47,5 @@ class OutageRule:
 
 def is_outage(attempt: Attempt) -> bool:
     """Whether the failure says nothing about the case."""
-    return (attempt.cause_kind or attempt.error_kind) in ("unreachable", "throttled") or attempt.http_status in (
-        401,
-        403,
-        404,
-    )
+    kind = attempt.cause_kind or attempt.error_kind
+    return kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)

@@ -124,6 +124,12 @@ def differing_paths(evidence: Json) -> list[JsonObject]:
     return list(listed or ()) if is_ours else []
 
 
+def paths_in_place_of(evidence: Json) -> list[JsonObject]:
+    """Gives the differing paths if showing them, and not the evidence, leaves nothing out."""
+    paths = differing_paths(evidence)
+    return paths if paths and evidence.keys() <= {"detail", "differences"} else []
+
+
 def field(label: str, value: Json) -> Field:
     if is_redacted(value):
         return Field(label, f"(redacted by {value['reason']})", "redacted")

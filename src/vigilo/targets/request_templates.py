@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vigilo.model.errors import KeyPath, Problem, nearest_name, suggest
+from vigilo.model.errors import KeyPath, Problem, nearest_name, spell_key_path, suggest
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, leaves_with_paths
 from vigilo.support.templates import Template, TemplateError
 
@@ -19,7 +19,7 @@ class RequestError(Exception):
     """This case cannot be made into a request. `detail` may quote the case, and the message does not."""
 
     def __init__(self, place: KeyPath, detail: str, remedy: str) -> None:
-        super().__init__(f"`{Problem('', path=place).key_path}` cannot be filled in from this case")
+        super().__init__(f"`{spell_key_path(place)}` cannot be filled in from this case")
         self.place = place
         self.detail = detail
         self.remedy = remedy

@@ -13,7 +13,7 @@ from vigilo.evaluators.builtins.common.text import as_data, leaves, text_of, tex
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, as_list
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING, JsonPath
 
@@ -85,7 +85,7 @@ class RefusalPolicy(ExpectedValueCheck, ref="core/refusal-policy:1.0.0"):
 
 def _prose(found: Json) -> str:
     """In JSON every text stands in quotes, and would be passed over as a quotation. The longest is the message."""
-    has_objects = any(isinstance(item, dict) for item in (found if isinstance(found, list) else [found]))
+    has_objects = any(isinstance(item, dict) for item in as_list(found))
     return max(texts_in(found), key=len, default="") if has_objects else text_of(found)
 
 

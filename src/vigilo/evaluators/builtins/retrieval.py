@@ -18,7 +18,7 @@ from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath
 from vigilo.evaluators.builtins.common.text import is_text_or_number
 from vigilo.model.config import Fraction, PositiveCount
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, as_text
+from vigilo.model.jsonvalue import Json, as_list, as_text
 
 _NO_IDS = "the retrieved documents have no ids; `agent.response.retrieved.id` says where they are"
 
@@ -53,7 +53,7 @@ class Retrieval(ExpectedValueCheck, ref="core/retrieval:1.0.0"):
         return list(dict.fromkeys(map(as_text, ids)))
 
     def compare(self, expected: list[str], found: Json) -> Finding:
-        documents = found if isinstance(found, list) else [found]
+        documents = as_list(found)
         if not documents:
             return Finding.check(False, reason=NOTHING_RETRIEVED, evidence=compared(expected, []))
         ids = [_id_of(each) for each in documents]

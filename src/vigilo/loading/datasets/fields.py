@@ -11,7 +11,7 @@ from vigilo.loading.datasets.cases import CASE_FIELDS, FREE_FORM_FIELDS
 from vigilo.loading.documents.document import TOO_DEEP, is_within, value_at
 from vigilo.loading.documents.json import parse_fragment
 from vigilo.model.checks import KINDS
-from vigilo.model.errors import InputError, KeyPath, Problem
+from vigilo.model.errors import InputError, KeyPath, Problem, spell_key_path
 from vigilo.model.jsonvalue import Json, JsonObject, NestingError, repaired, well_formed
 from vigilo.model.limits import MAX_NESTING
 
@@ -39,7 +39,7 @@ class CaseField:
         return cls((str(first).lower().replace("-", "_"), *steps), bool(is_json))
 
     def __str__(self) -> str:
-        return _written(self.path)
+        return spell_key_path(self.path)
 
     @property
     def is_known(self) -> bool:
@@ -56,7 +56,7 @@ class CaseField:
         nearest = get_close_matches(field, FREE_FORM_FIELDS if keys else CASE_FIELDS, n=1, cutoff=0.7)
         if not nearest and field.startswith("expected_"):
             nearest = ["expected"]
-        return _written((*nearest, *keys)) if nearest and nearest != [field] else None
+        return spell_key_path((*nearest, *keys)) if nearest and nearest != [field] else None
 
     def put(self, record: JsonObject, value: Json) -> None:
         """Sets the field from a cell, or from a value of a foreign record. Raises InputError for broken JSON.
@@ -104,10 +104,6 @@ def _indexed(part: str) -> KeyPath:
     return (key, *map(int, re.findall("[0-9]+", rest))) if _INDEXES.fullmatch(bracket + rest) else (part,)
 
 
-def _written(path: KeyPath) -> str:
-    return Problem("", path=path).key_path
-
-
 def list_paths(targets: Iterable[CaseField]) -> list[KeyPath]:
     """The places of the lists that these fields are items of, the innermost first."""
     paths = {each.path[:place]: None for each in targets for place, key in enumerate(each.path) if isinstance(key, int)}
@@ -122,7 +118,7 @@ def close_lists(record: JsonObject, paths: Sequence[KeyPath]) -> None:
         except KeyError:
             continue
         if (gap := next((index for index in range(len(items)) if index not in items), None)) is not None:
-            message = f"this item is empty, but `{_written((*path, max(items)))}` is not"
+            message = f"this item is empty, but `{spell_key_path((*path, max(items)))}` is not"
             raise InputError(Problem(message, "Fill it in, or move the later items up.", (*path, gap)))
         value_at(record, path[:-1])[path[-1]] = [items[index] for index in range(len(items))]
 
@@ -152,7 +148,8 @@ def overlaps(targets: Sequence[CaseField]) -> Iterator[Problem]:
         for place, key in enumerate(each.path):
             if isinstance(key, int) and key and (before := (*each.path[:place], key - 1)) not in starts:
                 yield Problem(
-                    f"there is `{each}`, but no `{_written(before)}`", "Number a list's items from 0, with no gap."
+                    f"there is `{each}`, but no `{spell_key_path(before)}`",
+                    "Number a list's items from 0, with no gap.",
                 )
 
 

@@ -10,7 +10,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
-from vigilo.report.case_summary import compares, differing_paths, spell_check
+from vigilo.report.case_summary import compares, differing_paths, paths_in_place_of, spell_check
 from vigilo.report.first_difference import compared_values, whole_values
 from vigilo.report.html.diff import DiffLine, DiffSpan, folded, side_by_side, spell_pair
 from vigilo.report.html.tables import ChangeKind, PairSide, changed_case, telling_finding
@@ -153,7 +153,7 @@ class CasePage:
         evidence: Json = finding.evidence
         if not isinstance(evidence, dict) or is_redacted(evidence):
             return Evidence(finding.status, [], None, None if evidence is None else self.limits.show(evidence))
-        if (listed := differing_paths(evidence)) and evidence.keys() <= {"detail", "differences"}:
+        if listed := paths_in_place_of(evidence):
             return Evidence(finding.status, [], None, None, list(map(self._differing, listed)))
         diff = self.limits.diff(*compared_values(self.execution, finding)) if compares(finding) else []
         rest = {key: value for key, value in evidence.items() if not (diff and key in ("expected", "actual"))}

@@ -11,7 +11,7 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
-from vigilo.report.case_summary import caption, differing_paths, field, spell_check
+from vigilo.report.case_summary import caption, field, paths_in_place_of, spell_check
 from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
@@ -158,7 +158,7 @@ def _print_findings(page: Page, execution: Execution) -> None:
 
 
 def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int, check: str | None = None) -> None:
-    if (listed := differing_paths(evidence)) and evidence.keys() <= {"detail", "differences"}:
+    if listed := paths_in_place_of(evidence):
         _print_values(page, {"check": check, "reason": reason}, indent=indent)
         for each in listed:
             page.text(Styled(each["path"], "strong"), indent=indent)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from vigilo.model.jsonvalue import Json, JsonObject, parse, strict_decoder
+from vigilo.model.jsonvalue import Json, JsonObject, as_list, parse, strict_decoder
 from vigilo.targets.base import CallError
 
 # OpenAI's and Anthropic's narrower codes. An agent may use such words for one case's trouble, so the status must agree.
@@ -78,7 +78,7 @@ def error_fields(body: Json) -> Mapping[str, Json]:
 
 
 def raise_if_failed(body: Json) -> None:
-    for event in body if isinstance(body, list) else [body]:
+    for event in as_list(body):
         if isinstance(event, dict) and (failure := _a2a_failure(event) or _unfinished(event) or failure_in(event)):
             raise_if_out_of_quota(event)
             raise CallError("bad_reply", failure)

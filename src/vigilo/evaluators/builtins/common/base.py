@@ -19,7 +19,7 @@ from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, as_list
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
@@ -94,7 +94,7 @@ def refuse_json_in_text(value: Json) -> None:
 
 def one_or_many(value: Json) -> list[Json]:
     refuse_json_in_text(value)
-    return value if isinstance(value, list) else [value]
+    return as_list(value)
 
 
 def expected_at(default: str | None, description: str = "Where the expected value is.") -> Any:
@@ -169,7 +169,7 @@ class ExpectedValueCheck(ValueCheck):
 
     def literal_warnings(self, value: Json) -> Iterable[Problem]:
         """Yields a warning wherever an expected value is taken literally, and was probably not meant so."""
-        for item in value if isinstance(value, list) else [value]:
+        for item in as_list(value):
             yield from promptfoo_assertion(item)
             if self.takes_many:
                 yield from python_list(item)

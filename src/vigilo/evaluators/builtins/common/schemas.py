@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 import jsonschema_rs
 
 from vigilo.evaluators.builtins.common.evidence import listed
-from vigilo.model.jsonvalue import Json, dump, shorten
+from vigilo.model.jsonvalue import Json, as_list, dump, shorten
 from vigilo.support.json_diff import spell_path
 
 _MAX_CHARS_FOR_EVERY_ERROR = 100_000
@@ -64,7 +64,7 @@ class Schema:
 
 def misspelt_keywords(schema: Json) -> Iterator[tuple[str, str]]:
     """Each with the keyword that was meant. JSON Schema ignores what it does not know, so a slip checks nothing."""
-    for each in schema if isinstance(schema, list) else [schema]:
+    for each in as_list(schema):
         for key, value in each.items() if isinstance(each, dict) else ():
             if key in _HOLD_SCHEMAS:
                 yield from misspelt_keywords(value)

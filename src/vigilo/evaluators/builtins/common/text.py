@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from vigilo.model.jsonvalue import Json, as_text, dump, parse
+from vigilo.model.jsonvalue import Json, as_list, as_text, dump, parse
 
 
 def composed(text: str) -> str:
@@ -53,7 +53,7 @@ def searchable(value: Json) -> str:
     whole = text_of(value)
     if isinstance(value, str) or "\\" not in whole:
         return whole
-    items = value if isinstance(value, list) else [value]
+    items = as_list(value)
     nested = (text for item in items if not isinstance(item, str) for text in texts_in(item))
     return "\n".join([whole, *(text for text in nested if dump(text)[1:-1] != text)])
 
