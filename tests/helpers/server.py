@@ -3,11 +3,19 @@
 import asyncio
 import inspect
 import json
+import os
+import random
 import socket
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import web
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+# These lie below the range that port 0 draws from. They are shuffled, since two suites may run at once.
+_OWN_PORTS = range(10_000 + _WORKER, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_PORTS = iter(random.SystemRandom().sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 @dataclass
@@ -64,6 +72,9 @@ class Server:
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """The system never gives this port to another socket, and no other test worker is given it either."""
+    for port in _PORTS:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is left")
