@@ -249,6 +249,9 @@ baseline_cases = Table(
     Column("outcome", Text, nullable=False),
 )
 
+# Only a run with a spending cap has a row. It grows with each call, so it has what a crash lost too. Null is unknown.
+spending = Table("spending", metadata, _run_key(), Column("cost", Double))
+
 components = Table(
     "components",
     metadata,

@@ -10,7 +10,7 @@ from vigilo.store.write.creation import CASES_LOCK
 
 _OWNED = (
     *(tables.evaluator_results, tables.attempts, executions, tables.chunks),
-    *(tables.plans, tables.baseline_cases, tables.attendance),
+    *(tables.plans, tables.baseline_cases, tables.attendance, tables.spending),
 )
 
 
