@@ -8,11 +8,13 @@ from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.policy.comparison.pairing import Pairing, matches
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
+from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.scoring.plan import resolve_plan
 from vigilo.policy.scoring.verdict import Scorer
 from vigilo.policy.selection import tag_digest
 from vigilo.support.spool import Spool
 
+TODAY = "2027-03-01T12:00:00Z"
 VERDICTS = {"P": "passed", "F": "failed", "E": "error", "-": None}
 
 
@@ -95,12 +97,14 @@ def facts(*cases):
 
 def decided(*cases, gate=None, expected_count=None, comparison=None):
     run = facts(*cases)
+    limits = None if gate is None else Gate.model_validate(gate)
     return decide(
         iter(run),
-        gate=None if gate is None else Gate.model_validate(gate),
+        gate=limits,
         trials=len(run) // len(cases) if cases else 1,
         expected_count=len(run) if expected_count is None else expected_count,
         comparison=comparison,
+        known=KnownFailures(limits, TODAY),
     )
 
 

@@ -9,7 +9,7 @@ from tests.policy.builders import case
 from vigilo.model.profile import DimensionPolicy
 from vigilo.model.run import CaseFilter
 from vigilo.policy.identity import DatasetHasher, case_hash, hashed_form
-from vigilo.policy.selection import admits, sample_rank, tag_digest
+from vigilo.policy.selection import Selection, sample_rank, tag_digest
 
 
 def test_a_case_hash_is_blake3_of_compact_sorted_json():
@@ -53,13 +53,13 @@ def test_a_dataset_version_is_its_id_label_and_cases_in_order():
     ],
 )
 def test_a_case_must_pass_every_filter(settings, admitted):
-    assert admits(CaseFilter(**settings), "the-id", "the name", [tag_digest("smoke")]) == admitted
+    assert Selection(CaseFilter(**settings)).admits("the-id", "the name", [tag_digest("smoke")]) == admitted
 
 
 def test_a_sample_is_the_cases_of_lowest_rank():
     ids = [f"case-{number}" for number in range(100)]
     sample = CaseFilter(sample=10, sample_cutoff=sorted(map(sample_rank, ids))[9])
-    drawn = [each for each in ids if admits(sample, each, None, [])]
+    drawn = [each for each in ids if Selection(sample).admits(each, None, [])]
     assert len(drawn) == 10
     assert drawn != ids[:10]
 

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from vigilo.model.limits import DEFAULT_DATASET, DEFAULT_PROFILE
 
 if TYPE_CHECKING:
+    from vigilo.runner.prepare.request import Request
     from vigilo.store.engine.database import Store
 
 Result = TypeVar("Result")
@@ -36,6 +37,22 @@ Overrides = Annotated[
 Label = Annotated[str | None, Option(metavar="NAME", help="A name to find the run by.")]
 Baseline = Annotated[
     str | None, Option(metavar="RUN", help="Compare with a stored run or an exported file, or `none`.")
+]
+
+RescoreBaseline = Annotated[
+    bool, Option("--rescore-baseline", help="First hold the baseline's replies to this run's checks.")
+]
+Variant = Annotated[str | None, Option(metavar="NAME", help="Apply one of the profile's `variants`.")]
+MaxSpend = Annotated[float | None, Option(metavar="AMOUNT", help="Start no call once the run has cost this much.")]
+
+Mappings = Annotated[
+    list[str] | None,
+    Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, of every .xlsx file.")]
+NoHeader = Annotated[
+    bool, Option("--no-header", help="Tables have no header. Their columns are numbered from 1, for --map.")
 ]
 
 Concurrency = Annotated[int, Option(metavar="N", min=1, help="How many agent calls to make at once.")]
@@ -65,26 +82,28 @@ class Suite(NamedTuple):
         list[str],
         Option(metavar="FILE", help="The cases: YAML, JSON, JSON Lines, CSV, TSV, .xlsx or Parquet. Repeatable."),
     ] = [DEFAULT_DATASET]  # noqa: RUF012 (typer copies it)
-    label: Label = None
     trials: Annotated[int | None, Option(metavar="N", help="Run each case this many times.")] = None
     baseline: Baseline = None
+    rescore_baseline: RescoreBaseline = False
     overrides: Overrides = None
     tags: Annotated[
         list[str] | None, Option("--tag", metavar="TAG", help="Only cases with any such tag. Repeatable.")
     ] = None
     cases: Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case. Repeatable.")] = None
     sample: Annotated[int | None, Option(metavar="N", help="Only N cases, the same ones each time.")] = None
-    mappings: Annotated[
-        list[str] | None,
-        Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
-    ] = None
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")
-    ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read, of every .xlsx file.")] = None
-    no_header: Annotated[
-        bool, Option("--no-header", help="Tables have no header. Their columns are numbered from 1, for --map.")
-    ] = False
+    failed_in: Annotated[str | None, Option(metavar="RUN", help="Only the cases that did not pass in RUN.")] = None
+    mappings: Mappings = None
+    encoding: Encoding = None
+    sheet: Sheet = None
+    no_header: NoHeader = False
+    max_spend: MaxSpend = None
+
+    def request(self, **more: Any) -> "Request":
+        """`more` are the command's other options that a `Request` has."""
+        from vigilo.runner.prepare.request import Request
+
+        given = {name: value for name, value in (self._asdict() | more).items() if value is not None}
+        return Request(profile=given.pop("profile_file"), dataset=given.pop("dataset_file"), **given)
 
 
 def with_option_groups(command: Callable[..., Result]) -> Callable[..., Result]:

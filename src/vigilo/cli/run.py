@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from vigilo.cli import common as c
+from vigilo.cli import comparing
 from vigilo.model.limits import DEFAULT_CONCURRENCY, DEFAULT_PROFILE
 
 if TYPE_CHECKING:
     from vigilo.cli.presenting import Presenter
     from vigilo.model.run import RunDocument
     from vigilo.report.view import RunView
-    from vigilo.runner.prepare.request import Request
     from vigilo.store.engine.database import Store
 
 
@@ -26,6 +26,11 @@ app = c.group("Test an agent, and work with past runs.")
 @c.with_option_groups
 def run_test(
     suite: c.Suite,
+    label: c.Label = None,
+    variant: c.Variant = None,
+    fail_fast: Annotated[
+        bool, Option("--fail-fast", help="Run in a random order, and stop once the gate is 99% sure to fail.")
+    ] = False,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
     reports: c.Reports = c.NO_REPORTS,
@@ -36,21 +41,28 @@ def run_test(
     from vigilo.cli.presenting import Presenter
     from vigilo.runner.commands import test
 
+    request = suite.request(label=label, variant=variant, fail_fast=fail_fast)
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, reports, concurrency, start_agent)
-        return presenter.exit_with_gate(lambda: test.run_test(store, _request_of(suite), presenter.controls))
+        return presenter.exit_with_gate(lambda: test.run_test(store, request, presenter.controls))
 
 
 @app.command()
 @c.with_option_groups
-def validate(suite: c.Suite, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
+def validate(
+    suite: c.Suite,
+    label: c.Label = None,
+    variant: c.Variant = None,
+    database_url: c.DatabaseUrl = None,
+    as_json: c.AsJson = False,
+) -> None:
     """Check the files, and show what applies to how many cases. Calls nothing and stores nothing."""
     from vigilo.report.terminal.listing import print_coverage
     from vigilo.report.terminal.problems import print_warning
     from vigilo.runner.commands.validate import check_coverage
 
     with c.open_store(database_url) as store:
-        coverage = check_coverage(store, _request_of(suite))
+        coverage = check_coverage(store, suite.request(label=label, variant=variant))
     for warning in coverage.warnings:
         print_warning(warning, sys.stderr)
     if as_json:
@@ -148,32 +160,7 @@ def report(
         print(f"Wrote {path}", file=sys.stderr)
 
 
-@app.command(short_help="Compare a run with a baseline, case by case.")
-@c.with_option_groups
-def compare(
-    base: Annotated[str, Argument(metavar="BASE", help="The baseline: a stored run or an exported file.")],
-    run: c.RunOrExport,
-    reports: c.Reports = c.NO_REPORTS,
-    database_url: c.DatabaseUrl = None,
-    as_json: c.AsJson = False,
-) -> int:
-    """Compare a run with a baseline case by case, and exit 1 on a regression."""
-    from dataclasses import replace
-
-    from vigilo.cli.presenting import Presenter
-    from vigilo.report.terminal.problems import print_warning
-    from vigilo.runner.commands.compare import compare_past_runs, own_gate_warnings
-    from vigilo.runner.prepare.past_runs import find_run
-
-    with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, reports)
-        earlier, later = find_run(store, base), find_run(store, run)
-        compared = compare_past_runs(earlier, later)
-        view = replace(presenter.view_past(later), document=compared, comparison_only=True)
-        exit_code = presenter.show(view, compared.exit_code)
-    for warning in own_gate_warnings(later.document):
-        print_warning(warning, sys.stderr)
-    return exit_code
+app.command(short_help="Compare a run with a baseline, case by case.")(comparing.compare)
 
 
 @app.command(short_help="Finish an interrupted run.")
@@ -288,6 +275,8 @@ def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
 @c.with_option_groups
 def create(
     suite: c.Suite,
+    label: c.Label = None,
+    variant: c.Variant = None,
     database_url: c.DatabaseUrl = None,
     temporal_address: c.TemporalAddress = None,
     as_json: c.AsJson = False,
@@ -299,7 +288,7 @@ def create(
 
     with c.open_store(database_url) as store:
         address, presenter = client.require_cluster(store, temporal_address), Presenter(store, as_json)
-        run = client.create(store, address, _request_of(suite), presenter.terminal)
+        run = client.create(store, address, suite.request(label=label, variant=variant), presenter.terminal)
         if run.finished:
             return presenter.show(presenter.view(run), run.exit_code)
     if as_json:
@@ -329,13 +318,6 @@ def watch(
     with c.open_store(database_url) as store:
         presenter, found = Presenter(store, as_json, reports), _stored_run(store, run)
         return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
-
-
-def _request_of(suite: c.Suite) -> "Request":
-    from vigilo.runner.prepare.request import Request
-
-    given = {name: value for name, value in suite._asdict().items() if value is not None}
-    return Request(profile=given.pop("profile_file"), dataset=given.pop("dataset_file"), **given)
 
 
 @contextmanager

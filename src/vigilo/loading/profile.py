@@ -40,7 +40,12 @@ class LoadedProfile:
 
 
 def load_profile(
-    source: Source, problems: Problems, *, overrides: Sequence[str] = (), default_function: str | None = None
+    source: Source,
+    problems: Problems,
+    *,
+    overrides: Sequence[str] = (),
+    variant: str | None = None,
+    default_function: str | None = None,
 ) -> LoadedProfile | None:
     """Reads a profile and applies the `overrides`, or returns None if nothing of it is usable.
 

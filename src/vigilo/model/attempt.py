@@ -18,6 +18,7 @@ FailureKind: TypeAlias = Literal[
     "environment",  # its `setup` or `inspect` step failed
     "simulated_user",
     "trace",  # its spans did not come whole
+    "spending_cap",  # the run reached `--max-spend` before one of its calls
 ]
 
 

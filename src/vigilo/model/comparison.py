@@ -1,5 +1,6 @@
 """A run set against its baseline, case by case."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -28,6 +29,10 @@ class CaseOutcome(NamedTuple):
     reply_preview: str | None
     digests: CaseDigests | None = None
     """None if both runs have one dataset, or if an export of the first release redacted the case."""
+    cost: float | None = None
+    """The agent's alone, over all trials. None if it is unknown."""
+    latencies: Sequence[float | None] = (None,)
+    """Of each trial that had a reply. None stands for one that was not timed."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -55,6 +60,16 @@ class MeanChange:
     baseline: float
     run: float
     difference: float
+
+
+@dataclass(slots=True, kw_only=True)
+class Increase:
+    """One figure on both sides, over the paired cases."""
+
+    baseline: float
+    run: float
+    increase: float | None
+    """As a fraction of the baseline's. None if it rose from zero."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -86,3 +101,12 @@ class Comparison:
     unpaired_failing_count: int = 0
     """Cases that passed before and fail now, but have no pair because they or their plans were edited."""
     unpaired_failing: list[UnpairedCase] = field(default_factory=list)
+    cost: Increase | None = None
+    """The agent's alone. This and the next are None unless both runs measured every reply."""
+    p95_latency_ms: Increase | None = None
+    known_failure_count: int = 0
+    """The run's known failures are neither paired nor unpaired."""
+    broken_known_failures: list[ChangedCase] = field(default_factory=list)
+    """Those of them that passed every trial in the baseline, and pass none now."""
+    uncorrected_p_value: float | None = None
+    """Where several runs are compared at once, `p_value` has Holm's correction, and this lacks it."""

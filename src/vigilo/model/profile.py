@@ -1,6 +1,8 @@
 """The run profile: an agent, the standards that it is held to, and the gate that a run must pass."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -18,6 +20,7 @@ from vigilo.model.config import (
     PositiveCount,
     explain,
     invalid,
+    quote,
 )
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject
@@ -185,6 +188,7 @@ class Rule(ConfigModel):
     case_group: Name | None = None
 
     min_pass_rate: Fraction | None = None
+    min_case_pass_rate: Fraction | None = Field(None, description="Each case must pass this share of its trials.")
     min_mean_score: Fraction | None = None
     dimension: Name | None = Field(None, description="Makes `min_mean_score` apply to this dimension.")
     min_pass_at_k: Fraction | None = None
@@ -209,6 +213,24 @@ class BaselinePolicy(ConfigModel):
     max_drop: Fraction = 0.0
     alpha: float = Field(0.05, gt=0, lt=1)
     min_paired_fraction: Fraction = 0.9
+    max_cost_increase: NonNegative | None = Field(None, description="Of the agent's cost: 0.2 allows 20% more.")
+    max_latency_increase: NonNegative | None = Field(None, description="Of p95 latency: 0.2 allows 20% more.")
+
+
+class KnownFailure(ConfigModel):
+    """A case that still runs, and is left out of pass rates, scores, blocking failures and comparisons."""
+
+    case: Name = Field(description="The case's id.")
+    reason: Name
+    until: str | None = Field(None, description="The last day on which it is left out, in UTC, as 2027-03-01.")
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _check_date(cls, until: Any) -> Any:
+        with suppress(TypeError, ValueError):
+            if until is None or date.fromisoformat(until).isoformat() == until:
+                return until
+        raise invalid(f"{quote(until)} is not a date", "Write the year, the month and the day, as 2027-03-01.")
 
 
 class Gate(ConfigModel):
@@ -217,6 +239,7 @@ class Gate(ConfigModel):
     max_blocking_failures: Count = 0
     rules: list[Rule] = Field(default_factory=list)
     baseline: BaselinePolicy | None = None
+    known_failures: list[KnownFailure] = Field(default_factory=list)
 
 
 class Defaults(ConfigModel):
@@ -298,6 +321,9 @@ class Profile(ConfigModel):
     checks: Any = Field(default_factory=list, description="For every case: checks, and full bindings.")
     case_groups: list[CaseGroup] = Field(default_factory=list)
     gate: Gate | None = None
+    variants: dict[Name, JsonObject | None] = Field(
+        default_factory=dict, description="Named changes to this profile, each with keys as for `--set`."
+    )
 
     def bindings(self, groups: Iterable[int] | None = None) -> Iterator[tuple[KeyPath, Binding]]:
         """Gives the bindings of `checks`, and of these groups or else of all, each with its place."""

@@ -98,6 +98,19 @@ class FlakyCase:
 
 
 @dataclass(slots=True, kw_only=True)
+class KnownFailureResult:
+    case_id: str
+    case_name: str | None
+    position: int
+    reason: str
+    until: str | None
+    expired: bool
+    """Its date had gone by when the run began, so the case counted like any other."""
+    passes: int
+    failures: int
+
+
+@dataclass(slots=True, kw_only=True)
 class Summary:
     pass_rate: float | None = None
     pass_rate_interval: list[float] | None = None
@@ -127,6 +140,8 @@ class Summary:
     """By `teardown_error`, commonest first."""
     empty_paths: list[str] = field(default_factory=list)
     """The keys of `agent.response` whose paths found nothing in any reply."""
+    known_failures: list[KnownFailureResult] = field(default_factory=list)
+    """Those that the run covers, in dataset order."""
 
     @property
     def has_uncounted_faults(self) -> bool:
@@ -150,6 +165,8 @@ class CaseFilter:
     sample: int | None = None
     sample_cutoff: str | None = None
     """The rank of the last case sampled, which tells whether a baseline's case would have been drawn."""
+    failed_in: str | None = None
+    """The id of the run that `--failed-in` named. `cases` then has the ids of the cases that it chose."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -179,12 +196,36 @@ class DatasetIdentity:
 
 
 @dataclass(slots=True, kw_only=True)
+class BaselineRescore:
+    """What `--rescore-baseline` did."""
+
+    case_count: int
+    errored_count: int
+    """These cases could not be scored again, and kept their old verdicts."""
+    lost_count: int
+    """These passed fewer trials than under the baseline's own checks."""
+    judge_cost: float | None
+
+
+@dataclass(slots=True, kw_only=True)
 class BaselineIdentity:
     run_id: str
     vigilo_version: str = FIRST_RELEASE
     dataset_hash: str | None = None
     filter: CaseFilter | None = None
     """None unless it left out some of the baseline's dataset."""
+    rescore: BaselineRescore | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class EarlyStop:
+    """Why `--fail-fast` ended a run."""
+
+    rule_id: str
+    certain: bool
+    """If not, the rule was 99% sure to fail."""
+    saved_count: int
+    """The agent was not called for this many executions."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -220,6 +261,11 @@ class RunDocument:
     """The profile with defaults filled in. Credentials are masked, and in summary mode binding config is redacted."""
     warnings: list[str] = field(default_factory=list)
     vigilo_version: str = FIRST_RELEASE
+    early_stop: EarlyStop | None = None
+    max_spend: float | None = None
+    variant: str | None = None
+    sweep: list[str] = field(default_factory=list)
+    """The ids of the runs that one `run sweep` made, this one among them."""
 
     @property
     def passed(self) -> bool:

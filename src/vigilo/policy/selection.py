@@ -1,4 +1,4 @@
-"""Picking cases: by tags for a group or a rule, and by `--tag`, `--case` and `--sample` for a run."""
+"""Picking cases: by tags for a group or a rule, and by its filter for a run."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -25,19 +25,31 @@ def sample_rank(case_id: str) -> str:
     return digest(case_id.encode())[:16]
 
 
-def admits(case_filter: CaseFilter, case_id: str, case_name: str | None, tag_digests: Iterable[str]) -> bool:
-    if case_filter.cases and case_id not in case_filter.cases and case_name not in case_filter.cases:
-        return False
-    if case_filter.tags and set(map(tag_digest, case_filter.tags)).isdisjoint(tag_digests):
-        return False
-    return case_filter.sample_cutoff is None or sample_rank(case_id) <= case_filter.sample_cutoff
+def has_derived_id(case_id: str, case_name: str | None) -> bool:
+    """A derived UUID is of version 8. One that was derived from a written id has that id as its name."""
+    return case_name is None and case_id[14:15] == case_id[19:20] == "8"
 
 
-def may_have_left_out(
-    baseline: CaseFilter, run: CaseFilter | None, case_id: str, case_name: str | None, tag_digests: Iterable[str]
-) -> bool:
-    """Whether a case that only the run has could be an old one that the baseline's filter passed over."""
-    # Tags, and ids that are derived from them, may have changed since. They prove a case new only within one slice.
-    is_wider_by_tag = baseline.tags and not (run and run.tags and set(run.tags) <= set(baseline.tags))
-    is_wider_by_sample = baseline.sample_cutoff and not (run and run.sample)
-    return bool(is_wider_by_tag or is_wider_by_sample) or not admits(baseline, case_id, case_name, tag_digests)
+class Selection:
+    """A run's filter, ready to be asked about any number of cases."""
+
+    def __init__(self, case_filter: CaseFilter) -> None:
+        self._filter = case_filter
+        self._cases = set(case_filter.cases)
+        self._tags = set(map(tag_digest, case_filter.tags))
+
+    def admits(self, case_id: str, case_name: str | None, tag_digests: Iterable[str]) -> bool:
+        if self._cases and case_id not in self._cases and case_name not in self._cases:
+            return False
+        if self._tags and self._tags.isdisjoint(tag_digests):
+            return False
+        return self._filter.sample_cutoff is None or sample_rank(case_id) <= self._filter.sample_cutoff
+
+    def may_have_left_out(
+        self, run: CaseFilter | None, case_id: str, case_name: str | None, tag_digests: Iterable[str]
+    ) -> bool:
+        """Whether a case that only the run has could be an old one that this, its baseline's filter, passed over."""
+        # Tags, and ids that are derived from them, may have changed since. They prove a case new only within one slice.
+        is_wider_by_tag = self._tags and not (run and run.tags and set(run.tags) <= set(self._filter.tags))
+        is_wider_by_sample = self._filter.sample_cutoff and not (run and run.sample)
+        return bool(is_wider_by_tag or is_wider_by_sample) or not self.admits(case_id, case_name, tag_digests)

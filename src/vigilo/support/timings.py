@@ -1,6 +1,12 @@
 """How often Vigilo polls, and how long it waits, in seconds. They are in one place so that tests can shorten them."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+
+
+def now() -> str:
+    """Gives the time as runs record it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 @dataclass(slots=True)

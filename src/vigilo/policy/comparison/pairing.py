@@ -1,6 +1,6 @@
 """Which case of a run is which case of its baseline, and the totals over the pairs.
 
-Memory does not grow with the run, but only with the cases that a filtered run is missing.
+Memory grows only with the replies' latencies, and with the cases that a filtered run is missing.
 """
 
 from collections import Counter, defaultdict, deque
@@ -11,8 +11,10 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 
 from vigilo.model.comparison import CaseOutcome, ChangedCase, MeanChange, UnpairedCase, UnpairedCause
 from vigilo.model.run import CaseFilter
+from vigilo.policy.comparison.expense import Expense
+from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.gate.tally import has_room_for_tag
-from vigilo.policy.selection import admits, may_have_left_out
+from vigilo.policy.selection import Selection, has_derived_id
 
 Match: TypeAlias = tuple[CaseOutcome | None, CaseOutcome | None]
 """The baseline's side, and the run's. One of them may be missing."""
@@ -76,8 +78,14 @@ def _by_id(baseline: Iterable[CaseOutcome], run: Iterable[CaseOutcome]) -> Itera
 
 
 def _has_derived_id(case: CaseOutcome) -> bool:
-    """A derived UUID is of version 8. One that was derived from a written id has that id as its name."""
-    return case.case_name is None and case.case_id[14:15] == case.case_id[19:20] == "8"
+    return has_derived_id(case.case_id, case.case_name)
+
+
+def asks_the_same(before: CaseOutcome, after: CaseOutcome) -> bool:
+    """Whether a reply to one of the cases is a reply to the other."""
+    return before.case_hash == after.case_hash or bool(
+        before.digests and after.digests and before.digests.asked == after.digests.asked
+    )
 
 
 def _asked(match: Match) -> str | None:
@@ -146,7 +154,7 @@ class Pairing:
 
     `case_filter` is the run's filter, and `baseline_filter` the baseline's. `dataset_keys` has the id and the `asked`
     digest of each case of the run's dataset, before its filter. It is empty if that dataset is not known, and is read
-    only if the filter may have dropped a case of the baseline.
+    only if the filter may have dropped a case of the baseline. `known` are the run's known failures.
     """
 
     def __init__(
@@ -157,6 +165,7 @@ class Pairing:
         baseline_filter: CaseFilter | None,
         on_pair: OnPair | None = None,
         dataset_keys: Iterable[str] = (),
+        known: KnownFailures | None = None,
     ) -> None:
         self.trials = trials
         self._on_pair = on_pair
@@ -173,22 +182,28 @@ class Pairing:
         self.unpaired_failing: Earliest[UnpairedCase] = Earliest()
         self.by_tag: defaultdict[str, Sums] = defaultdict(Sums)
         self.by_dimension: defaultdict[str, Sums] = defaultdict(Sums)
+        self.baseline_expense, self.expense = Expense(), Expense()
+        self.known_failure_count = 0
+        self.broken_known_failures: Earliest[ChangedCase] = Earliest()
 
         missing: list[tuple[str | None, int]] = []
+        selected, baseline_selected = (Selection(each or CaseFilter()) for each in (case_filter, baseline_filter))
         for before, after in matches:
-            if before and after:
+            if known and (case := after or before) and known.excuses(case.case_id, case.case_name):
+                self._excuse(before, after)
+            elif before and after:
                 self._match(before, after)
-            elif after and baseline_filter and may_have_left_out(baseline_filter, case_filter, *_names(after)):
+            elif after and baseline_selected.may_have_left_out(case_filter, *_names(after)):
                 self._leave_out(after, "baseline_filtered")
                 self.doubtful[trials, after.passes] += 1
             elif after:
                 self._leave_out(after, "added")
-            elif before and case_filter and not admits(case_filter, *_names(before)):
+            elif before and not selected.admits(*_names(before)):
                 self.filtered_out_count += 1
             elif before:
                 self._leave_out(before, "removed")
                 if case_filter and not before.errored and _depends_on_tags(case_filter, before):
-                    missing.append((_dataset_key(before), before.passes))
+                    missing.append((dataset_key(before), before.passes))
         # A case that was retagged out of the filter was not run, so it may have failed every trial.
         self.doubtful.update((passes, 0) for passes in _not_deleted(missing, dataset_keys))
 
@@ -205,6 +220,21 @@ class Pairing:
         if _only_labels_differ(before, after) and not before.errored:
             self.doubtful[max(before.passes, after.passes), after.passes] += 1
 
+    def _excuse(self, before: CaseOutcome | None, after: CaseOutcome | None) -> None:
+        self.known_failure_count += after is not None
+        if not (before and after):
+            return
+        if before.passes - after.passes == self.trials:
+            self.broken_known_failures.add(after.position, _changed(before, after))
+        if _why_unpaired(before, after) is None:
+            self._add_expense(before, after)
+
+    def _add_expense(self, before: CaseOutcome, after: CaseOutcome) -> None:
+        # A call that got no reply is cheap, and would hide what the others cost.
+        if len(after.latencies) == self.trials:
+            self.baseline_expense.add(before)
+            self.expense.add(after)
+
     def _leave_out(self, case: CaseOutcome, cause: UnpairedCause) -> UnpairedCase:
         unpaired = UnpairedCase(case_id=case.case_id, case_name=case.case_name, cause=cause)
         self.unpaired[cause].add(case.position, unpaired)
@@ -216,6 +246,7 @@ class Pairing:
         change = after.passes - before.passes
         self.pairs[before.passes, after.passes] += 1
         self.errored_count += after.errored
+        self._add_expense(before, after)
         if abs(change) == self.trials:
             (self.newly_passing if change > 0 else self.newly_failing).add(after.position, _changed(before, after))
         # The run's own tags, so that a baseline cannot bring back what the run redacted.
@@ -232,7 +263,7 @@ def _depends_on_tags(case_filter: CaseFilter, case: CaseOutcome) -> bool:
     return bool(case_filter.tags or (case_filter.sample_cutoff and _has_derived_id(case)))
 
 
-def _dataset_key(case: CaseOutcome) -> str | None:
+def dataset_key(case: CaseOutcome) -> str | None:
     """Gives what a case is still known by after its tags are edited, or None if that was redacted."""
     if not _has_derived_id(case):
         return case.case_id

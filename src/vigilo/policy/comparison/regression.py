@@ -1,7 +1,7 @@
 """Whether a run is worse than its baseline, and whether the baseline can say."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import nsmallest
 from typing import NamedTuple
@@ -10,8 +10,15 @@ from vigilo.model.comparison import CaseOutcome, Comparison, MeanChange
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
 from vigilo.model.profile import BaselinePolicy
+from vigilo.policy.comparison.expense import describe, increase_limits, increases, unmeasured
 from vigilo.policy.comparison.pairing import Pairing, PassCounts, Sums
-from vigilo.policy.comparison.significance import SIGN_FLIP_DRAWS, newcombe_interval, paired_p, paired_t_interval
+from vigilo.policy.comparison.significance import (
+    SIGN_FLIP_DRAWS,
+    holm_p,
+    newcombe_interval,
+    paired_p,
+    paired_t_interval,
+)
 from vigilo.policy.gate.tally import MAX_TAGS, by_case, counted_dimensions
 from vigilo.policy.wording import UNPAIRED_CAUSES, counted, percent
 
@@ -48,6 +55,8 @@ def case_outcomes(facts: Iterable[ExecutionFacts], trials: int) -> Iterator[Case
             shown.cause,
             shown.reply_preview,
             shown.case_digests,
+            sum((fact.usage for fact in case[1:]), case[0].usage).cost,
+            [fact.latency_ms for fact in case if fact.has_reply],
         )
 
 
@@ -59,10 +68,14 @@ def _mean_dimensions(case: list[ExecutionFacts]) -> dict[str, float]:
     return {name: sum(each) / len(each) for name, each in scores.items()}
 
 
-def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
+def compare(
+    pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy, others: Sequence[float] = ()
+) -> Comparison:
+    """`others` has the `uncorrected_p` of each other run that is being compared with this baseline."""
     comparison, trials = foresee(pairing, baseline_run_id=baseline_run_id, policy=policy), pairing.trials
     comparison.unpaired_failing_count = pairing.unpaired_failing.count
     comparison.unpaired_failing = pairing.unpaired_failing.items()
+    comparison.broken_known_failures = pairing.broken_known_failures.items()
     if not pairing.pairs:
         return comparison
     comparison.newly_failing_count = pairing.newly_failing.count
@@ -74,15 +87,29 @@ def compare(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
     comparison.by_tag = {tag: by_tag[tag] for tag in sorted(worst_tags)}
     comparison.by_dimension = {name: sums.difference() for name, sums in pairing.by_dimension.items()}
 
-    rates, p_value, interval, comparison.regression = _test(pairing.pairs, trials, policy)
+    rates, p_value, interval, comparison.regression = _test(pairing.pairs, trials, policy, others)
     comparison.baseline_pass_rate, comparison.pass_rate = rates.baseline, rates.run
     comparison.pass_rate_difference, comparison.interval, comparison.p_value = rates.difference, interval, p_value
     if p_value < policy.alpha:
         comparison.verdict = "better" if rates.difference > 0 else "worse"
-    comparison.unusable = comparison.unusable or too_few_to_test(comparison.paired_case_count, trials, policy)
+    if others:
+        comparison.uncorrected_p_value = uncorrected_p(pairing.pairs, trials)
+        comparison.method += f"; p is Holm-corrected for {len(others) + 1} comparisons"
+    comparison.cost, comparison.p95_latency_ms = increases(pairing.baseline_expense, pairing.expense)
+    comparison.unusable = (
+        comparison.unusable
+        or too_few_to_test(comparison.paired_case_count, trials, policy, others)
+        or unmeasured(pairing.expense, "this run", policy)
+        or _no_reply_to_measure(comparison, policy)
+    )
     if not comparison.unusable and not comparison.regression:
-        comparison.unusable = _too_few_passed(pairing, policy) or _could_hide_a_regression(pairing, policy)
+        comparison.unusable = _too_few_passed(pairing, policy, others) or _could_hide_a_regression(pairing, policy)
     comparison.statement = _statement(comparison, pairing, policy)
+    for limit in increase_limits(comparison, policy):
+        if limit.found and limit.is_exceeded:
+            comparison.regression = True
+            rise = describe(limit.name, limit.found, limit.allowed)
+            comparison.statement += f" The {limit.name} rose {rise}, which is more than the gate allows."
     return comparison
 
 
@@ -91,9 +118,12 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
     paired = pairing.pairs.total()
     unpaired = {cause: pairing.unpaired[cause] for cause in UNPAIRED_CAUSES if cause in pairing.unpaired}
     test = "exact McNemar test, {} Newcombe interval" if pairing.trials == 1 else "sign-flip test, {} paired t interval"
+    too_few = _too_few_paired(pairing, policy)
     return Comparison(
         baseline_run_id=baseline_run_id,
-        statement=f"{'Too few cases' if paired else 'No case'} could be compared with the baseline.",
+        statement=f"{'Too few cases' if paired else 'No case'} could be compared with the baseline."
+        if too_few
+        else "The baseline lacks a figure that the gate limits.",
         baseline_case_count=paired + pairing.count_unpaired(but=("added", "baseline_filtered")),
         paired_case_count=paired,
         newly_failing_count=0,
@@ -106,13 +136,14 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
         method=test.format(percent(1 - policy.alpha, 1 - policy.alpha)),
         verdict="inconclusive",
         regression=False,
-        unusable=_too_few_paired(pairing, policy),
+        unusable=too_few or unmeasured(pairing.baseline_expense, "the baseline", policy),
         newly_failing=[],
         newly_passing=[],
         unpaired=[case for cases in unpaired.values() for case in cases.items()],
         unpaired_counts={cause: cases.count for cause, cases in unpaired.items()},
         by_tag={},
         by_dimension={},
+        known_failure_count=pairing.known_failure_count,
     )
 
 
@@ -128,23 +159,43 @@ class _Test(NamedTuple):
     regression: bool
 
 
-def _test(pairs: PassCounts, trials: int, policy: BaselinePolicy) -> _Test:
-    before, after = (sum(passes[side] * cases for passes, cases in pairs.items()) for side in (0, 1))
-    rates = Sums(pairs.total(), before, after).difference(trials)
+def uncorrected_p(pairs: PassCounts, trials: int) -> float:
+    return paired_p(_by_change(pairs), trials)
+
+
+def _by_change(pairs: PassCounts) -> Counter[int]:
     cases_by_change: Counter[int] = Counter()
     for (old, new), cases in pairs.items():
         cases_by_change[new - old] += cases
-    p_value = paired_p(cases_by_change, trials)
+    return cases_by_change
+
+
+def _test(pairs: PassCounts, trials: int, policy: BaselinePolicy, others: Sequence[float] = ()) -> _Test:
+    before, after = (sum(passes[side] * cases for passes, cases in pairs.items()) for side in (0, 1))
+    rates = Sums(pairs.total(), before, after).difference(trials)
+    cases_by_change = _by_change(pairs)
+    p_value = holm_p(paired_p(cases_by_change, trials), others)
     if trials == 1:
         low, high = newcombe_interval(pairs[1, 1], pairs[0, 1], pairs[1, 0], pairs[0, 0], policy.alpha)
     else:
         low, high = paired_t_interval(cases_by_change, trials, policy.alpha)
-    regression = {
-        "no_detected_drop": p_value < policy.alpha and not reaches(rates.difference, -policy.max_drop),
-        "non_inferior": not reaches(low, -policy.max_drop),
-        "no_newly_failing": pairs[trials, 0] > 0,
+    return _Test(rates, p_value, [low, high], _breaks(policy, rates.difference, p_value, low, pairs[trials, 0]))
+
+
+def breaks_requirement(comparison: Comparison, policy: BaselinePolicy) -> bool:
+    """Whether the passes alone make a regression, whatever the cost and the latency."""
+    difference, p_value, interval = comparison.pass_rate_difference, comparison.p_value, comparison.interval
+    if difference is None or p_value is None or interval is None:
+        return False
+    return _breaks(policy, difference, p_value, interval[0], comparison.newly_failing_count)
+
+
+def _breaks(policy: BaselinePolicy, difference: float, p_value: float, at_worst: float, newly_failing: int) -> bool:
+    return {
+        "no_detected_drop": p_value < policy.alpha and not reaches(difference, -policy.max_drop),
+        "non_inferior": not reaches(at_worst, -policy.max_drop),
+        "no_newly_failing": newly_failing > 0,
     }[policy.require]
-    return _Test(rates, p_value, [low, high], regression)
 
 
 def _count_lost(pairs: PassCounts) -> int:
@@ -166,23 +217,28 @@ def _too_few_paired(pairing: Pairing, policy: BaselinePolicy) -> str | None:
     return f"{paired:,} of {owner}{counted(whole, 'case')} could be paired ({counts}){shortfall}. {remedies}"
 
 
-def too_few_to_test(pairs: int, trials: int, policy: BaselinePolicy) -> str | None:
+def _no_reply_to_measure(comparison: Comparison, policy: BaselinePolicy) -> str | None:
+    lacking = next((limit.metric for limit in increase_limits(comparison, policy) if limit.found is None), None)
+    return lacking and f"No paired case has all its replies, so `{lacking}` cannot be judged. Retry the run."
+
+
+def too_few_to_test(pairs: int, trials: int, policy: BaselinePolicy, others: Sequence[float] = ()) -> str | None:
     """A test that would let every case fail vouches for nothing."""
     if policy.require != "no_detected_drop":
         return None
     if trials > 1 and policy.alpha <= 1 / (1 + SIGN_FLIP_DRAWS):
         return f"The sign-flip test's {SIGN_FLIP_DRAWS:,} draws cannot give p below {policy.alpha:g}. Raise `alpha`."
-    if _could_detect_loss_of(pairs, trials, policy.alpha):
+    if holm_p(_p_of_losing(pairs, trials), others) < policy.alpha:
         return None
     return f"With {counted(pairs, 'paired case')}, no drop could ever give p below {policy.alpha:g}. {_MORE_POWER}"
 
 
-def _too_few_passed(pairing: Pairing, policy: BaselinePolicy) -> str | None:
+def _too_few_passed(pairing: Pairing, policy: BaselinePolicy, others: Sequence[float]) -> str | None:
     """Only a case that passed can break, so it is those that give the test its power."""
     if policy.require != "no_detected_drop" or not _count_lost(pairing.pairs + pairing.doubtful):
         return None
     passing = sum(cases for (before, _), cases in pairing.pairs.items() if before)
-    if _could_detect_loss_of(passing, pairing.trials, policy.alpha):
+    if holm_p(_p_of_losing(passing, pairing.trials), others) < policy.alpha:
         return None
     return (
         f"The baseline passes only {counted(passing, 'paired case')}, so no drop could ever give p below "
@@ -191,9 +247,9 @@ def _too_few_passed(pairing: Pairing, policy: BaselinePolicy) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _could_detect_loss_of(cases: int, trials: int, alpha: float) -> bool:
+def _p_of_losing(cases: int, trials: int) -> float:
     """When every change is a loss, p depends on their number and not on their sizes."""
-    return paired_p({-1: min(cases, _AMPLE_PAIRS)}, trials) < alpha
+    return paired_p({-1: min(cases, _AMPLE_PAIRS)}, trials)
 
 
 def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | None:
@@ -226,7 +282,9 @@ def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy)
         sentences.append("The gate allows a drop like this.")
     if pairing.errored_count:
         sentences.append(f"{counted(pairing.errored_count, 'case')} had an error, which counts as not passed.")
-    if left_out := [f"{count:,} {UNPAIRED_CAUSES[cause]}" for cause, count in comparison.unpaired_counts.items()]:
+    left_out = [f"{count:,} {UNPAIRED_CAUSES[cause]}" for cause, count in comparison.unpaired_counts.items()]
+    left_out += [counted(pairing.known_failure_count, "known failure")] if pairing.known_failure_count else []
+    if left_out:
         sentences.append(f"Not compared: {', '.join(left_out)}.")
     return " ".join(sentences)
 
@@ -242,5 +300,5 @@ def _headline(comparison: Comparison, pairing: Pairing, changed: bool) -> str:
         return f"The pass rate is {direction} than the baseline's, but that could be chance"
     if changed:
         return "The pass rate is the same as the baseline's"
-    is_partial = comparison.unpaired_counts or pairing.filtered_out_count
+    is_partial = comparison.unpaired_counts or pairing.filtered_out_count or pairing.known_failure_count
     return "The compared cases match the baseline" if is_partial else "This run matches the baseline"

@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from vigilo.policy.statistics import normal_critical_value, wilson_interval
 
@@ -18,6 +18,12 @@ def paired_p(cases_by_change: Mapping[int, int], trials: int) -> float:
     if trials == 1:
         return mcnemar_p(cases_by_change.get(1, 0), cases_by_change.get(-1, 0))
     return sign_flip_p(cases_by_change)
+
+
+def holm_p(p_value: float, others: Sequence[float]) -> float:
+    """Gives `p_value` under Holm's correction, where `others` are those of the tests that were made with it."""
+    ranked = sorted([p_value, *others])
+    return min(1.0, max((len(ranked) - rank) * each for rank, each in enumerate(ranked) if each <= p_value))
 
 
 def mcnemar_p(gained: int, lost: int) -> float:

@@ -7,8 +7,12 @@ from typing import NamedTuple
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import reaches
-from vigilo.model.profile import BaselinePolicy, Gate, Rule
-from vigilo.model.run import ExitCode, RuleResult, Summary
+from vigilo.model.jsonvalue import shorten
+from vigilo.model.profile import BaselinePolicy, Gate, KnownFailure, Rule
+from vigilo.model.run import ExitCode, KnownFailureResult, RuleResult, Summary
+from vigilo.policy.comparison.expense import Limit, describe, increase_limits
+from vigilo.policy.comparison.regression import breaks_requirement
+from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.gate.rules import TIME_METRICS, thresholds
 from vigilo.policy.gate.tally import RunTally, Tally, by_case, passes_and_score
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k
@@ -43,6 +47,7 @@ def decide(
     trials: int,
     expected_count: int,
     comparison: Comparison | None,
+    known: KnownFailures,
 ) -> Decision:
     """Holds a run's executions to its gate, and gives each rule's result, the summary and the exit code.
 
@@ -51,11 +56,18 @@ def decide(
     limits = gate or Gate()
     run = RunTally(trials)
     slices = {rule.id: Tally(trials, keeps_times=_limits_time(rule)) for rule in limits.rules}
+    known_results = []
     for case in by_case(facts):
         passes, score = passes_and_score(case)
-        run.add(case, passes, score)
-        for rule_id in case[0].rule_ids:
-            slices[rule_id].add(case, passes, score)
+        is_excused = False
+        if entry := known.find(case[0].case_id, case[0].case_name):
+            is_excused = not known.has_expired(entry)
+            known_results.append(_known_result(entry, case, passes, expired=not is_excused))
+        for tally in (run, *map(slices.__getitem__, case[0].rule_ids)):
+            if is_excused:
+                tally.add_excused(case)
+            else:
+                tally.add(case, passes, score)
     run.expect(expected_count)
 
     rules = [
@@ -68,8 +80,21 @@ def decide(
     rules += [_rule_result(rule, slices[rule.id]) for rule in limits.rules]
     if comparison:
         rules.append(baseline_rule(comparison, limits.baseline or BaselinePolicy()))
-    verdicts = run.verdicts
-    return Decision(verdicts["passed"], verdicts["failed"], verdicts["error"], run.summary(), rules, exit_code(rules))
+    verdicts, summary = run.verdicts, replace(run.summary(), known_failures=known_results)
+    return Decision(verdicts["passed"], verdicts["failed"], verdicts["error"], summary, rules, exit_code(rules))
+
+
+def _known_result(entry: KnownFailure, case: list[ExecutionFacts], passes: int, *, expired: bool) -> KnownFailureResult:
+    return KnownFailureResult(
+        case_id=case[0].case_id,
+        case_name=case[0].case_name,
+        position=case[0].position,
+        reason=entry.reason,
+        until=entry.until,
+        expired=expired,
+        passes=passes,
+        failures=sum(fact.verdict == "failed" for fact in case),
+    )
 
 
 def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
@@ -100,7 +125,7 @@ def _completeness(run: RunTally, expected_count: int) -> RuleResult:
 
 
 def _error_rate(run: RunTally, limit: float, partly_checked: int) -> RuleResult:
-    errors, total = run.verdicts["error"] + partly_checked, run.execution_count
+    errors, total = run.verdicts["error"] + partly_checked, run.covered_count
     basis = f"{errors:,} of {total:,}"
     if partly_checked:
         basis += f", counting {partly_checked:,} with a non-blocking evaluator error"
@@ -135,9 +160,9 @@ def baseline_rule(comparison: Comparison, policy: BaselinePolicy) -> RuleResult:
         observed = difference
         allowed = f"no change below {floor}" if policy.max_drop else "no drop"
         detail = f"{change} ({format_p(comparison.p_value, policy.alpha)}), needs {allowed} with p < {policy.alpha:g}"
-    return RuleResult(
+    required_result = RuleResult(
         id="baseline",
-        passed=not comparison.unusable and not comparison.regression,
+        passed=not comparison.unusable and not breaks_requirement(comparison, policy),
         observed=None if comparison.unusable else observed,
         required=required,
         metric=policy.require,
@@ -145,19 +170,39 @@ def baseline_rule(comparison: Comparison, policy: BaselinePolicy) -> RuleResult:
         interval=interval,
         undermines_trust=bool(comparison.unusable),
     )
+    increases = [] if comparison.unusable else [_increase(each) for each in increase_limits(comparison, policy)]
+    return _joined([required_result, *increases])
+
+
+def _increase(limit: Limit) -> RuleResult:
+    assert limit.found
+    found, allowed = describe(limit.name, limit.found, limit.allowed), percent(limit.allowed, limit.allowed)
+    return RuleResult(
+        id="baseline",
+        passed=not limit.is_exceeded,
+        observed=limit.found.increase,
+        required=limit.allowed,
+        metric=limit.metric,
+        detail=f"{limit.name} {found}, needs at most +{allowed}",
+    )
 
 
 def _rule_result(rule: Rule, tally: Tally) -> RuleResult:
-    """Gives one result under the rule's own id, so that no lookup can find its passing half alone.
+    result = _joined(
+        _check(rule.id, metric, _figure(metric, rule, tally), required) for metric, required in thresholds(rule).items()
+    )
+    if tally.case_count:
+        return result
+    covered = "only known failures" if tally.excused_count else "no execution"
+    return replace(result, passed=False, detail=f"matches {covered}, so it checked nothing")
+
+
+def _joined(thresholds: Iterable[RuleResult]) -> RuleResult:
+    """Gives one result for a rule, so that no lookup can find its passing half alone.
 
     It has the figures of the first threshold that failed, and its detail gives them all.
     """
-    results = [
-        _check(rule.id, metric, _figure(metric, rule, tally), required) for metric, required in thresholds(rule).items()
-    ]
-    results.sort(key=lambda result: result.passed)
-    if not tally.case_count:
-        return replace(results[0], detail="matches no execution, so it checked nothing")
+    results = sorted(thresholds, key=lambda result: result.passed)
     return replace(results[0], detail="; ".join(result.detail for result in results))
 
 
@@ -182,6 +227,8 @@ def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
     match metric:
         case "min_pass_rate":
             return _pass_rate(tally)
+        case "min_case_pass_rate":
+            return _lowest_pass_rate(tally)
         case "min_mean_score":
             return _mean_score(tally, rule.dimension)
         case "max_p95_latency_ms":
@@ -201,7 +248,20 @@ def _figure(metric: str, rule: Rule, tally: Tally) -> Figure:
 
 def _pass_rate(tally: Tally) -> Figure:
     basis = f"{tally.passed_count:,} of {tally.execution_count:,}"
+    if tally.excused_count:
+        basis += f", without {counted(tally.excused_count, 'known failure')}"
     return Figure("pass rate", tally.pass_rate, basis, interval=tally.pass_rate_interval)
+
+
+def _lowest_pass_rate(tally: Tally) -> Figure:
+    if tally.weakest_case is None:
+        return Figure("lowest pass rate of a case", None, "no case")
+    passes, title = tally.weakest_case
+    basis = f"{passes:,} of {counted(tally.trials, 'trial')}"
+    if passes < tally.trials:
+        rest = tally.cases_by_passes[passes] - 1
+        basis += f" of {shorten(title, 60)}" + (f" and of {rest:,} more" if rest else "")
+    return Figure("lowest pass rate of a case", passes / tally.trials, basis)
 
 
 def _mean_score(tally: Tally, dimension: str | None) -> Figure:
@@ -215,10 +275,10 @@ def _mean_score(tally: Tally, dimension: str | None) -> Figure:
 
 def _p95(name: str, times: Sequence[float], tally: Tally, why_unmeasured: str) -> Figure:
     """One reply with no measure leaves the figure undefined, since it may have been the slowest."""
-    replied, executions = tally.reply_count, counted(tally.execution_count, "execution")
+    replied, executions = tally.reply_count, counted(tally.covered_count, "execution")
     if unmeasured := replied - len(times):
         return Figure(name, None, f"the reply was {why_unmeasured} in {unmeasured:,} of {executions}", format_duration)
-    basis = executions if replied == tally.execution_count else f"{replied:,} of {executions} had a reply"
+    basis = executions if replied == tally.covered_count else f"{replied:,} of {executions} had a reply"
     return Figure(name, nearest_rank(sorted(times), 95) if replied else None, basis, format_duration)
 
 
@@ -227,5 +287,5 @@ def _cost(tally: Tally) -> Figure:
         executions = counted(tally.unpriced_count, "execution")
         basis = f"the agent, a judge or a simulated user lacks `pricing` or token usage in {executions}"
     else:
-        basis = counted(tally.execution_count, "execution") if tally.reply_count else "no execution had a reply"
+        basis = counted(tally.covered_count, "execution") if tally.reply_count else "no execution had a reply"
     return Figure("cost", tally.cost, basis, format_cost)

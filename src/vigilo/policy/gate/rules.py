@@ -5,16 +5,21 @@ from collections.abc import Iterator, Sequence
 from vigilo.model.case import Case
 from vigilo.model.checks import DIMENSION
 from vigilo.model.errors import Problem, suggest
-from vigilo.model.profile import TAG_SELECTORS, Gate, Profile, Rule
+from vigilo.model.profile import TAG_SELECTORS, Agent, BaselinePolicy, Gate, Profile, Rule
 from vigilo.policy.selection import has_tags
 
 BUILT_IN_IDS = ("completeness", "min_pass_rate", "max_error_rate", "max_blocking_failures", "baseline")
 TIME_METRICS = ("max_p95_latency_ms", "max_p95_first_token_ms")
 METRICS = (
-    *("min_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k"),
+    *("min_pass_rate", "min_case_pass_rate", "min_mean_score", "min_pass_at_k", "min_pass_all_k"),
     *(*TIME_METRICS, "max_cost", "max_attempt_failure_rate"),
 )
 _SELECTORS = (*TAG_SELECTORS, "task_type", "case_group")
+_SURELY_A_PERCENTAGE = 5
+
+
+def add_pricing(block: str) -> str:
+    return f"Add `{block}.pricing`, with `input_per_million` and `output_per_million`."
 
 
 def thresholds(rule: Rule) -> dict[str, float]:
@@ -60,6 +65,21 @@ def gate_warnings(profile: Profile) -> Iterator[Problem]:
             "Set `max_drop` to the largest drop that you can accept, such as 0.03.",
             ("gate", "baseline", "require"),
         )
+    if gate.baseline:
+        yield from (each.under("gate", "baseline") for each in _increase_warnings(gate.baseline, profile.agent))
+
+
+def _increase_warnings(policy: BaselinePolicy, agent: Agent) -> Iterator[Problem]:
+    if policy.max_cost_increase is not None and agent.pricing is None:
+        message = "the agent has no `pricing`, so its cost cannot be compared with a baseline's"
+        yield Problem(message, add_pricing("agent"), ("max_cost_increase",))
+    if policy.max_latency_increase is not None and agent.recorded:
+        message = "recorded replies are not timed, so their latency cannot be compared with a baseline's"
+        yield Problem(message, "Remove the key.", ("max_latency_increase",))
+    for key in ("max_cost_increase", "max_latency_increase"):
+        if (allowed := getattr(policy, key) or 0) >= _SURELY_A_PERCENTAGE:
+            remedy = f"It is a fraction: for {allowed:g}%, write `{allowed / 100:g}`."
+            yield Problem(f"this allows {allowed + 1:g} times the baseline's figure", remedy, (key,))
 
 
 def _rule_warnings(rule: Rule, profile: Profile) -> Iterator[Problem]:
@@ -68,8 +88,7 @@ def _rule_warnings(rule: Rule, profile: Profile) -> Iterator[Problem]:
     for name, key, block in payers:
         if rule.max_cost is not None and block and block.pricing is None:
             message = f"the {name} has no `pricing`, so its cost is undefined and rule `{rule.id}` will fail"
-            remedy = f"Add `{key}.pricing`, with `input_per_million` and `output_per_million`."
-            yield Problem(message, remedy, ("max_cost",))
+            yield Problem(message, add_pricing(key), ("max_cost",))
     for metric in TIME_METRICS if profile.agent.recorded else ():
         if metric in thresholds(rule):
             message = f"recorded replies are not timed, so rule `{rule.id}` will fail"

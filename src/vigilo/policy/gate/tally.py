@@ -1,7 +1,7 @@
 """Totals over a run, or a slice of one, gathered in one pass.
 
 An execution with an error, or no verdict, has not passed and scores 0. Every list has a cap, so memory barely grows
-with the run.
+with the run. A known failure is left out of pass rates, scores and blocking failures, and counts in all the rest.
 """
 
 from array import array
@@ -34,6 +34,9 @@ class Tally:
     def __init__(self, trials: int, *, keeps_times: bool) -> None:
         self.trials = trials
         self.reply_count = 0
+        self.excused_count = 0
+        self.weakest_case: tuple[int, str] | None = None
+        """The fewest passes of any case, and the first case that had so few."""
         self.failed_attempt_count = 0
         self.cases_by_passes: defaultdict[int, int] = defaultdict(int)
         self.dimension_counts: defaultdict[str, int] = defaultdict(int)
@@ -50,10 +53,20 @@ class Tally:
         """Counts one case's trials. `passes` and `score` are what `passes_and_score` gives for them."""
         self.cases_by_passes[passes] += 1
         self._score += score
+        if self.weakest_case is None or passes < self.weakest_case[0]:
+            self.weakest_case = passes, case[0].case_name or case[0].case_id
         for fact in case:
             for name, dimension_score in counted_dimensions(fact).items():
                 self._dimension_totals[name] += dimension_score
                 self.dimension_counts[name] += 1
+        self._add_calls(case)
+
+    def add_excused(self, case: list[ExecutionFacts]) -> None:
+        self.excused_count += 1
+        self._add_calls(case)
+
+    def _add_calls(self, case: list[ExecutionFacts]) -> None:
+        for fact in case:
             self.failed_attempt_count += fact.failed_attempt_count
             self.reply_count += fact.has_reply
             if self._keeps_times and fact.latency_ms is not None:
@@ -68,7 +81,7 @@ class Tally:
 
     def expect(self, execution_count: int) -> None:
         """Counts the cases that never arrived as not passed, so that the denominator cannot shrink."""
-        if (missing := execution_count // self.trials - self.case_count) > 0:
+        if (missing := execution_count // self.trials - self.case_count - self.excused_count) > 0:
             self.cases_by_passes[0] += missing
 
     @property
@@ -78,6 +91,11 @@ class Tally:
     @property
     def execution_count(self) -> int:
         return self.case_count * self.trials
+
+    @property
+    def covered_count(self) -> int:
+        """The executions, those of known failures included."""
+        return (self.case_count + self.excused_count) * self.trials
 
     @property
     def passed_count(self) -> int:
@@ -131,15 +149,10 @@ class RunTally(Tally):
     def add(self, case: list[ExecutionFacts], passes: int, score: float) -> None:
         Tally.add(self, case, passes, score)
         for fact in case:
-            self.verdicts[fact.verdict] += 1
-            self._add_tokens(fact)
-            if fact.evaluator_error_count:
-                self._evaluator_errors += fact.evaluator_error_count
-                self.partly_checked_count += fact.verdict != "error"
             if fact.verdict in ("failed", "error"):
                 self.blocked_count += fact.failed_by_blocking
-                self.never_called_count += not fact.was_attempted
-                self._add_cause(fact, fact.verdict)
+            if fact.verdict == "failed":
+                self._add_cause(fact, "failed")
         first = case[0]
         for tag in dict.fromkeys(first.tags):
             if (totals := self._tags.get(tag)) is None:
@@ -151,6 +164,19 @@ class RunTally(Tally):
             totals.score += score
         if 0 < passes < self.trials and len(self._flaky) < MAX_FLAKY_CASES:
             self._flaky.append(FlakyCase(case_id=first.case_id, case_name=first.case_name, passes=passes))
+
+    def _add_calls(self, case: list[ExecutionFacts]) -> None:
+        Tally._add_calls(self, case)
+        for fact in case:
+            self.verdicts[fact.verdict] += 1
+            self._add_tokens(fact)
+            if fact.evaluator_error_count:
+                self._evaluator_errors += fact.evaluator_error_count
+                self.partly_checked_count += fact.verdict != "error"
+            if fact.verdict in ("failed", "error"):
+                self.never_called_count += not fact.was_attempted
+            if fact.verdict == "error":
+                self._add_cause(fact, "error")
 
     def _add_tokens(self, fact: ExecutionFacts) -> None:
         tokens, usage, judges, user = self._tokens, fact.usage, fact.judge_usage, fact.simulated_user_usage
@@ -243,7 +269,7 @@ def _commonest(causes: list[Cause]) -> list[Cause]:
     """The rare ones are counted together at the end, so the counts still add up."""
     named: list[Cause] = []
     others: dict[tuple[str, str], Cause] = {}
-    for cause in sorted(causes, key=lambda each: -each.count):
+    for cause in sorted(causes, key=lambda each: (-each.count, each.positions[0])):
         if len(named) < MAX_CAUSES and cause.cause != OTHER_CAUSES:
             named.append(cause)
             continue

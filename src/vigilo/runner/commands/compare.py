@@ -8,7 +8,7 @@ from vigilo.policy.comparison.pairing import OnPair
 from vigilo.policy.comparison.regression import compare
 from vigilo.policy.gate.decision import baseline_rule, exit_code
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, input_warnings, result_warnings
-from vigilo.runner.engine.finishing import baseline_policy
+from vigilo.runner.engine.finishing import baseline_policy, known_failures
 from vigilo.runner.prepare.baseline import Baseline, identity_of, require_comparable, require_other_replies
 from vigilo.runner.prepare.past_runs import PastRun
 
@@ -27,7 +27,9 @@ def compare_past_runs(base: PastRun, past: PastRun, on_pair: OnPair | None = Non
     redact = run.profile_snapshot["persistence"]["mode"] == "summary"
     outcomes = past.outcomes(baseline.identity.dataset_hash)
     keys = past.dataset_keys()
-    pairing = baseline.pair(outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair, dataset_keys=keys)
+    pairing = baseline.pair(
+        outcomes, run.trials, run.filter, redact=redact, on_pair=on_pair, dataset_keys=keys, known=known_failures(run)
+    )
     comparison = compare(pairing, baseline_run_id=baseline.identity.run_id, policy=policy)
     # A run that was not fully checked is no more trustworthy for being compared.
     doubts = [rule for rule in run.gate if rule.undermines_trust and rule.id != "baseline"]

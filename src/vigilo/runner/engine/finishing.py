@@ -9,12 +9,13 @@ from vigilo.model.profile import BaselinePolicy, Gate
 from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
+from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.run_warnings import result_warnings
 from vigilo.runner.prepare.baseline import Baseline, policy_of
-from vigilo.runner.prepare.new_run import now
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs, totals
 from vigilo.store.write import recording
+from vigilo.support.timings import now
 
 
 def finish(
@@ -57,6 +58,10 @@ def baseline_policy(run: RunDocument) -> BaselinePolicy:
     return policy_of(gate_of(run))
 
 
+def known_failures(run: RunDocument) -> KnownFailures:
+    return KnownFailures(gate_of(run), run.created_at)
+
+
 def _decided(db: Connection, run: RunDocument) -> RunDocument:
     comparison = _compared(db, run) if run.status == "completed" else run.comparison
     decision = decide(
@@ -65,6 +70,7 @@ def _decided(db: Connection, run: RunDocument) -> RunDocument:
         trials=run.trials,
         expected_count=run.expected_execution_count,
         comparison=comparison,
+        known=known_failures(run),
     )
     exit_code = decision.exit_code if run.status == "completed" else ExitCode.UNTRUSTWORTHY
     return replace(
@@ -93,5 +99,6 @@ def _compared(db: Connection, run: RunDocument) -> Comparison | None:
         return None
     facts = totals.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
     keys = totals.dataset_keys(db, run.dataset.dataset_hash)
-    pairing = baseline.pair(case_outcomes(facts, run.trials), run.trials, run.filter, dataset_keys=keys)
+    outcomes = case_outcomes(facts, run.trials)
+    pairing = baseline.pair(outcomes, run.trials, run.filter, dataset_keys=keys, known=known_failures(run))
     return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))

@@ -9,6 +9,7 @@ from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
 from vigilo.policy.comparison.regression import foresee
+from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.identity import case_digests, labels_read, with_labels_of
 from vigilo.policy.wording import counted
 from vigilo.runner.prepare.bound_profile import BoundProfile
@@ -16,6 +17,7 @@ from vigilo.runner.prepare.past_runs import NO_BASELINE, PastRun, find_run
 from vigilo.store.engine.database import Store
 from vigilo.store.rows import PlannedCase
 from vigilo.support.spool import Spool
+from vigilo.support.timings import now
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +41,15 @@ class Baseline:
         redact: bool = False,
         on_pair: OnPair | None = None,
         dataset_keys: Iterable[str] = (),
+        known: KnownFailures,
     ) -> Pairing:
         """`outcomes` are the run's, in order of case id."""
         matched = matches(self.outcomes(redact=redact), outcomes, Spool[Match]())
-        return Pairing(matched, trials, case_filter, self.identity.filter, on_pair, dataset_keys)
+        return Pairing(matched, trials, case_filter, self.identity.filter, on_pair, dataset_keys, known)
 
     def foresee(self, outcomes: Iterable[CaseOutcome], profile: Profile, case_filter: CaseFilter | None) -> Comparison:
         """How a run of these cases would pair, whatever their verdicts."""
-        pairing = self.pair(outcomes, profile.defaults.trials, case_filter)
+        pairing = self.pair(outcomes, profile.defaults.trials, case_filter, known=KnownFailures(profile.gate, now()))
         return foresee(pairing, baseline_run_id=self.identity.run_id, policy=policy_of(profile.gate))
 
 
@@ -116,5 +119,7 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
             digests=case_digests(case.blob.to_case(), with_labels_of(case.own_checks.checks, read[case.plan_number]))
             if with_digests
             else None,
+            cost=0.0,
+            latencies=[0.0] * bound.profile.defaults.trials,
         )
     return outcomes

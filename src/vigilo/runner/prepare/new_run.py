@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime
 from uuid import uuid4
 
 from sqlalchemy import Connection
@@ -23,10 +22,7 @@ from vigilo.runner.prepare.validation import Validated, validate
 from vigilo.store.engine.database import Store
 from vigilo.store.rows import RunSetup
 from vigilo.store.write import creation
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+from vigilo.support.timings import now
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,7 +81,10 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
         for warning in validated.warnings:
             observer.warned(warning)
     bound, agent = validated.bound, validated.bound.profile.agent
-    run = _document(bound, "test", request.label, validated.dataset, validated.filter, validated.case_count())
+    run = _document(
+        bound, "test", request.label or request.variant, validated.dataset, validated.filter, validated.case_count()
+    )
+    run.variant = request.variant
     note_inputs(run, bound, validated.overrides, validated.warnings)
     setup = new_setup(bound, agent)
     setup.capped = any(called.is_capped for called in (agent, *bound.judges()))
@@ -131,7 +130,7 @@ def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
 def derived_document(source: RunDocument, bound: BoundProfile, kind: RunKind, label: str | None) -> RunDocument:
     """Gives the document of a retry or a rescore, which covers the same cases as its source."""
     run = _document(bound, kind, label, source.dataset, source.filter, source.expected_execution_count // source.trials)
-    run.source_run_id = source.run_id
+    run.source_run_id, run.variant = source.run_id, source.variant
     return run
 
 

@@ -28,6 +28,11 @@ class Request:
     tags: Sequence[str] = ()
     cases: Sequence[str] = ()
     sample: int | None = None
+    failed_in: str | None = None
+    variant: str | None = None
+    rescore_baseline: bool = False
+    max_spend: float | None = None
+    fail_fast: bool = False
     mappings: Sequence[str] = ()
     encoding: str | None = None
     sheet: str | None = None

@@ -1,0 +1,84 @@
+"""What a run cost and how long its replies took, against its baseline."""
+
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vigilo.model.comparison import CaseOutcome, Comparison, Increase
+from vigilo.model.finding import reaches
+from vigilo.model.profile import BaselinePolicy
+from vigilo.policy.statistics import nearest_rank
+from vigilo.policy.wording import format_cost, format_duration, percent
+
+
+class Expense:
+    """One side's totals. Each becomes None with the first reply that lacks its measure."""
+
+    def __init__(self) -> None:
+        self.cost: float | None = 0.0
+        self.latencies: array[float] | None = array("d")
+
+    def add(self, case: CaseOutcome) -> None:
+        self.cost = None if self.cost is None or case.cost is None else self.cost + case.cost
+        for latency in case.latencies:
+            if latency is None:
+                self.latencies = None
+            elif self.latencies is not None:
+                self.latencies.append(latency)
+
+    def figures(self) -> tuple[float | None, float | None]:
+        """Gives the cost and the p95 latency. Neither is known without a reply."""
+        if self.latencies is None:
+            return self.cost, None
+        return (self.cost, nearest_rank(sorted(self.latencies), 95)) if self.latencies else (None, None)
+
+
+def increases(baseline: Expense, run: Expense) -> Iterator[Increase | None]:
+    """Gives that of the cost, and that of the p95 latency."""
+    for before, after in zip(baseline.figures(), run.figures(), strict=True):
+        if before is None or after is None:
+            yield None
+        else:
+            yield Increase(baseline=before, run=after, increase=after / before - 1 if before else None if after else 0)
+
+
+class Limit(NamedTuple):
+    """One of the policy's two limits, with what it applies to."""
+
+    metric: str
+    name: str
+    allowed: float
+    found: Increase | None
+
+    @property
+    def is_exceeded(self) -> bool:
+        found = self.found
+        return found is not None and (found.increase is None or not reaches(self.allowed, found.increase))
+
+
+def increase_limits(comparison: Comparison, policy: BaselinePolicy) -> list[Limit]:
+    both = (
+        ("max_cost_increase", "cost", policy.max_cost_increase, comparison.cost),
+        ("max_latency_increase", "p95 latency", policy.max_latency_increase, comparison.p95_latency_ms),
+    )
+    return [Limit(metric, name, allowed, found) for metric, name, allowed, found in both if allowed is not None]
+
+
+def unmeasured(expense: Expense, whose: str, policy: BaselinePolicy) -> str | None:
+    """Says why a limit cannot be judged for want of this side's measures, and gives the remedy."""
+    if policy.max_cost_increase is not None and expense.cost is None:
+        remedy = "Both runs need `agent.pricing`, and token usage in every reply."
+        return f"The cost of {whose} is unknown, so `max_cost_increase` cannot be judged. {remedy}"
+    if policy.max_latency_increase is not None and expense.latencies is None:
+        remedy = "Both runs must call the agent."
+        return f"The replies of {whose} were not timed, so `max_latency_increase` cannot be judged. {remedy}"
+    return None
+
+
+def describe(name: str, found: Increase, allowed: float | None = None) -> str:
+    """Gives `from 0.10 to 0.15 (+50%)`. `name` is that of a `Limit`."""
+    show = format_cost if name == "cost" else format_duration
+    change = (
+        "" if found.increase is None else f" ({'+' if found.increase > 0 else ''}{percent(found.increase, allowed)})"
+    )
+    return f"from {show(found.baseline)} to {show(found.run)}{change}"
