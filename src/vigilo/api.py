@@ -94,10 +94,15 @@ class Options(TypedDict, total=False):
     label: str | None
     trials: int | None
     baseline: Run | FilePath | None
+    rescore_baseline: bool | None
+    variant: str | None
     set: Mapping[str, Any] | Sequence[str] | None
     tag: Sequence[str] | None
     case: Sequence[str] | None
     sample: int | None
+    failed_in: Run | FilePath | None
+    max_spend: float | None
+    fail_fast: bool | None
     map: Mapping[str, str] | Sequence[str] | None
     encoding: str | None
     sheet: str | None
@@ -113,14 +118,14 @@ class Options(TypedDict, total=False):
 _TEXT, _PATH, _LIST = ((str,), "text"), ((str, os.PathLike), "a path"), ((Collection,), "text or a list")
 # What each argument may be, beside None. The rest are checked as the command's are.
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    **dict.fromkeys(("encoding", "sheet", "start_agent", "database_url"), _TEXT),
+    **dict.fromkeys(("variant", "encoding", "sheet", "start_agent", "database_url"), _TEXT),
     **dict.fromkeys(("junit", "markdown", "html"), _PATH),
     **dict.fromkeys(("tag", "case"), _LIST),
     **dict.fromkeys(("set", "map"), ((Collection,), "a mapping")),
-    "no_header": ((bool,), "True or False"),
+    **dict.fromkeys(("no_header", "rescore_baseline", "fail_fast"), ((bool,), "True or False")),
     "agent": ((Callable,), "a function. To name a file, use `set={'agent.python': 'app.py:answer'}`"),  # type: ignore[dict-item]
     "evaluators": ((list, tuple), "a list of classes"),
-    "baseline": ((Run, str, os.PathLike), "a run, its name or an export's path"),
+    **dict.fromkeys(("baseline", "failed_in"), ((Run, str, os.PathLike), "a run, its name or an export's path")),
 }
 
 
@@ -206,10 +211,7 @@ def _check_options(options: Options) -> None:
 def _request(
     profile: Source, dataset: DatasetSource, options: Options, loop: asyncio.AbstractEventLoop | None
 ) -> Request:
-    baseline, overrides, mappings = options.get("baseline"), options.get("set"), options.get("map")
-    if isinstance(baseline, Run):
-        source = baseline._view.executions
-        baseline = source.path if isinstance(source, ExportedExecutions) else baseline.run_id
+    overrides, mappings = options.get("set"), options.get("map")
     if isinstance(overrides, Mapping):
         overrides = [_override(key, value) for key, value in overrides.items()]
     if isinstance(mappings, Mapping):
@@ -219,7 +221,12 @@ def _request(
         dataset=dataset,
         label=options.get("label"),
         trials=options.get("trials"),
-        baseline=None if baseline is None else os.fspath(baseline),
+        baseline=_name_of(options.get("baseline")),
+        rescore_baseline=bool(options.get("rescore_baseline")),
+        variant=options.get("variant"),
+        failed_in=_name_of(options.get("failed_in")),
+        max_spend=options.get("max_spend"),
+        fail_fast=bool(options.get("fail_fast")),
         overrides=_listed(overrides),
         tags=_listed(options.get("tag")),
         cases=_listed(options.get("case")),
@@ -231,6 +238,13 @@ def _request(
         agent=None if (function := options.get("agent")) is None else _given(function, loop),
         evaluators=_given_classes(options.get("evaluators") or (), loop),
     )
+
+
+def _name_of(run: Run | FilePath | None) -> str | None:
+    if isinstance(run, Run):
+        source = run._view.executions
+        run = source.path if isinstance(source, ExportedExecutions) else run.run_id
+    return None if run is None else os.fspath(run)
 
 
 def _given(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> GivenFunction:

@@ -12,6 +12,7 @@ from vigilo.attempt.environment import StepEnvironment
 from vigilo.attempt.failures import shown_body
 from vigilo.attempt.run import AttemptResult, AttemptSettings, run_attempt, usage_of
 from vigilo.attempt.simulated_user import SimulatedUser
+from vigilo.attempt.spending import Bill, BilledTarget, Budget
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.profile import Agent, Defaults
@@ -30,10 +31,6 @@ Idle: TypeAlias = Callable[[], Awaitable[None]]
 _AGENT, _USER = "agent", "simulated_user"
 
 
-async def _nothing() -> None:
-    pass
-
-
 class Caller:
     def __init__(
         self,
@@ -42,11 +39,13 @@ class Caller:
         agent: Agent,
         defaults: Defaults,
         secrets: Secrets,
+        budget: Budget | None,
     ) -> None:
         """`targets` has the agent, its simulated user and its steps, each under its key in the block."""
         self._shared = {role: each for role, each in targets.items() if not isinstance(each, LeasedTarget)}
         self._leased = {role: each for role, each in targets.items() if isinstance(each, LeasedTarget)}
         self._tracing = tracing
+        self._budget = None if agent.recorded else budget
         self._step_names = list(agent.environment.steps)
         self._user_pricing = agent.simulated_user.pricing if agent.simulated_user else None
         # A recorded conversation is over, and is read whole.
@@ -54,12 +53,16 @@ class Caller:
         self._settings = AttemptSettings(secrets, agent.pricing, max_steps(agent) or 1)
         self._max_attempts = defaults.max_attempts
 
-    async def attempt(self, case: Case, ids: AttemptIds, on_idle: Idle = _nothing) -> AttemptResult:
+    async def attempt(self, case: Case, ids: AttemptIds, on_idle: Idle | None = None) -> AttemptResult:
         """`on_idle` is called if the agent is done with, and only its spans are still awaited."""
-        if not (self._leased or self._tracing):
+        if not (self._leased or self._tracing or self._budget):
             return await self._run(self._shared, Turn(case, ids))
         leases: dict[object, TargetLease] = {}
         targets = self._shared | {role: each.for_attempt(case, leases) for role, each in self._leased.items()}
+        if bill := self._budget and Bill(self._budget):
+            targets[_AGENT] = BilledTarget(targets[_AGENT], bill, self._settings.pricing, self._tracing is not None)
+            if _USER in targets:
+                targets[_USER] = BilledTarget(targets[_USER], bill, self._user_pricing)
         earlier = None
         while True:
             with self._tracing.receiver.new_trace() if self._tracing else nullcontext() as trace:
@@ -70,11 +73,14 @@ class Caller:
                     result = await self._run(targets, first)
                 is_over = not any(lease.was_interrupted for lease in leases.values())
                 if is_over and result.output and self._tracing and trace:
-                    await on_idle()
+                    if on_idle:
+                        await on_idle()
                     result = await self._tracing.complete(result, trace, first.meter.answered_calls, self._settings)
             if earlier:
                 _carry_over(earlier, result.attempt)
             if is_over:
+                if bill:
+                    await bill.settle(result.attempt)
                 return result
             # An agent may keep a conversation under this id, somewhere that outlived the process.
             earlier, ids = result.attempt, replace(ids, attempt_id=str(uuid4()))
@@ -102,7 +108,7 @@ class Caller:
         next_ids: Callable[[], AttemptIds],
         back_off: Callable[[AttemptResult, float], Awaitable[bool]],
         earlier_count: int = 0,
-        on_idle: Idle = _nothing,
+        on_idle: Idle | None = None,
     ) -> AttemptResult | None:
         """Gives the last attempt, counting on from `earlier_count` that were made before.
 
@@ -137,6 +143,7 @@ async def open_caller(
     functions: Functions | None = None,
     *,
     is_started: bool = False,
+    budget: Budget | None = None,
 ) -> AsyncIterator[Caller]:
     """`agent` must have passed `check_agent`. `is_started` says that Vigilo started its server. Raises InputError."""
     functions = functions or Functions()
@@ -155,4 +162,4 @@ async def open_caller(
             role: await opened.enter_async_context(spec.open(defaults, secrets, concurrency))
             for role, spec in specs.items()
         }
-        yield Caller(targets, tracing, agent, defaults, secrets)
+        yield Caller(targets, tracing, agent, defaults, secrets, budget)

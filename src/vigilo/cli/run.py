@@ -196,6 +196,8 @@ def retry(
     run: c.RunName,
     label: c.Label = None,
     baseline: c.Baseline = None,
+    rescore_baseline: c.RescoreBaseline = False,
+    max_spend: c.MaxSpend = None,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
     reports: c.Reports = c.NO_REPORTS,
@@ -209,7 +211,15 @@ def retry(
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, reports, concurrency, start_agent)
         return presenter.exit_with_gate(
-            lambda: retry.retry(store, run, presenter.controls, label=label, baseline_name=baseline)
+            lambda: retry.retry(
+                store,
+                run,
+                presenter.controls,
+                label=label,
+                baseline_name=baseline,
+                rescore_baseline=rescore_baseline,
+                max_spend=max_spend,
+            )
         )
 
 
@@ -218,9 +228,19 @@ def retry(
 def rescore(
     run: c.RunOrExport,
     profile_file: c.ProfileFile = DEFAULT_PROFILE,
+    dataset_file: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Take expected values, tags and checks from here. Repeatable.")
+    ] = None,
+    reuse: Annotated[bool, Option("--reuse", help="Keep each judge's finding whose question is unchanged.")] = False,
     overrides: c.Overrides = None,
     label: c.Label = None,
     baseline: c.Baseline = None,
+    rescore_baseline: c.RescoreBaseline = False,
+    mappings: c.Mappings = None,
+    encoding: c.Encoding = None,
+    sheet: c.Sheet = None,
+    no_header: c.NoHeader = False,
+    max_spend: c.MaxSpend = None,
     concurrency: Annotated[
         int, Option(metavar="N", min=1, help="How many judge calls and evaluators to run at once.")
     ] = DEFAULT_CONCURRENCY,
@@ -231,10 +251,21 @@ def rescore(
     """Make a new run that holds a run's replies to another profile. Calls no agent."""
     from vigilo.cli.presenting import Presenter
     from vigilo.runner.commands import rescore
+    from vigilo.runner.prepare.rescored_cases import Rescore
 
-    request = rescore.Rescore(
-        source=run, profile=profile_file, overrides=overrides or [], label=label, baseline=baseline
+    suite = c.Suite(
+        profile_file=profile_file,
+        dataset_file=dataset_file or [],
+        baseline=baseline,
+        rescore_baseline=rescore_baseline,
+        overrides=overrides,
+        mappings=mappings,
+        encoding=encoding,
+        sheet=sheet,
+        no_header=no_header,
+        max_spend=max_spend,
     )
+    request = Rescore(source=run, request=suite.request(label=label), reuse=reuse)
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, reports, concurrency)
         return presenter.exit_with_gate(lambda: rescore.rescore(store, request, presenter.controls))

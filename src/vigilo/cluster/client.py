@@ -7,14 +7,14 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from vigilo.model.errors import InputError, Problem, Problems, RunError, missing_extra
 from vigilo.model.run import RunDocument
 from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
-from vigilo.runner.prepare.request import Observer, Request
+from vigilo.runner.prepare.request import Controls, Observer, Request
 from vigilo.store import workers
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
@@ -24,6 +24,10 @@ from vigilo.support.timings import TIMINGS
 ADDRESS_VARIABLE = "VIGILO_TEMPORAL_ADDRESS"
 
 NO_WORKER = "No worker is polling for this run. Start one with `vigilo worker start`."
+_NO_TRACES = Problem(
+    "a queued run cannot have `agent.traces`: the agent's spans would not reach the worker that called it",
+    "Use `vigilo run test`, or remove `traces`.",
+)
 
 
 def written_address(option: str | None) -> str:
@@ -58,14 +62,15 @@ def create(
     from vigilo.cluster.workflow import WorkflowInput
 
     # These load the readers, the targets and the evaluators, which following a run does not need.
+    from vigilo.runner.engine.baseline_rescoring import with_rescored_baseline
     from vigilo.runner.engine.finishing import stop_unpaired
     from vigilo.runner.prepare.new_run import prepare_test
 
     new = prepare_test(store, request, observer, chunk_size)
-    new.bound.catalog.close()
-    if new.bound.profile.agent.traces:
-        message = "a queued run cannot have `agent.traces`: the agent's spans would not reach the worker that called it"
-        raise InputError(Problem(message, "Use `vigilo run test`, or remove `traces`."))
+    with closing(new.bound.catalog):
+        if new.bound.profile.agent.traces:
+            raise InputError(_NO_TRACES)
+        new = with_rescored_baseline(new, Controls(observer=observer))
     if new.unpairable:
         new.save(store)
         return stop_unpaired(store, new.document.run_id, new.unpairable)

@@ -16,6 +16,7 @@ from vigilo.model.profile import Defaults
 from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
+    from vigilo.attempt.spending import Budget
     from vigilo.evaluators.judge.calling import Judges
     from vigilo.isolation.hosts import Host
     from vigilo.isolation.leases import HostPool
@@ -25,11 +26,20 @@ if TYPE_CHECKING:
 class EvaluatorHost:
     """Owns the child processes and the judges' clients, and starts each only when it is first needed."""
 
-    def __init__(self, catalog: Catalog, defaults: Defaults, secrets: Secrets, *, concurrency: int) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        defaults: Defaults,
+        secrets: Secrets,
+        *,
+        concurrency: int,
+        budget: "Budget | None" = None,
+    ) -> None:
         self._catalog = catalog
         self._defaults = defaults
         self._secrets = secrets
         self._concurrency = concurrency
+        self._budget = budget
         self._opened = AsyncExitStack()
         self._pools: dict[Callable[[], Host], HostPool] = {}
         self.timeout_secs = defaults.evaluator_timeout_secs
@@ -47,7 +57,9 @@ class EvaluatorHost:
     def judges(self) -> "Judges":
         from vigilo.evaluators.judge.calling import Judges
 
-        return Judges(self._defaults, self._secrets, self._concurrency, self._opened, self._catalog.functions)
+        return Judges(
+            self._defaults, self._secrets, self._concurrency, self._opened, self._catalog.functions, self._budget
+        )
 
     @cached_property
     def children(self) -> "ChildPool":

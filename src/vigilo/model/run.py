@@ -262,6 +262,8 @@ class RunDocument:
     warnings: list[str] = field(default_factory=list)
     vigilo_version: str = FIRST_RELEASE
     early_stop: EarlyStop | None = None
+    fail_fast_seed: int | None = None
+    """With `--fail-fast`, the cases were shuffled by this."""
     max_spend: float | None = None
     variant: str | None = None
     sweep: list[str] = field(default_factory=list)

@@ -126,6 +126,12 @@ def case_digests(case: Case, read: Collection[str]) -> CaseDigests:
     return CaseDigests(*digests)
 
 
+def judgement_key(binding: JsonObject, case: Case) -> str:
+    """Equal for two manifest entries that put the same question about a reply to the same judge."""
+    read = case_digests(case, labels_read([binding["config"]])).read
+    return value_hash([binding["ref"], binding["config"], binding["fingerprint"], case.task_type, read])
+
+
 class DatasetHasher:
     """Identifies a dataset version by its id, its label and its cases in order."""
 

@@ -15,13 +15,18 @@ class RetryDecision(NamedTuple):
 
 def decide_retry(attempt: Attempt, max_attempts: int, jitter: float, first_secs: float) -> RetryDecision:
     """Only a failure is tried again, never a bad answer. An empty account will not be filled by waiting."""
-    if attempt.status == "completed" or is_out_of_quota(attempt) or attempt.number >= max_attempts:
+    is_unpayable = is_out_of_quota(attempt) or met_spending_cap(attempt)
+    if attempt.status == "completed" or is_unpayable or attempt.number >= max_attempts:
         return RetryDecision(False)
     return RetryDecision(True, backoff_secs(attempt.number, jitter, first_secs))
 
 
 def is_out_of_quota(attempt: Attempt) -> bool:
     return "quota" in (attempt.error_kind, attempt.cause_kind)
+
+
+def met_spending_cap(attempt: Attempt) -> bool:
+    return "spending_cap" in (attempt.error_kind, attempt.cause_kind)
 
 
 def backoff_secs(failures: int, jitter: float, first_secs: float) -> float:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from vigilo.model.attempt import Attempt
+from vigilo.model.finding import reaches
 from vigilo.policy.retry import is_out_of_quota
+from vigilo.policy.wording import format_cost
 
 OUTAGE_STREAK = 20
 
@@ -43,6 +45,15 @@ class OutageRule:
         if totals.outage_streak >= OUTAGE_STREAK:
             return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
         return None
+
+
+def check_spending(spent: float | None, max_spend: float) -> Stop | None:
+    """Gives a Stop if no more calls may start. `spent` is None once a reply has not said what it took."""
+    if spent is None:
+        return Stop("a reply reported no token usage, so `--max-spend` cannot be held to")
+    if reaches(spent, max_spend):
+        return Stop(f"its cost reached the `--max-spend` of {format_cost(max_spend, max_spend)}")
+    return None
 
 
 def is_outage(attempt: Attempt) -> bool:

@@ -7,6 +7,7 @@ from vigilo.model.comparison import ChangedCase, Comparison, MeanChange
 from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
+from vigilo.policy.comparison.expense import describe
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
 from vigilo.report.case_summary import Field, field, reply_field
 from vigilo.report.first_difference import narrowed_fields
@@ -31,13 +32,18 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
     """Labels and values. They follow `comparison.statement`, and never stand without it."""
     if comparison.pass_rate_difference is None or comparison.interval is None:
         return []
-    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
+    policy = (run.profile_snapshot.get("gate") or {}).get("baseline") or {}
+    alpha = policy.get("alpha", 0.05)
     low, high = map(points, comparison.interval)
     rates = format_interval([comparison.baseline_pass_rate or 0, comparison.pass_rate or 0])
+    # Latency differs a little in every run, so it is shown only where the gate limits it.
+    latency = comparison.p95_latency_ms if policy.get("max_latency_increase") is not None else None
+    expenses = (("cost", comparison.cost), ("p95 latency", latency))
     return [
         ("pass rate", f"from {rates}"),
         ("change", f"{points(comparison.pass_rate_difference)} points (interval {low} to {high})"),
         ("test", f"{format_p(comparison.p_value, alpha)} ({comparison.method})"),
+        *((name, describe(name, found)) for name, found in expenses if found),
     ]
 
 

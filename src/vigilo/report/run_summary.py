@@ -15,6 +15,7 @@ from vigilo.model.run import (
     CaseFilter,
     Cause,
     ExitCode,
+    KnownFailureResult,
     ProfileIdentity,
     RuleResult,
     RunDocument,
@@ -76,6 +77,8 @@ def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
         if interrupted:
             return "error", "INTERRUPTED"
         return "pending", "QUEUED" if run.status == "pending" else "RUNNING"
+    if run.early_stop and run.exit_code == ExitCode.GATE_FAILED:
+        return "fail", "FAILED EARLY"
     if run.status != "completed":
         return "error", "CANCELLED" if run.status == "cancelled" else "STOPPED"
     if run.passed and run.exit_code == ExitCode.PASSED:
@@ -122,7 +125,8 @@ def _why_not(run: RunDocument, tone: Tone) -> str:
         return "The gate is undecided." if tone == "pending" else "Finished results are kept; the gate is undecided."
     if run.status != "completed":
         reason = (run.stop_reason or "").rstrip(".")
-        return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}."
+        saving = f" That saved {counted(run.early_stop.saved_count, 'call')}." if run.early_stop else ""
+        return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}.{saving}"
     broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
     more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
     return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
@@ -133,7 +137,8 @@ def counts_sentence(run: RunDocument) -> str:
     whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
     rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
     rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
-    parts = [f"{count:,} {what}" for what, count in rest.items() if count]
+    known = {"failed": f" ({excused:,} known)"} if (excused := excused_failure_count(run)) else {}
+    parts = [f"{count:,} {what}{known.get(what, '')}" for what, count in rest.items() if count]
     return ", ".join([f"{run.passed_execution_count:,} of {whole} passed", *parts]) + "."
 
 
@@ -154,6 +159,11 @@ def unit(run: RunDocument) -> str:
 def undecided_count(run: RunDocument) -> int:
     decided = run.passed_execution_count + run.failed_execution_count + run.errored_execution_count
     return run.expected_execution_count - decided
+
+
+def excused_failure_count(run: RunDocument) -> int:
+    """Gives how many of the failed executions are known failures."""
+    return sum(each.failures for each in run.summary.known_failures if not each.expired)
 
 
 def gate_rules(run: RunDocument) -> list[RuleResult]:
@@ -192,7 +202,9 @@ def notices(view: RunView) -> list[Notice]:
         found.append(Notice(f"Rescored from the replies of run {run.source_run_id[:8]}. The agent was not called."))
     elif run.source_run_id:
         found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
-    found += _attempt_notices(run) + _evaluator_notices(run)
+    if run.variant:
+        found.append(Notice("The profile's variant is", (run.variant,)))
+    found += _rescore_notices(run) + _known_failure_notices(run) + _attempt_notices(run) + _evaluator_notices(run)
     return found + [Notice(text, is_warning=True) for text in result_warnings(run)]
 
 
@@ -208,13 +220,60 @@ def unpaired_notices(run: RunDocument) -> list[Notice]:
 def selection_notices(case_filter: CaseFilter | None, overrides: list[str], selected: int, whole: int) -> list[Notice]:
     found = []
     if case_filter:
-        options = [*(f"--tag {tag}" for tag in case_filter.tags), *(f"--case {case}" for case in case_filter.cases)]
+        options, failed_in = [f"--tag {tag}" for tag in case_filter.tags], case_filter.failed_in
+        options += [f"--failed-in {failed_in[:8]}"] if failed_in else [f"--case {case}" for case in case_filter.cases]
         options += [] if case_filter.sample is None else [f"--sample {case_filter.sample}"]
         text = f"Filtered to {selected:,} of the dataset's {counted(whole, 'case')} by"
         found.append(Notice(text, tuple(options), is_warning=True))
     if overrides:
         found.append(Notice("The profile was changed by", tuple(f"--set {override}" for override in overrides)))
     return found
+
+
+def _rescore_notices(run: RunDocument) -> list[Notice]:
+    if not (rescore := run.baseline and run.baseline.rescore):
+        return []
+    cost = f", and its judges cost {format_cost(rescore.judge_cost)}" if rescore.judge_cost else ""
+    found = [Notice(f"The baseline was held to this run's checks in {counted(rescore.case_count, 'case')}{cost}.")]
+    if rescore.lost_count:
+        text = f"Under these checks the baseline does worse in {counted(rescore.lost_count, 'case')} than it did"
+        found.append(Notice(f"{text}. A case that fails on both sides shows no drop.", is_warning=True))
+    if rescore.errored_count:
+        text = f"The baseline could not be scored again in {counted(rescore.errored_count, 'case')}"
+        found.append(Notice(f"{text}, and keeps its old verdicts there.", is_warning=True))
+    return found
+
+
+def _known_failure_notices(run: RunDocument) -> list[Notice]:
+    known = run.summary.known_failures
+    kinds: dict[str, Sequence[KnownFailureResult | ChangedCase]] = {
+        "passed in the baseline": run.comparison.broken_known_failures if run.comparison else [],
+        "are past their date, and count again": [each for each in known if each.expired],
+        "pass now, and can be taken off the list": [each for each in known if each.passes == run.trials],
+    }
+    return [
+        Notice(
+            f"These known failures {text}:", tuple(each.case_name or each.case_id for each in cases), is_warning=True
+        )
+        for text, cases in kinds.items()
+        if cases
+    ]
+
+
+def known_failures(run: RunDocument) -> list[tuple[str, str]]:
+    """Gives each known failure that the run covers, with how it did and its reason."""
+    return [(each.case_name or each.case_id, known_failure_text(each, run)) for each in run.summary.known_failures]
+
+
+def known_failure_text(known: KnownFailureResult, run: RunDocument) -> str:
+    if known.passes + known.failures < run.trials:
+        result = "not fully checked"
+    elif known.passes and known.failures:
+        result = f"passed {known.passes} of {run.trials} trials"
+    else:
+        result = "passes now" if known.passes else "still fails"
+    date = f", {'expired after' if known.expired else 'excused until'} {known.until}" if known.until else ""
+    return f"{result}{date}: {known.reason}"
 
 
 def _attempt_notices(run: RunDocument) -> list[Notice]:
@@ -300,7 +359,10 @@ def remedies(view: RunView) -> list[NextStep]:
     # A retry holds a function's code fixed, so it is no way to try a correction.
     if run.errored_execution_count and "exception" in run.summary.failed_attempts:
         steps.append(NextStep("If the function needs correcting, do that and make a new run", test))
-    if run.errored_execution_count > unmapped + unanswered or run.status != "completed":
+    if run.kind == "rescore" and run.status != "completed":
+        again = spell("run", "rescore", (run.source_run_id or "")[:8], "--profile-file", "PROFILE")
+        steps.append(NextStep("Rescore its source again", again))
+    elif run.errored_execution_count > unmapped + unanswered or run.status != "completed":
         purpose = "Try the errors again" if run.status == "completed" else "Run what is left"
         steps.append(NextStep(purpose, spell("run", "retry", run.short_id, calls_agent=True)))
     return steps
@@ -309,18 +371,13 @@ def remedies(view: RunView) -> list[NextStep]:
 def _other_baselines(view: RunView, comparison: Comparison) -> list[NextStep]:
     run, spell = view.document, view.commands.spell
 
-    def retry(baseline: str) -> str:
-        return spell("run", "retry", run.short_id, "--baseline", baseline, calls_agent=True)
+    def retry(baseline: str, *options: str) -> str:
+        return spell("run", "retry", run.short_id, "--baseline", baseline, *options, calls_agent=True)
 
     steps = [NextStep("Run it against another baseline", retry("OTHER"))]
-    if "plan_changed" in comparison.unpaired_counts:
-        options = ["--profile-file", "PROFILE", *(word for each in run.overrides for word in ("--set", each))]
-        options += ["--baseline", "none", "--label", "rescored"]
-        rescore = spell("run", "rescore", comparison.baseline_run_id[:8], *options)
-        steps = [
-            NextStep("Rescore the baseline (name its file, if it is an export)", rescore),
-            NextStep("Then run against that", retry("rescored")),
-        ]
+    if comparison.unpaired_counts.keys() & {"plan_changed", "case_changed"}:
+        purpose = "Rescore the baseline first (name its file, if it is an export)"
+        steps.insert(0, NextStep(purpose, retry(comparison.baseline_run_id[:8], "--rescore-baseline")))
     return [*steps, NextStep("Or run it with no check against a baseline", retry("none"))]
 
 

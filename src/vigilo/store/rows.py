@@ -7,7 +7,7 @@ from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
 
-SETUP_VERSION = 4
+SETUP_VERSION = 5
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
 
 
@@ -95,6 +95,8 @@ class RunSetup:
     baseline_run_id: str | None = None
     replies_from: str | None = None
     """For a rescore, the id or the export of the run whose replies it evaluates."""
+    reuses_findings: bool = False
+    """The rescore keeps the findings of its source's judges."""
     queued: bool = False
     """Workers execute it, and no single process owns it."""
     capped: bool = False
@@ -112,5 +114,5 @@ class RunSetup:
 
     def to_json(self) -> str:
         """Later fields are written only where used, since the first releases fail on a field that they do not know."""
-        unwritten: JsonObject = {"version": 1, "function_folders": {}}
+        unwritten: JsonObject = {"version": 1, "function_folders": {}, "reuses_findings": False}
         return dump({name: value for name, value in asdict(self).items() if (name, value) not in unwritten.items()})

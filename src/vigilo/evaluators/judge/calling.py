@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.checks import check_asked, placed_under
 from vigilo.attempt.run import AttemptResult
+from vigilo.attempt.spending import Budget
 from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.description import Description, describe
@@ -75,9 +76,16 @@ class _JudgeClient:
 
 class Judges:
     def __init__(
-        self, defaults: Defaults, secrets: Secrets, concurrency: int, opened: AsyncExitStack, functions: Functions
+        self,
+        defaults: Defaults,
+        secrets: Secrets,
+        concurrency: int,
+        opened: AsyncExitStack,
+        functions: Functions,
+        budget: Budget | None,
     ) -> None:
         self._functions = functions
+        self._budget = budget
         self._defaults = defaults
         self._secrets = secrets
         self._concurrency = concurrency
@@ -110,7 +118,9 @@ class Judges:
         async with self._opening:
             if key not in self._clients:
                 agent = agent.unwrapping_fences()
-                opening = open_caller(agent, self._defaults, self._secrets, self._concurrency, self._functions)
+                opening = open_caller(
+                    agent, self._defaults, self._secrets, self._concurrency, self._functions, budget=self._budget
+                )
                 self._clients[key] = _JudgeClient(await self._opened.enter_async_context(opening))
         return self._clients[key]
 

@@ -88,6 +88,18 @@ def asks_the_same(before: CaseOutcome, after: CaseOutcome) -> bool:
     )
 
 
+def can_be_rescored(before: CaseOutcome, after: CaseOutcome, trials: int) -> bool:
+    return len(before.latencies) == trials and asks_the_same(before, after)
+
+
+def as_if_rescored(match: Match, trials: int) -> Match:
+    """Gives the match as it will be once the baseline's replies are held to the run's checks, verdicts aside."""
+    before, after = match
+    if before and after and can_be_rescored(before, after, trials):
+        return after._replace(errored=False, cost=before.cost, latencies=before.latencies), after
+    return match
+
+
 def _asked(match: Match) -> str | None:
     case = match[0] or match[1]
     return case.digests.asked if case and case.digests else None

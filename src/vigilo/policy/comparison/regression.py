@@ -25,8 +25,8 @@ from vigilo.policy.wording import UNPAIRED_CAUSES, counted, percent
 # For each cause that can leave too few pairs.
 _REMEDIES = {
     "removed": "Restore the missing cases, or choose a baseline made on this dataset.",
-    "case_changed": "Choose a baseline made on the edited cases.",
-    "plan_changed": "Score the baseline under this profile with `vigilo run rescore`, and compare with the new run.",
+    "case_changed": "Give `--rescore-baseline` if no input was edited, or choose a baseline made on the edited cases.",
+    "plan_changed": "Score the baseline under this profile, with `--rescore-baseline` or `vigilo run rescore`.",
     "baseline_error": "Complete the baseline with `vigilo run retry`.",
     "baseline_filtered": "Choose a baseline made with no filter, or give this run the same filter.",
 }

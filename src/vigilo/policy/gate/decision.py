@@ -97,6 +97,27 @@ def _known_result(entry: KnownFailure, case: list[ExecutionFacts], passes: int, 
     )
 
 
+def early_rules(
+    facts: Iterable[ExecutionFacts], rule_id: str, *, gate: Gate | None, trials: int, known: KnownFailures
+) -> list[RuleResult]:
+    """Gives the gate of a run that `rule_id` stopped early: that rule, over the cases that ended.
+
+    Too many errors among those come first, since the agent may not be what fell short.
+    """
+    ended = (fact for case in by_case(facts) if all(each.verdict for each in case) for fact in case)
+    rules = decide(ended, gate=gate, trials=trials, expected_count=0, comparison=None, known=known).rules
+    policy = (gate and gate.baseline) or BaselinePolicy()
+    detail = "too many cases do worse than in the baseline"
+    rules.append(
+        RuleResult(id="baseline", passed=False, observed=None, required=None, metric=policy.require, detail=detail)
+    )
+    return [
+        replace(rule, passed=False)
+        for rule in rules
+        if rule.id == rule_id or (rule.id == "max_error_rate" and rule.observed and not rule.passed)
+    ]
+
+
 def exit_code(rules: Iterable[RuleResult]) -> ExitCode:
     """A failure that undermines trust in the run outranks one in which the agent fell short."""
     failed = [rule for rule in rules if not rule.passed]

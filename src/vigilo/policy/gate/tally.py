@@ -7,7 +7,7 @@ with the run. A known failure is left out of pass rates, scores and blocking fai
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 from itertools import groupby, pairwise
@@ -237,7 +237,7 @@ def by_case(facts: Iterable[ExecutionFacts]) -> Iterator[list[ExecutionFacts]]:
     return (list(trials) for _, trials in groupby(facts, attrgetter("case_id")))
 
 
-def passes_and_score(case: list[ExecutionFacts]) -> tuple[int, float]:
+def passes_and_score(case: Sequence[ExecutionFacts]) -> tuple[int, float]:
     """Gives the number of the case's trials that passed, and the sum of their scores."""
     passes, score = 0, 0.0
     for fact in case:

@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple, TextIO, TypeAlias
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import EvaluatorResult, Execution
-from vigilo.model.run import RunDocument
+from vigilo.model.run import KnownFailureResult, RunDocument
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.wording import binding_name
 from vigilo.report.case_summary import aligned, case_title, shortfall
 from vigilo.report.comparison_summary import changed_case_fields
 from vigilo.report.first_difference import narrowed_fields
-from vigilo.report.run_summary import INCONCLUSIVE, gate_rules, headline, identity, notices
+from vigilo.report.run_summary import INCONCLUSIVE, gate_rules, headline, identity, known_failure_text, notices
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
 
@@ -43,7 +43,9 @@ def write(view: RunView, out: TextIO) -> None:
     if view.comparison_only:
         suites = {"gate": _gate_cases(view), "newly failing": _newly_failing(run)}
     else:
-        suites = {"gate": _gate_cases(view), "cases": (_case_of(each, run) for each in view.executions.scan())}
+        known = {each.case_id: each for each in run.summary.known_failures if not each.expired}
+        executed = (_case_of(each, run, known.get(each.case_id)) for each in view.executions.scan())
+        suites = {"gate": _gate_cases(view), "cases": executed}
     started = datetime.fromisoformat(run.created_at).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
     # Counts come first in the file, and are those of what was written even if the run is still going.
@@ -74,7 +76,8 @@ def _gate_cases(view: RunView) -> Iterator[_TestCase]:
     # GitLab shows neither a suite's name nor its properties.
     classname = f"{run.profile.profile_id}.gate{_scope(run)}"
     tone, word, sentence = headline(view)
-    if run.status != "completed" or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
+    is_unfinished = run.status != "completed" and tone != "fail"
+    if is_unfinished or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
         yield _TestCase(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in gate_rules(run):
         story = [_statement(run.comparison)] if run.comparison and rule.id == "baseline" else []
@@ -86,11 +89,15 @@ def _statement(comparison: Comparison) -> str:
     return f"{INCONCLUSIVE}: {comparison.statement}" if is_inconclusive(comparison) else comparison.statement
 
 
-def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
+def _case_of(execution: Execution, run: RunDocument, known: KnownFailureResult | None) -> _TestCase:
     classname = ".".join(filter(None, (run.profile.profile_id, "cases", execution.task_type)))
     name = _unique(case_title(execution, run.trials), execution.case_id)
     times = [attempt.latency_ms for attempt in execution.attempts]
     seconds = None if None in times else sum(filter(None, times)) / 1000
+    # A known failure's errors still count.
+    if known and execution.verdict in ("passed", "failed"):
+        message = f"known failure, {known_failure_text(known, run)}"
+        return _TestCase(classname, name, "skipped", message, f"{message}\n{execution.cause or ''}", seconds)
     if execution.verdict == "passed":
         return _TestCase(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)
     if execution.verdict is None:

@@ -18,12 +18,14 @@ from vigilo.report.run_summary import (
     comparison_remark,
     count_label,
     dimension_scores,
+    excused_failure_count,
     failure_groups,
     figures,
     flaky_cases,
     gate_rules,
     headline,
     identity,
+    known_failures,
     next_steps,
     notices,
     unit,
@@ -70,6 +72,8 @@ class _MarkdownReport:
         yield from self._gate()
         if self._run.comparison:
             yield from self._comparison(self._run.comparison)
+        known = [row(code(title, NAME), code(text, VALUE)) for title, text in known_failures(self._run)]
+        yield from self._table("### Known failures", ("Case", "Result and reason"), known, "known failure")
         if not self._view.comparison_only:
             yield from self._failures()
             yield from self._figures()
@@ -127,7 +131,7 @@ class _MarkdownReport:
                 break
             yield from (text,) if index else ("### Failures by cause", text)
             shown += len(group.examples)
-        if rest := run.failed_execution_count + run.errored_execution_count - shown:
+        if rest := run.failed_execution_count + run.errored_execution_count - excused_failure_count(run) - shown:
             self._left_out.append(counted(rest, f"failed or errored {unit(run)}"))
 
     def _figures(self) -> Iterator[str]:

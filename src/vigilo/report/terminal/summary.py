@@ -25,6 +25,7 @@ from vigilo.report.run_summary import (
     gate_rules,
     headline,
     identity,
+    known_failures,
     next_steps,
     notices,
     unpaired_notices,
@@ -40,6 +41,7 @@ CAUSES_WITH_EXAMPLES = len(EXAMPLES_PER_CAUSE)
 CAUSES_LISTED = 10
 NEWLY_FAILING = 3
 ROWS_LISTED = 5
+KNOWN_FAILURES_LISTED = 20
 MAX_NAME = 40
 _LABEL_WIDTH = 10
 _MAX_VALUES = 10
@@ -49,6 +51,7 @@ def print_summary(view: RunView, out: TextIO) -> None:
     page, run = Page(out), view.document
     print_identity(page, view)
     example = _print_failures(page, view)
+    _print_known_failures(page, run)
     _print_listing(page, "Flaky cases", flaky_cases(run), run.summary.flaky_case_count or 0)
     _print_scores(page, run)
     example = _print_baseline(page, view, cases=NEWLY_FAILING, rows=ROWS_LISTED) or example
@@ -59,6 +62,7 @@ def print_summary(view: RunView, out: TextIO) -> None:
 def print_comparison(view: RunView, out: TextIO) -> None:
     page = Page(out)
     print_identity(page, view)
+    _print_known_failures(page, view.document)
     example = _print_baseline(page, view, cases=10, rows=20)
     _print_gate(page, view.document)
     _print_ending(page, view, example)
@@ -102,6 +106,11 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
     return next((execution for group in groups for execution in group.examples), None)
 
 
+def _print_known_failures(page: Page, run: RunDocument) -> None:
+    known = [(title, one_line(text, 200)) for title, text in known_failures(run)]
+    _print_listing(page, "Known failures", known, len(known), KNOWN_FAILURES_LISTED)
+
+
 def _print_scores(page: Page, run: RunDocument) -> None:
     if rows := figures(run):
         page.heading("Figures")
@@ -112,11 +121,11 @@ def _print_scores(page: Page, run: RunDocument) -> None:
     _print_listing(page, "Tags with the lowest pass rate", weakest_tags(run), 0)
 
 
-def _print_listing(page: Page, heading: str, rows: list[tuple[str, str]], total: int) -> None:
+def _print_listing(page: Page, heading: str, rows: list[tuple[str, str]], total: int, limit: int = ROWS_LISTED) -> None:
     if rows:
         page.heading(heading)
-        page.table([(name(label), value) for label, value in rows[:ROWS_LISTED]])
-        page.more(total - ROWS_LISTED)
+        page.table([(name(label), value) for label, value in rows[:limit]])
+        page.more(total - limit)
 
 
 def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Execution | None:

@@ -3,28 +3,24 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
 
-from vigilo.loading.documents.sources import Source
 from vigilo.loading.profile import load_profile
-from vigilo.model.case import CheckedCase
 from vigilo.model.errors import InputError, Problem, Problems
-from vigilo.model.execution import Execution
 from vigilo.model.profile import Agent
 from vigilo.model.run import RunDocument
-from vigilo.policy.redaction import is_redacted
-from vigilo.runner.engine.local import start
-from vigilo.runner.engine.pipeline import StoredReply
+from vigilo.policy.comparison.pairing import Match, matches
+from vigilo.runner.engine.starting import start
 from vigilo.runner.prepare.baseline import resolve_baseline
 from vigilo.runner.prepare.new_run import NewRun, derived_document, new_setup, note_inputs
-from vigilo.runner.prepare.past_runs import PastRun, case_of, find_run
+from vigilo.runner.prepare.past_runs import PastRun, find_run
 from vigilo.runner.prepare.planner import Planner
 from vigilo.runner.prepare.request import Controls, check_label
+from vigilo.runner.prepare.rescored_cases import Rescore, edited_cases, own_cases
+from vigilo.runner.prepare.stored_replies import StoredReply, stored_replies
 from vigilo.runner.prepare.validation import with_agent, with_trials
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
-from vigilo.store.rows import PlannedCase
+from vigilo.store.rows import RunSetup
 from vigilo.store.write import creation
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
@@ -35,19 +31,11 @@ from vigilo.targets.http.credentials import mask_override
 _KEPT_KEY = re.compile(r"\s*(agent|defaults\.trials)\b")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rescore:
-    source: str
-    profile: Source
-    overrides: list[str]
-    label: str | None
-    baseline: str | None
-
-
-def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
-    past, problems = find_run(store, request.source), Problems()
+def rescore(store: Store, asked: Rescore, controls: Controls) -> RunDocument:
+    past, request, problems = find_run(store, asked.source), asked.request, Problems()
     source = past.document
-    _require_replies(past)
+    past.require_all_replies()
+    past.require_unredacted("Run it again with `persistence.mode: full`.")
     agent, origins, function_folders = _original_agent(past)
     problems.extend(check_label(request.label))
     loaded = load_profile(request.profile, problems, overrides=request.overrides, default_function=agent.python)
@@ -61,58 +49,46 @@ def rescore(store: Store, request: Rescore, controls: Controls) -> RunDocument:
     planner = Planner(kept, store, secrets, problems, Functions(loaded.base_dir))
     bound = planner.bound
 
-    planned: Spool[PlannedCase] = Spool()
-    replies: Spool[StoredReply] = Spool()
-    for execution in _spooling_replies(past, replies):
-        if execution.trial == 1:
-            locate = partial(_in_run, source, execution)
-            checked = CheckedCase.of(case_of(execution), checks=execution.case_checks)
-            if case := planner.plan(checked, execution.case_hash, locate):
-                planned[execution.position] = case
-    problems.raise_if_any()
+    cases = (edited_cases if request.dataset else own_cases)(past, asked, kept, planner, problems)
     for warning in problems.warnings:
         controls.observer.warned(warning)
-    baseline = resolve_baseline(store, request.baseline, bound.profile, source.dataset, past)
+    baseline = resolve_baseline(
+        store, request.baseline, bound.profile, cases.dataset, past, rescore=request.rescore_baseline
+    )
 
     run = derived_document(source, bound, "rescore", request.label)
+    run.dataset, run.expected_execution_count = cases.dataset, cases.case_count * source.trials
+    run.max_spend = request.max_spend
     overrides = [each for each in source.overrides if _KEPT_KEY.match(each)]
     overrides += [mask_override(each) for each in request.overrides if not _KEPT_KEY.match(each)]
     note_inputs(run, bound, overrides, problems.warnings)
     setup = new_setup(bound)
-    setup.origins, setup.replies_from = origins | setup.origins, past.address
+    setup.origins, setup.replies_from, setup.reuses_findings = origins | setup.origins, past.address, asked.reuse
     setup.function_folders = function_folders | setup.function_folders
     new = NewRun(
         document=run,
         setup=setup,
         bound=bound,
         baseline=baseline,
-        add_cases=lambda db: creation.add_blobs(db, (case.blob for case in planned)),
-        add_executions=lambda db: creation.add_executions(db, run, planned, redact=bound.redacts),
+        cases=lambda: iter(cases.planned),
+        add_cases=cases.add,
+        add_executions=lambda db: creation.add_executions(db, run, cases.planned, redact=bound.redacts),
     )
-    return start(store, new, controls, replies)
+    return start(store, new, controls, cases.replies)
 
 
-def replies_again(store: Store, run: RunDocument, address: str) -> Spool[StoredReply]:
+def replies_again(store: Store, run: RunDocument, setup: RunSetup) -> Spool[StoredReply]:
     """Reads the source's replies once more, to resume a rescore."""
-    past = find_run(store, address)
+    assert setup.replies_from
+    past = find_run(store, setup.replies_from)
     if past.document.run_id != run.source_run_id:
         message = f"this is no longer the export of run {run.source_run_id}, whose replies are being rescored"
-        raise InputError(Problem(message, "Put that export back, or start a new rescore.", file=address))
-    replies: Spool[StoredReply] = Spool()
-    for _ in _spooling_replies(past, replies):
-        pass
-    return replies
-
-
-def _require_replies(past: PastRun) -> None:
-    past.require_all_replies()
-    if past.document.profile_snapshot["persistence"]["mode"] == "summary":
-        raise _redacted(past.document)
-
-
-def _redacted(run: RunDocument) -> InputError:
-    message = f"run {run.short_id} has no replies to rescore: `persistence.mode: summary` redacted them"
-    return InputError(Problem(message, "Run it again with `persistence.mode: full`."))
+        raise InputError(Problem(message, "Put that export back, or start a new rescore.", file=setup.replies_from))
+    moves = None
+    if past.document.dataset.dataset_hash != run.dataset.dataset_hash:
+        matched = matches(past.outcomes(None), PastRun(run, store).outcomes(None), Spool[Match]())
+        moves = {old.position // run.trials: new.position // run.trials for old, new in matched if old and new}
+    return stored_replies(past, moves, reuse=setup.reuses_findings)
 
 
 def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str], dict[str, list[str]]]:
@@ -130,16 +106,3 @@ def _ignored_changes(written: Agent, kept: Agent, source: RunDocument) -> Iterat
         if getattr(written, key) != getattr(kept, key):
             message = f"a rescore keeps the agent of run {source.short_id}, so this change has no effect"
             yield Problem(message, "Start a new run with `vigilo run test`.", ("agent", key))
-
-
-def _spooling_replies(past: PastRun, into: Spool[StoredReply]) -> Iterator[Execution]:
-    for execution in past.executions():
-        if is_redacted(execution.actual):
-            raise _redacted(past.document)
-        reply = StoredReply(execution.actual, execution.attempts, execution.usage, execution.latency_ms)
-        into[execution.position] = reply
-        yield execution
-
-
-def _in_run(run: RunDocument, execution: Execution, problem: Problem) -> Problem:
-    return replace(problem, file=f"run {run.short_id}, case {execution.title}")

@@ -16,11 +16,11 @@ from vigilo.support.secrets import Secrets
 
 def resume(store: Store, run: RunDocument, controls: Controls) -> RunDocument:
     with store.reading() as db:
-        replies_from = runs.setup(db, run.run_id).replies_from
+        setup = runs.setup(db, run.run_id)
     with sole_owner(store, run):
-        bound = reopen(store, run.run_id, Secrets(os.environ), calls_agent=replies_from is None)
+        bound = reopen(store, run.run_id, Secrets(os.environ), calls_agent=setup.replies_from is None)
         with closing(bound.catalog):
-            if replies_from:
-                return execute(store, run, bound, controls, replies_again(store, run, replies_from))
+            if setup.replies_from:
+                return execute(store, run, bound, controls, replies_again(store, run, setup))
             with running_agent(bound, controls):
                 return execute(store, run, bound, controls)

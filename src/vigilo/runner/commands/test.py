@@ -1,7 +1,7 @@
 """`run test`: from two files to a verdict."""
 
 from vigilo.model.run import RunDocument
-from vigilo.runner.engine.local import start
+from vigilo.runner.engine.starting import start
 from vigilo.runner.prepare.new_run import prepare_test
 from vigilo.runner.prepare.request import Controls, Request
 from vigilo.store.engine.database import Store

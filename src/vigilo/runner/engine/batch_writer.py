@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -73,12 +73,15 @@ class BatchWriter:
         self._writer = self._writer or asyncio.create_task(self._write())
         return done
 
-    async def pending(self, positions: range) -> list[Job]:
-        """The first page of these executions that have no verdict."""
-        return await self._persist(self._store.reading, lambda db: pending_jobs(db, self.run_id, positions))
+    async def pending(self, positions: Sequence[int]) -> tuple[list[Job], Sequence[int]]:
+        """Gives the first page of these executions that have no verdict, and the positions after it."""
+        return await self.read(lambda db: pending_jobs(db, self.run_id, positions))
 
     async def is_unfinished(self) -> bool:
-        return await self._persist(self._store.reading, lambda db: runs.is_unfinished(db, self.run_id))
+        return await self.read(lambda db: runs.is_unfinished(db, self.run_id))
+
+    async def read(self, work: Callable[[Connection], Result]) -> Result:
+        return await self._persist(self._store.reading, work)
 
     async def transact(self, work: Callable[[Connection], Result]) -> Result:
         """Does `work` in a transaction, again if an outage cuts that short."""
@@ -153,7 +156,7 @@ def stored_form(job: Job, score: Score | None, secrets: Secrets, *, redact: bool
         score=score,
         judge_usage=job.judge_usage,
         simulated_user_usage=job.simulated_user_usage,
-        replaces_results=bool(job.earlier_results),
+        replaces_results=bool(score and job.earlier_results),
     )
 
 

@@ -18,10 +18,10 @@ class Capacity:
         """Replies in memory that wait for a slow evaluator."""
         self.awaiting_spans = asyncio.Semaphore(MAX_AWAITING_SPANS)
 
-    async def admit(self, *, has_reply: bool) -> "Reservation":
+    async def admit(self, *, needs_slot: bool) -> "Reservation":
         reservation = Reservation(self)
         try:
-            for stage in (self.backlog,) if has_reply else (self.calling, self.slots):
+            for stage in (self.calling, self.slots) if needs_slot else (self.backlog,):
                 await reservation.take(stage)
         except asyncio.CancelledError:
             reservation.leave()

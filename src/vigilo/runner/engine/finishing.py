@@ -6,9 +6,11 @@ from sqlalchemy import Connection
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.profile import BaselinePolicy, Gate
-from vigilo.model.run import BaselineIdentity, ExitCode, RunDocument, RunStatus
+from vigilo.model.run import BaselineIdentity, EarlyStop, ExitCode, RunDocument, RunStatus
+from vigilo.policy.comparison.pairing import OnPair, Pairing
 from vigilo.policy.comparison.regression import case_outcomes, compare
-from vigilo.policy.gate.decision import decide
+from vigilo.policy.gate.decision import decide, early_rules, exit_code
+from vigilo.policy.gate.early_failure import ALPHA, EarlyFailure
 from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.run_warnings import result_warnings
 from vigilo.runner.prepare.baseline import Baseline, policy_of
@@ -24,6 +26,7 @@ def finish(
     status: RunStatus = "completed",
     stop_reason: str | None = None,
     foreseen: Comparison | None = None,
+    early: EarlyFailure | None = None,
 ) -> RunDocument:
     """The first to end a run decides its outcome. Anyone later is given that outcome."""
     with store.writing() as db:
@@ -33,6 +36,7 @@ def finish(
             if run.profile_snapshot["persistence"]["mode"] == "summary":
                 recording.drop_unread_replies(db, run_id)
             run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
+            run = _failed_early(db, run, early) if early else run
             run.warnings += result_warnings(run)
             recording.save_outcome(db, run)
     return run
@@ -47,6 +51,12 @@ def stop_unpaired(store: Store, run_id: str, foreseen: Comparison) -> RunDocumen
     """Ends a run that could not pass against its baseline, before any call is paid for."""
     reason = f"the baseline cannot vouch for these cases, so the agent was not called. {foreseen.unusable}"
     return finish(store, run_id, "failed", reason, foreseen)
+
+
+def stop_early(store: Store, run_id: str, early: EarlyFailure) -> RunDocument:
+    """Ends a run whose gate is bound to fail."""
+    reason = f"the gate is {'certain' if early.certain else f'{1 - ALPHA:.0%} sure'} to fail on {early.rule_id}"
+    return finish(store, run_id, "failed", reason, early=early)
 
 
 def gate_of(run: RunDocument) -> Gate | None:
@@ -72,11 +82,11 @@ def _decided(db: Connection, run: RunDocument) -> RunDocument:
         comparison=comparison,
         known=known_failures(run),
     )
-    exit_code = decision.exit_code if run.status == "completed" else ExitCode.UNTRUSTWORTHY
+    code = decision.exit_code if run.status == "completed" else ExitCode.UNTRUSTWORTHY
     return replace(
         run,
-        gate_status="pass" if exit_code == ExitCode.PASSED else "fail",
-        exit_code=exit_code.value,
+        gate_status="pass" if code == ExitCode.PASSED else "fail",
+        exit_code=code.value,
         finished_at=now(),
         passed_execution_count=decision.passed_count,
         failed_execution_count=decision.failed_count,
@@ -87,6 +97,14 @@ def _decided(db: Connection, run: RunDocument) -> RunDocument:
     )
 
 
+def _failed_early(db: Connection, run: RunDocument, early: EarlyFailure) -> RunDocument:
+    saved_count = sum(not fact.was_attempted for fact in totals.facts(db, run.run_id))
+    facts = totals.facts(db, run.run_id)
+    rules = early_rules(facts, early.rule_id, gate=gate_of(run), trials=run.trials, known=known_failures(run))
+    stop = EarlyStop(rule_id=early.rule_id, certain=early.certain, saved_count=saved_count)
+    return replace(run, gate=rules, exit_code=exit_code(rules).value, early_stop=stop)
+
+
 def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:
     """The run's own copy of its baseline, to be read once, while `db` is open."""
     if (baseline_run_id := runs.setup(db, run.run_id).baseline_run_id) is None:
@@ -94,11 +112,17 @@ def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:
     return Baseline(run.baseline or BaselineIdentity(run_id=baseline_run_id), runs.baseline_of(db, run.run_id))
 
 
+def pair_stored(db: Connection, run: RunDocument, baseline: Baseline, on_pair: OnPair | None = None) -> Pairing:
+    facts = totals.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
+    outcomes, keys = case_outcomes(facts, run.trials), totals.dataset_keys(db, run.dataset.dataset_hash)
+    return baseline.pair(
+        outcomes, run.trials, run.filter, on_pair=on_pair, dataset_keys=keys, known=known_failures(run)
+    )
+
+
 def _compared(db: Connection, run: RunDocument) -> Comparison | None:
     if (baseline := stored_baseline(db, run)) is None:
         return None
-    facts = totals.facts(db, run.run_id, by_case_id=True, with_digests=baseline.needs_digests(run.dataset))
-    keys = totals.dataset_keys(db, run.dataset.dataset_hash)
-    outcomes = case_outcomes(facts, run.trials)
-    pairing = baseline.pair(outcomes, run.trials, run.filter, dataset_keys=keys, known=known_failures(run))
-    return compare(pairing, baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run))
+    return compare(
+        pair_stored(db, run, baseline), baseline_run_id=baseline.identity.run_id, policy=baseline_policy(run)
+    )

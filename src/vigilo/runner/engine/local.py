@@ -5,19 +5,19 @@ import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
-from vigilo.runner.engine.agent_process import running_agent
 from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.capacity import Capacity
-from vigilo.runner.engine.finishing import finish, stop_unpaired
-from vigilo.runner.engine.pipeline import Pipeline, StoredReply, open_pipeline
+from vigilo.runner.engine.fail_fast import FailFast
+from vigilo.runner.engine.finishing import finish, stop_early
+from vigilo.runner.engine.pipeline import Pipeline, open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile
-from vigilo.runner.prepare.new_run import NewRun
 from vigilo.runner.prepare.request import Controls
+from vigilo.runner.prepare.stored_replies import StoredReply
 from vigilo.store.engine.database import Store
 from vigilo.store.engine.ownership import owning
 from vigilo.store.read import runs
@@ -46,17 +46,6 @@ def sole_owner(store: Store, run: RunDocument) -> Iterator[None]:
         yield
 
 
-def start(store: Store, new: NewRun, controls: Controls, replies: Spool[StoredReply] | None = None) -> RunDocument:
-    """Stores a new run and executes it. Given `replies`, it calls no agent."""
-    run, unpairable = new.document, new.unpairable
-    agent = nullcontext() if unpairable else running_agent(new.bound, controls)
-    with closing(new.bound.catalog), agent, sole_owner(store, run):
-        new.save(store)
-        if unpairable:
-            return stop_unpaired(store, run.run_id, unpairable)
-        return execute(store, run, new.bound, controls, replies)
-
-
 def execute(
     store: Store, run: RunDocument, bound: BoundProfile, controls: Controls, replies: Spool[StoredReply] | None = None
 ) -> RunDocument:
@@ -64,7 +53,8 @@ def execute(
     controls.observer.started(run)
     with store.reading() as db:
         earlier = runs.verdict_counts(db, run.run_id)
-    work = _Work(store, run, bound, controls, replies)
+        fail_fast = None if run.fail_fast_seed is None else FailFast(db, run)
+    work = _Work(store, run, bound, controls, replies, fail_fast)
     # The loop has a thread of its own, so the caller's may already run one, and a signal never lands inside a task.
     with ThreadPoolExecutor(1, "vigilo-run") as thread:
         try:
@@ -75,7 +65,9 @@ def execute(
                 controls.observer.progressed({name: count + here.get(name, 0) for name, count in earlier.items()})
         finally:
             work.interrupted.set()
-    stop_reason = working.result()
+    is_whole, stop_reason = working.result()
+    if fail_fast and fail_fast.failure and not (is_whole or stop_reason):
+        return stop_early(store, run.run_id, fail_fast.failure)
     return finish(store, run.run_id, "failed" if stop_reason else "completed", stop_reason)
 
 
@@ -87,20 +79,23 @@ class _Work:
         bound: BoundProfile,
         controls: Controls,
         replies: Spool[StoredReply] | None,
+        fail_fast: FailFast | None,
     ) -> None:
         self.pipeline: Pipeline | None = None
         self.interrupted = threading.Event()
-        self._positions = range(run.expected_execution_count)
+        self._positions = fail_fast.positions if fail_fast else range(run.expected_execution_count)
         writer, capacity = BatchWriter(store, run.run_id, TIMINGS.local_outage_patience), Capacity(controls.concurrency)
-        self._opening = open_pipeline(bound, writer, capacity, replies, is_started=controls.start_agent is not None)
+        is_started = controls.start_agent is not None
+        self._opening = open_pipeline(bound, writer, capacity, replies, is_started=is_started, fail_fast=fail_fast)
 
-    async def do(self) -> str | None:
+    async def do(self) -> tuple[bool, str | None]:
+        """Gives whether every execution has a verdict, and why the run was stopped, if it was."""
         async with self._opening as pipeline:
             self.pipeline = pipeline
             listener = asyncio.create_task(self._halt_if_interrupted(pipeline))
-            await pipeline.run_pending(self._positions)
+            is_whole = await pipeline.run_pending(self._positions)
             listener.cancel()
-            return pipeline.stop_reason
+            return is_whole, pipeline.stop_reason
 
     async def _halt_if_interrupted(self, pipeline: Pipeline) -> None:
         while not self.interrupted.is_set():  # noqa: ASYNC110 (another thread sets it)

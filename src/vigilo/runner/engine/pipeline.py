@@ -2,29 +2,33 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 from uuid import uuid4
 
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.host import EvaluatorHost, PlanEvaluators
-from vigilo.model.attempt import Attempt, Usage
+from vigilo.model.attempt import Usage
 from vigilo.model.case import AttemptIds, RecordedCase
 from vigilo.model.execution import NEVER_CALLED, Verdict
 from vigilo.model.finding import Evaluation
-from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.output import AgentOutput
-from vigilo.policy.retry import stands, with_earlier_failures
+from vigilo.policy.identity import judgement_key
+from vigilo.policy.retry import met_spending_cap, stands, with_earlier_failures
 from vigilo.policy.scoring.plan import Plan
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
 from vigilo.policy.stopping import OutageRule, RunTotals, StopRule
 from vigilo.runner.engine.batch_writer import BatchWriter, stored_form
 from vigilo.runner.engine.capacity import Capacity, Reservation
-from vigilo.runner.prepare.bound_profile import BoundProfile
+from vigilo.runner.engine.fail_fast import FailFast
+from vigilo.runner.engine.spending_cap import SpendingCap
+from vigilo.runner.prepare.bound_profile import BoundProfile, manifest_of
+from vigilo.runner.prepare.stored_replies import StoredReply
+from vigilo.store.read import runs
 from vigilo.store.read.records import Job
 from vigilo.support.spool import Spool
 from vigilo.support.timings import TIMINGS
@@ -34,15 +38,7 @@ from vigilo.targets.replies.stored import restored
 QUICK_EVALUATION_SECS = 0.05
 
 _Judging: TypeAlias = tuple[list[BoundEvaluator], PlanEvaluators, Scorer]
-
-
-class StoredReply(NamedTuple):
-    """What a rescore takes from an execution of its source."""
-
-    actual: JsonObject | None
-    attempts: list[Attempt]
-    usage: Usage
-    latency_ms: float | None
+_Findings: TypeAlias = dict[str, Evaluation]
 
 
 class Pipeline:
@@ -55,6 +51,8 @@ class Pipeline:
         host: EvaluatorHost,
         source: Caller | Spool[StoredReply],
         capacity: Capacity,
+        cap: SpendingCap | None,
+        fail_fast: FailFast | None,
     ) -> None:
         self.verdicts: Counter[Verdict] = Counter()
         """These count what was committed here, to show progress. The gate reads the store."""
@@ -69,6 +67,9 @@ class Pipeline:
         self._totals = RunTotals()
         self._stop_rules: list[StopRule] = [OutageRule()]
         self._capacity = capacity
+        self._cap, self._fail_fast = cap, fail_fast
+        self._keeps_slots = bool(cap or fail_fast)
+        """Calls that ran ahead of their verdicts would spend what these two are there to save."""
         self._redact = bound.redacts
         self._secrets = bound.secrets
         self._host = host
@@ -76,6 +77,7 @@ class Pipeline:
         self._judging = [self._judging_of(plan.plan, plan.evaluators) for plan in bound.plans]
         self._halted = asyncio.Event()
         self._scopes: set[asyncio.Timeout] = set()
+        self._halt_to_save()
 
     def halt(self, grace_secs: float) -> None:
         """Starts nothing new, and abandons whatever is still under way after the grace."""
@@ -85,7 +87,7 @@ class Pipeline:
             if (scope.when() or deadline) >= deadline and not scope.expired():
                 scope.reschedule(deadline)
 
-    async def run_pending(self, positions: range) -> bool:
+    async def run_pending(self, positions: Sequence[int]) -> bool:
         """Gives whether all of these executions now have a verdict. Several ranges may be run at once."""
         if not await self._writer.is_unfinished():
             return False
@@ -103,50 +105,75 @@ class Pipeline:
             raise _first(errors) from None
         return False
 
+    def _halt_to_save(self) -> None:
+        """Starts nothing new if the cap or the gate says so. Calls under way are paid for, so they may finish."""
+        if self._cap and self._cap.stop:
+            self.stop_reason = self.stop_reason or self._cap.stop.reason
+            self._halted.set()
+        if self._fail_fast and self._fail_fast.failure:
+            self._halted.set()
+
     async def _halt_if_run_ends(self) -> None:
         while True:
             await asyncio.sleep(TIMINGS.cancel_poll)
             if not await self._writer.is_unfinished():
                 self.halt(0)
 
-    async def _run_until_done(self, positions: range) -> bool:
+    async def _run_until_done(self, positions: Sequence[int]) -> bool:
         """A pass can leave some behind: replies that found the backlog full, and updates that another writer beat."""
-        while page := await self._writer.pending(positions):
-            if self._halted.is_set():
-                return False
+        while True:
+            page, rest = await self._writer.pending(positions)
+            if not page or self._halted.is_set():
+                return not page
             async with asyncio.TaskGroup() as tasks:
                 while page and not self._halted.is_set():
-                    next_page = tasks.create_task(self._writer.pending(range(page[-1].position + 1, positions.stop)))
+                    next_page = tasks.create_task(self._writer.pending(rest))
                     for job in page:
-                        reservation = await self._capacity.admit(has_reply=job.reply is not None or self._rescores)
+                        has_reply = job.reply is not None or self._rescores
+                        reservation = await self._capacity.admit(needs_slot=self._keeps_slots or not has_reply)
                         if self._halted.is_set():
                             reservation.leave()
                             break
                         tasks.create_task(self._execute(job, reservation)).add_done_callback(reservation.leave)
-                    page = await next_page
-        return True
+                    page, rest = await next_page
 
     async def _execute(self, job: Job, reservation: Reservation) -> None:
-        if job.reply is None and not await self._obtain_reply(job, reservation):
-            return
+        is_ready = job.reply is not None or await self._obtain_reply(job, reservation)
+        if score := await self._score(job, reservation) if is_ready else None:
+            await self._conclude(job, score)
+        self._halt_to_save()
+
+    async def _score(self, job: Job, reservation: Reservation) -> Score | None:
+        """Gives None if the job is left for later."""
         if job.reply is None:
             cause = job.unsaved[-1].error if job.unsaved else NEVER_CALLED
-            await self._conclude(job, Score("error", cause, None, {}, [], False, 0, []))
-            return
+            return Score("error", cause, None, {}, [], False, 0, [])
         bound, evaluators, scorer = self._with_own_checks(job) if job.checks else self._judging[job.plan_number]
         ids = AttemptIds(self._writer.run_id, job.execution_id, job.attempt_id, job.trial)
+        truncated = job.reply.metadata.get("truncated") is True
         evaluations: list[Evaluation] | None
         if job.earlier_results:
-            evaluations = await self._redo_errors(job, job.reply, bound, ids)
+            found = earlier_findings(job.earlier_results, truncated=truncated)
+            evaluations = await self._evaluate_rest(job, job.reply, bound, ids, found)
+        elif isinstance(self._source, Spool) and evaluators.calls_judge:
+            found = _reuse(job, self._source[job.position], bound)
+            evaluations = await self._evaluate_rest(job, job.reply, bound, ids, found)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
         elif evaluators.inline or self._redact or self._rescores or not job.unsaved:
             evaluations = await evaluators.evaluate(job.case, job.reply, ids)
         else:
             evaluations = await self._evaluate_aside(job, job.reply, reservation, evaluators, ids)
-        if evaluations is not None:
-            score = scorer.score(evaluations, truncated=job.reply.metadata.get("truncated") is True)
-            job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
-            await self._conclude(job, score)
+        if evaluations is None:
+            return None
+        score = scorer.score(evaluations, truncated=truncated)
+        job.judge_usage = sum((each.judge_usage for each in evaluations if each.judge_usage), job.judge_usage)
+        if not (self._cap and self._cap.stop and evaluators.calls_judge and score.evaluator_error_count):
+            return score
+        # A judge may have been refused its call, and a verdict without it would stand in a retry.
+        if self._redact:
+            job.reply, job.latency_ms, job.unsaved = None, None, []
+        await self._save(job)
+        return None
 
     def _judging_of(self, plan: Plan, evaluators: list[BoundEvaluator]) -> _Judging:
         scorer = Scorer(plan, [each.required for each in evaluators], self._bound.profile.persistence)
@@ -158,16 +185,16 @@ class Pipeline:
         own = [evaluator for _, evaluator in self._bound.bind_checks(shared, job.checks)]
         return self._judging_of(shared.plan.with_checks(each.binding for each in own), own + shared.evaluators)
 
-    async def _redo_errors(
-        self, job: Job, reply: AgentOutput, evaluators: list[BoundEvaluator], ids: AttemptIds
+    async def _evaluate_rest(
+        self, job: Job, reply: AgentOutput, evaluators: list[BoundEvaluator], ids: AttemptIds, found: _Findings
     ) -> list[Evaluation]:
-        found = earlier_findings(job.earlier_results, truncated=reply.metadata.get("truncated") is True)
-        undone = [each for each in evaluators if not stands(found[each.binding.key])]
-        for evaluator, redone in zip(
-            undone, await self._host.for_plan(undone).evaluate(job.case, reply, ids), strict=True
-        ):
-            found[evaluator.binding.key] = with_earlier_failures(redone, found[evaluator.binding.key])
-        return [found[each.binding.key] for each in evaluators]
+        """Asks only the evaluators that have not had their say in `found`."""
+        earlier = {each: found.get(each.binding.key) or Evaluation([]) for each in evaluators}
+        undone = [each for each in evaluators if not stands(earlier[each])]
+        redone = await self._host.for_plan(undone).evaluate(job.case, reply, ids)
+        for evaluator, evaluation in zip(undone, redone, strict=True):
+            earlier[evaluator] = with_earlier_failures(evaluation, earlier[evaluator])
+        return list(earlier.values())
 
     async def _obtain_reply(self, job: Job, reservation: Reservation) -> bool:
         """Gives True once there is a reply or no more hope of one, and False if the job is left for later."""
@@ -187,10 +214,17 @@ class Pipeline:
             )
             return True
         back_off = partial(self._back_off, job, reservation)
-        last = await self._source.attempt_with_retries(
-            job.case, next_ids, back_off, job.attempt_count, reservation.await_spans
-        )
+        on_idle = None if self._keeps_slots else reservation.await_spans
+        if self._cap and not await self._cap.allows_call():
+            return False
+        last = await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count, on_idle)
         if last is None:
+            return False
+        if met_spending_cap(last.attempt):
+            # The case is left for a retry. What its conversation cost so far is kept.
+            if last.attempt.usage != Usage():
+                _add_attempt(job, last)
+                await self._save(job)
             return False
         _add_attempt(job, last)
         self._totals.add(last.attempt)
@@ -222,7 +256,8 @@ class Pipeline:
 
         def save_reply() -> None:
             saving.append(self._save(job))
-            saving[0].add_done_callback(partial(_end_call, reservation))
+            if not self._keeps_slots:
+                saving[0].add_done_callback(partial(_end_call, reservation))
 
         timer = asyncio.get_running_loop().call_later(
             0 if evaluators.calls_judge else QUICK_EVALUATION_SECS, save_reply
@@ -245,6 +280,8 @@ class Pipeline:
     async def _conclude(self, job: Job, score: Score) -> None:
         if await self._save(job, score):
             self.verdicts[score.verdict] += 1
+        if self._fail_fast:
+            await self._fail_fast.note_verdict(self._writer, job.position)
         self.on_verdict(job.position)
 
 
@@ -256,19 +293,28 @@ async def open_pipeline(
     replies: Spool[StoredReply] | None = None,
     *,
     is_started: bool = False,
+    fail_fast: FailFast | None = None,
 ) -> AsyncIterator[Pipeline]:
     """The profile's agent is called unless `replies` are given, by position. `open_caller` has `is_started`."""
     profile, secrets, concurrency = bound.profile, bound.secrets, capacity.concurrency
     async with AsyncExitStack() as opened:
         await opened.enter_async_context(writer)
+        max_spend = await writer.read(lambda db: runs.document(db, writer.run_id).max_spend)
+        cap = None if max_spend is None else SpendingCap(writer, max_spend)
         source: Caller | Spool[StoredReply] | None = replies
         if source is None:
             opening = open_caller(
-                profile.agent, profile.defaults, secrets, concurrency, bound.functions, is_started=is_started
+                profile.agent,
+                profile.defaults,
+                secrets,
+                concurrency,
+                bound.functions,
+                is_started=is_started,
+                budget=cap,
             )
             source = await opened.enter_async_context(opening)
-        host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency)
-        yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity)
+        host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency, budget=cap)
+        yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity, cap, fail_fast)
 
 
 def _add_attempt(job: Job, result: AttemptResult) -> None:
@@ -282,10 +328,23 @@ def _add_attempt(job: Job, result: AttemptResult) -> None:
 
 
 def _restore(job: Job, stored: StoredReply) -> None:
-    actual, job.unsaved, job.usage, job.latency_ms = stored
+    actual, job.unsaved, job.usage, job.latency_ms, *_ = stored
     job.simulated_user_usage = sum((each.simulated_user_usage for each in job.unsaved), Usage())
     job.reply = restored(actual, job.case) if actual else None
     job.attempt_id = job.unsaved[-1].attempt_id if job.unsaved else ""
+
+
+def _reuse(job: Job, stored: StoredReply, evaluators: list[BoundEvaluator]) -> _Findings:
+    """Gives the stored judgements that answer these evaluators' questions, and adds their cost to the job."""
+    found, unused = {}, stored.judgements
+    for binding in manifest_of([each for each in evaluators if each.judge and unused]):
+        key = judgement_key(binding, job.case)
+        if match := next((each for each in unused if each[0] == key), None):
+            unused.remove(match)
+            found[binding["id"]] = match[1]
+    if found:
+        job.judge_usage = stored.judge_usage
+    return found
 
 
 def _end_call(reservation: Reservation, saved: asyncio.Future[bool]) -> None:

@@ -7,7 +7,7 @@ from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
-from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, matches
+from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, as_if_rescored, matches
 from vigilo.policy.comparison.regression import foresee
 from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.identity import case_digests, labels_read, with_labels_of
@@ -24,6 +24,8 @@ from vigilo.support.timings import now
 class Baseline:
     identity: BaselineIdentity
     all_outcomes: Iterable[CaseOutcome]
+    to_rescore: PastRun | None = None
+    """With `--rescore-baseline`, this has the replies that are still to be held to the new run's checks."""
 
     def outcomes(self, *, redact: bool) -> Iterator[CaseOutcome]:
         """A run in summary mode keeps no more of its baseline than of itself."""
@@ -45,6 +47,8 @@ class Baseline:
     ) -> Pairing:
         """`outcomes` are the run's, in order of case id."""
         matched = matches(self.outcomes(redact=redact), outcomes, Spool[Match]())
+        if self.to_rescore:
+            matched = (as_if_rescored(each, trials) for each in matched)
         return Pairing(matched, trials, case_filter, self.identity.filter, on_pair, dataset_keys, known)
 
     def foresee(self, outcomes: Iterable[CaseOutcome], profile: Profile, case_filter: CaseFilter | None) -> Comparison:
@@ -68,19 +72,29 @@ def identity_of(run: RunDocument) -> BaselineIdentity:
 
 
 def resolve_baseline(
-    store: Store, name: str | None, profile: Profile, dataset: DatasetIdentity, source: PastRun | None = None
+    store: Store,
+    name: str | None,
+    profile: Profile,
+    dataset: DatasetIdentity,
+    source: PastRun | None = None,
+    *,
+    rescore: bool = False,
 ) -> Baseline | None:
     """`dataset` is the new run's, and `source` the run that a retry or a rescore takes its replies from."""
     if name is None and profile.gate and profile.gate.baseline:
         remedy = "Give `--baseline` a run or an exported file. For a first run, give `--baseline none`."
         raise InputError(Problem("the profile has `gate.baseline`, and no baseline was given", remedy))
+    if name is None and rescore:
+        raise InputError(Problem("no baseline was given", "Give `--baseline` too.", file="--rescore-baseline"))
     if name is None or name == NO_BASELINE:
         return None
     past = find_run(store, name)
     if source:
         require_other_replies(past, source)
     require_comparable(past, profile.defaults.trials)
-    return Baseline(identity_of(past.document), past.copy_outcomes(dataset.dataset_hash))
+    if rescore:
+        past.require_unredacted("Leave out `--rescore-baseline`, or take a baseline with `persistence.mode: full`.")
+    return Baseline(identity_of(past.document), past.copy_outcomes(dataset.dataset_hash), past if rescore else None)
 
 
 def require_other_replies(baseline: PastRun, run: PastRun) -> None:
@@ -101,14 +115,15 @@ def require_comparable(past: PastRun, trials: int) -> None:
 def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_digests: bool) -> Spool[CaseOutcome]:
     """Cases that are yet to be run, in order of id, as a pairing needs them."""
     read = [labels_read(binding.config for binding in each.plan.bindings) for each in bound.plans]
+    trials = bound.profile.defaults.trials
     outcomes: Spool[CaseOutcome] = Spool()
-    for position, case in enumerate(cases):
+    for number, case in enumerate(cases):
         outcomes[case.case_id] = CaseOutcome(
             case_id=case.case_id,
             case_name=case.case_name,
             case_hash=case.blob.case_hash,
             plan_hash=case.own_checks.plan_hash or bound.plans[case.plan_number].snapshot.plan_hash,
-            position=position,
+            position=number * trials,
             passes=0,
             errored=False,
             dimension_scores={},
@@ -120,6 +135,6 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
             if with_digests
             else None,
             cost=0.0,
-            latencies=[0.0] * bound.profile.defaults.trials,
+            latencies=[0.0] * trials,
         )
     return outcomes

@@ -100,7 +100,7 @@ class BoundProfile:
         return self._bind(CheckBinding.of(Check(name, load(value), ()), key))
 
     def stored_checks(self, shared: BoundPlan, own: list[tuple[Check, BoundEvaluator]]) -> StoredChecks:
-        listed = _manifest([evaluator for _, evaluator in own])
+        listed = manifest_of([evaluator for _, evaluator in own])
         return StoredChecks(
             plan_hash(shared.plan, listed + shared.manifest),
             dump([check.written for check, _ in own]),
@@ -114,7 +114,7 @@ class BoundProfile:
         """Raises InputError if the groups conflict, or an evaluator cannot be bound."""
         plan = resolve_plan(self.profile, groups, has_own_checks=has_own_checks)
         evaluators = [self.bind(binding) for binding in plan.bindings]
-        listed = _manifest(evaluators)
+        listed = manifest_of(evaluators)
         snapshot = PlanSnapshot(
             number=len(self.plans),
             plan_hash=plan_hash(plan, listed),
@@ -162,7 +162,7 @@ class BoundProfile:
         return masked
 
 
-def _manifest(evaluators: list[BoundEvaluator]) -> list[JsonObject]:
+def manifest_of(evaluators: list[BoundEvaluator]) -> list[JsonObject]:
     required, fingerprints = [each.required for each in evaluators], [each.fingerprint for each in evaluators]
     listed = manifest([each.binding for each in evaluators], required, fingerprints)
     # Masked before it is hashed, so that rotating a judge's key does not unpair a baseline.

@@ -1,7 +1,8 @@
 """The one way in which a run comes to be: checked first, and then stored whole or not at all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from secrets import randbits
 from uuid import uuid4
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from vigilo import __version__
 from vigilo.model.comparison import Comparison
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.profile import Agent
+from vigilo.model.profile import Agent, Gate
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.policy.identity import hashed_form
@@ -19,8 +20,9 @@ from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.runner.prepare.validation import Validated, validate
+from vigilo.store import spending
 from vigilo.store.engine.database import Store
-from vigilo.store.rows import RunSetup
+from vigilo.store.rows import PlannedCase, RunSetup
 from vigilo.store.write import creation
 from vigilo.support.timings import now
 
@@ -33,12 +35,16 @@ class NewRun:
     setup: RunSetup
     bound: BoundProfile
     baseline: Baseline | None
+    cases: Callable[[], Iterator[PlannedCase]]
+    """This gives those that it covers, in order."""
     add_cases: Callable[[Connection], None] = lambda db: None
     """This stores the cases that the store may lack."""
     add_executions: Callable[[Connection], None]
     chunk_size: int = creation.CHUNK_SIZE
     foreseen: Comparison | None = None
     """This is how its cases pair with the baseline's, where that was worked out."""
+    spent: float | None = 0.0
+    """This much counts toward `--max-spend` from the start."""
 
     @property
     def unpairable(self) -> Comparison | None:
@@ -54,7 +60,10 @@ class NewRun:
             self.add_cases(db)
             # These quote what a person typed, which a shell may have filled in from a variable.
             run.overrides, run.warnings = bound.secrets.scrub([run.overrides, run.warnings])
+            self.setup.version = _setup_version(run, bound)
             creation.add_run(db, run, self.setup, self.chunk_size)
+            if run.max_spend is not None:
+                spending.begin(db, run.run_id, self.spent)
             creation.add_plans(db, run.run_id, (plan.snapshot for plan in bound.plans))
             if self.baseline:
                 creation.add_baseline(db, run.run_id, self.baseline.outcomes(redact=bound.redacts))
@@ -72,7 +81,8 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
     try:
         if not validated.dataset.case_count:
             raise InputError(Problem("the dataset has no cases, so there is nothing to test", "Add at least one case."))
-        baseline = resolve_baseline(store, request.baseline, validated.bound.profile, validated.dataset)
+        profile, rescore = validated.bound.profile, request.rescore_baseline
+        baseline = resolve_baseline(store, request.baseline, profile, validated.dataset, rescore=rescore)
         foreseen = foresee_pairing(baseline, validated) if baseline else None
     except BaseException:
         validated.bound.catalog.close()
@@ -84,7 +94,8 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
     run = _document(
         bound, "test", request.label or request.variant, validated.dataset, validated.filter, validated.case_count()
     )
-    run.variant = request.variant
+    run.variant, run.max_spend = request.variant, request.max_spend
+    run.fail_fast_seed = randbits(32) if request.fail_fast else None
     note_inputs(run, bound, validated.overrides, validated.warnings)
     setup = new_setup(bound, agent)
     setup.capped = any(called.is_capped for called in (agent, *bound.judges()))
@@ -104,6 +115,7 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
         setup=setup,
         bound=bound,
         baseline=baseline,
+        cases=validated.cases,
         add_cases=add_cases,
         add_executions=add_executions,
         chunk_size=chunk_size,
@@ -128,7 +140,7 @@ def foresee_pairing(baseline: Baseline, validated: Validated) -> Comparison:
 
 
 def derived_document(source: RunDocument, bound: BoundProfile, kind: RunKind, label: str | None) -> RunDocument:
-    """Gives the document of a retry or a rescore, which covers the same cases as its source."""
+    """Gives the document of a retry or a rescore, with the same cases as its source."""
     run = _document(bound, kind, label, source.dataset, source.filter, source.expected_execution_count // source.trials)
     run.source_run_id, run.variant = source.run_id, source.variant
     return run
@@ -169,18 +181,21 @@ def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
         evaluator_paths=[str(path) for path in bound.evaluator_paths],
         origins={key: digest for key, digest, _ in bound.fingerprints([*bound.judges(), *called])},
         function_folders=dict(bound.functions.folders),
-        version=_setup_version(bound),
     )
 
 
-def _setup_version(bound: BoundProfile) -> int:
-    profile = bound.profile
-    if profile.agent.environment.steps or profile.agent.simulated_user:
+def _setup_version(run: RunDocument, bound: BoundProfile) -> int:
+    profile, gate = bound.profile, bound.profile.gate or Gate()
+    policy = policy_of(gate)
+    limits = (policy.max_cost_increase, policy.max_latency_increase, *(each.min_case_pass_rate for each in gate.rules))
+    if gate.known_failures or any(each is not None for each in (run.max_spend, run.fail_fast_seed, *limits)):
+        return 5
+    if profile.agent.environment.steps or profile.agent.simulated_user or profile.agent.traces:
         return 4
     if profile.checks or profile.judge or any(each.plan.has_checks for each in bound.plans):
         return 3
     has_functions = profile.agent.python or bound.functions.loaded
-    limits_first_token = profile.gate and any(rule.max_p95_first_token_ms is not None for rule in profile.gate.rules)
+    limits_first_token = any(rule.max_p95_first_token_ms is not None for rule in gate.rules)
     return 2 if has_functions or profile.agent.recorded or limits_first_token else 1
 
 

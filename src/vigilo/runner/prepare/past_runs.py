@@ -60,18 +60,25 @@ class PastRun:
                 yield from totals.dataset_keys(db, self.document.dataset.dataset_hash)
 
     def shares_replies_with(self, other: "PastRun") -> bool:
-        """A reply keeps its position and its attempt's id in every retry, rescore and export, whatever was deleted."""
+        """A reply keeps its attempt's id in every retry, rescore and export, whatever was deleted or edited."""
         one, another = self.document, other.document
         if one.run_id == another.run_id:
             return True
-        if one.dataset.dataset_hash != another.dataset.dataset_hash or one.kind == another.kind == "test":
+        if one.kind == another.kind == "test":
             return False
-        return any(left == right for left, right in pairwise(merge(self._reply_ids(), other._reply_ids())))
+        return any(
+            left == right for left, right in pairwise(merge(self._sorted_reply_ids(), other._sorted_reply_ids()))
+        )
 
-    def _reply_ids(self) -> Iterator[tuple[int, str]]:
+    def _sorted_reply_ids(self) -> Spool[str]:
+        ids: Spool[str] = Spool()
+        for each in self._reply_ids():
+            ids[each] = each
+        return ids
+
+    def _reply_ids(self) -> Iterator[str]:
         if self.file:
-            replied = (each for each in self.executions() if each.actual is not None and each.attempts)
-            yield from ((each.position, each.attempts[-1].attempt_id) for each in replied)
+            yield from (each.attempts[-1].attempt_id for each in self.executions() if each.actual and each.attempts)
             return
         with self.store.reading() as db:
             yield from totals.reply_ids(db, self.document.run_id)
@@ -112,6 +119,12 @@ class PastRun:
         if run.kind == "rescore" and run.status != "completed":
             remedy = f"Rescore run {run.source_run_id} again. That calls no agent."
             raise InputError(Problem(f"run {run.short_id} is a rescore that was cut short", remedy))
+
+    def require_unredacted(self, remedy: str) -> None:
+        run = self.document
+        if run.profile_snapshot["persistence"]["mode"] == "summary":
+            message = f"run {run.short_id} has no replies to rescore: `persistence.mode: summary` redacted them"
+            raise InputError(Problem(message, remedy))
 
     def require_recorded_replies(self) -> None:
         """A stored run of recorded replies must still hold those that it did not read, if they are to be read now."""

@@ -1,6 +1,7 @@
 """What a person asks of a run, and the checks on it that the command and the Python API share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vigilo.evaluators.catalog import Entry
@@ -9,7 +10,10 @@ from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
+from vigilo.model.profile import Agent
 from vigilo.model.run import RunDocument
+from vigilo.policy.gate.rules import add_pricing
+from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.past_runs import NO_BASELINE
 from vigilo.store.read.runs import LATEST
 from vigilo.targets.base import GivenFunction
@@ -75,9 +79,26 @@ def check_label(label: str | None) -> Iterator[Problem]:
         yield Problem(f"{label!r} is not a usable label", "Write one line of text.", file="--label")
 
 
-def require_label(label: str | None) -> None:
-    if problems := list(check_label(label)):
-        raise InputError(*problems)
+def require_none(problems: Iterable[Problem]) -> None:
+    if found := list(problems):
+        raise InputError(*found)
+
+
+def check_max_spend(max_spend: object, bound: BoundProfile | None, *, calls_agent: bool = True) -> Iterator[Problem]:
+    """`bound` must have all its plans, since they name the judges."""
+    if max_spend is None:
+        return
+    if isinstance(max_spend, bool) or not isinstance(max_spend, int | float) or not 0 < max_spend < math.inf:
+        yield Problem(f"{max_spend!r} is not valid", "Give an amount above 0, such as 2.50.", file="--max-spend")
+    if bound is None:
+        return
+    agent = bound.profile.agent
+    payers: list[tuple[str, Agent | None]] = [("judge", judge) for judge in bound.judges()]
+    if calls_agent and not agent.recorded:
+        payers += [("agent", agent), ("agent.simulated_user", agent.simulated_user)]
+    for key, name in dict.fromkeys((key, block.name) for key, block in payers if block and block.pricing is None):
+        message = f"the `{key}` block named {quote(name)} has no `pricing`, so the run's cost cannot be known"
+        yield Problem(message, add_pricing(key), file="--max-spend")
 
 
 def check_positive(**options: object) -> Iterator[Problem]:

@@ -19,7 +19,7 @@ from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.case_selector import CaseSelector
 from vigilo.runner.prepare.past_runs import find_run
 from vigilo.runner.prepare.planner import Planner
-from vigilo.runner.prepare.request import Request, check_label, check_positive
+from vigilo.runner.prepare.request import Request, check_label, check_max_spend, check_positive
 from vigilo.store.engine.database import Store
 from vigilo.store.rows import PlannedCase
 from vigilo.support.secrets import Secrets
@@ -127,6 +127,7 @@ def read_cases(
     if loaded and not problems.count:
         problems.extend(selector.problems(tags) if selector else ())
         problems.extend(known.problems(), loaded.locate)
+    problems.extend(check_max_spend(request.max_spend, planner.bound if planner else None, calls_agent=calls_agent))
     problems.raise_if_any()
     assert loaded and planner and dataset  # noqa: PT018 (a missing one would have left a problem)
 

@@ -18,7 +18,7 @@ from vigilo.store.engine.bulk import askable
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, evaluator_results, executions
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
-from vigilo.store.rows import CaseBlob, PlanSnapshot
+from vigilo.store.rows import CaseBlob, PlannedCase, PlanSnapshot, StoredChecks
 from vigilo.targets.replies.stored import restored
 
 PAGE_SIZE = 250
@@ -40,7 +40,9 @@ _PENDING = (
     .join_from(executions, case_blobs, case_blobs.c.case_hash == executions.c.case_hash)
     .outerjoin(attempts, IS_LAST_ATTEMPT)
     .where(executions.c.run_id == bindparam("run_id"), executions.c.verdict.is_(None))
-    .where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
+)
+_PENDING_IN_RANGE = (
+    _PENDING.where(executions.c.position >= bindparam("first"), executions.c.position < bindparam("end"))
     .order_by(executions.c.position)
     .limit(JOBS_PER_PAGE)
 )
@@ -70,6 +72,19 @@ def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
     exact = (case_id == case.lower()) | (executions.c.case_name == case)
     partial = case_id.startswith(case.lower(), autoescape=True) | case_id.endswith(case.lower(), autoescape=True)
     return _read(db, run_id, [exact]) or _read(db, run_id, [partial], PAGE_SIZE)
+
+
+def planned_cases(store: Store, run_id: str) -> Iterator[PlannedCase]:
+    """Gives a run's cases as they were planned, in dataset order."""
+    own = executions.c["case_id", "case_name", "plan_number", "rule_ids", "tag_digests", *StoredChecks._fields]
+    query = select(*own, *case_blobs.c).where(
+        executions.c.run_id == run_id, executions.c.trial == 1, case_blobs.c.case_hash == executions.c.case_hash
+    )
+    with store.reading() as db:
+        for row in db.execute(query.order_by(executions.c.position).execution_options(yield_per=PAGE_SIZE)):
+            routing = (row.plan_number, load(row.rule_ids), load(row.tag_digests))
+            checks = StoredChecks(row.plan_hash, row.checks, row.check_manifest)
+            yield PlannedCase(row.case_id, row.case_name, CaseBlob(*row[len(own) :]), *routing, None, checks)
 
 
 def lacks_recorded_replies(db: Connection, run_id: str) -> bool:
@@ -221,9 +236,21 @@ class Job:
     unsaved: list[Attempt] = field(default_factory=list)
 
 
-def pending_jobs(db: Connection, run_id: str, positions: range) -> list[Job]:
-    """The first page of those among `positions` that have no verdict."""
-    rows = db.execute(_PENDING, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
+def pending_jobs(db: Connection, run_id: str, positions: Sequence[int]) -> tuple[list[Job], Sequence[int]]:
+    """Gives the first page of those among `positions` that have no verdict, in that order, and the positions left."""
+    if isinstance(positions, range):
+        rows = db.execute(_PENDING_IN_RANGE, {"run_id": run_id, "first": positions.start, "end": positions.stop}).all()
+        return _jobs(db, run_id, rows), range(rows[-1].position + 1 if rows else positions.stop, positions.stop)
+    found: dict[int, Any] = {}
+    page: list[int] = []
+    while positions and not found:
+        page, positions = list(positions[:JOBS_PER_PAGE]), positions[JOBS_PER_PAGE:]
+        query = _PENDING.where(executions.c.position.in_(page))
+        found = {row.position: row for row in db.execute(query, {"run_id": run_id})}
+    return _jobs(db, run_id, [found[position] for position in page if position in found]), positions
+
+
+def _jobs(db: Connection, run_id: str, rows: Sequence[Any]) -> list[Job]:
     jobs = []
     for row in rows:
         position, execution_id, trial, plan_number, case_id, name, attempt_count = row[:7]

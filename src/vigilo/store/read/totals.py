@@ -1,7 +1,7 @@
 """What a gate and a comparison read of a run's executions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -37,14 +37,22 @@ _FACTS = select(
 
 
 def facts(
-    db: Connection, run_id: str, *, by_case_id: bool = False, with_digests: bool = False
+    db: Connection,
+    run_id: str,
+    *,
+    by_case_id: bool = False,
+    with_digests: bool = False,
+    positions: Collection[int] | None = None,
 ) -> Iterator[ExecutionFacts]:
     """In dataset order, or in order of case id; either way a case's trials are side by side."""
     plans = {number: (plan.plan_hash, tuple(plan.dimension_policies)) for number, plan in plans_of(db, run_id).items()}
     order = (executions.c.case_id, executions.c.position) if by_case_id else (executions.c.position,)
     # Most executions have the same few tags and scores.
     parsed = lru_cache(maxsize=1024)(load)
-    query = _FACTS.add_columns(*_from_attempts(db, run_id)).where(executions.c.run_id == run_id).order_by(*order)
+    from_attempts = _from_attempts(db, run_id, is_whole_run=positions is None)
+    query = _FACTS.add_columns(*from_attempts).where(executions.c.run_id == run_id).order_by(*order)
+    if positions is not None:
+        query = query.where(executions.c.position.in_(positions))
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
@@ -88,7 +96,7 @@ def facts(
         )
 
 
-def _from_attempts(db: Connection, run_id: str) -> Iterator[ColumnElement[Any]]:
+def _from_attempts(db: Connection, run_id: str, *, is_whole_run: bool) -> Iterator[ColumnElement[Any]]:
     """Gives an execution's first token and its restarts. A run that has none of either is spared that look-up."""
     first_token, restarts = attempts.c["first_token_ms", "restart_count"]
     is_own = (attempts.c.run_id == executions.c.run_id) & (attempts.c.position == executions.c.position)
@@ -96,7 +104,7 @@ def _from_attempts(db: Connection, run_id: str) -> Iterator[ColumnElement[Any]]:
         (first_token.is_not(None), select(first_token).where(IS_LAST_ATTEMPT)),
         (restarts > 0, select(func.sum(restarts)).where(is_own)),
     ):
-        is_needed = db.scalar(select(exists().where(attempts.c.run_id == run_id, has_any)))
+        is_needed = not is_whole_run or db.scalar(select(exists().where(attempts.c.run_id == run_id, has_any)))
         yield query.scalar_subquery() if is_needed else null()
 
 
@@ -142,13 +150,10 @@ def _commonest_first(counts: Counter[str]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def reply_ids(db: Connection, run_id: str) -> Iterator[tuple[int, str]]:
-    """In dataset order, the position of each reply and the id of the attempt that got it."""
-    query = select(attempts.c.position, attempts.c.id).where(
-        attempts.c.run_id == run_id, attempts.c.status == "completed"
-    )
-    rows = db.execute(query.order_by(attempts.c.position).execution_options(yield_per=BATCH_SIZE))
-    return ((row.position, row.id) for row in rows)
+def reply_ids(db: Connection, run_id: str) -> Iterator[str]:
+    """Gives the id of each attempt that got a reply."""
+    query = select(attempts.c.id).where(attempts.c.run_id == run_id, attempts.c.status == "completed")
+    return iter(db.scalars(query.execution_options(yield_per=BATCH_SIZE)))
 
 
 def _evaluator_totals(db: Connection, run_id: str) -> list[EvaluatorTotals]:
