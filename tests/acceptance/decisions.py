@@ -6,6 +6,9 @@ from aiohttp import web
 
 from tests.helpers.project import EXACT_MATCH, cases, profile
 
+# A reply of `Scripted` then costs 0.01, and an answer of `judging.says` 0.001.
+PRICING = {"input_per_million": 10, "output_per_million": 0}
+
 
 class Scripted:
     """Passes each of `cases(n)` unless `script` has letters for its number: Pass, Fail or Error, call after call."""

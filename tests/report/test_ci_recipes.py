@@ -49,6 +49,10 @@ def break_the_agent(checkout):
     edit(checkout / "agent.py", '("not", "never")', "()")
 
 
+def edit_the_checks(checkout):
+    edit(checkout / "profile.yaml", "negative, neutral]", "negative, neutral, mixed]")
+
+
 def shell(script, folder, **variables):
     path = os.pathsep.join([str(folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     env = {**os.environ, "PATH": path, "no_proxy": "127.0.0.1", **variables}
@@ -74,17 +78,20 @@ def test_github_carries_the_baseline_from_main_to_a_pull_request(checkout):
     exported = checkout / "github.env"
     exported.touch()
 
-    def step(name):
-        variables = {**job["env"], **dict(line.split("=") for line in exported.read_text().splitlines())}
+    def step(name, **chosen):
+        plain = {key: value for key, value in job["env"].items() if "${{" not in value}
+        variables = plain | dict(line.split("=") for line in exported.read_text().splitlines()) | chosen
         files = {"GITHUB_ENV": str(exported), "GITHUB_STEP_SUMMARY": "job.md", "ARTIFACT": "baseline.jsonl"}
         return shell(scripts[name], checkout, NUMBER="1", **files, **variables)
 
-    assert "there is no baseline" in step("Fetch the baseline").stdout
+    assert step("Fetch the baseline").returncode == 3
+    assert "no `pricing`" in step("Test the agent", MAX_SPEND="5").stderr
     assert [step(name).returncode for name in ("Test the agent", "Export the baseline")] == [0, 0]
     new_machine(checkout)
+    edit_the_checks(checkout)
     break_the_agent(checkout)
     names = ("Fetch the baseline", "Test the agent", "Write the job summary", "Comment on the pull request")
-    assert [step(name).returncode for name in names] == [0, 1, 0, 0]
+    assert [step(name, FAIL_FAST="yes").returncode for name in names] == [0, 1, 0, 0]
     for name in ("job.md", "comment.md"):
         assert "1 newly failing" in (checkout / name).read_text()
 
@@ -106,28 +113,17 @@ def test_gitlab_carries_the_baseline_from_main_to_a_merge_request(checkout, serv
 
     job, api = YAML().load(GITLAB)["vigilo"], serve(registry).url + "api/v4"
 
-    def pipeline(source, token="token"):
+    def pipeline(source, token="token", labels=""):
         variables = {"CI_API_V4_URL": api, "CI_PROJECT_ID": "1", "CI_PIPELINE_SOURCE": source, "CI_JOB_TOKEN": token}
-        return shell("\n".join(job["script"]), checkout, **variables)
+        return shell("\n".join(job["script"]), checkout, CI_MERGE_REQUEST_LABELS=labels, **variables)
 
-    first = pipeline("merge_request_event")
-    assert (first.returncode, packages) == (0, {})
-    assert "there is no baseline" in first.stdout
+    assert pipeline("merge_request_event", labels="has-no-baseline").returncode == 3
+    assert (pipeline("merge_request_event", labels="ci,no-baseline").returncode, packages) == (0, {})
     assert pipeline("push").returncode == 0
     new_machine(checkout)
+    edit_the_checks(checkout)
+    assert "This run matches the baseline" in pipeline("merge_request_event").stdout
     break_the_agent(checkout)
     assert pipeline("merge_request_event", token="expired").returncode == 3
     assert pipeline("merge_request_event").returncode == 1
     assert "1 case newly failing" in (checkout / job["artifacts"]["reports"]["junit"]).read_text()
-
-
-def test_rescoring_the_baseline_lets_a_change_of_evaluators_through(checkout, project):
-    files = "--profile-file profile.yaml --dataset-file dataset.yaml"
-    shell(f"vigilo run test {files} --baseline none --start-agent 'python agent.py'", checkout)
-    project.export("baseline.jsonl")
-    shutil.rmtree(checkout / ".vigilo")
-    edit(checkout / "profile.yaml", "negative, neutral]", "negative, neutral, mixed]")
-    [script] = blocks(PAGE, "sh")
-    ran = shell(script, checkout)
-    assert ran.returncode == 0, ran.stderr
-    assert "This run matches the baseline" in ran.stdout

@@ -104,6 +104,7 @@ class Comparison:
     cost: Increase | None = None
     """The agent's alone. This and the next are None unless both runs measured every reply."""
     p95_latency_ms: Increase | None = None
+    """It differs a little in every run, so it is given only where the gate limits it."""
     known_failure_count: int = 0
     """The run's known failures are neither paired nor unpaired."""
     broken_known_failures: list[ChangedCase] = field(default_factory=list)

@@ -85,7 +85,7 @@ def format_cost(cost: float | None, threshold: float | None = None) -> str:
     """`12.50` or `0.0042`, with no symbol: the currency is whichever the pricing was written in."""
     if cost is None:
         return UNDEFINED
-    return f"{cost:,.{_decimals(cost, 4 if 0 < cost < 0.1 else 2, threshold, 0)}f}"
+    return f"{cost:,.{_decimals(cost, 4 if cost and not reaches(cost, 0.1) else 2, threshold, 0)}f}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -32,13 +32,10 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
     """Labels and values. They follow `comparison.statement`, and never stand without it."""
     if comparison.pass_rate_difference is None or comparison.interval is None:
         return []
-    policy = (run.profile_snapshot.get("gate") or {}).get("baseline") or {}
-    alpha = policy.get("alpha", 0.05)
+    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
     low, high = map(points, comparison.interval)
     rates = format_interval([comparison.baseline_pass_rate or 0, comparison.pass_rate or 0])
-    # Latency differs a little in every run, so it is shown only where the gate limits it.
-    latency = comparison.p95_latency_ms if policy.get("max_latency_increase") is not None else None
-    expenses = (("cost", comparison.cost), ("p95 latency", latency))
+    expenses = (("cost", comparison.cost), ("p95 latency", comparison.p95_latency_ms))
     return [
         ("pass rate", f"from {rates}"),
         ("change", f"{points(comparison.pass_rate_difference)} points (interval {low} to {high})"),

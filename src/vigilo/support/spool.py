@@ -34,8 +34,10 @@ class Spool(Generic[Item]):
         return item
 
     def __iter__(self) -> Iterator[Item]:
+        # As a generator, it keeps the spool open for as long as it is read.
         self._flush()
-        return (pickle.loads(item) for (item,) in self._db.execute("SELECT item FROM items ORDER BY key"))
+        for (item,) in self._db.execute("SELECT item FROM items ORDER BY key"):
+            yield pickle.loads(item)
 
     def _flush(self) -> None:
         if not self._waiting:

@@ -179,6 +179,5 @@ def test_after_a_change_of_plan_the_commands_that_are_offered_make_the_compariso
     shop.test({}, "--label", "main")
     shop.configure(CHECKS[:1])
     stopped = shop.test({}, "--baseline", "main", "--set", "defaults.min_execution_score=0.5")
-    rescore, retry, _ = re.findall(r"(?m)^ +vigilo (run re.*)$", stopped.out.replace("PROFILE", "profile.json"))
-    assert shop.project.vigilo(*rescore.split()).code == 0
+    retry, *_ = re.findall(r"(?m)^ +vigilo (run re.*)$", stopped.out)
     assert "This run matches the baseline" in shop.project.vigilo(*retry.split()).out

@@ -95,7 +95,8 @@ def compare(
     if others:
         comparison.uncorrected_p_value = uncorrected_p(pairing.pairs, trials)
         comparison.method += f"; p is Holm-corrected for {len(others) + 1} comparisons"
-    comparison.cost, comparison.p95_latency_ms = increases(pairing.baseline_expense, pairing.expense)
+    comparison.cost, latency = increases(pairing.baseline_expense, pairing.expense)
+    comparison.p95_latency_ms = None if policy.max_latency_increase is None else latency
     comparison.unusable = (
         comparison.unusable
         or too_few_to_test(comparison.paired_case_count, trials, policy, others)
