@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.acceptance.decisions import PRICING, document, failed_rules, rule_of, words
+from tests.acceptance.decisions import PRICING, document, rule_of, words
 from tests.helpers.project import case_id
 from tests.policy.builders import compared, trials_of
 from vigilo.model.attempt import Usage
@@ -65,7 +65,11 @@ def test_an_unknown_cost_never_passes(scripted, project):
 
     scripted.configure(gate=limiting(max_cost_increase=20))
     outcome = project.test("--json", "--baseline", "main")
-    assert (outcome.code, failed_rules(document(outcome))) == (3, ["baseline"])
+    assert (outcome.code, "cost of this run is unknown" in document(outcome)["stop_reason"], scripted.calls) == (
+        3,
+        True,
+        {},
+    )
     assert "the agent has no `pricing`" in outcome.err
     assert "for 20%, write `0.2`" in outcome.err
 
@@ -80,6 +84,12 @@ def test_latency_is_the_p95_of_each_side():
     slower = compared(before, timed(*[10] * 18, 151, 151), max_latency_increase=0.5)
     assert (slower.regression, slower.p95_latency_ms.increase) == (True, pytest.approx(0.51))
     assert "were not timed" in compared(before, timed(*[10] * 19, None), max_latency_increase=0.5).unusable
+
+
+def test_a_call_that_got_no_reply_counts_as_slower_than_any():
+    before = timed(*[100] * 20)
+    assert compared(before, [*timed(*[100] * 18, 900), "E"], max_latency_increase=0.5).regression
+    assert "got no reply" in compared(before, [*timed(*[100] * 18), "E", "E"], max_latency_increase=0.5).unusable
 
 
 def test_any_cost_is_too_much_more_than_none():

@@ -55,6 +55,32 @@ def test_a_change_of_checks_is_compared_on_every_case(main, scripted, project, d
     assert len(project.vigilo("run", "list", "--json").json["runs"]) == 2
 
 
+def test_a_verdict_that_pairs_already_stands_although_a_check_s_data_has_moved_on(scripted, project):
+    project.save("today.txt", "text")
+    today = python_evaluator(
+        project, f"return Finding.check(open({str(project.folder / 'today.txt')!r}).read() in actual.text)"
+    )
+    scripted.configure(20, [today], evaluator_paths=["checks.py"], gate=NO_FLOOR)
+    scripted.run("--label", "main")
+    project.save("today.txt", "wrong")
+    scripted.fails(range(12))
+    run = scripted.run(*RESCORED)
+    assert (run["exit_code"], run["comparison"]["newly_failing_count"], run["baseline"]["rescore"]) == (1, 8, None)
+
+
+def test_a_baseline_that_the_cap_left_half_rescored_lets_no_retry_pass(scripted, project, judge):
+    gate = NO_FLOOR | {"baseline": {"require": "no_newly_failing"}, "max_blocking_failures": 20}
+    scripted.configure(20, agent={"pricing": PRICING})
+    scripted.run("--label", "main")
+    scripted.configure(
+        agent={"pricing": PRICING}, judge=judge_block(judge.url, pricing=PRICING), checks=[KIND], gate=gate
+    )
+    scripted.fails([18, 19])
+    run = scripted.run(*RESCORED, "--max-spend", 0.018, "--concurrency", 1)
+    assert (run["exit_code"], "the rescoring of the baseline was stopped" in run["warnings"][0]) == (3, True)
+    assert [project.vigilo("run", "retry", run["run_id"], *options).code for options in ((), RESCORED)] == [3, 1]
+
+
 def test_a_loosened_check_is_no_improvement(scripted):
     scripted.configure(20, gate=NO_FLOOR)
     scripted.fails(range(10))
@@ -77,6 +103,7 @@ def test_a_check_that_errors_on_the_old_replies_hides_no_broken_case(main, scrip
     scripted.fails([0])
     run = scripted.run(*RESCORED)
     assert (run["baseline"]["rescore"]["errored_count"], run["comparison"]["unpaired_failing_count"]) == (1, 1)
+    assert scripted.run(*RESCORED, "--set", "gate.baseline.require=no_newly_failing")["exit_code"] == 3
 
     scripted.configure(evaluators=[python_evaluator(project, "raise OSError")], evaluator_paths=["checks.py"])
     scripted.plays()
@@ -228,6 +255,26 @@ def test_a_dataset_file_that_asks_something_new_is_refused(scripted, project, li
     scripted.configure(listed)
     outcome = rescore(project, "--dataset-file", "dataset.json")
     assert (outcome.code, message in words(outcome.err)) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "reply", ["Yes", 7, '{"text": "Yes"}', {"text": "Yes"}, [{"role": "assistant", "content": "Yes"}]]
+)
+def test_a_dataset_file_with_another_recorded_reply_is_refused(project, reply):
+    write_suite(project, [checked(reply, {"not_contains": "BAD"}, id="a")])
+    project.vigilo("run", "test", "--label", "main")
+    command = ("run", "rescore", "main", "--dataset-file", "dataset.yaml")
+    assert project.vigilo(*command).code == 0
+    write_suite(project, [checked("BAD", {"not_contains": "BAD"}, id="a")])
+    outcome = project.vigilo(*command)
+    assert (outcome.code, "case number 1 (a) has another `reply`" in words(outcome.err)) == (2, True)
+
+
+def test_a_sample_of_cases_with_no_ids_is_rescored_after_their_tags_were_edited(project):
+    write_suite(project, [checked("a", {"equals": "a"}, input=str(number)) for number in range(30)])
+    project.vigilo("run", "test", "--sample", 10)
+    write_suite(project, [checked("a", {"equals": "a"}, input=str(number), tags=["new"]) for number in range(30)])
+    assert "PASSED  10 of 10" in project.vigilo("run", "rescore", "latest", "--dataset-file", "dataset.yaml").out
 
 
 def test_a_filtered_run_is_rescored_within_its_filter(scripted, project):

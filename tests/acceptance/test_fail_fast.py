@@ -81,6 +81,20 @@ def test_a_drop_from_the_baseline_stops_it(scripted, seeded):
     assert (run["exit_code"], failed_rules(run), scripted.calls.total() < 100) == (1, ["baseline"], True)
 
 
+def test_the_case_that_broke_is_named_among_old_failures(scripted, project, seeded):
+    scripted.configure(100, gate={"min_pass_rate": 0, "baseline": {"require": "no_newly_failing"}})
+    scripted.fails(range(15))
+    scripted.run("--label", "main", "--baseline", "none")
+    scripted.fails([*range(15), 50])
+    options = ("--fail-fast", "--baseline", "main", "--concurrency", 1, "--markdown", "r.md", "--html", "r.html")
+    outcome = project.test(*options)
+
+    assert (outcome.code, "FAILED EARLY" in outcome.out) == (1, True)
+    assert f"Newly failing {case_id(50)}" in words(outcome.out)
+    assert f"Newly failing `{case_id(50)}`" in words((project.folder / "r.md").read_text())
+    assert "--baseline none" not in project.vigilo("run", "compare", "main", "latest").err
+
+
 def test_errors_stop_it_as_untrustworthy_and_not_as_failed(scripted, seeded):
     scripted.plays(dict.fromkeys(range(200), "E"))
     for gate in ({}, {"min_pass_rate": 0.99, "max_error_rate": 0.5}):

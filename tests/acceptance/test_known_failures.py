@@ -115,7 +115,11 @@ def test_a_rule_left_with_no_execution_fails(scripted, threshold):
 
 def test_a_run_of_nothing_but_known_failures_does_not_pass(scripted):
     scripted.configure(2, gate=excusing(0, 1, min_pass_rate=0))
-    assert failed_rules(scripted.run()) == ["min_pass_rate"]
+    run = scripted.run()
+    assert (failed_rules(run), "every case of this run is a known failure" in run["warnings"][0]) == (
+        ["min_pass_rate"],
+        True,
+    )
 
 
 def test_it_is_left_out_of_a_comparison_and_named_if_it_passed_before(scripted, project):

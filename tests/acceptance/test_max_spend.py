@@ -34,6 +34,13 @@ def test_it_overshoots_by_at_most_the_calls_in_flight_and_retry_goes_on(scripted
     assert project.vigilo("run", "delete", run["run_id"]).code == 0
 
 
+@pytest.mark.parametrize("pace", [{"max_concurrency": 1}, {"requests_per_minute": 1200}])
+def test_a_call_that_waits_its_turn_is_not_in_flight(scripted, pace):
+    scripted.configure(40, agent=PRICED | {"http": {"url": scripted.server.url, **pace}})
+    assert scripted.run("--max-spend", 0.02, "--concurrency", 16)["exit_code"] == 3
+    assert scripted.calls.total() < 8
+
+
 def test_a_run_that_needs_no_more_calls_completes(scripted):
     scripted.configure(10, agent=PRICED)
     assert scripted.run("--max-spend", 0.1)["exit_code"] == 0
@@ -107,6 +114,7 @@ def test_a_reply_with_no_usage_stops_the_run(project, serve, count):
     outcome = project.test("--max-spend", 100, "--concurrency", 2)
     assert (outcome.code, "a reply reported no token usage" in words(outcome.out)) == (3, True)
     assert len(server.received) <= 2
+    assert "is unknown" in words(project.vigilo("run", "retry", "latest", "--max-spend", 100).err)
 
 
 @pytest.mark.parametrize(
@@ -130,4 +138,5 @@ def test_a_rescore_counts_only_its_own_judge_calls(scripted, project, serve):
     scripted.configure(judge=judge_block(judge.url, **PRICED), checks=JUDGED)
     options = ("--profile-file", "profile.json", "--max-spend", 0.005, "--concurrency", 1)
     outcome = project.vigilo("run", "rescore", "latest", *options)
-    assert (outcome.code, len(judge.received), "Rescore its source again" in outcome.out) == (3, 5, True)
+    assert (outcome.code, len(judge.received)) == (3, 5)
+    assert (retry(project)["exit_code"], len(judge.received), scripted.calls.total()) == (0, 20, 20)

@@ -1,6 +1,6 @@
 """Charges an attempt's calls to the run's budget, and refuses those that it no longer allows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from vigilo.attempt.run import usage_of
@@ -49,11 +49,14 @@ class BilledTarget:
         self.message_format = self.target.message_format
 
     async def call(self, turn: Turn) -> Reply:
-        if not await self.bill.budget.allows_call():
-            raise CallError("spending_cap", "`--max-spend` allowed no more calls")
-        reply = await self.target.call(turn)
+        await self._require_budget()
+        reply = await self.target.call(replace(turn, before_sending=self._require_budget))
         cost = usage_of([reply.tokens], self.pricing).cost
         if cost is not None or not self.is_traced:
             self.bill.charged += cost or 0.0
             await self.bill.budget.charge(cost)
         return reply
+
+    async def _require_budget(self) -> None:
+        if not await self.bill.budget.allows_call():
+            raise CallError("spending_cap", "`--max-spend` allowed no more calls")

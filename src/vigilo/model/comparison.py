@@ -33,6 +33,8 @@ class CaseOutcome(NamedTuple):
     """The agent's alone, over all trials. None if it is unknown."""
     latencies: Sequence[float | None] = (None,)
     """Of each trial that had a reply. None stands for one that was not timed."""
+    failed_rescore: bool = False
+    """`--rescore-baseline` could not score it again, so these are its old results."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -291,6 +291,18 @@ def is_in_caller(run: RunDocument) -> bool:
     return (run.profile_snapshot["agent"].get("python") or "").startswith(IN_CALLER)
 
 
+def is_stopped_by_baseline(run: RunDocument) -> bool:
+    """Whether the run was ended before any call, because its baseline could not vouch for it."""
+    return run.status != "completed" and run.comparison is not None and not run.early_stop
+
+
+def lacks_source_replies(run: RunDocument) -> bool:
+    """Whether the run is a rescore that was cut short. One that only its cap stopped has taken in every reply."""
+    is_capped = run.status == "failed" and run.max_spend is not None and not run.comparison
+    is_whole = run.status == "completed" or (is_capped and run.profile_snapshot["persistence"]["mode"] == "full")
+    return run.kind == "rescore" and not is_whole
+
+
 def is_recorded(run: RunDocument) -> bool:
     """Whether the run's replies came with its cases, and not from calls."""
     return bool(run.profile_snapshot["agent"].get("recorded"))

@@ -21,6 +21,8 @@ from vigilo.model.run import (
     RunDocument,
     is_in_caller,
     is_recorded,
+    is_stopped_by_baseline,
+    lacks_source_replies,
 )
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
@@ -89,7 +91,7 @@ def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 def headline(view: RunView) -> Headline:
     run = view.document
     tone, word = run_state(run, view.interrupted)
-    if _is_stopped_by_baseline(run):
+    if is_stopped_by_baseline(run):
         return Headline(tone, word, "The baseline cannot vouch for these cases, so the agent was not called.")
     comparison = run.comparison if run.status == "completed" else None
     if view.comparison_only and comparison:
@@ -102,6 +104,8 @@ def headline(view: RunView) -> Headline:
         sentences.append(f"The pass rate is {points(comparison.pass_rate_difference)[1:]} points below the baseline's.")
     if comparison and comparison.unpaired_failing_count:
         sentences.append(f"{counted(comparison.unpaired_failing_count, 'case')} that could not be compared broke.")
+    if comparison and run.baseline and run.baseline.rescore and (lost := run.baseline.rescore.lost_count):
+        sentences.append(f"The edited checks lower the baseline too, in {counted(lost, 'case')}.")
     if tone != "pass":
         sentences.append(_why_not(run, tone))
     elif view.comparison_only:
@@ -113,11 +117,6 @@ def headline(view: RunView) -> Headline:
     if tone == "pass" and view.comparison_only and comparison and is_inconclusive(comparison):
         tone = "doubt"
     return Headline(tone, word, " ".join(sentences).rstrip())
-
-
-def _is_stopped_by_baseline(run: RunDocument) -> bool:
-    """Whether the run was ended before any call, because too few of its cases could pair with the baseline's."""
-    return run.status != "completed" and run.comparison is not None
 
 
 def _why_not(run: RunDocument, tone: Tone) -> str:
@@ -168,7 +167,7 @@ def excused_failure_count(run: RunDocument) -> int:
 
 def gate_rules(run: RunDocument) -> list[RuleResult]:
     """Gives the rules to show. Where the baseline stopped the run, the others had nothing to judge."""
-    return [rule for rule in run.gate if rule.id == "baseline"] if _is_stopped_by_baseline(run) else run.gate
+    return [rule for rule in run.gate if rule.id == "baseline"] if is_stopped_by_baseline(run) else run.gate
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
@@ -231,7 +230,7 @@ def selection_notices(case_filter: CaseFilter | None, overrides: list[str], sele
 
 
 def _rescore_notices(run: RunDocument) -> list[Notice]:
-    if not (rescore := run.baseline and run.baseline.rescore):
+    if not (run.baseline and (rescore := run.baseline.rescore)):
         return []
     cost = f", and its judges cost {format_cost(rescore.judge_cost)}" if rescore.judge_cost else ""
     found = [Notice(f"The baseline was held to this run's checks in {counted(rescore.case_count, 'case')}{cost}.")]
@@ -343,7 +342,7 @@ def remedies(view: RunView) -> list[NextStep]:
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]
-    if _is_stopped_by_baseline(run) and run.comparison:
+    if is_stopped_by_baseline(run) and run.comparison:
         return _other_baselines(view, run.comparison)
     steps = []
     test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
@@ -359,7 +358,7 @@ def remedies(view: RunView) -> list[NextStep]:
     # A retry holds a function's code fixed, so it is no way to try a correction.
     if run.errored_execution_count and "exception" in run.summary.failed_attempts:
         steps.append(NextStep("If the function needs correcting, do that and make a new run", test))
-    if run.kind == "rescore" and run.status != "completed":
+    if lacks_source_replies(run):
         again = spell("run", "rescore", (run.source_run_id or "")[:8], "--profile-file", "PROFILE")
         steps.append(NextStep("Rescore its source again", again))
     elif run.errored_execution_count > unmapped + unanswered or run.status != "completed":

@@ -1,7 +1,7 @@
 """The interface between an attempt and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,6 +69,8 @@ class Turn:
     setup: Json = None
     """What the environment's `setup` step returned."""
     traceparent: str | None = None
+    before_sending: Callable[[], Awaitable[None]] | None = None
+    """A target that has kept the call waiting awaits this, which may raise CallError."""
 
     def variables(self) -> JsonObject:
         """All that a request's templates may see."""

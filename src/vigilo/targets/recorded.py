@@ -1,11 +1,11 @@
 """Replies that exist already: each case's `reply` is read as a body would be, and nothing is called."""
 
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 from vigilo.model.case import Case, RecordedCase
 from vigilo.model.errors import Problem
-from vigilo.model.jsonvalue import Json, as_text, dump
+from vigilo.model.jsonvalue import Json, as_text, dump, load
 from vigilo.model.profile import Agent, Defaults, Profile, ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Fingerprint, MessageFormat, Reply, Target, TargetSpec, Turn, input_field
@@ -47,6 +47,14 @@ def trial_problems(profile: Profile) -> Iterator[Problem]:
 def reply_to_store(case: Case, agent: Agent, secrets: Secrets) -> str | None:
     """Gives the case's reply as JSON, or None in a run that has no use for it."""
     return dump(secrets.scrub(case.reply)) if agent.recorded and isinstance(case, RecordedCase) else None
+
+
+def was_read_from(raw: Json, stored_reply: str) -> bool:
+    """Whether an output with this `raw` is of the reply that `reply_to_store` gave."""
+    body = load(stored_reply)
+    with suppress(CallError):
+        return bool(raw == (body if isinstance(body, dict | list) else parse_body(as_text(body))[0]))
+    return False
 
 
 class RecordedTarget:

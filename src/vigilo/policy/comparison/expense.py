@@ -1,5 +1,6 @@
 """What a run cost and how long its replies took, against its baseline."""
 
+import math
 from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,20 +18,24 @@ class Expense:
     def __init__(self) -> None:
         self.cost: float | None = 0.0
         self.latencies: array[float] | None = array("d")
+        self._has_cost = False
 
-    def add(self, case: CaseOutcome) -> None:
+    def add_cost(self, case: CaseOutcome) -> None:
         self.cost = None if self.cost is None or case.cost is None else self.cost + case.cost
-        for latency in case.latencies:
+        self._has_cost = True
+
+    def add_latencies(self, case: CaseOutcome, trials: int) -> None:
+        """A trial with no reply may have timed out, so it counts as slower than any reply."""
+        for latency in (*case.latencies, *[math.inf] * (trials - len(case.latencies))):
             if latency is None:
                 self.latencies = None
             elif self.latencies is not None:
                 self.latencies.append(latency)
 
     def figures(self) -> tuple[float | None, float | None]:
-        """Gives the cost and the p95 latency. Neither is known without a reply."""
-        if self.latencies is None:
-            return self.cost, None
-        return (self.cost, nearest_rank(sorted(self.latencies), 95)) if self.latencies else (None, None)
+        """Gives the cost and the p95 latency, each if it is known."""
+        p95 = nearest_rank(sorted(self.latencies), 95) if self.latencies else math.inf
+        return self.cost if self._has_cost else None, None if p95 == math.inf else p95
 
 
 def increases(baseline: Expense, run: Expense) -> Iterator[Increase | None]:

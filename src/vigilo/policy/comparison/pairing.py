@@ -92,6 +92,10 @@ def can_be_rescored(before: CaseOutcome, after: CaseOutcome, trials: int) -> boo
     return len(before.latencies) == trials and asks_the_same(before, after)
 
 
+def pairs_as_it_is(before: CaseOutcome, after: CaseOutcome) -> bool:
+    return _why_unpaired(before, after) is None
+
+
 def as_if_rescored(match: Match, trials: int) -> Match:
     """Gives the match as it will be once the baseline's replies are held to the run's checks, verdicts aside."""
     before, after = match
@@ -183,7 +187,7 @@ class Pairing:
         self._on_pair = on_pair
         self.pairs: PassCounts = Counter()
         self.doubtful: PassCounts = Counter()
-        """At their worst, the cases that only their tags or metadata, or either run's filter, kept from a pair."""
+        """At their worst, the cases that only their labels, a filter or a failed rescore kept from a pair."""
         self.errored_count = 0
         """Pairs with an error in the run. They stay paired and count as not passed, so errors cannot hide a drop."""
         self.filtered_out_count = 0
@@ -229,7 +233,9 @@ class Pairing:
         unpaired = self._leave_out(after, cause)
         if before.passes - after.passes == self.trials:
             self.unpaired_failing.add(after.position, unpaired)
-        if _only_labels_differ(before, after) and not before.errored:
+        if before.failed_rescore:
+            self.doubtful[self.trials, after.passes] += 1
+        elif _only_labels_differ(before, after) and not before.errored:
             self.doubtful[max(before.passes, after.passes), after.passes] += 1
 
     def _excuse(self, before: CaseOutcome | None, after: CaseOutcome | None) -> None:
@@ -238,14 +244,15 @@ class Pairing:
             return
         if before.passes - after.passes == self.trials:
             self.broken_known_failures.add(after.position, _changed(before, after))
-        if _why_unpaired(before, after) is None:
+        if pairs_as_it_is(before, after):
             self._add_expense(before, after)
 
     def _add_expense(self, before: CaseOutcome, after: CaseOutcome) -> None:
-        # A call that got no reply is cheap, and would hide what the others cost.
-        if len(after.latencies) == self.trials:
-            self.baseline_expense.add(before)
-            self.expense.add(after)
+        for expense, case in ((self.baseline_expense, before), (self.expense, after)):
+            expense.add_latencies(case, self.trials)
+            # A call that got no reply is cheap, and would hide what the others cost.
+            if len(after.latencies) == self.trials:
+                expense.add_cost(case)
 
     def _leave_out(self, case: CaseOutcome, cause: UnpairedCause) -> UnpairedCase:
         unpaired = UnpairedCase(case_id=case.case_id, case_name=case.case_name, cause=cause)

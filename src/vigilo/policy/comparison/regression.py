@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from heapq import nsmallest
 from typing import NamedTuple
@@ -78,10 +79,7 @@ def compare(
     comparison.broken_known_failures = pairing.broken_known_failures.items()
     if not pairing.pairs:
         return comparison
-    comparison.newly_failing_count = pairing.newly_failing.count
-    comparison.newly_failing = pairing.newly_failing.items()
-    comparison.newly_passing_count = pairing.newly_passing.count
-    comparison.newly_passing = pairing.newly_passing.items()
+    _list_changes(comparison, pairing)
     by_tag = {tag: sums.difference(trials) for tag, sums in pairing.by_tag.items()}
     worst_tags = nsmallest(MAX_TAGS, by_tag, key=lambda tag: by_tag[tag].difference)
     comparison.by_tag = {tag: by_tag[tag] for tag in sorted(worst_tags)}
@@ -100,7 +98,6 @@ def compare(
     comparison.unusable = (
         comparison.unusable
         or too_few_to_test(comparison.paired_case_count, trials, policy, others)
-        or unmeasured(pairing.expense, "this run", policy)
         or _no_reply_to_measure(comparison, policy)
     )
     if not comparison.unusable and not comparison.regression:
@@ -114,6 +111,21 @@ def compare(
     return comparison
 
 
+def compare_so_far(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy, regression: bool) -> Comparison:
+    """Lists the changes among the pairs that ended before a run failed fast. A test of those alone would mislead."""
+    comparison = foresee(pairing, baseline_run_id=baseline_run_id, policy=policy)
+    _list_changes(comparison, pairing)
+    statement = f"Before the run stopped: {_changes(pairing)}."
+    return replace(comparison, statement=statement, regression=regression, unusable=None)
+
+
+def _list_changes(comparison: Comparison, pairing: Pairing) -> None:
+    comparison.newly_failing_count = pairing.newly_failing.count
+    comparison.newly_failing = pairing.newly_failing.items()
+    comparison.newly_passing_count = pairing.newly_passing.count
+    comparison.newly_passing = pairing.newly_passing.items()
+
+
 def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
     """How the cases pair, which does not depend on the run's verdicts, and so is known before any call."""
     paired = pairing.pairs.total()
@@ -124,7 +136,7 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
         baseline_run_id=baseline_run_id,
         statement=f"{'Too few cases' if paired else 'No case'} could be compared with the baseline."
         if too_few
-        else "The baseline lacks a figure that the gate limits.",
+        else "A figure that the gate limits cannot be compared with the baseline's.",
         baseline_case_count=paired + pairing.count_unpaired(but=("added", "baseline_filtered")),
         paired_case_count=paired,
         newly_failing_count=0,
@@ -137,7 +149,9 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
         method=test.format(percent(1 - policy.alpha, 1 - policy.alpha)),
         verdict="inconclusive",
         regression=False,
-        unusable=too_few or unmeasured(pairing.baseline_expense, "the baseline", policy),
+        unusable=too_few
+        or unmeasured(pairing.baseline_expense, "the baseline", policy)
+        or unmeasured(pairing.expense, "this run", policy),
         newly_failing=[],
         newly_passing=[],
         unpaired=[case for cases in unpaired.values() for case in cases.items()],
@@ -220,7 +234,7 @@ def _too_few_paired(pairing: Pairing, policy: BaselinePolicy) -> str | None:
 
 def _no_reply_to_measure(comparison: Comparison, policy: BaselinePolicy) -> str | None:
     lacking = next((limit.metric for limit in increase_limits(comparison, policy) if limit.found is None), None)
-    return lacking and f"No paired case has all its replies, so `{lacking}` cannot be judged. Retry the run."
+    return lacking and f"Too many paired cases got no reply, so `{lacking}` cannot be judged. Retry the run."
 
 
 def too_few_to_test(pairs: int, trials: int, policy: BaselinePolicy, others: Sequence[float] = ()) -> str | None:
@@ -259,22 +273,26 @@ def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | 
     if not lost or not _test(pairing.pairs + pairing.doubtful, pairing.trials, policy).regression:
         return None
     return (
-        f"A filter, or an edit to tags or metadata, left unpaired {counted(lost, 'case')} that may have broken, which "
-        "could hide a regression. Restore the tags and metadata, or choose a baseline that covers the same cases."
+        f"A filter, an edit to tags or metadata, or a failed rescore left unpaired {counted(lost, 'case')} that may have "
+        "broken, which could hide a regression. Restore the tags and metadata, rescore the baseline again, or choose "
+        "one that covers the same cases."
     )
 
 
-def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy) -> str:
+def _changes(pairing: Pairing) -> str:
     lost = _count_lost(pairing.pairs)
     gained = sum(cases for (before, after), cases in pairing.pairs.items() if after > before)
-    of_paired = f"of {counted(comparison.paired_case_count, 'case')} compared"
+    of_paired = f"of {counted(pairing.pairs.total(), 'case')} compared"
     if not lost and not gained:
-        detail = f"{of_paired}, none changed"
-    elif pairing.trials == 1:
-        detail = f"{of_paired}, {lost:,} newly failing and {gained:,} newly passing"
-    else:
-        detail = f"{of_paired}, {lost:,} passed fewer trials and {gained:,} passed more"
-    sentences = [f"{_headline(comparison, pairing, changed=bool(lost or gained))}: {detail}."]
+        return f"{of_paired}, none changed"
+    if pairing.trials == 1:
+        return f"{of_paired}, {lost:,} newly failing and {gained:,} newly passing"
+    return f"{of_paired}, {lost:,} passed fewer trials and {gained:,} passed more"
+
+
+def _statement(comparison: Comparison, pairing: Pairing, policy: BaselinePolicy) -> str:
+    changed = any(before != after for (before, after), cases in pairing.pairs.items() if cases)
+    sentences = [f"{_headline(comparison, pairing, changed=changed)}: {_changes(pairing)}."]
     if comparison.newly_failing_count and pairing.trials > 1:
         sentences.append(f"{counted(comparison.newly_failing_count, 'case')} went from passing every trial to none.")
     if comparison.regression and policy.require == "non_inferior" and comparison.verdict != "worse":

@@ -105,15 +105,13 @@ def early_rules(
     Too many errors among those come first, since the agent may not be what fell short.
     """
     ended = (fact for case in by_case(facts) if all(each.verdict for each in case) for fact in case)
-    rules = decide(ended, gate=gate, trials=trials, expected_count=0, comparison=None, known=known).rules
-    policy = (gate and gate.baseline) or BaselinePolicy()
-    detail = "too many cases do worse than in the baseline"
-    rules.append(
-        RuleResult(id="baseline", passed=False, observed=None, required=None, metric=policy.require, detail=detail)
-    )
+    decision = decide(ended, gate=gate, trials=trials, expected_count=0, comparison=None, known=known)
+    count = (decision.passed_count + decision.failed_count + decision.errored_count) // trials
+    metric, detail = ((gate and gate.baseline) or BaselinePolicy()).require, "too many do worse than in the baseline"
+    baseline = RuleResult(id="baseline", passed=False, observed=None, required=None, metric=metric, detail=detail)
     return [
-        replace(rule, passed=False)
-        for rule in rules
+        replace(rule, passed=False, detail=f"after {counted(count, 'case')}: {rule.detail}")
+        for rule in (*decision.rules, baseline)
         if rule.id == rule_id or (rule.id == "max_error_rate" and rule.observed and not rule.passed)
     ]
 

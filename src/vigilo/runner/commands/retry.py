@@ -5,7 +5,7 @@ import os
 from sqlalchemy import Connection
 
 from vigilo import __version__
-from vigilo.model.errors import Problem
+from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
 from vigilo.policy.run_warnings import input_warnings
 from vigilo.runner.engine.finishing import stored_baseline
@@ -61,6 +61,9 @@ def retry(
 
     with store.reading() as db:
         spent = 0.0 if max_spend is None else spending.of_replies(db, source.run_id, recorded=recorded)
+        if spent is None:
+            message = f"the cost of the replies that are kept from run {source.short_id} is unknown"
+            raise InputError(Problem(message, "Leave out the option, or start a new run.", file="--max-spend"))
         foreseen = None
         if paired := stored_baseline(db, source) if keeps_baseline else baseline:
             foreseen = paired.foresee(past.outcomes(paired.identity.dataset_hash), bound.profile, source.filter)

@@ -11,9 +11,10 @@ from uuid import uuid4
 
 from vigilo.model.attempt import Usage
 from vigilo.model.comparison import CaseOutcome
+from vigilo.model.errors import Problem
 from vigilo.model.execution import Verdict
-from vigilo.model.run import BaselineRescore
-from vigilo.policy.comparison.pairing import Match, can_be_rescored, matches
+from vigilo.model.run import BaselineRescore, RunDocument
+from vigilo.policy.comparison.pairing import Match, can_be_rescored, matches, pairs_as_it_is
 from vigilo.policy.wording import counted
 from vigilo.runner.engine.local import execute
 from vigilo.runner.prepare.baseline import Baseline, planned_outcomes
@@ -38,10 +39,12 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
     originals: Spool[CaseOutcome] = Spool()
     sources: dict[int, int] = {}
     for before, after in matches(baseline.all_outcomes, planned, Spool[Match]()):
-        if before and after and can_be_rescored(before, after, run.trials):
+        if before and after and _is_due(before, after, run, baseline):
             originals[after.case_id], sources[after.position // run.trials] = before, before.position // run.trials
         elif before:
             outcomes[before.case_id] = before
+    if not sources:
+        return replace(new, baseline=replace(baseline, to_rescore=None))
 
     controls.observer.noted(f"Rescoring {counted(len(sources), 'case')} of the baseline.")
     replies = stored_replies(baseline.to_rescore, moves_to(sources), reuse=True, with_judge_usage=False)
@@ -53,13 +56,25 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
             before = originals[after.case_id]
             result.errored_count += after.errored
             result.lost_count += not after.errored and after.passes < before.passes
-            # With its old verdict, a case that passed and now fails is still pointed out.
-            kept = before if after.errored else after._replace(position=before.position)
+            kept = before._replace(failed_rescore=True) if after.errored else after._replace(position=before.position)
             outcomes[kept.case_id] = kept
+        if reason := rescored.document.stop_reason:
+            warning = Problem(
+                f"the rescoring of the baseline was stopped: {reason}",
+                "Give `--baseline` and `--rescore-baseline` to the retry.",
+            )
+            controls.observer.warned(warning)
+            run.warnings.append(str(warning))
 
     baseline = Baseline(replace(baseline.identity, rescore=result), outcomes)
     foreseen = baseline.foresee(planned, new.bound.profile, run.filter)
     return replace(new, baseline=baseline, foreseen=foreseen, spent=(Usage(cost=new.spent) + judges).cost)
+
+
+def _is_due(before: CaseOutcome, after: CaseOutcome, run: RunDocument, baseline: Baseline) -> bool:
+    """A verdict that was given by the same standard stands, since a check may read data that has moved on."""
+    stands = pairs_as_it_is(before, after) and baseline.identity.vigilo_version == run.vigilo_version
+    return not stands and can_be_rescored(before, after, run.trials)
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from vigilo.model.comparison import Comparison
+from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.profile import BaselinePolicy, Gate
 from vigilo.model.run import BaselineIdentity, EarlyStop, ExitCode, RunDocument, RunStatus
-from vigilo.policy.comparison.pairing import OnPair, Pairing
-from vigilo.policy.comparison.regression import case_outcomes, compare
+from vigilo.policy.comparison.pairing import Match, OnPair, Pairing
+from vigilo.policy.comparison.regression import case_outcomes, compare, compare_so_far
 from vigilo.policy.gate.decision import decide, early_rules, exit_code
 from vigilo.policy.gate.early_failure import ALPHA, EarlyFailure
 from vigilo.policy.gate.known_failures import KnownFailures
@@ -17,6 +17,7 @@ from vigilo.runner.prepare.baseline import Baseline, policy_of
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs, totals
 from vigilo.store.write import recording
+from vigilo.support.spool import Spool
 from vigilo.support.timings import now
 
 
@@ -102,7 +103,22 @@ def _failed_early(db: Connection, run: RunDocument, early: EarlyFailure) -> RunD
     facts = totals.facts(db, run.run_id)
     rules = early_rules(facts, early.rule_id, gate=gate_of(run), trials=run.trials, known=known_failures(run))
     stop = EarlyStop(rule_id=early.rule_id, certain=early.certain, saved_count=saved_count)
-    return replace(run, gate=rules, exit_code=exit_code(rules).value, early_stop=stop)
+    comparison = _compared_so_far(db, run, regression=early.rule_id == "baseline")
+    return replace(run, gate=rules, exit_code=exit_code(rules).value, early_stop=stop, comparison=comparison)
+
+
+def _compared_so_far(db: Connection, run: RunDocument, *, regression: bool) -> Comparison | None:
+    if (baseline := stored_baseline(db, run)) is None:
+        return None
+    ended: Spool[Match] = Spool()
+
+    def keep(before: CaseOutcome, after: CaseOutcome) -> None:
+        if not after.errored:
+            ended[after.position] = before, after
+
+    pair_stored(db, run, baseline, keep)
+    pairing, run_id = Pairing(ended, run.trials, None, None), baseline.identity.run_id
+    return compare_so_far(pairing, baseline_run_id=run_id, policy=baseline_policy(run), regression=regression)
 
 
 def stored_baseline(db: Connection, run: RunDocument) -> Baseline | None:

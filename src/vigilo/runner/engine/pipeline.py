@@ -109,7 +109,9 @@ class Pipeline:
         """Starts nothing new if the cap or the gate says so. Calls under way are paid for, so they may finish."""
         if self._cap and self._cap.stop:
             self.stop_reason = self.stop_reason or self._cap.stop.reason
-            self._halted.set()
+            # A rescore goes on to store every reply, which costs nothing, so that a retry can finish it.
+            if not self._rescores:
+                self._halted.set()
         if self._fail_fast and self._fail_fast.failure:
             self._halted.set()
 
@@ -123,7 +125,7 @@ class Pipeline:
         """A pass can leave some behind: replies that found the backlog full, and updates that another writer beat."""
         while True:
             page, rest = await self._writer.pending(positions)
-            if not page or self._halted.is_set():
+            if not page or self._halted.is_set() or self.stop_reason:
                 return not page
             async with asyncio.TaskGroup() as tasks:
                 while page and not self._halted.is_set():

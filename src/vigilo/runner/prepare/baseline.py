@@ -115,7 +115,7 @@ def require_comparable(past: PastRun, trials: int) -> None:
 def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_digests: bool) -> Spool[CaseOutcome]:
     """Cases that are yet to be run, in order of id, as a pairing needs them."""
     read = [labels_read(binding.config for binding in each.plan.bindings) for each in bound.plans]
-    trials = bound.profile.defaults.trials
+    agent, trials = bound.profile.agent, bound.profile.defaults.trials
     outcomes: Spool[CaseOutcome] = Spool()
     for number, case in enumerate(cases):
         outcomes[case.case_id] = CaseOutcome(
@@ -134,7 +134,7 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
             digests=case_digests(case.blob.to_case(), with_labels_of(case.own_checks.checks, read[case.plan_number]))
             if with_digests
             else None,
-            cost=0.0,
-            latencies=[0.0] * trials,
+            cost=0.0 if agent.pricing else None,
+            latencies=[None if agent.recorded else 0.0] * trials,
         )
     return outcomes

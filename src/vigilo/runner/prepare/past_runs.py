@@ -14,7 +14,7 @@ from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, ExecutionFacts
 from vigilo.model.output import preview
-from vigilo.model.run import RunDocument
+from vigilo.model.run import RunDocument, is_stopped_by_baseline, lacks_source_replies
 from vigilo.policy.comparison.regression import case_outcomes
 from vigilo.policy.identity import case_digests, labels_read
 from vigilo.policy.redaction import is_redacted
@@ -108,7 +108,7 @@ class PastRun:
         run = self.document
         if run.status != "completed":
             message = f"run {run.short_id} was cut short ({run.status}), so it cannot be compared"
-            retry = f"vigilo run retry {run.short_id}{' --baseline none' if run.comparison else ''}"
+            retry = f"vigilo run retry {run.short_id}{' --baseline none' if is_stopped_by_baseline(run) else ''}"
             remedy = f"Complete it with `{retry}`, and use the new run."
             raise InputError(Problem(message, remedy, file=self._file_name))
 
@@ -116,7 +116,7 @@ class PastRun:
         """Finished, and holding every reply that was given. Asking for one again would re-roll the answer."""
         self.require_finished()
         run = self.document
-        if run.kind == "rescore" and run.status != "completed":
+        if lacks_source_replies(run):
             remedy = f"Rescore run {run.source_run_id} again. That calls no agent."
             raise InputError(Problem(f"run {run.short_id} is a rescore that was cut short", remedy))
 

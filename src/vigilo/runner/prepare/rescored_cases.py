@@ -26,6 +26,7 @@ from vigilo.runner.prepare.validation import read_cases
 from vigilo.store.rows import PlannedCase
 from vigilo.store.write import creation
 from vigilo.support.spool import Spool
+from vigilo.targets.recorded import was_read_from
 
 _OPTION = "--dataset-file"
 
@@ -76,6 +77,8 @@ def edited_cases(
     """Gives the dataset's cases that the source ran. Each other one must be outside the source's filter."""
     source, trials = past.document, past.document.trials
     validated = read_cases(asked.request, past.store, loaded, planner, problems, calls_agent=False)
+    # A sample is drawn by id, and an edit changes a derived one, so a case that has no reply may not have been drawn.
+    is_sample = source.filter and source.filter.sample_cutoff
     selection, dropped_count = Selection(source.filter or CaseFilter()), 0
     outcomes = planned_outcomes(validated.all_cases, validated.bound, with_digests=True)
     sources: dict[int, int] = {}
@@ -85,8 +88,21 @@ def edited_cases(
             dropped_count += 1
         elif before and can_be_rescored(before, after, trials):
             sources[after.position // trials] = before.position // trials
-        elif before or selection.admits(after.case_id, after.case_name, after.tag_digests):
+        elif before or (not is_sample and selection.admits(after.case_id, after.case_name, after.tag_digests)):
             refused[after.position] = _why_no_reply(before, after, source)
+
+    planned: Spool[PlannedCase] = Spool()
+    replies = stored_replies(past, moves := moves_to(sources), reuse=asked.reuse)
+    for number, case in enumerate(validated.all_cases):
+        if number not in sources:
+            continue
+        planned[number] = case
+        actual = replies[moves[sources[number]]].actual if case.recorded_reply else None
+        if actual and case.recorded_reply and not was_read_from(actual["raw"], case.recorded_reply):
+            message = (
+                f"{_title(number, case.case_id, case.case_name)} has another `reply` than in run {source.short_id}"
+            )
+            refused[number] = Problem(message, "To score the new replies, use `vigilo run test`.", file=_OPTION)
     problems.extend(refused)
     if not (sources or problems.count):
         problems.add(Problem(f"it has no case of run {source.short_id}", "Name that run's dataset.", file=_OPTION))
@@ -94,19 +110,17 @@ def edited_cases(
     if dropped_count:
         message = f"it lacks {counted(dropped_count, 'case')} of run {source.short_id}, which the rescore leaves out"
         problems.warn(Problem(message, "If none was meant to go, give every file of the dataset.", file=_OPTION))
-
-    planned: Spool[PlannedCase] = Spool()
-    for number, case in enumerate(validated.all_cases):
-        if number in sources:
-            planned[number] = case
-    replies = stored_replies(past, moves_to(sources), reuse=asked.reuse)
     members = ((case.case_id, case.blob) for case in validated.all_cases)
     add = partial(creation.add_version, dataset=validated.dataset, members=members)
     return RescoredCases(validated.dataset, len(sources), planned, replies, add)
 
 
+def _title(number: int, case_id: str, case_name: str | None) -> str:
+    return f"case number {number + 1:,} ({case_name or case_id})"
+
+
 def _why_no_reply(before: CaseOutcome | None, after: CaseOutcome, source: RunDocument) -> Problem:
-    case = f"case number {after.position // source.trials + 1:,} ({after.case_name or after.case_id})"
+    case = _title(after.position // source.trials, after.case_id, after.case_name)
     if before and asks_the_same(before, after):
         remedy = f"Get one with `vigilo run retry {source.short_id}`, and rescore that."
         return Problem(f"{case} got no reply in run {source.short_id}", remedy, file=_OPTION)

@@ -10,7 +10,7 @@ from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.profile import Agent
 from vigilo.model.run import CaseFilter, DatasetIdentity
-from vigilo.policy.gate.known_failures import KnownFailureCheck
+from vigilo.policy.gate.known_failures import KnownFailureCheck, KnownFailures
 from vigilo.policy.gate.tally import MAX_TAGS_TRACKED
 from vigilo.policy.identity import DatasetHasher, case_hash
 from vigilo.policy.selection import Selection
@@ -24,9 +24,16 @@ from vigilo.store.engine.database import Store
 from vigilo.store.rows import PlannedCase
 from vigilo.support.secrets import Secrets
 from vigilo.support.spool import Spool
+from vigilo.support.timings import now
 from vigilo.targets.base import Functions
 from vigilo.targets.http.credentials import mask_override
 from vigilo.targets.kinds import learn_secrets
+
+_ALL_EXCUSED = Problem(
+    "every case of this run is a known failure, so it has no pass rate and will fail",
+    "To try a fix, take the case off this list.",
+    ("gate", "known_failures"),
+)
 
 
 @dataclass(slots=True)
@@ -143,6 +150,10 @@ def read_cases(
     )
     for warning in selector.warnings() if selector else ():
         problems.warn(warning)
+    if (gate := loaded.profile.gate) and gate.known_failures:
+        excuses = KnownFailures(gate, now()).excuses
+        if all(excuses(case.case_id, case.case_name) for case in validated.cases()):
+            problems.warn(_ALL_EXCUSED, loaded.locate)
     misspelt = misspelt_tags(loaded.profile, tags) if len(tags) < MAX_TAGS_TRACKED else ()
     used = {index for each in planner.bound.plans for index in each.snapshot.group_indexes}
     unused = unused_blocking_groups(loaded.profile, used) if count else ()

@@ -74,6 +74,8 @@ class _Exchange:
         while True:
             if self._ticket is None:
                 self._ticket = await pacer.enter(urgent=bool(resends or meter.answered_calls))
+                if self._turn.before_sending:
+                    await self._turn.before_sending()
             earlier_secs = self._spent_secs
             self._stream = StreamReader(request.reducer) if request.reducer else None
             response = await self._timed_send(url, body, headers)
