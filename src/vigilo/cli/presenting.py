@@ -1,7 +1,7 @@
 """Shows a run as it goes and when it ends, however it ends."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
@@ -11,10 +11,13 @@ from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.run import RunDocument
+from vigilo.model.side_by_side import SideBySide
 from vigilo.report.files import write_reports
 from vigilo.report.terminal.problems import print_error, print_warning
 from vigilo.report.terminal.progress import Progress
 from vigilo.report.terminal.summary import print_comparison, print_summary
+from vigilo.report.variants.terminal import print_variants
+from vigilo.report.variants.view import VariantsView
 from vigilo.report.view import Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
 from vigilo.runner.commands.watch import is_interrupted
 from vigilo.runner.prepare.past_runs import PastRun
@@ -44,6 +47,13 @@ class Terminal(Observer):
     def progressed(self, verdicts: dict[Verdict, int]) -> None:
         if self._progress:
             self._progress.update(verdicts["passed"], verdicts["failed"], verdicts["error"])
+
+
+@dataclass(frozen=True, slots=True)
+class _Runs:
+    """What `--json` prints of several runs."""
+
+    runs: list[RunDocument]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,12 +109,46 @@ class Presenter:
             print_json(view.document)
         return exit_code
 
-    def _show_cut_short(self, run: RunDocument, error: BaseException) -> int:
+    def show_several(self, compared: SideBySide, pasts: Sequence[PastRun], *, in_sweep: bool) -> int:
+        return self._show_variants(VariantsView(compared, [self.view_past(each) for each in pasts], in_sweep))
+
+    def show_sweep_cut_short(self, planned: list[RunDocument], ended_count: int, error: BaseException) -> int:
+        """Says which runs were stored and how to go on. If none was, it raises the error again."""
+        is_under_way = any(run is self.terminal.run for run in planned[ended_count:])
+        if not (own := [self._view_if_readable(run) for run in planned[: ended_count + is_under_way]]):
+            raise error
+        compared = SideBySide.uncompared([each.document for each in own])
+        not_run = [str(run.variant) for run in planned[len(own) :]]
+        return self._show_variants(VariantsView(compared, own, in_sweep=True, not_run=not_run, cut_short=True), error)
+
+    def _show_variants(self, view: VariantsView, error: BaseException | None = None) -> int:
+        try:
+            view.write_reports(markdown=self.reports.markdown, html=self.reports.html)
+        except RunError as failure:
+            if error:
+                print_error(str(failure), sys.stderr)
+            error = error or failure
+        if view.cut_short or not self.as_json:
+            print_variants(view, sys.stderr if self.as_json else sys.stdout)
+            sys.stdout.flush()
+        document = _Runs(view.compared.runs)
+        if error:
+            return report_failure(error, as_json=self.as_json, run=document)  # type: ignore[arg-type]
+        if self.as_json:
+            print_json(document)
+        return view.exit_code.value
+
+    def _view_if_readable(self, run: RunDocument) -> RunView:
+        """Gives the run as it is stored by now, or as it began if the store is out of reach."""
         view = RunView(run, LostExecutions(), self.commands, interrupted=True)
         with suppress(RunError, InputError):
             with self.store.reading() as db:
                 view = replace(view, document=runs.document(db, run.run_id))
             view = self.view(view.document)
+        return view
+
+    def _show_cut_short(self, run: RunDocument, error: BaseException) -> int:
+        view = self._view_if_readable(run)
         if failure := self._write_reports(view):
             print_error(str(failure), sys.stderr)
         with suppress(RunError):

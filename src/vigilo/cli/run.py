@@ -161,6 +161,7 @@ def report(
 
 
 app.command(short_help="Compare a run with a baseline, case by case.")(comparing.compare)
+app.command(short_help="Run each variant of the profile, and compare them.")(comparing.sweep)
 
 
 @app.command(short_help="Finish an interrupted run.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from vigilo.loading.documents.document import checked, file_references, value_at
 from vigilo.loading.documents.overrides import OverriddenDocument
 from vigilo.loading.documents.sources import Source, read_document
+from vigilo.loading.variants import variant_names
 from vigilo.model.checks import is_within_check
 from vigilo.model.config import is_ignored_key
 from vigilo.model.errors import InputError, KeyPath, Locate, Problem, Problems
@@ -47,19 +49,21 @@ def load_profile(
     variant: str | None = None,
     default_function: str | None = None,
 ) -> LoadedProfile | None:
-    """Reads a profile and applies the `overrides`, or returns None if nothing of it is usable.
+    """Reads a profile and applies the `variant` and then the `overrides`, or returns None if nothing of it is usable.
 
     Whatever is wrong is added to `problems`. `default_function` is the `agent.python` of a profile that names no agent.
     """
     try:
-        document = OverriddenDocument(read_document(source, "profile"))
+        written = read_document(source, "profile")
     except InputError as error:
         problems.extend(error.problems)
         return None
-    count_before = problems.count
-    for override in overrides:
+    count_before, document = problems.count, OverriddenDocument(written)
+    names = variant_names(written, problems, () if variant is None else [variant])
+    changes = [partial(document.apply_variant, name) for name in names if name == variant]
+    for change in (*changes, *(partial(document.apply, override) for override in overrides)):
         try:
-            document.apply(override)
+            change()
         except InputError as error:
             problems.extend(error.problems)
 
@@ -67,6 +71,8 @@ def load_profile(
         _name_agent(document.value, default_function)
     # A check that YAML has changed may pass what it was written to fail, so a warning is not enough.
     problems.extend((doubt for doubt in document.doubts if is_within_check(doubt.path)), document.locate)
+    for warning in document.warnings:
+        problems.warn(warning)
     for warning in _warnings(document):
         problems.warn(warning, document.locate)
     profile, locate = _validate(document, problems)
@@ -104,7 +110,6 @@ def _repeated_group_ids(profile: Profile) -> Iterator[Problem]:
 
 
 def _warnings(document: OverriddenDocument) -> Iterator[Problem]:
-    yield from document.warnings
     # Outside a `config`, a number where text is due keeps its spelling.
     yield from (problem for problem in document.doubts if "config" in problem.path and _is_read(problem.path))
     for problem in file_references(document.value):

@@ -1,22 +1,25 @@
 """Reports as files. A reader sees a whole report of this run, or none."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, TextIO, cast
+from typing import Protocol, TextIO, TypeVar, cast
 
 from vigilo.model.errors import RunError
 from vigilo.report.view import RunView
 
+View_contra = TypeVar("View_contra", contravariant=True)
 
-class ReportFormat(Protocol):
-    """A module of `vigilo.report.formats`. Its name is that of its command-line option."""
+
+class ReportFormat(Protocol[View_contra]):
+    """A module that writes one kind of report. Its name is that of its command-line option."""
 
     TITLE: str
     """The format's name in messages."""
 
-    def write(self, view: RunView, out: TextIO) -> None:
+    def write(self, view: View_contra, out: TextIO) -> None:
         """Writes the whole report. Whatever it raises is told to the user, and the file is removed."""
 
 
@@ -25,12 +28,20 @@ def write_reports(view: RunView, **paths: Path | None) -> None:
 
     Raises RunError if any could not be written, after trying them all.
     """
+    again = view.commands.spell("run", "report", view.document.short_id)
+    write_formats(
+        "vigilo.report.formats", view, paths, f"To write a stored run's reports again, give the flags to: {again}"
+    )
+
+
+def write_formats(package: str, view: object, paths: Mapping[str, Path | None], remedy: str) -> None:
+    """Does the work of `write_reports` for any package of formats, and the view that they take."""
     failures = []
     written: dict[Path, str] = {}
     for name, path in paths.items():
         if path is None:
             continue
-        report_format = cast(ReportFormat, import_module(f"vigilo.report.formats.{name}"))
+        report_format = cast(ReportFormat[object], import_module(f"{package}.{name}"))
         try:
             if path.is_file() and (other := written.get(path.resolve())):
                 raise RunError(f"the {other} report is there")
@@ -39,11 +50,10 @@ def write_reports(view: RunView, **paths: Path | None) -> None:
         except Exception as error:
             failures.append(f"the {report_format.TITLE} report was not written to {path}: {_why(error)}")
     if failures:
-        again = view.commands.spell("run", "report", view.document.short_id)
-        raise RunError("\n".join([*failures, f"To write a stored run's reports again, give the flags to: {again}"]))
+        raise RunError("\n".join([*failures, remedy]))
 
 
-def _write(view: RunView, path: Path, report_format: ReportFormat) -> None:
+def _write(view: object, path: Path, report_format: ReportFormat[object]) -> None:
     # Replacing a pipe, or a link such as /dev/stdout, would destroy it.
     if path.is_symlink() or (path.exists() and not path.is_file()):
         with path.open("w", encoding="utf-8", newline="\n") as out:

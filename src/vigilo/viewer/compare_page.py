@@ -1,14 +1,16 @@
 """The page that sets two runs side by side."""
 
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.run import RunDocument
+from vigilo.model.side_by_side import SideBySide
 from vigilo.policy.redaction import redact_profile
 from vigilo.report.case_summary import field
 from vigilo.report.html.tables import (
@@ -21,7 +23,7 @@ from vigilo.report.html.tables import (
     short_title,
     side_of,
 )
-from vigilo.runner.commands.compare import compare_past_runs
+from vigilo.runner.commands.compare import compare_past_runs, compare_several
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
 from vigilo.store.read import records, runs
@@ -37,6 +39,8 @@ from vigilo.viewer.pages import (
     stored_run,
     view_of,
 )
+
+Result = TypeVar("Result")
 
 PATIENCE_SECS = 0.05
 _REMEMBERED = 4
@@ -63,15 +67,22 @@ class ComparisonCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._worker = ThreadPoolExecutor(max_workers=1)
-        self._known: dict[tuple[str, str], Future[ComparedRuns]] = {}
+        self._known: dict[Hashable, Future[Any]] = {}
         self._lock = Lock()
 
     def of(self, base: RunDocument, run: RunDocument) -> ComparedRuns | None:
         """Gives the comparison, or None while it is being worked out. Raises InputError if there can be none."""
-        key = (base.run_id, run.run_id)
+        return self._result((base.run_id, run.run_id), lambda: self._compare(base, run))
+
+    def of_several(self, documents: Sequence[RunDocument]) -> SideBySide | None:
+        """Works like `of`. An unfinished run is left out of the comparison, which is made again once it has ended."""
+        key = tuple((run.run_id, run.status) for run in documents)
+        return self._result(key, lambda: compare_several([PastRun(run, self._store) for run in documents]))
+
+    def _result(self, key: Hashable, work: Callable[[], Result]) -> Result | None:
         with self._lock:
             is_new = key not in self._known
-            future = self._known.pop(key, None) or self._worker.submit(self._compare, base, run)
+            future: Future[Result] = self._worker.submit(work) if is_new else self._known.pop(key)
             self._known[key] = future
             if len(self._known) > _REMEMBERED:
                 del self._known[next(iter(self._known))]

@@ -17,6 +17,7 @@ from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.viewer.addresses import address
 from vigilo.viewer.compare_page import ComparisonCache, compare_page
 from vigilo.viewer.pages import NotFoundError, TemplateResponse, case_page, run_page, runs_page
+from vigilo.viewer.variants_page import variants_page
 
 LOOPBACK = "127.0.0.1"
 
@@ -59,6 +60,7 @@ def application(store: Store, comparisons: ComparisonCache) -> web.Application:
     app.router.add_get("/runs/{run}", site.handler(run_page))
     app.router.add_get("/runs/{run}/cases/{position:[0-9]{1,9}}", site.handler(case_page))
     app.router.add_get("/compare", site.handler(partial(compare_page, comparisons=comparisons)))
+    app.router.add_get("/variants", site.handler(partial(variants_page, comparisons=comparisons)))
     return app
 
 

@@ -18,8 +18,10 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.report import comparison_summary, run_summary
 from vigilo.report.html import tables
 from vigilo.report.text import one_line, visible
+from vigilo.report.variants import summary as variants_summary
 
 HERE = Path(__file__).parent
+_SHARED_ASSETS = ("base.css", "run.css", "case.css", "variants.css", "keys.js")
 _TONES = {"pass": "passed", "fail": "failed", "error": "error", "doubt": "error", "pending": "unfinished"}
 _CODE = re.compile("`([^`]+)`")
 _JOINT = re.compile(r"(?<=[(,:_])(?=[^\s\d])")
@@ -33,12 +35,13 @@ class Assets:
     script: Markup
 
     @classmethod
-    def shared_and(cls, style: Path, script: Path) -> Self:
-        def joined(*paths: Path) -> Markup:
-            return Markup("".join(path.read_text(encoding="utf-8") for path in paths))
+    def shared_and(cls, *own: Path) -> Self:
+        paths = [*(HERE / "assets" / name for name in _SHARED_ASSETS), *own]
 
-        styles = (HERE / "assets" / name for name in ("base.css", "run.css", "case.css"))
-        return cls(joined(*styles, style), joined(HERE / "assets" / "keys.js", script))
+        def joined(suffix: str) -> Markup:
+            return Markup("".join(path.read_text(encoding="utf-8") for path in paths if path.suffix == suffix))
+
+        return cls(joined(".css"), joined(".js"))
 
     def policy(self, *further: str) -> str:
         own = (f"style-src {_digest(self.style)}", f"script-src {_digest(self.script)}", "img-src data:")
@@ -61,6 +64,7 @@ def environment(*more_templates: Path) -> Environment:
     )
     templates.globals.update(run_summary=run_summary, comparison_summary=comparison_summary, wording=wording)
     templates.globals.update(short_title=tables.short_title, other_causes=OTHER_CAUSES, run_warnings=run_warnings)
+    templates.globals.update(variants_summary=variants_summary)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,

@@ -1,8 +1,11 @@
 """`run validate`: which groups, evaluators and rules apply to how many cases."""
 
 from collections import Counter
+from contextlib import suppress
 
-from vigilo.model.errors import RunError
+from vigilo.loading.profile import load_profile
+from vigilo.loading.variants import choose_variants, merged, merged_error
+from vigilo.model.errors import InputError, Problems, RunError
 from vigilo.model.jsonvalue import load
 from vigilo.model.profile import CheckBinding
 from vigilo.model.run import BindingCoverage, Coverage, GroupCoverage
@@ -15,8 +18,7 @@ from vigilo.store.engine.database import Store
 
 def check_coverage(store: Store, request: Request) -> Coverage:
     """A baseline is checked if one is named. Files that will need one are valid without it."""
-    validated = validate(request, store)
-    validated.bound.catalog.close()
+    validated = _validate_with_variants(store, request)
     profile, paired_count = validated.bound.profile, None
     if request.baseline is not None and (
         baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
@@ -26,6 +28,35 @@ def check_coverage(store: Store, request: Request) -> Coverage:
             raise RunError(f"the baseline cannot vouch for these cases. {foreseen.unusable}")
         paired_count = foreseen.paired_case_count
     return _coverage(validated, paired_count)
+
+
+def _validate_with_variants(store: Store, request: Request) -> Validated:
+    """If no variant is chosen, the keys of each are checked too. Their secrets, which may be unset, are not read."""
+    variants = _read_variants(request) if request.variant is None else {}
+    errors = {name: InputError(*each.errors, omitted=each.count - len(each.errors)) for name, each in variants.items()}
+    try:
+        validated = validate(request, store)
+    except InputError as error:
+        raise merged_error({None: error, **errors}) from None
+    validated.bound.catalog.close()
+    if any(each.count for each in variants.values()):
+        raise merged_error({None: InputError(), **errors})
+    validated.warnings = merged({None: validated.warnings, **{name: each.warnings for name, each in variants.items()}})
+    return validated
+
+
+def _read_variants(request: Request) -> dict[str | None, Problems]:
+    found: dict[str | None, Problems] = {}
+    function = request.agent.reference if request.agent else None
+    # A fault in the file, or in the block as a whole, is one of the profile's own problems.
+    with suppress(InputError):
+        for name in choose_variants(request.profile):
+            found[name] = problems = Problems()
+            if loaded := load_profile(
+                request.profile, problems, overrides=request.overrides, variant=name, default_function=function
+            ):
+                problems.extend(loaded.profile.check_problems, loaded.locate)
+    return found
 
 
 def _coverage(validated: Validated, paired_count: int | None) -> Coverage:
