@@ -16,6 +16,7 @@ from tests.helpers.docs import blocks
 from tests.helpers.project import FILES, case, case_id, cases, dataset, echo, ended, profile
 from tests.helpers.waiting import until
 from tests.report.rendering import tokens
+from vigilo.runner.prepare.new_run import NewRun
 
 STRICTER = {"checks": [{"not_contains": "password"}]}
 
@@ -61,9 +62,10 @@ def test_the_terminal_shows_the_figures_and_the_cases_that_differ(models):
     models.configure(20, {"base": failing([19]), "small": failing(range(12)), "same": failing([19])})
     shown = models.sweep().out
 
-    assert re.search(r"small \w{8} FAILED 40% \(21.9% to 61.3%\) 1.00 [\d.]+ m?s", words(shown))
+    assert re.search(r"small FAILED 40% \(21.9% to 61.3%\) 1.00 [\d.]+ m?s \w{8}", words(shown))
     assert re.search(r"small worse -55 points \(\S+ to \S+\), p = 0.007", words(shown))
     assert "the agent's cost +25%" in words(shown)
+    assert shown.count("own gate fails on min_pass_rate") == 1
     assert "SWEEP COMPLETE 2 runs compared with base. Regressed: small." in words(shown)
     assert grid_of(shown) == {**{n: ["pass", "fail", "pass"] for n in range(12)}, 19: ["fail", "pass", "fail"]}
 
@@ -185,7 +187,7 @@ def test_an_errored_run_outranks_a_regression(models, errored):
 
 @pytest.mark.parametrize("order", [("base", "down", "last"), ("down", "base", "last")])
 def test_a_stopped_run_is_not_compared_and_the_sweep_goes_on(models, order):
-    models.configure(60, {name: failing(range(60), "E") if name == "down" else {} for name in order})
+    models.configure(30, {name: failing(range(30), "U") if name == "down" else {} for name in order})
     outcome = models.sweep("--json", "--concurrency", 1)
 
     runs = {run["label"]: run for run in outcome.json["runs"]}
@@ -293,8 +295,6 @@ def test_an_interrupted_sweep_says_what_was_stored_and_how_to_go_on(project, ser
 
 
 def test_a_fault_between_two_runs_is_exit_3_and_lists_what_was_stored(project, models, monkeypatch):
-    from vigilo.runner.prepare.new_run import NewRun
-
     save = NewRun.save
 
     def fill_the_disk(new, store):

@@ -11,7 +11,7 @@ PRICING = {"input_per_million": 100, "output_per_million": 0}
 
 
 class Models:
-    """Each model passes each of `cases(n)` unless it has letters for the number: Pass, Fail or Error, call by call."""
+    """Each model passes each of `cases(n)` unless it has letters for the number: Pass, Fail, Error or Unauthorized."""
 
     def __init__(self, project, serve):
         self.project = project
@@ -38,8 +38,8 @@ class Models:
         letters = self.scripts[model].get(number, "P")
         letter = letters[self.calls[model, number] % len(letters)]
         self.calls[model, number] += 1
-        if letter == "E":
-            return web.Response(status=500, text="down")
+        if letter in "EU":
+            return web.Response(status=500 if letter == "E" else 401, text="down")
         text = received.body["input"] if letter == "P" else f"{self.wrong} {number}"
         return {"text": text, "metadata": {"usage": {"input_tokens": 100 * len(model), "output_tokens": 10}}}
 

@@ -4,8 +4,10 @@ import pytest
 from playwright.async_api import expect
 
 from tests.acceptance.variants import Models, failing
+from tests.helpers.agents import Held
 from tests.helpers.browser import IN_BROWSER, PHONE, overflows
-from tests.helpers.project import case_id
+from tests.helpers.project import FILES, case_id, cases, profile
+from tests.helpers.waiting import until
 
 pytestmark = IN_BROWSER
 
@@ -54,6 +56,18 @@ async def test_a_sweep_that_lacks_a_run_is_not_shown_as_complete(project, swept,
     await page.goto(f"{viewer}/variants?sweep=base")
     await expect(page.locator("h1")).to_have_text("Not fully checked")
     await expect(page.locator("#headline")).to_contain_text("The store lacks 1 of the sweep's runs.")
+
+
+async def test_the_page_follows_a_sweep_to_its_end(project, serve, viewer, page):
+    held = Held(after=8)
+    project.write(profile(serve(held).url, variants={"a": {}, "b": {}, "c": {}}), cases(8))
+    project.start("run", "sweep", *FILES)
+    until(lambda: not held.allowance and held.waiting)
+    await page.goto(f"{viewer}/variants?sweep=a")
+    await expect(page.locator("#variants .badge")).to_have_text(["Passed", "Running"])
+    await expect(page.locator("h1")).to_have_text("Not fully checked")
+    held.release()
+    await expect(page.locator("h1")).to_have_text("Sweep complete")
 
 
 async def test_any_runs_can_be_named_and_a_bad_address_is_explained(project, swept, viewer, page):

@@ -95,7 +95,7 @@ def headline(view: VariantsView) -> Headline:
         "Better": [name for name, each in usable if each.verdict == "better" and not each.regression],
         "Own gate failed": failing,
     }
-    sentences = [_scope(view, len(compared))]
+    sentences = [_scope(view, sum(bool(each.paired_case_count) for _, each in compared))]
     sentences += [f"{finding}: {_listed(names)}." for finding, names in findings.items() if names]
     tone: Tone
     if view.exit_code == ExitCode.UNTRUSTWORTHY:
@@ -184,7 +184,8 @@ def _account(comparison: Comparison, first: str) -> Iterator[str]:
             f"Its checks differ from those of {_listed([first])} on {counted(count, 'case')}, which cannot be "
             "compared. The two pass rates do not measure the same thing."
         )
-    yield comparison.statement
+    if comparison.paired_case_count:
+        yield comparison.statement
     if comparison.unusable:
         yield comparison.unusable
     figures = {"the agent's cost": comparison.cost, "p95 latency": comparison.p95_latency_ms}
@@ -246,6 +247,8 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
         found = run_summary.notices(replace(own, document=run))
         if run.finished and not is_trusted(own.document, in_sweep=view.in_sweep):
             found.insert(0, Notice(run_summary.headline(own).sentence, is_warning=True))
+        elif broken := [rule.id for rule in own.document.gate if not rule.passed]:
+            found.append(Notice(f"The run's own gate fails on {_listed(broken)}."))
         if with_input_warnings:
             found += [Notice("Warning:", (warning,)) for warning in input_warnings(own.document)]
         for notice in found:

@@ -1,9 +1,9 @@
 """Several runs in a terminal: the evidence first, then the verdict and the next command."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from vigilo.report.terminal.page import Cell, Page, Styled, width_of
+from vigilo.report.terminal.page import Page, Styled, width_of
 from vigilo.report.terminal.summary import name, print_notices, print_steps
 from vigilo.report.text import one_line
 from vigilo.report.variants import summary
@@ -28,13 +28,13 @@ def print_variants(view: VariantsView, out: TextIO) -> None:
 
 
 def _print_runs(page: Page, view: VariantsView) -> None:
-    variant, *others = summary.RUN_TITLES
-    rows: list[list[Cell]] = [[Styled(title, "faint") for title in (variant, "Run", *others)]]
-    rows += [
-        [name(row.name), row.run.short_id, _styled(row.gate), row.pass_rate, row.cost, row.latency]
-        for row in summary.run_rows(view)
-    ]
-    page.table(rows, indent=0, wraps=False)
+    rows = [[Styled(title, "faint") for title in (*summary.RUN_TITLES, "Run")]]
+    for row in summary.run_rows(view):
+        figures = map(Styled, (row.pass_rate, row.cost, row.latency, row.run.short_id))
+        rows.append([Styled(name(row.name)), _styled(row.gate), *figures])
+    # The ids give way on a narrow page, since a label finds a run too.
+    fits = sum(map(_width, zip(*rows, strict=True))) - _GAP <= page.width
+    page.table([row if fits else row[:-1] for row in rows], indent=0, wraps=False)
 
 
 def _print_changes(page: Page, view: VariantsView) -> None:
@@ -75,7 +75,7 @@ def _bands(columns: list[list[Styled]], room: int) -> Iterator[list[list[Styled]
     yield band
 
 
-def _width(column: list[Styled]) -> int:
+def _width(column: Iterable[Styled]) -> int:
     return _GAP + max(width_of(cell.text) for cell in column)
 
 
