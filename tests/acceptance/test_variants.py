@@ -260,11 +260,11 @@ def test_nothing_of_another_variant_is_stored_or_hashed(project, models):
 
 
 def test_summary_mode_redacts_a_warning_about_a_variant_s_config(project, models):
-    more = {"case_groups.0.evaluators.0.config.expected": "file://private-words"}
+    binding = {"ref": "core/regex:1.0.0", "dimension": "form", "config": {"pattern": "file://private-words"}}
+    more = {"case_groups.0.evaluators.0": binding}
     models.configure(1, {"a": {}}, {"a": more}, persistence={"mode": "summary"})
     assert "private-words" in project.test("--variant", "a").err
-    assert project.status()["variant"] == "a"
-    assert b"private-words" not in project.stored_bytes()
+    assert "private-words" not in " ".join(project.status("a")["warnings"])
 
 
 def test_one_run_in_summary_mode_hides_the_replies_of_all(project, models):

@@ -6,6 +6,7 @@ from playwright.async_api import expect
 from tests.acceptance.variants import Models, failing
 from tests.helpers.agents import Held
 from tests.helpers.browser import IN_BROWSER, PHONE, overflows
+from tests.helpers.docs import blocks
 from tests.helpers.project import FILES, case_id, cases, profile
 from tests.helpers.waiting import until
 
@@ -68,6 +69,12 @@ async def test_the_page_follows_a_sweep_to_its_end(project, serve, viewer, page)
     await expect(page.locator("h1")).to_have_text("Not fully checked")
     held.release()
     await expect(page.locator("h1")).to_have_text("Sweep complete")
+
+
+async def test_the_manual_s_addresses_answer(swept, viewer, page):
+    for line in blocks("docs/viewer.md", "text")[1].splitlines():
+        await page.goto(viewer + line.split()[0])
+        await expect(page.locator("#grid")).to_be_visible()
 
 
 async def test_any_runs_can_be_named_and_a_bad_address_is_explained(project, swept, viewer, page):

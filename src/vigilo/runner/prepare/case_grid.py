@@ -25,17 +25,21 @@ class CaseGrid:
     def __init__(self, first: Iterable[CaseOutcome], *, redact: bool) -> None:
         self._redact = redact
         self._cells: Spool[_Cell | None] = Spool()
+        self._last_paired: CaseOutcome | None = None
         for case in first:
             self._put(case, 0, case, "compared")
 
     def adding(self, run_index: int, cases: Iterable[CaseOutcome], known: KnownFailures) -> Iterator[CaseOutcome]:
         """Passes on a later run's cases. Each stays outside the comparison until `pair` is told of it."""
         for case in cases:
-            is_known = known.excuses(case.case_id, case.case_name)
-            self._put(case, run_index, case, "known_failure" if is_known else "unpaired")
             yield case
+            # Most cases have been paired by now, and need not be written twice.
+            if case is not self._last_paired:
+                is_known = known.excuses(case.case_id, case.case_name)
+                self._put(case, run_index, case, "known_failure" if is_known else "unpaired")
 
     def pair(self, run_index: int, before: CaseOutcome, after: CaseOutcome) -> None:
+        self._last_paired = after
         # A case whose id is derived from its content may pair under another id.
         if after.case_id != before.case_id:
             self._cells[_key(after, run_index)] = None
