@@ -347,3 +347,9 @@ def test_the_manual_s_example(project, serve):
         outcome = project.vigilo(*shlex.split(line)[1:])
         assert outcome.code == 0, outcome.out + outcome.err
     assert project.status("terse")["profile_snapshot"]["agent"]["config"] == {"system_prompt": "Be brief."}
+
+
+def test_the_spending_cap_is_for_each_run(models):
+    models.configure(6, {"a": {}, "costly-model": {}, "b": {}})
+    outcome = models.sweep("--max-spend", 0.1, "--concurrency", 1, "--json")
+    assert (outcome.code, [run["status"] for run in outcome.json["runs"]]) == (3, ["completed", "failed", "completed"])
