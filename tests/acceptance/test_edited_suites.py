@@ -328,3 +328,12 @@ def test_failed_in_finds_a_case_with_no_id_after_its_checks_were_edited(project)
     outcome = project.vigilo("run", "test", "--failed-in", "latest")
     assert [each["input_payload"] for each in project.executions()] == ["kept"]
     assert "the dataset lacks 1 case that failed in run" in words(outcome.err)
+
+
+def test_a_rescore_keeps_the_checks_of_its_source_s_variant(project):
+    strict = {"variants": {"strict": {"checks": [{"not_contains": "a"}]}}}
+    write_suite(project, [checked("a", {"equals": "a"})], **strict)
+    project.vigilo("run", "test", "--variant", "strict")
+    assert project.vigilo("run", "rescore", "strict").code == 1
+    write_suite(project, [])
+    assert "which this profile lacks" in words(project.vigilo("run", "rescore", "strict").err)

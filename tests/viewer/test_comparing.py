@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.helpers.browser import IN_BROWSER, PHONE, overflows, titles
@@ -29,6 +30,19 @@ async def test_newly_failing_cases_come_first_with_both_replies(project, agent, 
     assert not await overflows(page)
     await titles(page).first.click()
     await expect(page.locator("h1:visible")).to_have_text("Failed france")
+
+
+@pytest.mark.parametrize("options", [(), ("--fail-fast", "--concurrency", 1)])
+async def test_a_rescored_baseline_shows_the_comparison_that_the_gate_judged(project, agent, address_of, page, options):
+    many = [asks(f"case-{number}", f"Say {number}", "yes", "yes", worse="no") for number in range(5)]
+    run(project, agent, many, "--label", "main")
+    options += ("--baseline", "main", "--rescore-baseline", *WORSE)
+    run(project, agent, many, *options, gate=STRICT, checks=[{"not_contains": "secret"}])
+    await page.goto(address_of())
+    await page.keyboard.press("c")
+
+    await expect(page.locator("h1:visible")).to_have_text("Regression")
+    await expect(page.locator("#pairs tbody tr").first).to_contain_text("Newly failing")
 
 
 async def test_any_two_runs_can_be_chosen_and_every_pair_is_listed(project, database_url, agent, viewer, page):

@@ -63,12 +63,16 @@ def _report(summary: str) -> Any:
     return Option(metavar="FILE", readable=False, help=summary)
 
 
+Markdown = Annotated[Path | None, _report("Write a Markdown report.")]
+Html = Annotated[Path | None, _report("Write a self-contained HTML report.")]
+
+
 class Reports(NamedTuple):
     """Each field is an option, named after a module of `vigilo.report.formats`."""
 
     junit: Annotated[Path | None, _report("Write a JUnit XML report.")] = None
-    markdown: Annotated[Path | None, _report("Write a Markdown report.")] = None
-    html: Annotated[Path | None, _report("Write a self-contained HTML report.")] = None
+    markdown: Markdown = None
+    html: Html = None
 
 
 NO_REPORTS = Reports()

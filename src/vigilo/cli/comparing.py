@@ -1,7 +1,6 @@
 """The `vigilo run` commands that set runs side by side."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -63,8 +62,8 @@ def sweep(
     ] = None,
     concurrency: c.Concurrency = DEFAULT_CONCURRENCY,
     start_agent: c.StartAgent = None,
-    markdown: Annotated[Path | None, c._report("Write a Markdown report.")] = None,
-    html: Annotated[Path | None, c._report("Write a self-contained HTML report.")] = None,
+    markdown: c.Markdown = None,
+    html: c.Html = None,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:

@@ -13,17 +13,17 @@ from vigilo.cli.common import print_json
 from vigilo.cli.process import Interrupted
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.jsonvalue import JsonObject
-from vigilo.model.run import ExitCode, RunDocument
+from vigilo.model.run import ExitCode, RunDocument, RunList
 from vigilo.report.terminal.problems import print_error, print_problems
 from vigilo.support.scrubbing import OUTPUT
 
 
-def report_failure(error: BaseException, *, as_json: bool, run: RunDocument | None = None) -> int:
-    """The exit code. With `run`, the JSON is that run's document with an `error` added."""
+def report_failure(error: BaseException, *, as_json: bool, document: RunDocument | RunList | None = None) -> int:
+    """The exit code. With `document`, the JSON is that with an `error` added."""
     # With a broken pipe the reader left, as `head` does, and there is nobody to tell.
     if not isinstance(error, BrokenPipeError):
         with suppress(OSError):
-            code = _print_failure(error, as_json, run)
+            code = _print_failure(error, as_json, document)
             sys.stdout.flush()
             return code
     # Output cannot be written. Python would complain of it once more as it flushes at exit, and change the exit code.
@@ -32,14 +32,14 @@ def report_failure(error: BaseException, *, as_json: bool, run: RunDocument | No
     return ExitCode.UNTRUSTWORTHY.value
 
 
-def _print_failure(error: BaseException, as_json: bool, run: RunDocument | None) -> int:
+def _print_failure(error: BaseException, as_json: bool, document: RunDocument | RunList | None) -> int:
     code, message = _explain(error)
-    if run and code == ExitCode.BAD_INPUT:
+    if document and code == ExitCode.BAD_INPUT:
         code = ExitCode.UNTRUSTWORTHY.value
     if as_json:
         problems = [_problem_json(each) for each in error.problems] if isinstance(error, InputError) else []
         explained = OUTPUT.scrub({"message": message, "problems": problems}, may_be_cut=True)
-        print_json({**(asdict(run) if run else {}), "exit_code": code, "error": explained})
+        print_json({**(asdict(document) if document else {}), "exit_code": code, "error": explained})
     return code
 
 

@@ -10,7 +10,7 @@ from vigilo.cli.failures import report_failure
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
-from vigilo.model.run import RunDocument
+from vigilo.model.run import RunDocument, RunList
 from vigilo.model.side_by_side import SideBySide
 from vigilo.report.files import write_reports
 from vigilo.report.terminal.problems import print_error, print_warning
@@ -47,13 +47,6 @@ class Terminal(Observer):
     def progressed(self, verdicts: dict[Verdict, int]) -> None:
         if self._progress:
             self._progress.update(verdicts["passed"], verdicts["failed"], verdicts["error"])
-
-
-@dataclass(frozen=True, slots=True)
-class _Runs:
-    """What `--json` prints of several runs."""
-
-    runs: list[RunDocument]
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +97,7 @@ class Presenter:
             (print_comparison if view.comparison_only else print_summary)(view, sys.stdout)
             sys.stdout.flush()
         if failure:
-            return report_failure(failure, as_json=self.as_json, run=view.document)
+            return report_failure(failure, as_json=self.as_json, document=view.document)
         if self.as_json:
             print_json(view.document)
         return exit_code
@@ -131,9 +124,9 @@ class Presenter:
         if view.cut_short or not self.as_json:
             print_variants(view, sys.stderr if self.as_json else sys.stdout)
             sys.stdout.flush()
-        document = _Runs(view.compared.runs)
+        document = RunList(view.compared.runs)
         if error:
-            return report_failure(error, as_json=self.as_json, run=document)  # type: ignore[arg-type]
+            return report_failure(error, as_json=self.as_json, document=document)
         if self.as_json:
             print_json(document)
         return view.exit_code.value
@@ -154,7 +147,7 @@ class Presenter:
         with suppress(RunError):
             print_summary(view, sys.stderr if self.as_json else sys.stdout)
         sys.stdout.flush()
-        return report_failure(error, as_json=self.as_json, run=view.document)
+        return report_failure(error, as_json=self.as_json, document=view.document)
 
     def _write_reports(self, view: RunView) -> RunError | None:
         try:

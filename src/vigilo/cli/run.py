@@ -78,6 +78,7 @@ def list_runs(
     as_json: c.AsJson = False,
 ) -> None:
     """List past runs, newest first."""
+    from vigilo.model.run import RunList
     from vigilo.report.terminal.listing import print_runs
     from vigilo.runner.commands.watch import is_interrupted
     from vigilo.store.engine.database import NoStoreError
@@ -88,7 +89,7 @@ def list_runs(
         with suppress(NoStoreError), store.reading() as db:
             documents = runs.newest(db, limit)
         if as_json:
-            c.print_json({"runs": documents})
+            c.print_json(RunList(documents))
         else:
             interrupted = [run.run_id for run in documents if not run.finished and is_interrupted(store, run.run_id)]
             print_runs(documents, sys.stdout, interrupted)

@@ -282,6 +282,11 @@ class RunDocument:
         return self.run_id[:8]
 
 
+@dataclass(frozen=True, slots=True)
+class RunList:
+    runs: list[RunDocument]
+
+
 IN_CALLER = "<caller>:"
 """This starts the `agent.python` that stands for a function given to `run_test`."""
 

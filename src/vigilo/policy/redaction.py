@@ -50,7 +50,7 @@ def redact_warning(warning: Problem) -> Problem:
     for end, key in enumerate(path, 1):
         # In a list of cases that --map reads, the content may be under any key.
         is_in_list = end == 2 and isinstance(path[0], int)
-        if is_in_list or key in _CASE_CONTENT or (key == "config" and path[0] == "case_groups"):
+        if is_in_list or key in _CASE_CONTENT or (key == "config" and "case_groups" in path[:3]):
             message = f"a warning was redacted by {SUMMARY_MARKER['reason']}"
             return replace(warning, message=message, remedy="`vigilo run validate` shows it.", path=path[:end])
     return warning

@@ -345,7 +345,8 @@ def remedies(view: RunView) -> list[NextStep]:
     if is_stopped_by_baseline(run) and run.comparison:
         return _other_baselines(view, run.comparison)
     steps = []
-    test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", calls_agent=True)
+    variant = ("--variant", run.variant) if run.variant else ()
+    test = spell("run", "test", "--profile-file", "PROFILE", "--dataset-file", "DATASET", *variant, calls_agent=True)
     # A retry reads the stored reply again, in which the calls are still unknown.
     if unmapped := sum(each.lacked_evidence for each in run.summary.evaluators):
         is_traced = run.profile_snapshot["agent"].get("traces") is not None

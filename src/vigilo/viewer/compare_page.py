@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.labels import LATEST
 from vigilo.model.run import RunDocument
 from vigilo.model.side_by_side import SideBySide
 from vigilo.policy.redaction import redact_profile
@@ -26,7 +27,7 @@ from vigilo.report.html.tables import (
 from vigilo.runner.commands.compare import compare_past_runs, compare_several
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
-from vigilo.store.read import records, runs
+from vigilo.store.read import records
 from vigilo.support.json_diff import differences, spell_path
 from vigilo.support.jsonpath import MISSING
 from vigilo.viewer.addresses import Query, read_choice, read_page, run_links
@@ -115,7 +116,7 @@ def compare_page(store: Store, given: Query, comparisons: ComparisonCache) -> Te
     change, number = read_choice(given, "change", CHANGES), read_page(given)
     offered = listed_runs(store, RUNS_PER_PAGE)
     with store.reading() as db:
-        run = stored_run(db, given.get("run") or runs.LATEST)
+        run = stored_run(db, given.get("run") or LATEST)
         own_baseline = run.comparison.baseline_run_id if run.comparison else None
         base_name = given.get("base") or own_baseline or _predecessor(run, offered)
         try:
@@ -125,7 +126,9 @@ def compare_page(store: Store, given: Query, comparisons: ComparisonCache) -> Te
                 raise
             base = None
         values: dict[str, Any] = {"run": run, "base": base, "offered": _with(offered, run, base), "problems": []}
-        if base is None and run.comparison:
+        # A rescored baseline is not stored, and a run that was cut short cannot be compared afresh.
+        is_only_recorded = run.status != "completed" or (run.baseline and run.baseline.rescore)
+        if run.comparison and (base is None or (base.run_id == own_baseline and is_only_recorded)):
             executions = records.at(db, run.run_id, changed_positions(run.comparison))
             values["recorded"] = list(recorded_pairs(run.comparison, executions, run_links(run)))
             return TemplateResponse("compare.html", values | {"view": view_of(store, run)})

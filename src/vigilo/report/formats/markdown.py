@@ -42,7 +42,7 @@ BUDGET = 52_000
 NAME, SENTENCE, VALUE = 80, 600, 300
 CASES, ROWS, CAUSES, EXAMPLES = 10, 10, 10, 3
 
-_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "doubt": "⚠️", "pending": "⏳"}
+ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "doubt": "⚠️", "pending": "⏳"}
 _BACKTICKS = re.compile("`+")
 _OWN_CODE = re.compile(r"`([^`]+)`")
 _ACTIVE = re.compile(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])|^[#/]|^[-+](?![0-9])")
@@ -64,11 +64,11 @@ class _MarkdownReport:
     def paragraphs(self) -> Iterator[str]:
         """In order of importance, which is also the order in which they use up the room."""
         tone, word, sentence = headline(self._view)
-        yield f"## {_ICONS[tone]} Vigilo: {word}"
+        yield f"## {ICONS[tone]} Vigilo: {word}"
         yield f"**{prose(sentence, SENTENCE)}**"
         yield " · ".join(f"{label} {code(value, NAME)}" for label, value in identity(self._run))
         warnings = [Notice("Warning:", (warning,)) for warning in input_warnings(self._run)]
-        yield from self._fit([_notice(each) for each in (*notices(self._view), *warnings)], "note")
+        yield from self._fit([quoted_notice(each) for each in (*notices(self._view), *warnings)], "note")
         yield from self._gate()
         if self._run.comparison:
             yield from self._comparison(self._run.comparison)
@@ -176,7 +176,7 @@ class _MarkdownReport:
         return left >= floor
 
 
-def _notice(notice: Notice) -> str:
+def quoted_notice(notice: Notice) -> str:
     values = [code(value, VALUE) for value in notice.values[:ROWS]]
     values += [f"and {len(notice.values) - ROWS:,} more"] if len(notice.values) > ROWS else []
     return " ".join([">", *(["⚠️"] if notice.is_warning else []), prose(notice.text, SENTENCE), *values])

@@ -24,9 +24,9 @@ def write(view: VariantsView, out: TextIO) -> None:
 
 def _paragraphs(view: VariantsView) -> Iterator[str]:
     tone, word, sentence = summary.headline(view)
-    yield f"## {markdown._ICONS[tone]} Vigilo: {word}"
+    yield f"## {markdown.ICONS[tone]} Vigilo: {word}"
     yield f"**{prose(sentence, 2 * SENTENCE)}**"
-    notes = [markdown._notice(each) for each in summary.notices(view, with_input_warnings=True)]
+    notes = [markdown.quoted_notice(each) for each in summary.notices(view, with_input_warnings=True)]
     yield from (shown := _fit(notes))
     yield _left_out(len(notes) - len(shown), "note")
 
@@ -64,7 +64,7 @@ def _change(change: summary.ChangeRow) -> str:
 
 
 def _marked(mark: summary.Mark) -> str:
-    return f"{markdown._ICONS[mark.tone]} {mark.text}" if mark.tone else mark.text
+    return f"{markdown.ICONS[mark.tone]} {mark.text}" if mark.tone else mark.text
 
 
 def _table(titles: Sequence[str], rows: list[str], total: int, noun: str) -> Iterator[str]:

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
+from vigilo.loading.documents.sources import Source
 from vigilo.loading.profile import load_profile
+from vigilo.loading.variants import choose_variants
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.profile import Agent
 from vigilo.model.run import RunDocument
@@ -38,7 +40,10 @@ def rescore(store: Store, asked: Rescore, controls: Controls) -> RunDocument:
     past.require_unredacted("Run it again with `persistence.mode: full`.")
     agent, origins, function_folders = _original_agent(past)
     problems.extend(check_label(request.label))
-    loaded = load_profile(request.profile, problems, overrides=request.overrides, default_function=agent.python)
+    variant = _own_variant(source, request.profile, problems)
+    loaded = load_profile(
+        request.profile, problems, overrides=request.overrides, variant=variant, default_function=agent.python
+    )
     if loaded is None:
         problems.raise_if_any()
     assert loaded
@@ -89,6 +94,15 @@ def replies_again(store: Store, run: RunDocument, setup: RunSetup) -> Spool[Stor
         matched = matches(past.outcomes(None), PastRun(run, store).outcomes(None), Spool[Match]())
         moves = {old.position // run.trials: new.position // run.trials for old, new in matched if old and new}
     return stored_replies(past, moves, reuse=setup.reuses_findings)
+
+
+def _own_variant(source: RunDocument, profile: Source, problems: Problems) -> str | None:
+    """A variant may have checks or a gate of its own, which a rescore of its run must not lose unseen."""
+    if source.variant is None or source.variant in choose_variants(profile, ()):
+        return source.variant
+    message = f"run {source.short_id} is of the variant `{source.variant}`, which this profile lacks"
+    problems.warn(Problem(message, "Add it, if it changed the checks or the gate.", ("variants",)))
+    return None
 
 
 def _original_agent(past: PastRun) -> tuple[Agent, dict[str, str], dict[str, list[str]]]:

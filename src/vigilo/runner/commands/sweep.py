@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from vigilo.loading.variants import EXAMPLE, choose_variants, merged_error
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.labels import NO_BASELINE
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import counted
 from vigilo.runner.engine.starting import start
 from vigilo.runner.prepare.new_run import NewRun, prepare_test
-from vigilo.runner.prepare.past_runs import NO_BASELINE
 from vigilo.runner.prepare.request import Controls, Observer, Request
 from vigilo.store.engine.database import Store
 from vigilo.support.timings import now

@@ -21,7 +21,9 @@ def check_coverage(store: Store, request: Request) -> Coverage:
     validated = _validate_with_variants(store, request)
     profile, paired_count = validated.bound.profile, None
     if request.baseline is not None and (
-        baseline := resolve_baseline(store, request.baseline, profile, validated.dataset)
+        baseline := resolve_baseline(
+            store, request.baseline, profile, validated.dataset, rescore=request.rescore_baseline
+        )
     ):
         foreseen = foresee_pairing(baseline, validated)
         if foreseen.unusable:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
+from vigilo.model.labels import NO_BASELINE
 from vigilo.model.profile import BaselinePolicy, Gate, Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, as_if_rescored, matches
@@ -13,7 +14,7 @@ from vigilo.policy.gate.known_failures import KnownFailures
 from vigilo.policy.identity import case_digests, labels_read, with_labels_of
 from vigilo.policy.wording import counted
 from vigilo.runner.prepare.bound_profile import BoundProfile
-from vigilo.runner.prepare.past_runs import NO_BASELINE, PastRun, find_run
+from vigilo.runner.prepare.past_runs import PastRun, find_run
 from vigilo.store.engine.database import Store
 from vigilo.store.rows import PlannedCase
 from vigilo.support.spool import Spool

@@ -22,7 +22,6 @@ from vigilo.store.engine.database import Store
 from vigilo.store.read import records, runs, totals
 from vigilo.support.spool import Spool
 
-NO_BASELINE = "none"
 _EXPORT_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 

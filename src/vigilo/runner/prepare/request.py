@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vigilo.evaluators.catalog import Entry
 from vigilo.loading.documents.sources import DatasetSource, Source
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Verdict
+from vigilo.model.labels import label_problem
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 from vigilo.model.profile import Agent
 from vigilo.model.run import RunDocument
 from vigilo.policy.gate.rules import add_pricing
 from vigilo.runner.prepare.bound_profile import BoundProfile
-from vigilo.runner.prepare.past_runs import NO_BASELINE
-from vigilo.store.read.runs import LATEST
 from vigilo.targets.base import GivenFunction
 
 
@@ -73,10 +72,8 @@ class Controls:
 
 
 def check_label(label: str | None) -> Iterator[Problem]:
-    if label in (LATEST, NO_BASELINE):
-        yield Problem(f"`{label}` has a meaning of its own", "Choose another label.", file="--label")
-    elif label is not None and not (isinstance(label, str) and label.strip() and label.isprintable()):
-        yield Problem(f"{label!r} is not a usable label", "Write one line of text.", file="--label")
+    if label is not None and (problem := label_problem(label)):
+        yield replace(problem, file="--label")
 
 
 def require_none(problems: Iterable[Problem]) -> None:

@@ -15,13 +15,13 @@ from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Verdict
 from vigilo.model.jsonvalue import load
+from vigilo.model.labels import LATEST
 from vigilo.model.run import UNFINISHED, RunDocument
 from vigilo.policy.identity import labels_read
 from vigilo.store.engine.bulk import BATCH_SIZE, askable
 from vigilo.store.engine.tables import baseline_cases, executions, plans, runs
 from vigilo.store.rows import SETUP_VERSION, PlanSnapshot, RunSetup
 
-LATEST = "latest"
 SHORTEST_TRUSTED_PREFIX = 4
 
 
