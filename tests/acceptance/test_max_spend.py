@@ -27,6 +27,7 @@ def test_it_overshoots_by_at_most_the_calls_in_flight_and_retry_goes_on(scripted
     assert (run["exit_code"], run["stop_reason"]) == (3, "its cost reached the `--max-spend` of 0.10")
     assert 10 <= scripted.calls.total() == run["passed_execution_count"] < 10 + concurrency
     assert run["summary"]["cost"] == pytest.approx(scripted.calls.total() / 100)
+    assert f"It cost {scripted.calls.total() / 100:.2f}." in project.vigilo("run", "status", "latest").out
     assert project.vigilo("run", "rescore", "latest", "--profile-file", "profile.json").code == 3
     more = document(project.vigilo("run", "retry", run["run_id"], "--json", "--max-spend", 0.3, "--concurrency", 1))
     assert (more["exit_code"], scripted.calls.total()) == (3, 30)

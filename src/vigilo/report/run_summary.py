@@ -203,6 +203,9 @@ def notices(view: RunView) -> list[Notice]:
         found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
     if run.variant:
         found.append(Notice("The profile's variant is", (run.variant,)))
+    # A run that was cut short shows no figures, and this is the one that its cap was about.
+    if run.max_spend is not None and run.status != "completed" and run.summary.cost is not None:
+        found.append(Notice(f"It cost {format_cost(run.summary.cost, run.max_spend)}."))
     found += _rescore_notices(run) + _known_failure_notices(run) + _attempt_notices(run) + _evaluator_notices(run)
     return found + [Notice(text, is_warning=True) for text in result_warnings(run)]
 
