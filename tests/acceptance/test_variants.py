@@ -212,7 +212,9 @@ def test_each_run_s_known_failures_are_left_out_of_its_own_comparison(models):
     gate = {"min_pass_rate": 0, "baseline": {"require": "no_newly_failing"}}
     known = {"gate.known_failures": [{"case": case_id(0), "reason": "TICKET-1"}]}
     models.configure(4, {"base": {}, "excused": {0: "F"}, "other": {0: "F"}}, {"excused": known}, gate=gate)
-    assert grid_of(models.sweep().out) == {0: ["pass", "known failure (fail)", "fail"]}
+    shown = models.sweep().out
+    assert grid_of(shown) == {0: ["pass", "known failure (fail)", "fail"]}
+    assert f"excused: Known failures: {case_id(0)} (still fails: TICKET-1)" in words(shown)
     _, excused, other = models.compare("base", "excused", "other", "--json").json["runs"]
     assert (excused["comparison"]["regression"], other["comparison"]["regression"]) == (False, True)
 

@@ -32,7 +32,12 @@ def result_warnings(run: RunDocument) -> list[str]:
         written = reduce(getitem, key.split("."), run.profile_snapshot["agent"]["response"])
         path = written["path"] if isinstance(written, dict) else written
         found.append(f"`agent.response.{key}` found nothing in any reply. Check its path, `{path}`.")
-    if run.baseline and run.comparison and run.baseline.vigilo_version != run.vigilo_version:
+    if (
+        run.baseline
+        and run.comparison
+        and run.baseline.vigilo_version != run.vigilo_version
+        and not run.baseline.rescore
+    ):
         found.append(
             f"The baseline was scored by Vigilo {run.baseline.vigilo_version}, and this run by {run.vigilo_version}. "
             "A corrected built-in can change a verdict: `vigilo run rescore` the baseline to rule that out."

@@ -190,7 +190,7 @@ def _account(comparison: Comparison, first: str) -> Iterator[str]:
         yield comparison.unusable
     figures = {"the agent's cost": comparison.cost, "p95 latency": comparison.p95_latency_ms}
     if moved := [f"{name} {points(each.increase)}%" for name, each in figures.items() if each and each.increase]:
-        yield f"On those cases: {', '.join(moved)}."
+        yield f"On the paired cases: {', '.join(moved)}."
 
 
 def _why_not_compared(view: VariantsView, run: RunDocument) -> str:
@@ -249,6 +249,8 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
             found.insert(0, Notice(run_summary.headline(own).sentence, is_warning=True))
         elif broken := [rule.id for rule in own.document.gate if not rule.passed]:
             found.append(Notice(f"The run's own gate fails on {_listed(broken)}."))
+        if known := run_summary.known_failures(run):
+            found.append(Notice("Known failures:", tuple(f"{title} ({text})" for title, text in known)))
         if with_input_warnings:
             found += [Notice("Warning:", (warning,)) for warning in input_warnings(own.document)]
         for notice in found:
