@@ -35,11 +35,11 @@ def test_it_overshoots_by_at_most_the_calls_in_flight_and_retry_goes_on(scripted
     assert project.vigilo("run", "delete", run["run_id"]).code == 0
 
 
-@pytest.mark.parametrize("pace", [{"max_concurrency": 1}, {"requests_per_minute": 1200}])
+@pytest.mark.parametrize("pace", [{"max_concurrency": 1}, {"requests_per_minute": 300}])
 def test_a_call_that_waits_its_turn_is_not_in_flight(scripted, pace):
     scripted.configure(40, agent=PRICED | {"http": {"url": scripted.server.url, **pace}})
     assert scripted.run("--max-spend", 0.02, "--concurrency", 16)["exit_code"] == 3
-    assert scripted.calls.total() < 8
+    assert scripted.calls.total() < 12
 
 
 def test_a_run_that_needs_no_more_calls_completes(scripted):

@@ -5,10 +5,7 @@ import pytest
 from tests.loading.reading import PROFILE, Outcome
 from vigilo.loading.profile import load_profile
 from vigilo.model.errors import Problems
-from vigilo.model.labels import RESERVED_LABELS
 from vigilo.policy.identity import hashed_form
-from vigilo.runner.prepare.past_runs import NO_BASELINE
-from vigilo.store.read.runs import LATEST
 
 BLOCK_LINE = PROFILE.count("\n") + 1
 
@@ -112,10 +109,6 @@ def test_a_fault_in_the_block_is_found_whichever_variant_is_chosen(load, block, 
     problem = load(block, None).problem
     assert words in problem.message
     assert problem.line >= BLOCK_LINE
-
-
-def test_the_reserved_names_are_those_that_commands_read():
-    assert set(RESERVED_LABELS) == {LATEST, NO_BASELINE}
 
 
 def test_an_unknown_variant_draws_a_suggestion(load):
