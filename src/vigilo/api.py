@@ -72,7 +72,8 @@ class Run(RunDocument):
     @contextmanager
     def _reading(self) -> Iterator[RunView]:
         try:
-            yield self._view
+            # A view remembers its review, and labels may have been added since.
+            yield replace(self._view)
         finally:
             if isinstance(source := self._view.executions, StoredExecutions):
                 source.store.close()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vigilo import __version__
-from vigilo.cli import evaluators, run, standalone, worker
+from vigilo.cli import evaluators, review, run, standalone, worker
 from vigilo.cli.common import group
 from vigilo.cli.process import guarded_streams, interruptible
 
@@ -33,6 +33,7 @@ def _options(
 
 app.add_typer(standalone.app)
 app.add_typer(run.app, name="run")
+app.add_typer(review.app, name="review", short_help="Check the verdicts against people's labels.")
 app.add_typer(worker.app, name="worker")
 app.add_typer(evaluators.app, name="evaluators")
 app.add_typer(standalone.schema_app, name="schema", short_help="Print a JSON Schema, or the WebAssembly interface.")

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from vigilo.model.limits import DEFAULT_DATASET, DEFAULT_PROFILE
 
 if TYPE_CHECKING:
+    from vigilo.model.run import RunDocument
     from vigilo.runner.prepare.request import Request
     from vigilo.store.engine.database import Store
 
@@ -144,6 +145,13 @@ def open_store(database_url: str | None) -> "Store":
     from vigilo.store.engine.database import Store
 
     return Store(database_url)
+
+
+def stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
+    from vigilo.store.read import runs
+
+    with store.reading() as db:
+        return runs.document(db, name, decides_gate=decides_gate)
 
 
 def print_json(value: object) -> None:

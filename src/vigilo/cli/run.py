@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from vigilo.cli.presenting import Presenter
     from vigilo.model.run import RunDocument
     from vigilo.report.view import RunView
-    from vigilo.store.engine.database import Store
 
 
 app = c.group("Test an agent, and work with past runs.")
@@ -183,7 +182,7 @@ def resume(
 
     with c.open_store(database_url) as store:
         presenter = Presenter(store, as_json, reports, concurrency, start_agent)
-        found = _stored_run(store, run)
+        found = c.stored_run(store, run)
         if found.finished:
             _say_ended(found)
             return presenter.exit_with_gate(lambda: found)
@@ -279,7 +278,7 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.runner.engine import finishing
 
     with c.open_store(database_url) as store:
-        before = _stored_run(store, run, decides_gate=False)
+        before = c.stored_run(store, run, decides_gate=False)
         after = finishing.cancel(store, before.run_id)
     if as_json:
         c.print_json(after)
@@ -295,7 +294,7 @@ def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     from vigilo.store.write.deletion import delete_run
 
     with c.open_store(database_url) as store:
-        found = _stored_run(store, run, decides_gate=False)
+        found = c.stored_run(store, run, decides_gate=False)
         with store.writing() as db:
             delete_run(db, found)
     if as_json:
@@ -349,7 +348,7 @@ def watch(
     from vigilo.cli.presenting import Presenter
 
     with c.open_store(database_url) as store:
-        presenter, found = Presenter(store, as_json, reports), _stored_run(store, run)
+        presenter, found = Presenter(store, as_json, reports), c.stored_run(store, run)
         return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
 
 
@@ -362,13 +361,6 @@ def _viewing(database_url: str | None, run: str) -> Iterator["RunView"]:
         past = find_run(store, run, decides_gate=False)
         past.require_whole()
         yield Presenter(store, as_json=False).view_past(past)
-
-
-def _stored_run(store: "Store", name: str, *, decides_gate: bool = True) -> "RunDocument":
-    from vigilo.store.read import runs
-
-    with store.reading() as db:
-        return runs.document(db, name, decides_gate=decides_gate)
 
 
 def _say_ended(run: "RunDocument") -> None:

@@ -7,6 +7,7 @@ from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import CaseDigests
 from vigilo.model.finding import FindingStatus
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.review import Label
 
 Verdict: TypeAlias = Literal["passed", "failed", "error"]
 ExecutionStatus: TypeAlias = Literal["pending", "completed", "failed", "cancelled"]
@@ -89,6 +90,15 @@ class Execution:
     """The case's own checks, a mapping of one key for each."""
     case_user: Json = None
     simulated_user_usage: Usage = field(default_factory=Usage)
+    labels: list[Label] = field(default_factory=list)
+    """The newest label of each reviewer."""
+    is_drawn: bool = False
+    """Its reply was drawn for review, in this run or in another that holds it."""
+
+    @property
+    def reply_id(self) -> str | None:
+        """The id of the attempt that got the reply, which stays with the reply in every retry, rescore and export."""
+        return self.attempts[-1].attempt_id if self.actual and self.attempts else None
 
     @property
     def title(self) -> str:

@@ -37,6 +37,7 @@ from vigilo.policy.wording import (
     points,
 )
 from vigilo.report.comparison_summary import is_drop
+from vigilo.report.review.summary import agreement_sentence, corrected_rate, is_overstated
 from vigilo.report.view import ExportedExecutions, RunView
 
 Tone: TypeAlias = Literal["pass", "fail", "error", "pending", "doubt"]
@@ -206,6 +207,7 @@ def notices(view: RunView) -> list[Notice]:
     # A run that was cut short shows no figures, and this is the one that its cap was about.
     if run.max_spend is not None and run.status != "completed" and run.summary.cost is not None:
         found.append(Notice(f"It cost {format_cost(run.summary.cost, run.max_spend)}."))
+    found += _review_notices(view)
     found += _rescore_notices(run) + _known_failure_notices(run) + _attempt_notices(run) + _evaluator_notices(run)
     return found + [Notice(text, is_warning=True) for text in result_warnings(run)]
 
@@ -230,6 +232,14 @@ def selection_notices(case_filter: CaseFilter | None, overrides: list[str], sele
     if overrides:
         found.append(Notice("The profile was changed by", tuple(f"--set {override}" for override in overrides)))
     return found
+
+
+def _review_notices(view: RunView) -> list[Notice]:
+    # A comparison is of verdicts, which labels never change.
+    if view.comparison_only or view.document.status != "completed" or not (rate := corrected_rate(view.review)):
+        return []
+    text = f"The pass rate corrected by people's labels is {rate}. {agreement_sentence(view.review)}"
+    return [Notice(text, is_warning=is_overstated(view.review))]
 
 
 def _rescore_notices(run: RunDocument) -> list[Notice]:

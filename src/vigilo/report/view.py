@@ -1,8 +1,9 @@
 """The one view of a run that every report reads, so that no two of them disagree."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +12,10 @@ from vigilo.loading.export import read_export
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, Verdict
+from vigilo.model.review import Candidate, Review
 from vigilo.model.run import RunDocument
+from vigilo.policy.review import current_draw, review
+from vigilo.store import reviews
 from vigilo.store.engine.database import Store
 from vigilo.store.read import records
 
@@ -27,6 +31,9 @@ class Executions(Protocol):
 
     def of_case(self, name: str) -> list[Execution]:
         """Gives the trials of the case with this id or name, or else of the cases whose id starts or ends so."""
+
+    def reviewed(self) -> tuple[list[int], Iterable[Execution]]:
+        """Gives the positions that were drawn for review, in the draw's order, and the executions with a label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +51,12 @@ class StoredExecutions:
     def of_case(self, name: str) -> list[Execution]:
         with self.store.reading() as db:
             return records.of_case(db, self.run_id, name)
+
+    def reviewed(self) -> tuple[list[int], Iterable[Execution]]:
+        with self.store.reading() as db:
+            draw, labelled = reviews.draw_of(db, self.run_id), reviews.labelled_positions(db, self.run_id)
+        # A label may be taken back in the meantime.
+        return draw, (each for each in records.scan_at(self.store, self.run_id, labelled) if each.labels)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +77,15 @@ class ExportedExecutions:
         partial = (each for each in self.scan() if each.case_id.startswith(part) or each.case_id.endswith(part))
         return exact or list(islice(partial, records.PAGE_SIZE))
 
+    def reviewed(self) -> tuple[list[int], Iterable[Execution]]:
+        candidates, labelled = [], []
+        for each in self.scan():
+            if each.reply_id and each.verdict in ("passed", "failed"):
+                candidates.append(Candidate(each.position, each.reply_id, each.is_drawn))
+            if each.labels:
+                labelled.append(each)
+        return current_draw(candidates), labelled
+
 
 class LostExecutions:
     """The store is out of reach, and a report must still say that the run did not pass."""
@@ -77,6 +99,9 @@ class LostExecutions:
     def of_case(self, name: str) -> list[Execution]:
         return []
 
+    def reviewed(self) -> tuple[list[int], Iterable[Execution]]:
+        return [], ()
+
 
 @dataclass(frozen=True, slots=True)
 class Commands:
@@ -89,7 +114,7 @@ class Commands:
         return shlex.join(["vigilo", *words, *self.store_options, *(self.agent_options if calls_agent else ())])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RunView:
     """A run as a report reads it: its document, its executions, and how to spell commands about it."""
 
@@ -100,6 +125,10 @@ class RunView:
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
     interrupted: bool = False
     """The run is unfinished and no process is executing it."""
+
+    @cached_property
+    def review(self) -> Review:
+        return review(self.document, *self.executions.reviewed())
 
 
 def executions_of_case(view: RunView, name: str) -> list[Execution]:

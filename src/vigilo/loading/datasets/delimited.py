@@ -1,4 +1,4 @@
-"""A CSV or TSV dataset: its separator and its quoting."""
+"""A CSV or TSV file as a table, with its separator and its quoting, and as a dataset."""
 
 import csv
 import re
@@ -20,7 +20,7 @@ from vigilo.loading.documents.text import CASE_TOO_LARGE, NAME_THE_ENCODING, Tex
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.limits import MAX_CASE_BYTES
 
-_QUOTING = 'Put a cell that holds a separator, a line break or a quote in double quotes, and write a quote as "".'
+QUOTING = 'Put a cell that holds a separator, a line break or a quote in double quotes, and write a quote as "".'
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _COLUMN_NUMBER = re.compile("[0-9]{1,9}")
 _ARGUMENTS = re.compile(r"(?<=\w)\([^()]*\)")
@@ -36,42 +36,20 @@ class _Layout:
     """Whether each separator is followed by a space, which is then no part of the cell."""
 
 
-class DelimitedDataset(TableDataset):
+class DelimitedTable:
     def __init__(
-        self,
-        file: TextFile,
-        problems: Problems,
-        task_types: Collection[str],
-        maps: Sequence[FieldMap],
-        *,
-        no_header: bool,
-    ):
+        self, file: TextFile, problems: Problems, columns: Collection[str], *, no_header: bool = False
+    ) -> None:
+        """`columns` are the names by which the header and the separator are found."""
         # The limit is one for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CASE_BYTES))
-        self._layout = (_numbered_layout if no_header else _named_layout)(file, maps)
-        super().__init__(file, self._layout.header, problems, task_types, maps)
+        self._file, self._problems = file, problems
+        self.layout = (_numbered_layout if no_header else _named_layout)(file, columns)
+        self.header = self.layout.header
 
-    def _check_shape(self, cells: list[str], line: int) -> None:
-        count, width = len(cells), self._width
-        # With no header, a row of another width is the only sign of a separator in a cell without quotes.
-        other, least = ("the header", self._least_width) if self._header.is_written else ("the first row", width)
-        if count < least or (count > width and "".join(cells[width:]).strip()):
-            message = f"the row has {count} {'cell' if count == 1 else 'cells'} and {other} has {width}"
-            raise InputError(Problem(message, f"Give it one for each column. {_QUOTING}"))
-        if joined := _merged_row_count(cells, self._layout, self._least_width, self._input_column):
-            message = f"a quoted cell joins {joined} lines that look like rows, so they are read as one case"
-            warning = Problem(
-                message, f"If they are rows, look for a stray quote in the first and the last. {_QUOTING}"
-            )
-            self._problems.warn_shared(("merged", self.name), warning, self._at(line))
-        # A separator too many pushes an empty last cell off the end, and the others into the wrong columns.
-        if count > len(self._header.names) and cells[width - 1]:
-            message = f"the row has {count} cells and {other} has {len(self._header.names)}"
-            warning = Problem(message, f"Check that each cell is in its column. {_QUOTING}")
-            self._problems.warn_shared(("shifted", self.name), warning, self._at(line))
-
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        layout, latest = self._layout, ""
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yields each row below the header, with the line that it starts on."""
+        layout, latest = self.layout, ""
 
         def lines() -> Iterator[str]:
             nonlocal latest
@@ -87,14 +65,50 @@ class DelimitedDataset(TableDataset):
                 return
             except csv.Error as error:
                 if "field limit" in str(error):
-                    raise self._file.error(CASE_TOO_LARGE.message, f"Shorten it. {_QUOTING}", line) from None
+                    raise self._file.error(CASE_TOO_LARGE.message, f"Shorten it. {QUOTING}", line) from None
                 if layout.last_line + rows.line_num > line or "end of data" in str(error):
-                    raise self._file.error("a quote that opens in this row is not closed", _QUOTING, line) from None
+                    raise self._file.error("a quote that opens in this row is not closed", QUOTING, line) from None
                 if layout.separator == "\t":
                     # Google Sheets quotes nothing in a TSV, so `"Hi" she said` is the cell itself.
                     yield line, latest.split("\t")
                 else:
-                    self._problems.add(Problem("a cell goes on after its closing quote", _QUOTING), self._at(line))
+                    self._problems.add(
+                        Problem("a cell goes on after its closing quote", QUOTING, (), self._file.name, line)
+                    )
+
+
+class DelimitedDataset(TableDataset):
+    def __init__(
+        self,
+        file: TextFile,
+        problems: Problems,
+        task_types: Collection[str],
+        maps: Sequence[FieldMap],
+        *,
+        no_header: bool,
+    ):
+        self._table = DelimitedTable(file, problems, [each.source for each in maps], no_header=no_header)
+        super().__init__(file, self._table.header, problems, task_types, maps)
+
+    def _check_shape(self, cells: list[str], line: int) -> None:
+        count, width = len(cells), self._width
+        # With no header, a row of another width is the only sign of a separator in a cell without quotes.
+        other, least = ("the header", self._least_width) if self._header.is_written else ("the first row", width)
+        if count < least or (count > width and "".join(cells[width:]).strip()):
+            message = f"the row has {count} {'cell' if count == 1 else 'cells'} and {other} has {width}"
+            raise InputError(Problem(message, f"Give it one for each column. {QUOTING}"))
+        if joined := _merged_row_count(cells, self._table.layout, self._least_width, self._input_column):
+            message = f"a quoted cell joins {joined} lines that look like rows, so they are read as one case"
+            warning = Problem(message, f"If they are rows, look for a stray quote in the first and the last. {QUOTING}")
+            self._problems.warn_shared(("merged", self.name), warning, self._at(line))
+        # A separator too many pushes an empty last cell off the end, and the others into the wrong columns.
+        if count > len(self._header.names) and cells[width - 1]:
+            message = f"the row has {count} cells and {other} has {len(self._header.names)}"
+            warning = Problem(message, f"Check that each cell is in its column. {QUOTING}")
+            self._problems.warn_shared(("shifted", self.name), warning, self._at(line))
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        return self._table.rows()
 
 
 def _opening(file: TextFile) -> tuple[list[str], str]:
@@ -110,7 +124,7 @@ def _opening(file: TextFile) -> tuple[list[str], str]:
     return lines, separators
 
 
-def _named_layout(file: TextFile, maps: Sequence[FieldMap]) -> _Layout:
+def _named_layout(file: TextFile, columns: Collection[str]) -> _Layout:
     lines, separators = _opening(file)
     layouts = []
     for separator in separators:
@@ -121,14 +135,15 @@ def _named_layout(file: TextFile, maps: Sequence[FieldMap]) -> _Layout:
             for header in header_candidates((line, cells) for line, _, cells in rows)
         ]
     if not layouts:
-        raise file.error("the file has no header row", "Start it with the columns' names, such as `input,expected`.")
-    return max(layouts, key=lambda layout: header_rank(layout.header, maps))
+        example = ",".join(columns) or "input,expected"
+        raise file.error("the file has no header row", f"Start it with the columns' names, such as `{example}`.")
+    return max(layouts, key=lambda layout: header_rank(layout.header, columns))
 
 
-def _numbered_layout(file: TextFile, maps: Sequence[FieldMap]) -> _Layout:
+def _numbered_layout(file: TextFile, columns: Collection[str]) -> _Layout:
     """With no names to go by, the separator is the one that every row has, and that gives the columns to be mapped."""
     lines, separators = _opening(file)
-    wanted = max([2, *(int(each.source) for each in maps if _COLUMN_NUMBER.fullmatch(each.source))])
+    wanted = max([2, *(int(each) for each in columns if _COLUMN_NUMBER.fullmatch(each))])
     layouts, fitting = [], []
     for separator in separators:
         if not (rows := [row for row in _first_rows(lines, separator) if "".join(row[2]).strip()]):

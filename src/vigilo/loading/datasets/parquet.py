@@ -27,13 +27,55 @@ _BYTES_A_VALUE = 4
 _PANDAS_INDEX = "__index_level_0__"
 
 
-class ParquetDataset(ObjectDataset):
-    def __init__(self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
-        super().__init__(file.name, problems, task_types, maps)
+class ParquetTable:
+    def __init__(self, file: TextFile) -> None:
         self._file = file
         with self._opened() as parquet:
             self._metadata = parquet.metadata
-            self._names = [name for name in parquet.schema_arrow.names if name != _PANDAS_INDEX]
+            self.names = [name for name in parquet.schema_arrow.names if name != _PANDAS_INDEX]
+
+    def rows(self, wanted: list[str]) -> Iterator[JsonObject | None]:
+        """Yields the columns that are `wanted`, or None for a row that is too large to unpack."""
+        for number in range(self._metadata.num_row_groups):
+            group = self._metadata.row_group(number)
+            chunks = [group.column(index) for index in range(group.num_columns)]
+            chunks = [
+                each for each in chunks if any(f"{each.path_in_schema}.".startswith(f"{name}.") for name in wanted)
+            ]
+            size = sum(max(each.total_uncompressed_size, each.num_values * _BYTES_A_VALUE) for each in chunks)
+            if size > MAX_DOCUMENT_BYTES:
+                message = f"a row group is larger than {MAX_DOCUMENT_BYTES // MIB} MiB once it is unpacked"
+                raise self._file.error(message, "Write the file again with a smaller `row_group_size`.")
+            # A list may repeat one long text any number of times, so such texts stay shared until they are measured.
+            shared = [
+                each.path_in_schema for each in chunks if each.has_dictionary_page and each.num_values > group.num_rows
+            ]
+            with self._opened(metadata=self._metadata, read_dictionary=shared) as parquet:
+                # Any other value is at most as large as its row group.
+                count = min(_MOST_ROWS_AT_ONCE, MAX_DOCUMENT_BYTES // max(size, 1))
+                for batch in parquet.iter_batches(count, [number], wanted, use_threads=False):
+                    yield from _unpacked(batch)
+
+    @contextmanager
+    def _opened(self, **options: Any) -> Iterator[Any]:
+        try:
+            # Given a name, pyarrow would also take a URL.
+            with self._file.path.open("rb") as stream:
+                yield pyarrow.parquet.ParquetFile(stream, pre_buffer=False, **options)
+        except (PermissionError, IsADirectoryError) as error:
+            raise self._file.unreadable(error) from None
+        except (pyarrow.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
+            remedy = "Download or write it again, and check that it is Parquet."
+            raise self._file.error(
+                f"the file cannot be read as Parquet: {shorten(str(error).strip(), 200)}", remedy
+            ) from None
+
+
+class ParquetDataset(ObjectDataset):
+    def __init__(self, file: TextFile, problems: Problems, task_types: Collection[str], maps: Sequence[FieldMap]):
+        super().__init__(file.name, problems, task_types, maps)
+        self._table = ParquetTable(file)
+        self._names = self._table.names
         try:
             if repeated := next((name for name in self._names if self._names.count(name) > 1), None):
                 raise InputError(Problem(f"several columns are named `{repeated}`", "Rename all but one."))
@@ -46,7 +88,7 @@ class ParquetDataset(ObjectDataset):
         self._wanted = list(self._own) or [name for name in self._names if any(_reads(each, name) for each in maps)]
 
     def _objects(self) -> Iterator[Record]:
-        for index, row in enumerate(self._rows()):
+        for index, row in enumerate(self._table.rows(self._wanted)):
             try:
                 if row is None or len(to_json(row, fallback=str, bytes_mode="hex")) > MAX_CASE_BYTES:
                     raise InputError(CASE_TOO_LARGE)
@@ -66,44 +108,6 @@ class ParquetDataset(ObjectDataset):
                 target.put(fields, row[name])
         close_lists(fields, self._lists)
         return fields
-
-    def _rows(self) -> Iterator[JsonObject | None]:
-        """Yields None for a row that is too large to unpack."""
-        for number in range(self._metadata.num_row_groups):
-            group = self._metadata.row_group(number)
-            chunks = [group.column(index) for index in range(group.num_columns)]
-            chunks = [
-                each
-                for each in chunks
-                if any(f"{each.path_in_schema}.".startswith(f"{name}.") for name in self._wanted)
-            ]
-            size = sum(max(each.total_uncompressed_size, each.num_values * _BYTES_A_VALUE) for each in chunks)
-            if size > MAX_DOCUMENT_BYTES:
-                message = f"a row group is larger than {MAX_DOCUMENT_BYTES // MIB} MiB once it is unpacked"
-                raise self._file.error(message, "Write the file again with a smaller `row_group_size`.")
-            # A list may repeat one long text any number of times, so such texts stay shared until they are measured.
-            shared = [
-                each.path_in_schema for each in chunks if each.has_dictionary_page and each.num_values > group.num_rows
-            ]
-            with self._opened(metadata=self._metadata, read_dictionary=shared) as parquet:
-                # Any other value is at most as large as its row group.
-                count = min(_MOST_ROWS_AT_ONCE, MAX_DOCUMENT_BYTES // max(size, 1))
-                for batch in parquet.iter_batches(count, [number], self._wanted, use_threads=False):
-                    yield from _unpacked(batch)
-
-    @contextmanager
-    def _opened(self, **options: Any) -> Iterator[Any]:
-        try:
-            # Given a name, pyarrow would also take a URL.
-            with self._file.path.open("rb") as stream:
-                yield pyarrow.parquet.ParquetFile(stream, pre_buffer=False, **options)
-        except (PermissionError, IsADirectoryError) as error:
-            raise self._file.unreadable(error) from None
-        except (pyarrow.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
-            remedy = "Download or write it again, and check that it is Parquet."
-            raise self._file.error(
-                f"the file cannot be read as Parquet: {shorten(str(error).strip(), 200)}", remedy
-            ) from None
 
     def _at(self, position: int) -> Locate:
         return lambda problem: replace(problem.under(position), file=self.name)

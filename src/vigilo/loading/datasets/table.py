@@ -147,11 +147,11 @@ def header_candidates(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Header]
             above.append((line, names))
 
 
-def header_rank(header: Header, maps: Sequence[FieldMap]) -> tuple[int, int]:
-    """The best header is the one that names the most columns that we want."""
-    sources = {_folded(each.source) for each in maps}
+def header_rank(header: Header, columns: Collection[str]) -> tuple[int, int]:
+    """The best header is the one that names the most of `columns`, or if none is given, of a case's fields."""
+    sources = set(map(_folded, columns))
     names = {name for name in header.names if len(name) < _LONGEST_NAME}
-    wanted = sum(_folded(name) in sources if maps else CaseField.named(name).is_known for name in names)
+    wanted = sum(_folded(name) in sources if sources else CaseField.named(name).is_known for name in names)
     return (wanted, -header.line) if wanted else (0, min(len(header.names), 2) * LINES_SEARCHED - header.line)
 
 

@@ -18,7 +18,9 @@ from vigilo.model.limits import DEFAULT_DATASET, DEFAULT_PROFILE, MAX_CASE_BYTES
 
 _CHUNK_BYTES = 256 * 1024
 _DEFAULT_OF = {DEFAULT_PROFILE: "--profile-file", DEFAULT_DATASET: "--dataset-file"}
-NAME_THE_ENCODING = "Save it as UTF-8. A dataset may instead have its encoding named, as in `--encoding windows-1252`."
+NAME_THE_ENCODING = (
+    "Save it as UTF-8. Cases or labels may instead have their encoding named: `--encoding windows-1252`."
+)
 
 CASE_TOO_LARGE = Problem(
     f"the case is larger than {MAX_CASE_BYTES // MIB} MiB", "Shorten it, or give the agent a reference to the content."

@@ -12,6 +12,7 @@ from vigilo.policy.scoring.explanation import explain
 from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
 from vigilo.report.case_summary import caption, field, paths_in_place_of, spell_check
+from vigilo.report.review.summary import spell_label
 from vigilo.report.run_summary import next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
@@ -68,6 +69,10 @@ def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> N
         page.heading("Scoring")
         for step in explain(execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"]):
             page.text(one_line(step), indent=2)
+        if execution.labels:
+            page.heading("Labels")
+        for label in execution.labels:
+            page.text(spell_label(label), indent=2)
 
 
 def _print_case_itself(page: Page, execution: Execution) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import Connection
 
 from vigilo.loading.documents.sources import Source
 from vigilo.loading.profile import load_profile
@@ -20,6 +22,7 @@ from vigilo.runner.prepare.request import Controls, check_label
 from vigilo.runner.prepare.rescored_cases import Rescore, edited_cases, own_cases
 from vigilo.runner.prepare.stored_replies import StoredReply, stored_replies
 from vigilo.runner.prepare.validation import with_agent, with_trials
+from vigilo.store import reviews
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs
 from vigilo.store.rows import RunSetup
@@ -70,6 +73,12 @@ def rescore(store: Store, asked: Rescore, controls: Controls) -> RunDocument:
     setup = new_setup(bound)
     setup.origins, setup.replies_from, setup.reuses_findings = origins | setup.origins, past.address, asked.reuse
     setup.function_folders = function_folders | setup.function_folders
+
+    def add_executions(db: Connection) -> None:
+        creation.add_executions(db, run, cases.planned, redact=bound.redacts)
+        if past.file:
+            _add_reviews(db, cases.replies)
+
     new = NewRun(
         document=run,
         setup=setup,
@@ -77,9 +86,20 @@ def rescore(store: Store, asked: Rescore, controls: Controls) -> RunDocument:
         baseline=baseline,
         cases=lambda: iter(cases.planned),
         add_cases=cases.add,
-        add_executions=lambda db: creation.add_executions(db, run, cases.planned, redact=bound.redacts),
+        add_executions=add_executions,
     )
     return start(store, new, controls, cases.replies)
+
+
+def _add_reviews(db: Connection, replies: Iterable[StoredReply]) -> None:
+    """An export brings its labels and its draw, which this store may lack."""
+    reviewed = [
+        (each.attempts[-1].attempt_id, each.labels, each.is_drawn)
+        for each in replies
+        if each.attempts and (each.labels or each.is_drawn)
+    ]
+    reviews.add_labels(db, ((reply, each) for reply, labels, _ in reviewed for each in labels), only_if_newer=True)
+    reviews.mark_drawn(db, (reply for reply, _, is_drawn in reviewed if is_drawn))
 
 
 def replies_again(store: Store, run: RunDocument, setup: RunSetup) -> Spool[StoredReply]:

@@ -77,7 +77,7 @@ class PastRun:
 
     def _reply_ids(self) -> Iterator[str]:
         if self.file:
-            yield from (each.attempts[-1].attempt_id for each in self.executions() if each.actual and each.attempts)
+            yield from filter(None, (each.reply_id for each in self.executions()))
             return
         with self.store.reading() as db:
             yield from totals.reply_ids(db, self.document.run_id)

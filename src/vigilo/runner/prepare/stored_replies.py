@@ -10,6 +10,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution
 from vigilo.model.finding import Evaluation
 from vigilo.model.jsonvalue import JsonObject
+from vigilo.model.review import Label
 from vigilo.policy.identity import judgement_key
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.retry import stands
@@ -27,6 +28,8 @@ class StoredReply(NamedTuple):
     """The judges' findings that may be kept, each after its `judgement_key`."""
     judge_usage: Usage
     """It goes with any finding that is kept, so that keeping them is no way to pass `max_cost`."""
+    labels: list[Label]
+    is_drawn: bool
 
     @classmethod
     def of(cls, execution: Execution, *, reuse: bool) -> "StoredReply":
@@ -35,7 +38,8 @@ class StoredReply(NamedTuple):
             raise InputError(Problem(message, "Run it again with `persistence.mode: full`."))
         judgements = list(_judgements(execution)) if reuse else []
         measures = (execution.usage, execution.latency_ms)
-        return cls(execution.actual, execution.attempts, *measures, judgements, execution.judge_usage)
+        reviewed = (execution.labels, execution.is_drawn)
+        return cls(execution.actual, execution.attempts, *measures, judgements, execution.judge_usage, *reviewed)
 
 
 def stored_replies(

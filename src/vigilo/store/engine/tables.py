@@ -252,6 +252,21 @@ baseline_cases = Table(
 # Only a run with a spending cap has a row. It grows with each call, so it has what a crash lost too. Null is unknown.
 spending = Table("spending", metadata, _run_key(), Column("cost", Double))
 
+# Both go by the id of the attempt that got a reply, so they hold in every retry and rescore, and no run has to change.
+labels = Table(
+    "labels",
+    metadata,
+    Column("reply_id", Id, primary_key=True),
+    # It is empty where none was named.
+    Column("reviewer", Id, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("note", Text),
+    Column("created_at", Id, nullable=False),
+    _one_of("labels", "label", "pass", "fail"),
+)
+
+drawn_replies = Table("drawn_replies", metadata, Column("reply_id", Id, primary_key=True))
+
 components = Table(
     "components",
     metadata,

@@ -1,7 +1,7 @@
 """Reading executions back: whole, or as the jobs that a run has still to do."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,8 @@ from vigilo.model.jsonvalue import Json, load
 from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import case_digests, with_labels_of
 from vigilo.policy.redaction import SUMMARY_MARKER
-from vigilo.store.engine.bulk import askable
+from vigilo.store import reviews
+from vigilo.store.engine.bulk import askable, batches
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, evaluator_results, executions
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
@@ -66,6 +67,14 @@ def at(db: Connection, run_id: str, positions: Collection[int]) -> dict[int, Exe
     return {each.position: each for each in _read(db, run_id, [executions.c.position.in_(positions)])}
 
 
+def scan_at(store: Store, run_id: str, positions: Iterable[int]) -> Iterator[Execution]:
+    """Streams any number of executions, in the order of `positions`."""
+    for batch in batches(positions):
+        with store.reading() as db:
+            found = at(db, run_id, batch)
+        yield from map(found.__getitem__, batch)
+
+
 def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
     """The trials of the case with this id or name, or else of the cases whose id starts or ends so."""
     case, case_id = askable(case), executions.c.case_id
@@ -105,10 +114,16 @@ def _read(
     tried = _by_position(db, attempts, run_id, positions)
     found = results_at(db, run_id, positions)
     digests = _digests(db, run_id, [row for row in rows if row["tags"][0] != "["])
-    return [
+    read = [
         _execution(row, plans[row["plan_number"]], tried[position], found.get(position, []), digests.get(position))
         for row, position in zip(rows, positions, strict=True)
     ]
+    replies = {reply_id: each for each in read if (reply_id := each.reply_id)}
+    for reply_id, labels in reviews.labels_of(db, replies).items():
+        replies[reply_id].labels = labels
+    for reply_id in reviews.drawn_among(db, replies):
+        replies[reply_id].is_drawn = True
+    return read
 
 
 def results_at(db: Connection, run_id: str, positions: list[int]) -> dict[int, list[EvaluatorResult]]:

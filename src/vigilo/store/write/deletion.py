@@ -4,6 +4,7 @@ from sqlalchemy import Connection, delete, except_, select, union
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
+from vigilo.store import reviews
 from vigilo.store.engine import locks, tables
 from vigilo.store.engine.tables import case_blobs, dataset_version_cases, dataset_versions, executions, runs
 from vigilo.store.write.creation import CASES_LOCK
@@ -21,6 +22,7 @@ def delete_run(db: Connection, run: RunDocument) -> None:
     locks.hold(db, CASES_LOCK)
     version = run.dataset.dataset_hash
     _delete_unshared_cases(db, run.run_id, version)
+    reviews.delete_unshared(db, run.run_id)
     for table in _OWNED:
         db.execute(delete(table).where(table.c.run_id == run.run_id))
     db.execute(delete(runs).where(runs.c.id == run.run_id))
