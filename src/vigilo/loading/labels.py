@@ -67,14 +67,14 @@ def checked_reviewer(name: str) -> str | None:
 
 
 def _label_row(fields: JsonObject, locate: Locate) -> LabelRow | None:
-    if not (label := _text(fields, "label").strip()):
+    if not (label := _word(fields, "label")):
         return None
-    if (value := _LABELS.get(_without_decimals(label).casefold())) is None:
+    if (value := _LABELS.get(label.casefold())) is None:
         remedy = "Write `pass` or `fail`, or leave it blank. `yes` and `no`, `true` and `false`, and 1 and 0 do too."
         raise InputError(Problem(f"{quote(label)} is not a label", remedy, ("label",)))
     if not (case := _text(fields, "case")).strip():
         raise InputError(Problem("the row has a label, and names no case", "Give the case's id.", ("case",)))
-    if (trial := _without_decimals(_text(fields, "trial").strip())) and not _WHOLE_NUMBER.fullmatch(trial):
+    if (trial := _word(fields, "trial")) and not _WHOLE_NUMBER.fullmatch(trial):
         raise InputError(Problem(f"{quote(trial)} is not a trial", "Give a whole number, from 1.", ("trial",)))
     note, reviewer = checked_note(_text(fields, "note")), checked_reviewer(_text(fields, "reviewer"))
     is_sample = fields.keys() >= set(SAMPLE_COLUMNS) and not isinstance(fields["reply"], UnreadableCell)
@@ -82,7 +82,8 @@ def _label_row(fields: JsonObject, locate: Locate) -> LabelRow | None:
     return LabelRow(case, int(trial) if trial else None, value, note, reviewer, shown_reply, locate)
 
 
-def _without_decimals(text: str) -> str:
+def _word(fields: JsonObject, name: str) -> str:
+    text = unicodedata.normalize("NFKC", _text(fields, name)).strip()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
@@ -156,10 +157,11 @@ def _json_rows(file: TextFile, problems: Problems) -> _Rows:
         if not line.strip():
             continue
         locate = partial(replace, file=file.name, line=number)
+        if line.strip() == "{" or not line.lstrip("\ufeff \t").startswith("{"):
+            remedy = 'Write an object a line, such as {"case": "a", "label": "pass"}, and nothing around them.'
+            raise file.error("this line is not a whole JSON object", remedy, number)
         try:
-            if line.lstrip().startswith("[") or not isinstance(record := parse_fragment(line.lstrip("\ufeff")), dict):
-                remedy = 'Write an object a line, such as {"case": "a", "label": "pass"}, with no list around them.'
-                raise InputError(Problem("this line is not a JSON object", remedy))
+            record = parse_fragment(line.lstrip("\ufeff"))
             columns = _columns(record, problems, locate)
         except InputError as error:
             problems.extend(error.problems, locate)

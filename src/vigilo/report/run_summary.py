@@ -326,8 +326,7 @@ def next_steps(view: RunView, example: Execution | None = None) -> list[NextStep
     steps = remedies(view)
     run = view.document
     if example:
-        case = example.title if _TYPABLE.fullmatch(example.title) else example.case_id
-        steps.append(NextStep("See one case in full", results_command(view, "--case", case)))
+        steps.append(case_step(view, example.case_name, example.case_id))
     if run.failed_execution_count or run.errored_execution_count:
         steps.append(NextStep("List every failure", results_command(view)))
     elif run.summary.evaluator_error_count:
@@ -335,6 +334,11 @@ def next_steps(view: RunView, example: Execution | None = None) -> list[NextStep
     elif run.summary.has_uncounted_faults:
         steps.append(NextStep("List the failures with no score", results_command(view)))
     return steps
+
+
+def case_step(view: RunView, case_name: str | None, case_id: str) -> NextStep:
+    case = case_name if case_name and _TYPABLE.fullmatch(case_name) else case_id
+    return NextStep("See one case in full", results_command(view, "--case", case))
 
 
 def results_command(view: RunView, *options: str) -> str:

@@ -40,12 +40,19 @@ def reply_cell(execution: Execution) -> str:
     actual = execution.actual
     if is_redacted(actual):
         return field("", actual).text
-    match actual["trace"]:
-        case [_, *_, {"kind": "assistant", "payload": str(last)}] if last == actual["text"]:
-            return _cell("\n".join(map(_event, actual["trace"])))
+    if transcript := transcript_of(execution):
+        return _cell("\n".join(map(_event, transcript)))
     lines = [*actual.get("turns", ())[:-1], *map(_call, actual["tool_calls"])]
     said = reply_field("", actual | {"tool_calls": []})
     return _cell("\n".join(lines if lines and said.is_note else [*lines, said.text]))
+
+
+def transcript_of(execution: Execution) -> list[Json]:
+    """Gives the events if they run up to the reply, and so can stand for all of it. An agent's own trace may not."""
+    match execution.actual:
+        case {"text": text, "trace": [_, *_, {"kind": "assistant", "payload": last}] as events} if last == text:
+            return list(events)
+    return []
 
 
 def _case_cell(execution: Execution) -> str:

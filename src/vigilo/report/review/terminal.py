@@ -10,7 +10,7 @@ from vigilo.model.run import ExitCode, RunDocument
 from vigilo.policy.review import exit_code
 from vigilo.policy.wording import binding_name, percent
 from vigilo.report.review import summary
-from vigilo.report.run_summary import NextStep, results_command
+from vigilo.report.run_summary import NextStep, case_step
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import name, print_identity, print_steps
 from vigilo.report.text import one_line
@@ -18,7 +18,7 @@ from vigilo.report.view import RunView, StoredExecutions
 
 LISTED = 20
 _MAX_NOTE = 300
-_HEADINGS = ("", "labels", "agree", "kappa", "both pass", "both fail", "wrong pass", "wrong fail")
+_HEADINGS = ("", "agree", "kappa", "both pass", "both fail", "wrong pass", "wrong fail", "")
 
 
 def print_review(view: RunView, review: Review, min_pass_rate: float | None, out: TextIO) -> None:
@@ -48,7 +48,7 @@ def print_review(view: RunView, review: Review, min_pass_rate: float | None, out
 
 def _row(title: str, found: Agreement) -> list[str]:
     counts = (f"{count:,}" for count in astuple(found.confusion))
-    return [title, f"{found.labelled_count:,}", percent(found.agreement), summary.format_kappa(found.kappa), *counts]
+    return [title, percent(found.agreement), summary.format_kappa(found.kappa), *counts, ""]
 
 
 def _print_list(page: Page, heading: str, listed: Sequence[LabelledExecution], run: RunDocument) -> None:
@@ -58,7 +58,7 @@ def _print_list(page: Page, heading: str, listed: Sequence[LabelledExecution], r
     for execution in listed[:LISTED]:
         page.text(Styled(one_line(summary.title_of(execution, run), 72), "strong"), indent=2)
         for label in execution.labels:
-            if label.note or label.reviewer:
+            if label.note or len(execution.labels) > 1:
                 page.text(one_line(summary.spell_label(label), _MAX_NOTE), indent=4)
     page.more(len(listed) - LISTED)
 
@@ -78,7 +78,8 @@ def _print_decision(page: Page, review: Review, required: float) -> None:
 def _next_steps(view: RunView, review: Review) -> list[NextStep]:
     run, spell, steps = view.document, view.commands.spell, []
     if review.disagreements:
-        steps.append(NextStep("See one case in full", results_command(view, "--case", review.disagreements[0].case_id)))
+        first = review.disagreements[0]
+        steps.append(case_step(view, first.case_name, first.case_id))
     if isinstance(view.executions, StoredExecutions) and run.status == "completed" and not review.is_exact:
         size = review.drawn_count if review.unlabelled_count else review.drawn_count + DEFAULT_DRAW_SIZE
         steps.append(NextStep("Label in a spreadsheet", spell("review", "sample", run.short_id, "--size", str(size))))
