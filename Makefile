@@ -27,7 +27,7 @@ test: lint
 	$(BIN)/python -m tests.helpers.programs
 	$(PYTEST)
 
-# Needs neither Temporal nor Chromium.
+# Needs neither Temporal nor a browser.
 quick: lint
 	$(BIN)/python -m tests.helpers.programs postgres actionlint
 	$(PYTEST) -m "not (cluster or browser or real_guest)"

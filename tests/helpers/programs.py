@@ -19,6 +19,8 @@ INSTALLED = Path(__file__).parents[2] / ".cache" / "programs"
 PACKAGES = {
     "postgres": ("postgresql", "postgresql"),
     "chromium-headless-shell": ("chromium-headless-shell", None),
+    "firefox": ("firefox-esr", "firefox"),
+    "geckodriver": (None, "geckodriver"),
     "temporal": (None, "temporalio-cli"),
     "actionlint": (None, "actionlint"),
     "llama-server": (None, "llama.cpp"),
