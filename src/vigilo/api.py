@@ -27,7 +27,7 @@ from vigilo.report.run_summary import headline
 from vigilo.report.terminal.problems import print_warning
 from vigilo.report.terminal.summary import print_summary
 from vigilo.report.text import one_line
-from vigilo.report.view import Commands, Executions, ExportedExecutions, RunView, StoredExecutions
+from vigilo.report.view import BaselineSources, Commands, Executions, ExportedExecutions, RunView, StoredExecutions
 from vigilo.runner.commands import test
 from vigilo.runner.prepare.past_runs import find_run
 from vigilo.runner.prepare.request import Controls, Observer, Request, check_positive
@@ -191,7 +191,8 @@ def _run_test(
             # A test runner prints it, and it may quote what an evaluator raised as it was loaded.
             error.args = error.problems = tuple(OUTPUT.scrub(list(error.problems), may_be_cut=True))
             raise
-        view = RunView(run, StoredExecutions(store, run.run_id), Commands(store.options))
+        baselines = BaselineSources(store, _name_of(options.get("baseline")))
+        view = RunView(run, StoredExecutions(store, run.run_id), Commands(store.options), baselines=baselines)
         junit, markdown, html = options.get("junit"), options.get("markdown"), options.get("html")
         write_reports(view, junit=_path(junit), markdown=_path(markdown), html=_path(html))
     return _as_run(view)

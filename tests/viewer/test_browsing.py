@@ -7,7 +7,7 @@ import pytest
 from tests.viewer.runs import asks, run
 from vigilo.store.engine.database import Store
 from vigilo.store.read import browsing
-from vigilo.store.read.browsing import Selection
+from vigilo.store.read.browsing import Cases, Selection
 
 AWKWARD = [
     asks("percent", "100% sure", "x", "x", ["a,", "b"]),
@@ -25,7 +25,7 @@ def listing(store, run_id, selection, *, limit=100, patience_secs=60, backwards=
     with store.reading() as db:
         while True:
             options = {"limit": limit, "patience_secs": patience_secs, "after": after, "backwards": backwards}
-            found = browsing.find(db, run_id, selection, **options)
+            found = browsing.find(db, Cases(run_id, selection), **options)
             assert len(found.places) <= limit
             places += found.places
             if (after := found.resume) is None:

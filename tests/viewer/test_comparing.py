@@ -67,7 +67,7 @@ async def test_any_two_runs_can_be_chosen_and_every_pair_is_listed(project, data
     await page.click(".toolbar >> text=Newly failing")
     await expect(titles(page)).to_have_text(["turkey"])
     await page.click("[data-label=Baseline] a")
-    await page.wait_for_url(f"**/runs/{second['run_id']}/cases/2")
+    await page.wait_for_url(f"**/runs/{second['run_id']}/cases/2?base=*")
 
 
 async def test_a_baseline_from_a_file_is_shown_from_what_the_run_kept(project, agent, viewer, page):
@@ -87,7 +87,7 @@ async def test_runs_that_cannot_be_compared_say_why(project, agent, viewer, page
     run(project, agent, ANSWERED, "--label", "twice", "--trials", 2)
     run(project, agent, ANSWERED, "--label", "few", "--tag", "asia")
     for query, heading in {
-        "run=once": "No recent run before",
+        "run=once": "No run before",
         "base=once&run=once": "Both names mean",
         "base=once&run=twice": "1 trial a case",
         "base=once&run=few": "Not fully checked",

@@ -12,7 +12,7 @@ from tests.helpers.browser import IN_BROWSER, titles
 from tests.viewer.runs import asks, run
 from vigilo.store.engine.database import Store
 from vigilo.store.read import browsing
-from vigilo.viewer import compare_page, pages
+from vigilo.viewer import comparisons, lists
 from vigilo.viewer.server import application
 
 pytestmark = IN_BROWSER
@@ -21,8 +21,9 @@ pytestmark = IN_BROWSER
 @pytest_asyncio.fixture(loop_scope="session")
 async def hurried(project, monkeypatch):
     monkeypatch.setattr(browsing, "WINDOW", 20)
-    monkeypatch.setattr(pages, "SEARCH_PATIENCE_SECS", 0)
-    with Store(project.database_url) as store, closing(compare_page.ComparisonCache(store)) as known:
+    monkeypatch.setattr(lists, "SEARCH_PATIENCE_SECS", 0)
+    monkeypatch.setattr(lists, "COUNT_PATIENCE_SECS", 0)
+    with Store(project.database_url) as store, closing(comparisons.ComparisonCache(store)) as known:
         async with LoopbackServer(application(store, known)) as server:
             yield f"http://127.0.0.1:{server.port}"
 
@@ -37,8 +38,8 @@ def runs(project, agent):
 @pytest.fixture
 def released(monkeypatch):
     """Comparisons wait until it is set."""
-    released, compare = threading.Event(), compare_page.compare_past_runs
-    monkeypatch.setattr(compare_page, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
+    released, compare = threading.Event(), comparisons.compare_past_runs
+    monkeypatch.setattr(comparisons, "compare_past_runs", lambda *given: released.wait(120) and compare(*given))
     return released
 
 

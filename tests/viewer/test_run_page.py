@@ -49,7 +49,11 @@ async def test_filters_combine_and_have_addresses(project, agent, address_of, pa
     await page.click("[data-facet=tag]")
     await expect(titles(page)).to_have_text(["australia", "turkey"])
     await page.click("#gate >> text=east")
+    await expect(titles(page)).to_have_text(["turkey"])
+    await page.click("[data-facet=verdict]")
     await expect(titles(page)).to_have_text(["turkey", "japan"])
+    await page.click("[data-facet=rule]")
+    await expect(titles(page)).to_have_text(FAILURES_FIRST)
     await page.click("#causes >> text=HTTP 500")
     await expect(titles(page)).to_have_text(["norway"])
 
@@ -155,4 +159,4 @@ async def test_passes_that_hide_an_evaluator_error_can_be_found(project, serve, 
 async def test_a_report_opened_at_a_case_that_it_lacks_shows_the_run(project, agent, page):
     run(project, agent)
     await page.goto(f"{report_address(project)}#case-999")
-    await expect(page.locator("#shown")).to_have_text("5 shown.")
+    await expect(page.locator(".count:visible")).to_have_text("5 cases")

@@ -87,8 +87,8 @@ def test_a_bad_address_is_explained(project, database_url, agent, viewer):
         "/runs/latest?after=failed-x": (400, "<code>after</code>"),
         f"/runs/latest?search={'x' * 201}": (400, "at most 200"),
         "/?page=0": (400, "1 or more"),
-        "/?page=999999999": (200, "No runs here"),
-        "/?profile=%00": (200, "No runs here"),
+        "/?page=999999999": (200, "No run matches"),
+        "/?profile=%00": (200, "No run matches"),
         "/runs/latest?search=%00%ff&tag=%00&cause=%00&rule=%00": (200, "No case matches"),
     }.items():
         answer = fetch(viewer, path)
@@ -100,9 +100,11 @@ def test_a_store_that_goes_away_is_explained(project, agent, viewer):
     run(project, agent)
     assert fetch(viewer, "/")[0] == 200
     (project.folder / ".vigilo" / "vigilo.db").unlink()
-    status, text, _ = fetch(viewer, "/")
-    assert status == 503
-    assert "removed while in use" in text
+    assert "No runs yet" in fetch(viewer, "/")[1]
+    status, text, _ = fetch(viewer, "/runs/latest")
+    assert status == 404
+    assert "No runs are stored at" in text
+    assert not (project.folder / ".vigilo" / "vigilo.db").exists()
 
 
 def test_the_manuals_addresses_answer(project, agent, viewer):

@@ -44,7 +44,8 @@ async def test_a_swept_run_leads_to_the_page_and_that_to_each_case(swept, viewer
     await page.goto(viewer)
     await page.click("#runs a >> text=Variants")
     await page.click("#grid [data-label=small] a")
-    await page.wait_for_url(f"**/runs/{swept[1]['run_id']}/cases/0")
+    await page.wait_for_url(f"**/runs/{swept[1]['run_id']}/cases/0?base=*")
+    await expect(page.locator(".before")).to_contain_text("in base, which passed")
 
     await page.goto(f"{viewer}/runs/small")
     await page.keyboard.press("v")

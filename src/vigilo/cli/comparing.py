@@ -33,7 +33,7 @@ def compare(
         remedy = "Compare one run at a time, or use `--markdown` or `--html`."
         raise InputError(Problem("a JUnit report holds one run, and several were named", remedy, file="--junit"))
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, reports)
+        presenter = Presenter(store, as_json, reports, baseline=base)
         pasts = [find_run(store, name) for name in (base, *runs)]
         if len(runs) == 1:
             return _compare_two(presenter, *pasts)

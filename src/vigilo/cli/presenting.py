@@ -18,7 +18,7 @@ from vigilo.report.terminal.progress import Progress
 from vigilo.report.terminal.summary import print_comparison, print_summary
 from vigilo.report.variants.terminal import print_variants
 from vigilo.report.variants.view import VariantsView
-from vigilo.report.view import Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
+from vigilo.report.view import BaselineSources, Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
 from vigilo.runner.commands.watch import is_interrupted
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.runner.prepare.request import Controls, Observer
@@ -56,6 +56,8 @@ class Presenter:
     reports: Reports = NO_REPORTS
     concurrency: int = DEFAULT_CONCURRENCY
     start_agent: str | None = None
+    baseline: str | None = None
+    """What the command was given as the baseline, which may be an export."""
     terminal: Terminal = field(default_factory=Terminal)
 
     @property
@@ -71,13 +73,18 @@ class Presenter:
             agent_options += ("--concurrency", str(self.concurrency))
         return Commands(self.store.options, agent_options)
 
+    @property
+    def baselines(self) -> BaselineSources:
+        return BaselineSources(self.store, self.baseline)
+
     def view(self, run: RunDocument) -> RunView:
         interrupted = not run.finished and is_interrupted(self.store, run.run_id)
-        return RunView(run, StoredExecutions(self.store, run.run_id), self.commands, interrupted=interrupted)
+        executions = StoredExecutions(self.store, run.run_id)
+        return RunView(run, executions, self.commands, interrupted=interrupted, baselines=self.baselines)
 
     def view_past(self, past: PastRun) -> RunView:
         if past.file:
-            return RunView(past.document, ExportedExecutions(past.file), self.commands)
+            return RunView(past.document, ExportedExecutions(past.file), self.commands, baselines=self.baselines)
         return self.view(past.document)
 
     def exit_with_gate(self, work: Callable[[], RunDocument]) -> int:

@@ -43,7 +43,7 @@ def run_test(
 
     request = suite.request(label=label, variant=variant, fail_fast=fail_fast)
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, reports, concurrency, start_agent)
+        presenter = Presenter(store, as_json, reports, concurrency, start_agent, baseline=suite.baseline)
         return presenter.exit_with_gate(lambda: test.run_test(store, request, presenter.controls))
 
 
@@ -211,7 +211,7 @@ def retry(
     from vigilo.runner.commands import retry
 
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, reports, concurrency, start_agent)
+        presenter = Presenter(store, as_json, reports, concurrency, start_agent, baseline=baseline)
         return presenter.exit_with_gate(
             lambda: retry.retry(
                 store,
@@ -269,7 +269,7 @@ def rescore(
     )
     request = Rescore(source=run, request=suite.request(label=label), reuse=reuse)
     with c.open_store(database_url) as store:
-        presenter = Presenter(store, as_json, reports, concurrency)
+        presenter = Presenter(store, as_json, reports, concurrency, baseline=baseline)
         return presenter.exit_with_gate(lambda: rescore.rescore(store, request, presenter.controls))
 
 

@@ -47,6 +47,9 @@ class ChangedCase:
     cause: str | None
     baseline_reply: str | None
     reply: str | None
+    baseline_position: int | None = None
+    """This and the next are None in a run that was made before they were kept."""
+    baseline_cause: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -113,3 +116,9 @@ class Comparison:
     """Those of them that passed every trial in the baseline, and pass none now."""
     uncorrected_p_value: float | None = None
     """Where several runs are compared at once, `p_value` has Holm's correction, and this lacks it."""
+    fewer_trials_count: int | None = None
+    """Cases that lost passes, other than the newly failing. It is None in a run made before they were listed."""
+    fewer_trials: list[ChangedCase] = field(default_factory=list)
+    more_trials_count: int | None = None
+    """Cases that gained passes, other than the newly passing. It is None where `fewer_trials_count` is."""
+    more_trials: list[ChangedCase] = field(default_factory=list)

@@ -23,6 +23,43 @@ class ChangeRow(NamedTuple):
     is_drop: bool
 
 
+class WorseCases(NamedTuple):
+    title: str
+    noun: str
+    cases: list[ChangedCase]
+    total: int
+
+
+def worse_cases(comparison: Comparison | None, limit: int) -> list[WorseCases]:
+    """Gives the newly failing cases, and then those that passed fewer trials, up to `limit` of each."""
+    if comparison is None:
+        return []
+    failing, fewer = comparison.newly_failing[:limit], comparison.fewer_trials[:limit]
+    kinds = (
+        WorseCases("Newly failing", "newly failing case", failing, comparison.newly_failing_count),
+        WorseCases("Passed fewer trials", "weakened case", fewer, comparison.fewer_trials_count or 0),
+    )
+    return [kind for kind in kinds if kind.cases]
+
+
+def trials_passed(case: ChangedCase, trials: int) -> str:
+    """Gives what follows a case's name, unless it went from every trial to none."""
+    if case.baseline_passes - case.passes == trials:
+        return ""
+    return f" (from {case.baseline_passes} to {case.passes} of {trials} trials)"
+
+
+def unlisted_note(run: RunDocument) -> str | None:
+    """Says that the run's comparison lacks some changed cases, if it was made before they were kept."""
+    comparison = run.comparison
+    if not comparison or comparison.fewer_trials_count is not None or run.trials == 1:
+        return None
+    return (
+        "The cases that lost or gained only some of their trials were not listed when this run was made. "
+        "`vigilo run compare` lists them."
+    )
+
+
 def is_drop(comparison: Comparison) -> bool:
     """Significant or not, a drop is shown prominently."""
     return not reaches(comparison.pass_rate_difference or 0, 0)
@@ -60,7 +97,7 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     # Where `actual` is the whole reply, `now` has it.
     labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))
     asked = [fields[label] for label in labels if label in fields]
-    # The baseline passed, so it had a reply. This run may have had none.
+    # A baseline with an error is not paired, so it had a reply. This run may have had none.
     before = _preview("before", case.baseline_reply, "(redacted)")
     # Like `before`, the preview has the tool calls as well as the text.
     if execution and not (execution.actual and execution.actual.get("tool_calls")):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Protocol
 
 from vigilo.loading.export import read_export
 from vigilo.model.config import quote
-from vigilo.model.errors import InputError, Problem
+from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.run import RunDocument
 from vigilo.store.engine.database import Store
-from vigilo.store.read import records
+from vigilo.store.read import records, runs
 
 
 class Executions(Protocol):
@@ -90,6 +91,27 @@ class Commands:
 
 
 @dataclass(frozen=True, slots=True)
+class BaselineSources:
+    """Where a run's baseline may still be read: the store, and the export that the command named."""
+
+    store: Store | None = None
+    named: str | Path | None = None
+
+    def find(self, run_id: str) -> "RunView | None":
+        """A report does without a baseline that is gone, or whose file holds another run by now."""
+        with suppress(InputError, RunError, OSError):
+            if self.named and (path := Path(self.named)).is_file():
+                document, _ = read_export(path)
+                if document.run_id == run_id:
+                    return RunView(document, ExportedExecutions(path))
+        with suppress(InputError, RunError):
+            if self.store:
+                with self.store.reading() as db:
+                    return RunView(runs.document(db, run_id), StoredExecutions(self.store, run_id))
+        return None
+
+
+@dataclass(frozen=True, slots=True)
 class RunView:
     """A run as a report reads it: its document, its executions, and how to spell commands about it."""
 
@@ -100,6 +122,7 @@ class RunView:
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
     interrupted: bool = False
     """The run is unfinished and no process is executing it."""
+    baselines: BaselineSources = BaselineSources()
 
 
 def executions_of_case(view: RunView, name: str) -> list[Execution]:

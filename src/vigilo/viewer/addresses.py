@@ -8,7 +8,7 @@ from typing import TypeAlias
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.run import RunDocument
-from vigilo.report.html.tables import Links, query
+from vigilo.report.html.listing import Links, query
 from vigilo.store.read.browsing import SECTIONS, Place, Selection
 
 Query: TypeAlias = Mapping[str, str]
@@ -22,12 +22,18 @@ def address(path: str, **fields: object) -> str:
     return f"{path}?{query(**fields)}".removesuffix("?")
 
 
-def run_links(run: RunDocument, selection: Selection | None = None, after: Place | None = None) -> Links:
-    """A case's address keeps its list's filter and page, for its neighbours and for the way back."""
-    path = f"/runs/{run.run_id}"
-    case = address(f"{path}/cases/{{}}", **asdict(selection or Selection()), after=_spelled(after))
+def run_links(run: RunDocument, selection: Selection | None = None) -> Links:
+    """A case's address keeps its list's filters, for its neighbours and for the way back."""
+    path, selection = f"/runs/{run.run_id}", selection or Selection()
     baseline = run.comparison.baseline_run_id if run.comparison else None
-    return Links(path, case, address("/compare", base=baseline, run=run.run_id))
+    case = address(f"{path}/cases/{{}}", **asdict(selection))
+    return Links(path, case, address("/compare", base=baseline, run=run.run_id), selection)
+
+
+def pair_links(side: RunDocument, base_id: str, run_id: str, change: str = "") -> Links:
+    """Gives the links of either of two compared runs. A case's address names both, and so keeps its baseline."""
+    path, compared = f"/runs/{side.run_id}", {"base": base_id, "run": run_id, "change": change}
+    return Links(path, address(f"{path}/cases/{{}}", **compared), address("/compare", **compared))
 
 
 def listing_after(run: RunDocument, selection: Selection, place: Place | None) -> str:
@@ -42,10 +48,14 @@ def read_selection(given: Query) -> Selection:
     values = {field.name: given.get(field.name, "") for field in fields(Selection)}
     values["verdict"] = read_choice(given, "verdict", SECTIONS)
     values["finding"] = read_choice(given, "finding", ["error"])
-    values["search"] = values["search"].strip()
-    if len(values["search"]) > MAX_SEARCH_CHARS:
-        raise _bad("search", values["search"], f"Search for at most {MAX_SEARCH_CHARS} characters.")
+    values["search"] = read_search(given)
     return Selection(**values)
+
+
+def read_search(given: Query) -> str:
+    if len(search := given.get("search", "").strip()) > MAX_SEARCH_CHARS:
+        raise _bad("search", search, f"Search for at most {MAX_SEARCH_CHARS} characters.")
+    return search
 
 
 def read_choice(given: Query, name: str, choices: Collection[str]) -> str:
@@ -58,7 +68,7 @@ def read_place(given: Query) -> Place | None:
     if not (after := given.get("after")):
         return None
     section, _, position = after.partition("-")
-    if section not in SECTIONS or not _NUMBER.fullmatch(position):
+    if section not in SECTIONS or not (position == "-1" or _NUMBER.fullmatch(position)):
         raise _bad("after", after, "Remove it to start from the first case.")
     return Place(section, int(position))
 

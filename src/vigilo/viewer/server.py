@@ -15,13 +15,19 @@ from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.report.html.rendering import Assets, environment
 from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.viewer.addresses import address
-from vigilo.viewer.compare_page import ComparisonCache, compare_page
-from vigilo.viewer.pages import NotFoundError, TemplateResponse, case_page, run_page, runs_page
+from vigilo.viewer.compare_page import compare_page
+from vigilo.viewer.comparisons import ComparisonCache
+from vigilo.viewer.pages import NotFoundError, TemplateResponse
+from vigilo.viewer.run_index import RunIndex
+from vigilo.viewer.run_pages import case_page, run_page
+from vigilo.viewer.runs_page import runs_page
 from vigilo.viewer.variants_page import variants_page
 
 LOOPBACK = "127.0.0.1"
 
 _HERE = Path(__file__).parent
+# A label may have slashes in it.
+_RUN = "{run:(?!.*/cases/[0-9]+$).+}"
 _OWN_NAMES = (LOOPBACK, "localhost")
 
 
@@ -54,12 +60,14 @@ async def _serve(app: web.Application, listener: socket.socket, announce: Callab
 
 
 def application(store: Store, comparisons: ComparisonCache) -> web.Application:
-    site = _Site(store)
+    store.follow_path()
+    site, index = _Site(store), RunIndex(store)
     app = web.Application(middlewares=[site.guard])
-    app.router.add_get("/", site.handler(runs_page))
-    app.router.add_get("/runs/{run}", site.handler(run_page))
-    app.router.add_get("/runs/{run}/cases/{position:[0-9]{1,9}}", site.handler(case_page))
-    app.router.add_get("/compare", site.handler(partial(compare_page, comparisons=comparisons)))
+    app.router.add_get("/", site.handler(partial(runs_page, index=index)))
+    app.router.add_get(f"/runs/{_RUN}", site.handler(run_page))
+    case = "/runs/{run:.+}/cases/{position:[0-9]{1,9}}"
+    app.router.add_get(case, site.handler(partial(case_page, comparisons=comparisons)))
+    app.router.add_get("/compare", site.handler(partial(compare_page, comparisons=comparisons, index=index)))
     app.router.add_get("/variants", site.handler(partial(variants_page, comparisons=comparisons)))
     return app
 
@@ -112,5 +120,5 @@ class _Site:
         return self._respond(TemplateResponse("refusal.html", {"problems": problems}, status))
 
     def _respond(self, page: TemplateResponse) -> web.Response:
-        html = self._templates.get_template(page.template).render(page.values)
+        html = self._templates.get_template(page.template).render(page.values, own_address=page.address)
         return web.Response(text=html, status=page.status, content_type="text/html", headers=self._headers)

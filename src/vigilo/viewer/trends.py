@@ -8,7 +8,10 @@ from typing import NamedTuple
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import format_cost, format_duration, format_interval, percent
 
+MAX_CHARTED = 1000
+
 _MAX_NAMED = 5
+_NAME_CHARS = 9
 
 
 class Reading(NamedTuple):
@@ -91,7 +94,8 @@ def _trend(
         for index, run, (value, low, high, text) in readings
     ]
     ticks = [(height(value), spell(value)) for value in (bottom, (bottom + top) / 2, top)]
-    return Trend(title, note, points, ticks, has_room_for_names=len(runs) <= _MAX_NAMED)
+    names_fit = len(runs) <= _MAX_NAMED and all(len(run.label or "") <= _NAME_CHARS for run in runs)
+    return Trend(title, note, points, ticks, has_room_for_names=names_fit)
 
 
 def _tenths_around(low: float, high: float) -> tuple[float, float]:

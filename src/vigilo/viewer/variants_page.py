@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
+from vigilo.report.html.listing import Links
 from vigilo.report.variants.view import VariantsView
 from vigilo.store.engine.database import Store
-from vigilo.viewer.addresses import Query, run_links
-from vigilo.viewer.compare_page import ComparisonCache
+from vigilo.viewer.addresses import Query, address, pair_links, run_links
+from vigilo.viewer.comparisons import ComparisonCache
 from vigilo.viewer.pages import NotFoundError, TemplateResponse, stored_run, view_of
 
 MAX_RUNS = 50
@@ -22,15 +23,22 @@ def variants_page(store: Store, given: Query, comparisons: ComparisonCache) -> T
     own = [view_of(store, run) for run in found]
     # Between two runs of a sweep, none is unfinished and the next is not stored yet.
     is_live = bool(missing_count) or not all(run.finished for run in found)
-    values = {"first": found[0], "view": None, "problems": (), "linked": run_links, "is_live": is_live}
+    ids = [run.run_id for run in found]
+    own_address = address("/variants", sweep=ids[0]) if swept else address("/variants", runs=",".join(ids))
+
+    def linked(run: RunDocument) -> Links:
+        """A later run's case is shown against the first run, whatever baseline it was made with."""
+        return pair_links(run, ids[0], run.run_id) if run.comparison and run.run_id != ids[0] else run_links(run)
+
+    values = {"first": found[0], "view": None, "problems": (), "linked": linked, "is_live": is_live}
     try:
         compared = comparisons.of_several(found)
     except InputError as error:
-        return TemplateResponse("several.html", values | {"problems": error.problems}, status=400)
+        return TemplateResponse("several.html", values | {"problems": error.problems}, status=400, address=own_address)
     if compared is None:
-        return TemplateResponse("several.html", values | {"is_live": True})
+        return TemplateResponse("several.html", values | {"is_live": True}, address=own_address)
     view = VariantsView(compared, own, in_sweep=bool(swept), missing_count=missing_count)
-    return TemplateResponse("several.html", values | {"view": view})
+    return TemplateResponse("several.html", values | {"view": view}, address=own_address)
 
 
 def _runs_of_sweep(store: Store, name: str) -> tuple[list[RunDocument], int]:

@@ -194,6 +194,8 @@ class Pairing:
         """The baseline's cases that are outside the run's filter. They are neither pairs nor unpaired."""
         self.newly_failing: Earliest[ChangedCase] = Earliest()
         self.newly_passing: Earliest[ChangedCase] = Earliest()
+        self.fewer_trials: Earliest[ChangedCase] = Earliest()
+        self.more_trials: Earliest[ChangedCase] = Earliest()
         self.unpaired: defaultdict[str, Earliest[UnpairedCase]] = defaultdict(Earliest)
         self.unpaired_failing: Earliest[UnpairedCase] = Earliest()
         self.by_tag: defaultdict[str, Sums] = defaultdict(Sums)
@@ -268,6 +270,8 @@ class Pairing:
         self._add_expense(before, after)
         if abs(change) == self.trials:
             (self.newly_passing if change > 0 else self.newly_failing).add(after.position, _changed(before, after))
+        elif change:
+            (self.more_trials if change > 0 else self.fewer_trials).add(after.position, _changed(before, after))
         # The run's own tags, so that a baseline cannot bring back what the run redacted.
         for tag in dict.fromkeys(after.tags):
             if tag in self.by_tag or has_room_for_tag(len(self.by_tag), is_bad_news=change < 0):
@@ -331,4 +335,6 @@ def _changed(before: CaseOutcome, after: CaseOutcome) -> ChangedCase:
         cause=after.cause or before.cause,
         baseline_reply=before.reply_preview,
         reply=after.reply_preview,
+        baseline_position=before.position,
+        baseline_cause=before.cause,
     )

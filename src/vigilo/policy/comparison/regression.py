@@ -124,6 +124,10 @@ def _list_changes(comparison: Comparison, pairing: Pairing) -> None:
     comparison.newly_failing = pairing.newly_failing.items()
     comparison.newly_passing_count = pairing.newly_passing.count
     comparison.newly_passing = pairing.newly_passing.items()
+    comparison.fewer_trials_count = pairing.fewer_trials.count
+    comparison.fewer_trials = pairing.fewer_trials.items()
+    comparison.more_trials_count = pairing.more_trials.count
+    comparison.more_trials = pairing.more_trials.items()
 
 
 def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -> Comparison:
@@ -141,6 +145,8 @@ def foresee(pairing: Pairing, *, baseline_run_id: str, policy: BaselinePolicy) -
         paired_case_count=paired,
         newly_failing_count=0,
         newly_passing_count=0,
+        fewer_trials_count=0,
+        more_trials_count=0,
         baseline_pass_rate=None,
         pass_rate=None,
         pass_rate_difference=None,

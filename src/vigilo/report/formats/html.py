@@ -1,7 +1,7 @@
 """A run as one HTML file that opens from disk. What does not fit is left out, passes first, and the file says so."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TextIO
 
@@ -10,17 +10,11 @@ from markupsafe import Markup
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
+from vigilo.report.html.baseline import ChosenBaseline, Counterpart
 from vigilo.report.html.case_page import CasePage, DisplayLimits
+from vigilo.report.html.listing import IN_FILE, ListPage, case_titles
 from vigilo.report.html.rendering import HERE, Assets, environment
-from vigilo.report.html.tables import (
-    IN_FILE,
-    CaseRow,
-    changed_positions,
-    outcome,
-    recorded_changes,
-    recorded_pairs,
-    row_of,
-)
+from vigilo.report.html.tables import CaseRow, outcome, row_of
 from vigilo.report.run_summary import undecided_count
 from vigilo.report.view import RunView, faulty_executions
 from vigilo.store.read.browsing import SECTIONS, UNFINISHED
@@ -33,34 +27,39 @@ _LIMITS = DisplayLimits(chars=12_000, items=100)
 # These are for a case so large that it would crowd out many others.
 _TIGHT_LIMITS = DisplayLimits(chars=600, items=10)
 _LARGE_CASE_BYTES = 200_000
-# This much is kept for each newly failing or passing case's row in the comparison.
+# This much is kept for each changed case's row in the comparison.
 _PAIR_BYTES = 3_000
 
 
 class _RenderedCase(NamedTuple):
     row: CaseRow
-    row_html: Markup
     page_html: Markup
 
 
 def write(view: RunView, out: TextIO) -> None:
     templates = _templates()
     assets = Assets.shared_and(HERE / "assets" / "file.css", HERE / "assets" / "file.js")
+    baseline = ChosenBaseline.recorded(view)
+    pairs = baseline.listed() if baseline else []
+    counterparts = baseline.counterparts(pairs) if baseline else {}
 
     def whole(kept: list[_RenderedCase]) -> str:
         executions = {each.row.execution.position: each.row.execution for each in kept}
-        comparison = view.document.comparison
         return templates.get_template("file.html").render(
             view=view,
             links=IN_FILE,
             assets=assets,
             kept=kept,
+            titles=case_titles(executions.values()),
+            list_page=ListPage(len(kept)),
             left_out=_left_out(view.document, kept),
-            pairs=list(recorded_pairs(comparison, executions, IN_FILE)) if comparison else [],
+            baseline=baseline,
+            pairs=baseline.rows(pairs, counterparts, executions, IN_FILE) if baseline else [],
+            pairs_page=ListPage(len(pairs)),
         )
 
-    frame = len(whole([]).encode()) + _PAIR_BYTES * len(changed_positions(view.document.comparison))
-    out.write(whole(_what_fits(view, templates, MAX_BYTES - frame)))
+    frame = len(whole([]).encode()) + _PAIR_BYTES * len(pairs)
+    out.write(whole(_what_fits(view, baseline, counterparts, MAX_BYTES - frame)))
 
 
 @cache
@@ -69,37 +68,42 @@ def _templates() -> Environment:
     return environment()
 
 
-def _what_fits(view: RunView, templates: Environment, room: int) -> list[_RenderedCase]:
+def _what_fits(
+    view: RunView, baseline: ChosenBaseline | None, counterparts: Mapping[int, Counterpart], room: int
+) -> list[_RenderedCase]:
     run = view.document
-    listing: Any = templates.get_template("listing.html").module
-    case: Any = templates.get_template("case.html").module
-    changed = recorded_changes(run.comparison)
+    listing: Any = _templates().get_template("listing.html").module
+    case: Any = _templates().get_template("case.html").module
     kept: dict[int, _RenderedCase] = {}
-    for execution in _most_telling_first(view):
+    for execution in _most_telling_first(view, baseline):
         if execution.position in kept:
             continue
-        page = case.in_file(CasePage(execution, run, _LIMITS), IN_FILE)
+        pair = baseline.pair_of(execution) if baseline else None
+        counterpart = counterparts[pair.position] if pair else None
+        page = case.in_file(CasePage(execution, run, _LIMITS, counterpart), IN_FILE)
         if len(page.encode()) > _LARGE_CASE_BYTES:
-            page = case.in_file(CasePage(execution, run, _TIGHT_LIMITS), IN_FILE)
+            page = case.in_file(CasePage(execution, run, _TIGHT_LIMITS, counterpart), IN_FILE)
         row = row_of(execution)
-        row_html = listing.row(row, run, IN_FILE, changed, facets=True)
+        # The row is rendered only to be measured, since its title depends on which others are kept.
+        row_html = listing.row(row, case_titles([execution]), run, IN_FILE, baseline, facets=True)
         room -= len(page.encode()) + len(row_html.encode())
         if room < 0:
             break
-        kept[execution.position] = _RenderedCase(row, row_html, page)
+        kept[execution.position] = _RenderedCase(row, page)
     order = sorted((SECTIONS.index(outcome(each.row.execution)), position) for position, each in kept.items())
     return [kept[position] for _, position in order]
 
 
-def _most_telling_first(view: RunView) -> Iterator[Execution]:
-    """Examples of every cause and each newly failing case come first, so that one common fault cannot hide them."""
+def _most_telling_first(view: RunView, baseline: ChosenBaseline | None) -> Iterator[Execution]:
+    """Examples of every cause and each case that did worse come first, so that one common fault cannot hide them."""
     run, executions = view.document, view.executions
     examples = [position for cause in run.summary.causes for position in cause.positions]
-    newly_failing = [case.position for case in run.comparison.newly_failing] if run.comparison else []
-    for positions in filter(None, (examples, newly_failing)):
+    pairs = baseline.listed() if baseline else []
+    worse = [pair.position for pair in pairs if pair.passes < pair.baseline_passes]
+    for positions in filter(None, (examples, worse)):
         yield from executions.at(positions).values()
     yield from faulty_executions(view)
-    if changed := changed_positions(run.comparison):
+    if changed := [pair.position for pair in pairs]:
         yield from executions.at(changed).values()
     yield from executions.scan("passed")
     if undecided_count(run):

@@ -59,7 +59,7 @@ class _MarkdownReport:
         self._view, self._run = view, view.document
         self._room = BUDGET
         self._left_out: list[str] = []
-        self._newly_failing: list[ChangedCase] = []
+        self._worse: list[ChangedCase] = []
 
     def paragraphs(self) -> Iterator[str]:
         """In order of importance, which is also the order in which they use up the room."""
@@ -95,15 +95,18 @@ class _MarkdownReport:
         if statistics := comparison_summary.statistics(self._run, comparison):
             yield "\n".join(f"- {label.capitalize()}: {prose(value, NAME * 2)}" for label, value in statistics)
 
-        cases = comparison.newly_failing[:CASES]
-        executions = self._view.executions.at([case.position for case in cases])
-        blocks = []
-        for case in cases:
-            lines = aligned(comparison_summary.changed_case_fields(case, executions.get(case.position)), VALUE)
-            blocks.append(f"{code(case.case_name or case.case_id, NAME)}\n\n{block(lines)}")
-        if shown := self._fit(blocks, "newly failing case", comparison.newly_failing_count):
-            self._newly_failing = cases[: len(shown)]
-            yield from ("#### Newly failing", *shown)
+        for kind in comparison_summary.worse_cases(comparison, CASES):
+            executions = self._view.executions.at([case.position for case in kind.cases])
+            blocks = []
+            for case in kind.cases:
+                lines = aligned(comparison_summary.changed_case_fields(case, executions.get(case.position)), VALUE)
+                passed = comparison_summary.trials_passed(case, self._run.trials)
+                blocks.append(f"{code(case.case_name or case.case_id, NAME)}{passed}\n\n{block(lines)}")
+            if shown := self._fit(blocks, kind.noun, kind.total):
+                self._worse += kind.cases[: len(shown)]
+                yield from (f"#### {kind.title}", *shown)
+        if note := comparison_summary.unlisted_note(self._run):
+            yield prose(note, SENTENCE)
 
         for noun, changes in (
             ("tag", comparison_summary.tag_changes(comparison)),
@@ -117,8 +120,8 @@ class _MarkdownReport:
         yield from self._listing("#### Not compared", ("Case", "Why"), unpaired, "unpaired case", total)
 
     def _failures(self) -> Iterator[str]:
-        run, shown = self._run, len(self._newly_failing)
-        groups = failure_groups(self._view, run.summary.causes[:CAUSES], EXAMPLES, self._newly_failing)
+        run, shown = self._run, len(self._worse)
+        groups = failure_groups(self._view, run.summary.causes[:CAUSES], EXAMPLES, self._worse)
         for index, group in enumerate(groups):
             lines: list[str] = []
             for execution in group.examples:

@@ -1,5 +1,6 @@
 """What the page of one execution shows: its values, each in the shape that reads best and cut to fit."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -12,18 +13,21 @@ from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.explanation import explain
 from vigilo.report.case_summary import compares, differing_paths, paths_in_place_of, spell_check
 from vigilo.report.first_difference import compared_values, whole_values
+from vigilo.report.html.baseline import Counterpart, whole_reply
 from vigilo.report.html.diff import DiffLine, DiffSpan, folded, side_by_side, spell_pair
-from vigilo.report.html.tables import ChangeKind, PairSide, changed_case, telling_finding
+from vigilo.report.html.tables import telling_finding
+from vigilo.report.html.wrong_calls import CallMarks
 from vigilo.report.timeline import TimelineRow, timeline
 
 _MAX_FIELDS = 30
 _FITS_A_LINE = 100
 _LINES_AN_ITEM = 5
 _MAX_LEADS = 5
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|^\s+(File \".*\", line \d|at \S.*:\d+)", re.MULTILINE)
 
 
 class DisplayValue(NamedTuple):
-    kind: Literal["absent", "redacted", "text", "json", "fields", "transcript"]
+    kind: Literal["absent", "redacted", "text", "traceback", "json", "fields", "transcript"]
     text: str = ""
     parts: tuple["LabelledValue", ...] = ()
 
@@ -34,6 +38,9 @@ class LabelledValue(NamedTuple):
     label: str
     value: DisplayValue
     name: str = ""
+    turn: int | None = None
+    """The number of the turn that this event begins."""
+    is_wrong: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +61,28 @@ class DisplayLimits:
         if is_redacted(value):
             return DisplayValue("redacted", value["reason"])
         if isinstance(value, str) and value.strip():
-            return DisplayValue("text", self.clip(value))
+            text = self.clip(value)
+            return DisplayValue("traceback" if _TRACEBACK.search(text) else "text", text)
         compact = dump(value)
         return DisplayValue("json", self.clip(compact if len(compact) <= _FITS_A_LINE else dump(value, indent=2)))
 
-    def transcript(self, events: list[Json]) -> DisplayValue:
+    def reply(self, other: Counterpart) -> DisplayValue:
+        """A reply that is only JSON is laid out as JSON, as it is on its own page."""
+        actual = other.execution.actual if other.execution else {}
+        is_json = actual.get("structured") is not None and not (actual.get("text") or actual.get("tool_calls"))
+        return self.verbatim(actual["structured"] if is_json else other.reply.text)
+
+    def transcript(self, events: list[Json], marks: CallMarks | None = None) -> DisplayValue:
         """Of Vigilo's own events or chat messages. An agent may report a trace of any other shape."""
-        parts = [self._event(event) for event in events[: self.items]]
+        parts: list[LabelledValue] = []
+        turn = 0
+        for event in events[: self.items]:
+            part = self._event(event)
+            if part.label == "user":
+                part = part._replace(turn=(turn := turn + 1))
+            elif part.label == "tool_call" and marks and "payload" in event:
+                part = part._replace(is_wrong=marks.take(event.get("name"), event["payload"]))
+            parts.append(part)
         if left_out := len(events) - len(parts):
             parts.append(LabelledValue("", DisplayValue("absent", f"{left_out:,} more left out")))
         return DisplayValue("transcript", parts=tuple(parts))
@@ -126,6 +148,8 @@ class CasePage:
     execution: Execution
     run: RunDocument
     limits: DisplayLimits
+    counterpart: Counterpart | None = None
+    """The same case in the run that this one is being compared with."""
 
     @property
     def reply(self) -> JsonObject:
@@ -141,8 +165,23 @@ class CasePage:
         failed = (each for each in self.execution.evaluator_results if each.status == "failed" and _has_sides(each))
         return [first, *(each for each in failed if each is not first)][:_MAX_LEADS]
 
-    def change(self) -> tuple[ChangeKind, PairSide] | None:
-        return changed_case(self.run.comparison, self.execution.case_id)
+    def change_of_reply(self) -> list[DiffLine | int]:
+        """Gives the baseline's reply beside the run's, if both are whole and too long to compare by eye."""
+        if not (self.counterpart and self.counterpart.execution):
+            return []
+        own, other = whole_reply(self.execution), self.counterpart.reply
+        if own.is_note or own.text == other.text or min(len(own.text), len(other.text)) <= _FITS_A_LINE:
+            return []
+        before, after = (other, own) if self.counterpart.is_baseline else (own, other)
+        return self.limits.diff(before.text, after.text)
+
+    def transcript(self) -> DisplayValue:
+        return self.limits.transcript(self.reply["trace"], CallMarks(self.execution))
+
+    def calls(self) -> list[tuple[JsonObject, bool]]:
+        """Gives each tool call, and whether a check found it wrong."""
+        marks = CallMarks(self.execution)
+        return [(call, marks.take(call["name"], call["arguments"])) for call in self.reply["tool_calls"]]
 
     def overall_diff(self) -> list[DiffLine | int]:
         """For a failure whose finding names no two values: the case's expected value beside the whole reply."""

@@ -58,7 +58,7 @@ def _outline(value: Json, indent: str = "") -> str:
 
 def side_by_side(expected: str, actual: str) -> list[DiffLine]:
     lines = []
-    for left, right, same in _runs(expected.split("\n"), actual.split("\n")):
+    for left, right, same in stretches(expected.split("\n"), actual.split("\n")):
         if same:
             lines += [DiffLine([DiffSpan(text)], [DiffSpan(text)], changed=False) for text in left]
         else:
@@ -79,8 +79,8 @@ def folded(lines: list[DiffLine]) -> list[DiffLine | int]:
 
 
 def _changed_line(expected: str | None, actual: str | None) -> DiffLine:
-    left, right = _WORD.findall(expected or ""), _WORD.findall(actual or "")
-    runs = list(_runs(left, right))
+    left, right = words_of(expected or ""), words_of(actual or "")
+    runs = list(stretches(left, right))
     shared = sum(len(word) for words, _, same in runs if same for word in words)
     if not expected or not actual or 2 * shared < _ALIKE * (len(expected) + len(actual)):
         return DiffLine(_whole(expected), _whole(actual), changed=True)
@@ -91,11 +91,16 @@ def _changed_line(expected: str | None, actual: str | None) -> DiffLine:
     )
 
 
+def words_of(text: str) -> list[str]:
+    """Gives the words and what is between them, which together are the text."""
+    return _WORD.findall(text)
+
+
 def _whole(text: str | None) -> list[DiffSpan] | None:
     return None if text is None else [DiffSpan(text)]
 
 
-def _runs(left: list[str], right: list[str]) -> Iterator[tuple[list[str], list[str], bool]]:
+def stretches(left: list[str], right: list[str]) -> Iterator[tuple[list[str], list[str], bool]]:
     """Both lists in stretches that are by turns different and the same."""
     left_done = right_done = 0
     for block in Indel.editops(left[:_MAX_ITEMS], right[:_MAX_ITEMS]).as_matching_blocks():

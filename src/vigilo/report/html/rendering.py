@@ -16,7 +16,7 @@ from vigilo.policy import run_warnings, wording
 from vigilo.policy.gate.tally import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
 from vigilo.report import comparison_summary, run_summary
-from vigilo.report.html import tables
+from vigilo.report.html import listing, tables
 from vigilo.report.text import one_line, visible
 from vigilo.report.variants import summary as variants_summary
 
@@ -63,8 +63,8 @@ def environment(*more_templates: Path) -> Environment:
         auto_reload=False,
     )
     templates.globals.update(run_summary=run_summary, comparison_summary=comparison_summary, wording=wording)
-    templates.globals.update(short_title=tables.short_title, other_causes=OTHER_CAUSES, run_warnings=run_warnings)
-    templates.globals.update(variants_summary=variants_summary)
+    templates.globals.update(short_title=listing.short_title, other_causes=OTHER_CAUSES, run_warnings=run_warnings)
+    templates.globals.update(variants_summary=variants_summary, short_names=listing.short_names)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,
@@ -79,6 +79,7 @@ def environment(*more_templates: Path) -> Environment:
         tone=_TONES.__getitem__,
         outcome=tables.outcome,
         column_width=tables.column_width,
+        name_width=listing.name_width,
     )
     return templates
 

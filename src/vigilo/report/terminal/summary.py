@@ -6,12 +6,21 @@ The other commands print some of the same blocks.
 from collections.abc import Iterable
 from typing import TextIO
 
-from vigilo.model.comparison import Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import UNPAIRED_CAUSES
 from vigilo.report.case_summary import Field, caption
-from vigilo.report.comparison_summary import changed_case_fields, dimension_changes, is_drop, statistics, tag_changes
+from vigilo.report.comparison_summary import (
+    WorseCases,
+    changed_case_fields,
+    dimension_changes,
+    is_drop,
+    statistics,
+    tag_changes,
+    trials_passed,
+    unlisted_note,
+    worse_cases,
+)
 from vigilo.report.first_difference import narrowed_fields
 from vigilo.report.run_summary import (
     NextStep,
@@ -82,9 +91,9 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
     if not causes:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
-    newly_failing = run.comparison.newly_failing[:NEWLY_FAILING] if run.comparison else []
-    is_the_story = not (run.passed or newly_failing)
-    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, newly_failing)
+    worse = [case for kind in worse_cases(run.comparison, NEWLY_FAILING) for case in kind.cases]
+    is_the_story = not (run.passed or worse)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, worse)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -129,7 +138,7 @@ def _print_listing(page: Page, heading: str, rows: list[tuple[str, str]], total:
 
 
 def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Execution | None:
-    """Prints a plain sentence, the cases behind it, and then the statistics. Returns the first newly failing case.
+    """Prints a plain sentence, the cases behind it, and then the statistics. Returns the first case that did worse.
 
     `cases` limits the changed cases that are shown, and `rows` each of the other lists.
     """
@@ -140,7 +149,9 @@ def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Exec
     tone = "fail" if comparison.regression else "error" if comparison.unusable or is_drop(comparison) else None
     page.text(Styled(comparison.statement, tone), indent=2)
     page.table(statistics(view.document, comparison), indent=4)
-    example = _print_newly_failing(page, view, comparison, cases)
+    examples = [_print_worse(page, view, kind) for kind in worse_cases(comparison, cases)]
+    if note := unlisted_note(view.document):
+        page.text(note, indent=2)
 
     if view.comparison_only and comparison.newly_passing:
         _subheading(page, "Newly passing")
@@ -157,19 +168,18 @@ def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Exec
         _subheading(page, "Not compared")
         page.table([(name(case.case_name or case.case_id), UNPAIRED_CAUSES[case.cause]) for case in unpaired], indent=4)
         page.more(sum(comparison.unpaired_counts.values()) - len(unpaired), indent=4)
-    return example
+    return examples[0] if examples else None
 
 
-def _print_newly_failing(page: Page, view: RunView, comparison: Comparison, limit: int) -> Execution | None:
-    cases = comparison.newly_failing[:limit]
-    if not cases:
-        return None
+def _print_worse(page: Page, view: RunView, kind: WorseCases) -> Execution | None:
+    cases = kind.cases
     executions = view.executions.at([case.position for case in cases])
-    _subheading(page, "Newly failing")
+    _subheading(page, kind.title)
     for case in cases:
-        page.line(Styled(one_line(case.case_name or case.case_id, 72), "strong"), indent=4)
+        passed = trials_passed(case, view.document.trials)
+        page.line(Styled(one_line(case.case_name or case.case_id, 72 - len(passed)), "strong"), passed, indent=4)
         _print_fields(page, changed_case_fields(case, executions.get(case.position)), indent=6, lines=2)
-    page.more(comparison.newly_failing_count - len(cases), indent=4)
+    page.more(kind.total - len(cases), indent=4)
     return executions.get(cases[0].position)
 
 

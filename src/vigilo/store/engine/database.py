@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -40,6 +40,7 @@ class Store:
         self.engine = connect(self.url)
         self._opened = False
         self._opening = threading.Lock()
+        self._follows_path = False
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +51,15 @@ class Store:
     def close(self) -> None:
         """Drops the connections. Further use makes new ones."""
         self.engine.dispose()
+
+    def follow_path(self) -> None:
+        """From now on, each use opens whatever SQLite file is at the path, and holds nothing open afterwards.
+
+        A connection that was kept would go on reading a store that has been deleted and made anew.
+        """
+        if self.file:
+            self.close()
+            self.engine, self._opened, self._follows_path = connect(self.url, pooled=False), False, True
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -76,7 +86,7 @@ class Store:
                 self._make_room(self.file, create)
             if not self._opened:
                 schema.require_current(self.engine, self.name, self.file)
-                self._opened = True
+                self._opened = not self._follows_path
 
     def set_up(self) -> bool:
         """Creates or migrates the store, and says whether anything changed."""
@@ -150,10 +160,11 @@ SQLITE_BUSY_TIMEOUT_SECS = 600
 _POSTGRES_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
 
 
-def connect(url: URL) -> Engine:
+def connect(url: URL, *, pooled: bool = True) -> Engine:
     # Parameters hold cases and replies, which must stay out of error messages.
     if url.drivername == "sqlite":
-        engine = create_engine(url, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECS}, hide_parameters=True)
+        waiting, pool = {"timeout": SQLITE_BUSY_TIMEOUT_SECS}, None if pooled else NullPool
+        engine = create_engine(url, connect_args=waiting, poolclass=pool, hide_parameters=True)
         event.listen(engine, "connect", _configure_sqlite)
         return engine
     if not find_spec("psycopg"):

@@ -2,18 +2,18 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, func, or_, select
 
 from vigilo.model.execution import Verdict
 from vigilo.model.jsonvalue import Json, as_text, dump, load
 from vigilo.model.run import RunStatus
 from vigilo.policy.redaction import is_redacted
 from vigilo.store.engine.bulk import plain
-from vigilo.store.engine.tables import executions, runs
+from vigilo.store.engine.tables import attempts, evaluator_results, executions, runs
 
 UNFINISHED = "unfinished"
 SECTIONS = ("error", "failed", "passed", UNFINISHED)
@@ -22,8 +22,17 @@ SECTIONS = ("error", "failed", "passed", UNFINISHED)
 # The rows that one query may read. The clock is looked at between queries.
 WINDOW = 1000
 
-_NAMES = (executions.c.case_id, executions.c.case_name, executions.c.cause)
-_CONTENT = (executions.c.input_payload, executions.c.expected_output, executions.c.actual)
+# What a search reads of each table: the columns of plain text, and those of JSON.
+_SEARCHED = {
+    executions: (
+        ("case_id", "case_name", "cause"),
+        ("tags", "input_payload", "expected_output", "case_context", "case_metadata", "case_user", "actual"),
+    ),
+    attempts: (("error", "teardown_error"), ("error_body", "teardown_error_body")),
+    evaluator_results: (("reason",), ("evidence",)),
+}
+# This tells a search for a key with its value, as in `"label":"calm"`, from a search for a value.
+_KEY_END = '":'
 _ESCAPED_IN_JSON = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -40,6 +49,16 @@ class Selection:
     search: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Cases:
+    """The executions of one run that a selection takes."""
+
+    run_id: str
+    selection: Selection = Selection()
+    also_found: Collection[str] = ()
+    """The ids of cases that match the search by something outside the run, such as a baseline's reply."""
+
+
 class Place(NamedTuple):
     section: str
     position: int
@@ -52,10 +71,17 @@ class Found(NamedTuple):
     out_of_time: bool = False
 
 
+class Tally(NamedTuple):
+    total: int
+    is_whole: bool
+    """If not, time ran out, and there may be more."""
+    through: int | None
+    """How many matches there are up to and with a given place, unless time ran out before it."""
+
+
 def find(
     db: Connection,
-    run_id: str,
-    selection: Selection,
+    cases: Cases,
     *,
     limit: int,
     patience_secs: float,
@@ -68,7 +94,7 @@ def find(
     """
     deadline = time.monotonic() + patience_secs
     places: list[Place] = []
-    for matches, reached in _windows(db, run_id, selection, after, backwards):
+    for matches, reached in _windows(db, cases, after, backwards):
         for place in matches:
             if len(places) == limit:
                 return Found(places, places[-1])
@@ -78,35 +104,88 @@ def find(
     return Found(places, None)
 
 
+def tally(db: Connection, cases: Cases, place: Place | None, *, patience_secs: float) -> Tally:
+    """Counts the matches, for as long as the time allows. No `place` stands for the start of the listing."""
+    if cases.selection == Selection(verdict=cases.selection.verdict):
+        return _tally_by_index(db, cases, place)
+    deadline, mark = time.monotonic() + patience_secs, _order(place)
+    total = through = 0
+    for matches, reached in _windows(db, cases, None, backwards=False):
+        for match in matches:
+            total += 1
+            through += _order(match) <= mark
+        if reached and time.monotonic() >= deadline:
+            return Tally(total, False, through if _order(reached) >= mark else None)
+    return Tally(total, True, through)
+
+
+def _tally_by_index(db: Connection, cases: Cases, place: Place | None) -> Tally:
+    total = through = 0
+    for section in [cases.selection.verdict] if cases.selection.verdict else SECTIONS:
+        counting = _section(cases.run_id, section).with_only_columns(func.count())
+        total += (size := db.execute(counting).scalar_one())
+        if place and section == place.section:
+            through += db.execute(counting.where(executions.c.position <= place.position)).scalar_one()
+        elif _order(Place(section, 0)) < _order(place):
+            through += size
+    return Tally(total, True, through)
+
+
+def _order(place: Place | None) -> tuple[int, int]:
+    return (SECTIONS.index(place.section), place.position) if place else (-1, 0)
+
+
+def _section(run_id: str, section: str) -> Select[Any]:
+    verdict = None if section == UNFINISHED else section
+    return select(executions.c.position).where(executions.c.run_id == run_id, executions.c.verdict == verdict)
+
+
 def _windows(
-    db: Connection, run_id: str, selection: Selection, after: Place | None, backwards: bool
+    db: Connection, cases: Cases, after: Place | None, backwards: bool
 ) -> Iterator[tuple[Iterator[Place], Place | None]]:
     """Each window's matches, and its last row unless it ends a section."""
     position = executions.c.position
-    conditions = list(_rough_conditions(db, selection))
-    columns = (executions.c.rule_ids, executions.c.tags, *(_NAMES + _CONTENT if selection.search else ()))
     sections = SECTIONS[::-1] if backwards else SECTIONS
     for section in sections[sections.index(after.section) if after else 0 :]:
-        if selection.verdict not in ("", section):
+        if cases.selection.verdict not in ("", section):
             continue
-        verdict = None if section == UNFINISHED else section
-        whole = select(position).where(executions.c.run_id == run_id, executions.c.verdict == verdict)
-        whole = whole.order_by(position.desc() if backwards else position)
+        whole = _section(cases.run_id, section).order_by(position.desc() if backwards else position)
         start = after.position if after and after.section == section else None
         while True:
             window = whole if start is None else whole.where(position < start if backwards else position > start)
             end = db.scalar(window.offset(WINDOW - 1).limit(1))
             if end is not None:
                 window = window.where(position >= end if backwards else position <= end)
-            rows = db.execute(window.where(*conditions).add_columns(*columns)).all()
-            matches = (Place(section, row.position) for row in rows if _matches(row, selection))
+            matches = (Place(section, each) for each in _matching(db, cases, window))
             yield matches, None if end is None else Place(section, end)
             if (start := end) is None:
                 break
 
 
-def _rough_conditions(db: Connection, selection: Selection) -> Iterator[ColumnElement[bool]]:
-    """Tests on the stored JSON text, which let through every match and few other rows."""
+def _matching(db: Connection, cases: Cases, window: Select[Any]) -> Iterator[int]:
+    """SQL tests the stored JSON text, which lets through every match and few other rows. Those are then read."""
+    selection, search, own = cases.selection, cases.selection.search, executions.c
+    query = window.where(*_rough_conditions(selection)).add_columns(own.rule_ids, own.case_id, own.tags)
+    found: set[int] = set()
+    if search:
+        found = {*_mentioned_in(db, attempts, cases, window), *_mentioned_in(db, evaluator_results, cases, window)}
+        is_found = own.position.in_(found) | own.case_id.in_(cases.also_found)
+        query = query.where(is_found | _may_mention(db, executions, search))
+        query = query.with_only_columns(own.position, own.rule_ids, *_searched_columns(executions))
+    for row in db.execute(query).all():
+        is_known = not search or row.position in found or row.case_id in cases.also_found
+        if _has_members(row, selection) and (is_known or mentions(_searched_values(executions, row), search)):
+            yield row.position
+
+
+def _mentioned_in(db: Connection, table: Table, cases: Cases, window: Select[Any]) -> Iterator[int]:
+    search, in_window = cases.selection.search, table.c.position.in_(window.order_by(None))
+    query = select(table.c.position, *_searched_columns(table)).where(table.c.run_id == cases.run_id, in_window)
+    rows = db.execute(query.where(_may_mention(db, table, search))).all()
+    return (row.position for row in rows if mentions(_searched_values(table, row), search))
+
+
+def _rough_conditions(selection: Selection) -> Iterator[ColumnElement[bool]]:
     if selection.finding:
         yield executions.c.evaluator_error_count > 0
     if selection.cause:
@@ -114,11 +193,16 @@ def _rough_conditions(db: Connection, selection: Selection) -> Iterator[ColumnEl
     for column, member in ((executions.c.tags, selection.tag), (executions.c.rule_ids, selection.rule)):
         if member:
             yield column.contains(dump(member), autoescape=True)
-    if selection.search:
-        pattern, columns = _pattern(selection.search), (executions.c.tags, *_NAMES, *_CONTENT)
-        # SQLite's LIKE ignores case already, and is far quicker without the `lower()` that stands in for ILIKE.
-        on_sqlite = db.dialect.name == "sqlite"
-        yield or_(*((column.like if on_sqlite else column.ilike)(pattern, escape="/") for column in columns))
+
+
+def _searched_columns(table: Table) -> list[ColumnElement[Any]]:
+    return [table.c[name] for names in _SEARCHED[table] for name in names]
+
+
+def _may_mention(db: Connection, table: Table, search: str) -> ColumnElement[bool]:
+    # SQLite's LIKE ignores case already, and is far quicker without the `lower()` that stands in for ILIKE.
+    on_sqlite, pattern = db.dialect.name == "sqlite", _pattern(search)
+    return or_(*((each.like if on_sqlite else each.ilike)(pattern, escape="/") for each in _searched_columns(table)))
 
 
 def _pattern(search: str) -> str:
@@ -132,26 +216,50 @@ def _pattern(search: str) -> str:
     return f"%{''.join(map(spell, search))}%"
 
 
-def _matches(row: Row[Any], selection: Selection) -> bool:
+def _has_members(row: Row[Any], selection: Selection) -> bool:
     for stored, member in ((row.tags, selection.tag), (row.rule_ids, selection.rule)):
         if member and (is_redacted(members := load(stored)) or member not in members):
             return False
-    return not selection.search or _mentions(row, selection.search.lower())
+    return True
 
 
-def _mentions(row: Row[Any], search: str) -> bool:
-    """The stored reply has keys, timings and the raw body too, and a match in those is none."""
-    case = map(load, (row.tags, row.input_payload, row.expected_output))
-    values = (row.case_id, row.case_name, row.cause, *case, *_said(load(row.actual or "null")))
-    text = "\n".join(as_text(value) for value in values if value is not None and not is_redacted(value)).lower()
-    return search in text or dump(search)[1:-1] in text
+def _searched_values(table: Table, row: Row[Any]) -> Iterator[Json]:
+    texts, stored = _SEARCHED[table]
+    yield from (getattr(row, name) for name in texts)
+    for name in stored:
+        value = load(getattr(row, name) or "null")
+        yield from _said(value) if name == "actual" else [value]
 
 
 def _said(actual: Json) -> Iterator[Json]:
+    """The stored reply has timings and the raw body too, and a match in those is none."""
     if actual:
-        yield from (actual.get("text"), actual.get("structured"))
-        for call in actual.get("tool_calls", ()):
-            yield from call.values()
+        yield from (actual.get(key) for key in ("text", "structured", "tool_calls", "trace", "retrieved", "state"))
+        yield (actual.get("metadata") or {}).get("reasoning")
+        yield [span["name"] for span in actual.get("spans", ())]
+
+
+def mentions(values: Iterable[Json], search: str) -> bool:
+    """Whether any of the values has the text, in any letter case. A key alone would match every case, so is none."""
+    search, kept = search.lower(), [value for value in values if not is_redacted(value)]
+    texts = map(as_text, kept) if _KEY_END in search else ()
+    text = "\n".join([*_leaves(kept), *texts]).lower()
+    return search in text or dump(search)[1:-1] in text
+
+
+def _leaves(values: list[Json]) -> Iterator[str]:
+    waiting = list(values)
+    while waiting:
+        match value := waiting.pop():
+            # Who speaks in a transcript is as much a label as a key is.
+            case {"role": _, "content": said, **rest} | {"kind": _, "payload": said, **rest}:
+                waiting += [said, *rest.values()]
+            case dict():
+                waiting += value.values()
+            case list():
+                waiting += value
+            case _ if value is not None:
+                yield as_text(value)
 
 
 def trials_of(db: Connection, run_id: str, positions: range) -> list[tuple[int, Verdict | None]]:
@@ -161,9 +269,7 @@ def trials_of(db: Connection, run_id: str, positions: range) -> list[tuple[int, 
     return [(row[0], row[1]) for row in db.execute(query.where(position.between(positions[0], positions[-1])))]
 
 
-def newest_runs(db: Connection, profile_id: str, limit: int, offset: int) -> list[tuple[str, RunStatus]]:
-    """Ids and statuses, of one profile or, if `profile_id` is empty, of all."""
-    query = select(runs.c.id, runs.c.status).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
-    if profile_id:
-        query = query.where(runs.c.document.contains(f'"profile":{{"profile_id":{dump(profile_id)},', autoescape=True))
+def newest_runs(db: Connection) -> list[tuple[str, RunStatus]]:
+    """Gives the id and the status of every run."""
+    query = select(runs.c.id, runs.c.status).order_by(runs.c.created_at.desc())
     return [(row.id, row.status) for row in db.execute(query)]

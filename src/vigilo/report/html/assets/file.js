@@ -1,80 +1,119 @@
-// The file has no server to ask, so it filters its own rows. The filter lives in the address, after "#?".
+// The file has no server to ask, so it filters its own rows. The filters live in the address, after "#?".
 const rows = [...document.querySelectorAll("#cases tbody tr")];
 const search = document.querySelector("#search");
-const pageOf = (row) => document.querySelector(row.querySelector(".opens").hash);
+const pageOf = (link) => document.querySelector(link.hash);
 const texts = new Map();
-let filter = new URLSearchParams();
+
+// The list that the reader is in: the run's cases under some filters, or the pairs of its comparison.
+let list = { table: "cases", filters: "" };
 let lastOpened = null;
 
-function textOf(row) {
+const filters = () => new URLSearchParams(list.filters);
+const linksOfList = () => [...document.querySelectorAll(`#${list.table} tr:not([hidden]) .opens`)];
+const hasOwnPage = () => list.table === "pairs" && document.querySelector("#comparison");
+
+// A key would match every case, so JSON is searched by its values, unless a key was typed with its colon.
+const JSON_STRING = /"((?:[^"\\\n]|\\.)*)"(\s*:)?/g;
+const ESCAPES = { n: "\n", t: "\t", '"': '"', "\\": "\\" };
+const unescaped = (text) => text.replace(/\\(.)/g, (whole, letter) => ESCAPES[letter] ?? whole);
+const withoutKeys = (json) => json.replace(JSON_STRING, (_, text, colon) => (colon ? "" : unescaped(text)));
+
+function textOf(row, withKeys) {
   if (!texts.has(row)) {
-    const parts = [...pageOf(row).querySelectorAll("[data-searched]")];
-    texts.set(row, parts.map((part) => part.textContent).join("\n").toLowerCase());
+    const parts = [...pageOf(row.querySelector(".opens")).querySelectorAll("[data-searched]")];
+    const values = parts.map((part) => (part.dataset.searched ? withoutKeys(part.textContent) : part.textContent));
+    const whole = parts.map((part) => part.textContent);
+    texts.set(row, [values, whole].map((each) => each.join("\n").toLowerCase()));
   }
-  return texts.get(row);
+  return texts.get(row)[Number(withKeys)];
 }
 
-function matches(row) {
+function matches(row, wanted) {
   const facets = JSON.parse(row.dataset.facets);
-  return [...filter].every(([name, value]) =>
-    name === "search" ? textOf(row).includes(value.trim().toLowerCase()) : facets[name]?.includes(value),
-  );
+  return [...wanted].every(([name, value]) => {
+    if (name !== "search") return !value || facets[name]?.includes(value);
+    return textOf(row, value.includes('":')).includes(value.trim().toLowerCase());
+  });
 }
 
-function addressWith(name, value) {
-  const changed = new URLSearchParams(filter);
-  if (value) changed.set(name, value);
-  else changed.delete(name);
+function addressWith(changes) {
+  const changed = filters();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) changed.set(name, value);
+    else changed.delete(name);
+  }
   return `#?${changed}`;
 }
 
+function keepFiltersInLinks(page) {
+  for (const link of page.querySelectorAll("[data-narrows]")) link.href = addressWith(JSON.parse(link.dataset.narrows));
+}
+
 function showRows() {
-  for (const row of rows) row.hidden = !matches(row);
-  const count = rows.filter((row) => !row.hidden).length;
-  document.querySelector("#shown").textContent = count ? `${count.toLocaleString("en")} shown.` : "No case matches.";
-  if (document.activeElement !== search) search.value = filter.get("search") ?? "";
+  const wanted = filters();
+  for (const row of rows) row.hidden = !matches(row, wanted);
+  const total = rows.filter((row) => !row.hidden).length;
+  const count = document.querySelector("#list .count");
+  const { noun, after } = count.dataset;
+  count.textContent = `${total.toLocaleString("en")} ${noun}${total === 1 ? "" : "s"}${after}`;
+  if (document.activeElement !== search) search.value = wanted.get("search") ?? "";
+  keepFiltersInLinks(document.querySelector("#run"));
   for (const link of document.querySelectorAll("[data-verdict]")) {
-    link.href = addressWith("verdict", link.dataset.verdict);
-    link.setAttribute("aria-current", link.dataset.verdict === (filter.get("verdict") ?? ""));
+    link.setAttribute("aria-current", link.dataset.verdict === (wanted.get("verdict") ?? ""));
   }
   for (const chip of document.querySelectorAll("[data-facet]")) {
-    chip.hidden = !filter.has(chip.dataset.facet);
-    chip.href = addressWith(chip.dataset.facet, "");
-    chip.querySelector("b").textContent = filter.get(chip.dataset.facet);
+    chip.hidden = !wanted.get(chip.dataset.facet);
+    chip.querySelector("b").textContent = wanted.get(chip.dataset.facet);
   }
 }
 
+// A case's address has no room for its list, so the history keeps that through a reload, and back and forward.
 function showCase(page) {
-  const listed = rows.filter((row) => !row.hidden);
-  const index = listed.findIndex((row) => pageOf(row) === page);
-  lastOpened = listed[index];
-  for (const [key, neighbour] of [["k", listed[index - 1]], ["j", listed[index + 1]]]) {
+  list = history.state ?? list;
+  history.replaceState(list, "");
+  showRows();
+  keepFiltersInLinks(page);
+  const links = linksOfList();
+  const index = links.findIndex((link) => link.hash === `#${page.id}`);
+  lastOpened = links[index];
+  const [number, total] = [index + 1, links.length].map((each) => each.toLocaleString("en"));
+  page.querySelector(".place").textContent = lastOpened ? `${number} of ${total}` : "";
+  for (const [key, step] of [["k", -1], ["j", 1]]) {
     const link = page.querySelector(`[data-key="${key}"]`);
+    const neighbour = lastOpened && links[index + step];
     link.hidden = !neighbour;
-    if (neighbour) link.href = neighbour.querySelector(".opens").hash;
+    if (neighbour) link.href = neighbour.hash;
   }
-  page.querySelector('[data-key="u"]').href = `#?${filter}`;
+  const back = page.querySelector('[data-key="u"]');
+  back.href = hasOwnPage() ? "#comparison" : addressWith({});
+  back.textContent = list.table === "pairs" ? "Back to the comparison" : "All cases";
   scrollTo(0, 0);
 }
 
 function route() {
   const page = document.getElementById(location.hash.slice(1));
   if (page?.matches(".case")) return showCase(page);
-  if (page?.matches(".page")) return scrollTo(0, 0);
-  filter = new URLSearchParams(location.hash.startsWith("#?") ? location.hash.slice(2) : "");
+  if (page?.matches(".page")) list = { table: "pairs", filters: "" };
+  else list = { table: "cases", filters: location.hash.startsWith("#?") ? location.hash.slice(2) : "" };
   showRows();
-  if (lastOpened && !lastOpened.hidden) lastOpened.querySelector(".opens").focus();
-  else if (filter.size) search.scrollIntoView({ block: "nearest" });
+  if (lastOpened?.offsetParent) lastOpened.focus();
+  else if (list.filters) bringIntoView(document.querySelector("#list"));
+  else if (list.table === "pairs") scrollTo(0, 0);
   lastOpened = null;
 }
 
+// The report of a comparison has both lists on one page.
+document.addEventListener("click", (event) => {
+  const table = event.target.closest("a")?.closest(".listing");
+  if (table) list = { ...list, table: table.id };
+});
 search.addEventListener("input", () => {
-  history.replaceState(null, "", addressWith("search", search.value));
+  history.replaceState(null, "", addressWith({ search: search.value }));
   route();
 });
 search.form.addEventListener("submit", (event) => {
   event.preventDefault();
-  moveFocus(1);
+  document.querySelector("#cases tr:not([hidden]) .opens")?.focus();
 });
 addEventListener("hashchange", route);
 route();

@@ -7,6 +7,11 @@ function moveFocus(step) {
   links[current < 0 ? 0 : current + step]?.focus();
 }
 
+// On a narrow screen the summary comes first, and a list that was just filtered would be out of sight.
+function bringIntoView(list) {
+  if (list.getBoundingClientRect().top > innerHeight - 160) list.scrollIntoView();
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input, select")) {
@@ -21,6 +26,15 @@ document.addEventListener("keydown", (event) => {
   else if (event.key === "j" || event.key === "k") moveFocus(event.key === "j" ? 1 : -1);
   else return;
   event.preventDefault();
+});
+
+// The address is left as it is, since in a file it holds the filters.
+document.addEventListener("click", (event) => {
+  const list = document.getElementById(event.target.closest(".skip")?.hash.slice(1));
+  if (!list) return;
+  event.preventDefault();
+  list.focus({ preventScroll: true });
+  bringIntoView(list);
 });
 
 // A click anywhere on a row opens it, unless it was meant for a control or to select text.
