@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,14 +11,14 @@ from typing import Protocol
 
 from vigilo.loading.export import read_export
 from vigilo.model.config import quote
-from vigilo.model.errors import InputError, Problem
+from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.review import Candidate, Review
 from vigilo.model.run import RunDocument
 from vigilo.policy.review import current_draw, review
 from vigilo.store import reviews
 from vigilo.store.engine.database import Store
-from vigilo.store.read import records
+from vigilo.store.read import records, runs
 
 
 class Executions(Protocol):
@@ -114,6 +115,27 @@ class Commands:
         return shlex.join(["vigilo", *words, *self.store_options, *(self.agent_options if calls_agent else ())])
 
 
+@dataclass(frozen=True, slots=True)
+class BaselineSources:
+    """Where a run's baseline may still be read: the store, and the export that the command named."""
+
+    store: Store | None = None
+    named: str | Path | None = None
+
+    def find(self, run_id: str) -> "RunView | None":
+        """A report does without a baseline that is gone, or whose file holds another run by now."""
+        with suppress(InputError, RunError, OSError):
+            if self.named and (path := Path(self.named)).is_file():
+                document, _ = read_export(path)
+                if document.run_id == run_id:
+                    return RunView(document, ExportedExecutions(path))
+        with suppress(InputError, RunError):
+            if self.store:
+                with self.store.reading() as db:
+                    return RunView(runs.document(db, run_id), StoredExecutions(self.store, run_id))
+        return None
+
+
 @dataclass(frozen=True)
 class RunView:
     """A run as a report reads it: its document, its executions, and how to spell commands about it."""
@@ -125,6 +147,7 @@ class RunView:
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
     interrupted: bool = False
     """The run is unfinished and no process is executing it."""
+    baselines: BaselineSources = BaselineSources()
 
     @cached_property
     def review(self) -> Review:
