@@ -54,9 +54,9 @@ async def page(browser):
     assert complaints == []
 
 
-def start_viewer(project, **options):
+def start_viewer(project, *flags, **options):
     """The process, and its address without the last slash."""
-    process = project.start("view", "--port", 0, stderr=subprocess.STDOUT, **options)
+    process = project.start("view", "--port", 0, *flags, stderr=subprocess.STDOUT, **options)
     announced = process.stdout.readline()
     address = re.search(r"http://127\.0\.0\.1:\d+", announced)
     assert address, announced

@@ -19,7 +19,7 @@ from vigilo.report.terminal.summary import print_comparison, print_summary
 from vigilo.report.variants.terminal import print_variants
 from vigilo.report.variants.view import VariantsView
 from vigilo.report.view import BaselineSources, Commands, ExportedExecutions, LostExecutions, RunView, StoredExecutions
-from vigilo.runner.commands.watch import is_interrupted
+from vigilo.runner.commands.watch import stall_of
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.runner.prepare.request import Controls, Observer
 from vigilo.store.engine.database import Store
@@ -78,9 +78,8 @@ class Presenter:
         return BaselineSources(self.store, self.baseline)
 
     def view(self, run: RunDocument) -> RunView:
-        interrupted = not run.finished and is_interrupted(self.store, run.run_id)
         executions = StoredExecutions(self.store, run.run_id)
-        return RunView(run, executions, self.commands, interrupted=interrupted, baselines=self.baselines)
+        return RunView(run, executions, self.commands, stall=stall_of(self.store, run), baselines=self.baselines)
 
     def view_past(self, past: PastRun) -> RunView:
         if past.file:
@@ -140,7 +139,7 @@ class Presenter:
 
     def _view_if_readable(self, run: RunDocument) -> RunView:
         """Gives the run as it is stored by now, or as it began if the store is out of reach."""
-        view = RunView(run, LostExecutions(), self.commands, interrupted=True)
+        view = RunView(run, LostExecutions(), self.commands, stall="interrupted")
         with suppress(RunError, InputError):
             with self.store.reading() as db:
                 view = replace(view, document=runs.document(db, run.run_id))

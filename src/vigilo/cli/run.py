@@ -79,7 +79,7 @@ def list_runs(
     """List past runs, newest first."""
     from vigilo.model.run import RunList
     from vigilo.report.terminal.listing import print_runs
-    from vigilo.runner.commands.watch import is_interrupted
+    from vigilo.runner.commands.watch import stall_of
     from vigilo.store.engine.database import NoStoreError
     from vigilo.store.read import runs
 
@@ -90,8 +90,7 @@ def list_runs(
         if as_json:
             c.print_json(RunList(documents))
         else:
-            interrupted = [run.run_id for run in documents if not run.finished and is_interrupted(store, run.run_id)]
-            print_runs(documents, sys.stdout, interrupted)
+            print_runs(documents, sys.stdout, {run.run_id: stall_of(store, run) for run in documents})
 
 
 @app.command()

@@ -29,6 +29,7 @@ def init(
 @app.command()
 def view(
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")] = 7878,
+    review: Annotated[bool, Option("--review", help="Let people label replies in the browser.")] = False,
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> None:
@@ -46,7 +47,7 @@ def view(
         sys.stdout.flush()
 
     with c.open_store(database_url) as store, suppress(KeyboardInterrupt):
-        serve(store, port, announce)
+        serve(store, port, announce, review=review)
 
 
 @app.command()

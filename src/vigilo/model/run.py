@@ -14,6 +14,8 @@ FIRST_RELEASE = "0.1.0"
 RunStatus: TypeAlias = Literal["pending", "running", "completed", "failed", "cancelled"]
 GateStatus: TypeAlias = Literal["unknown", "pass", "fail"]
 RunKind: TypeAlias = Literal["test", "retry", "rescore"]
+Stall: TypeAlias = Literal["interrupted", "no_worker"]
+"""Why nothing is executing an unfinished run: its process is dead, or it is queued and its workers are."""
 
 UNFINISHED: tuple[RunStatus, ...] = ("pending", "running")
 

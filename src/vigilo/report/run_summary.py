@@ -19,6 +19,7 @@ from vigilo.model.run import (
     ProfileIdentity,
     RuleResult,
     RunDocument,
+    Stall,
     is_in_caller,
     is_recorded,
     is_stopped_by_baseline,
@@ -74,11 +75,11 @@ class FailureGroup(NamedTuple):
     examples: list[Execution]
 
 
-def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
+def run_state(run: RunDocument, stall: Stall | None = None) -> tuple[Tone, str]:
     """Gives a run's state in a word. Only a completed run can pass, whatever else its document says."""
     if not run.finished:
-        if interrupted:
-            return "error", "INTERRUPTED"
+        if stall:
+            return "error", "INTERRUPTED" if stall == "interrupted" else "NO WORKER"
         return "pending", "QUEUED" if run.status == "pending" else "RUNNING"
     if run.early_stop and run.exit_code == ExitCode.GATE_FAILED:
         return "fail", "FAILED EARLY"
@@ -91,7 +92,7 @@ def run_state(run: RunDocument, interrupted: bool = False) -> tuple[Tone, str]:
 
 def headline(view: RunView) -> Headline:
     run = view.document
-    tone, word = run_state(run, view.interrupted)
+    tone, word = run_state(run, view.stall)
     if is_stopped_by_baseline(run):
         return Headline(tone, word, "The baseline cannot vouch for these cases, so the agent was not called.")
     comparison = run.comparison if run.status == "completed" else None
@@ -355,7 +356,9 @@ def remedies(view: RunView) -> list[NextStep]:
     # No command can call a function that was given to `run_test`.
     if is_in_caller(run):
         return []
-    if not run.finished and view.interrupted:
+    if view.stall == "no_worker":
+        return [NextStep("Start a worker, which takes the run up", spell("worker", "start"))]
+    if view.stall:
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]

@@ -14,7 +14,7 @@ from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Execution, Verdict
 from vigilo.model.review import Candidate, Review
-from vigilo.model.run import RunDocument
+from vigilo.model.run import RunDocument, Stall
 from vigilo.policy.review import current_draw, review
 from vigilo.store import reviews
 from vigilo.store.engine.database import Store
@@ -145,8 +145,7 @@ class RunView:
     commands: Commands = Commands()
     comparison_only: bool = False
     """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
-    interrupted: bool = False
-    """The run is unfinished and no process is executing it."""
+    stall: Stall | None = None
     baselines: BaselineSources = BaselineSources()
 
     @cached_property

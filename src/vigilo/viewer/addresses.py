@@ -36,6 +36,10 @@ def pair_links(side: RunDocument, base_id: str, run_id: str, change: str = "") -
     return Links(path, address(f"{path}/cases/{{}}", **compared), address("/compare", **compared))
 
 
+def review_address(run: RunDocument, page: int | str = "") -> str:
+    return f"/runs/{run.run_id}/review/{page}".removesuffix("/")
+
+
 def listing_after(run: RunDocument, selection: Selection, place: Place | None) -> str:
     return address(f"/runs/{run.run_id}", **asdict(selection), after=_spelled(place))
 
@@ -74,10 +78,15 @@ def read_place(given: Query) -> Place | None:
 
 
 def read_page(given: Query) -> int:
-    page = given.get("page") or "1"
-    if not _NUMBER.fullmatch(page) or not int(page):
-        raise _bad("page", page, "Give a whole number, 1 or more.")
-    return int(page)
+    return read_number(given, "page", least=1) or 1
+
+
+def read_number(given: Query, name: str, *, least: int = 0) -> int | None:
+    if not (written := given.get(name)):
+        return None
+    if not _NUMBER.fullmatch(written) or int(written) < least:
+        raise _bad(name, written, f"Give a whole number, {least} or more.")
+    return int(written)
 
 
 def _bad(name: str, value: str, remedy: str) -> InputError:

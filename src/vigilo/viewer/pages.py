@@ -5,12 +5,16 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from vigilo.model.errors import InputError
+from vigilo.model.errors import InputError, Problem
+from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
+from vigilo.report.html.case_page import DisplayLimits
 from vigilo.report.view import BaselineSources, Commands, RunView, StoredExecutions
-from vigilo.runner.commands.watch import is_interrupted
+from vigilo.runner.commands.watch import stall_of
 from vigilo.store.engine.database import Store
-from vigilo.store.read import runs
+from vigilo.store.read import records, runs
+
+LIMITS = DisplayLimits(chars=200_000, items=500)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,13 @@ def stored_run(db: Connection, name: str) -> RunDocument:
         raise NotFoundError(*error.problems) from None
 
 
+def stored_execution(db: Connection, run: RunDocument, position: int) -> Execution:
+    if (execution := records.at(db, run.run_id, [position]).get(position)) is None:
+        remedy = f"Its cases are numbered from 0 to {run.expected_execution_count - 1}."
+        raise NotFoundError(Problem(f"run {run.short_id} has no case {position}", remedy))
+    return execution
+
+
 def view_of(store: Store, run: RunDocument) -> RunView:
-    interrupted = not run.finished and is_interrupted(store, run.run_id)
     executions, baselines = StoredExecutions(store, run.run_id), BaselineSources(store)
-    return RunView(run, executions, Commands(store.options), interrupted=interrupted, baselines=baselines)
+    return RunView(run, executions, Commands(store.options), stall=stall_of(store, run), baselines=baselines)

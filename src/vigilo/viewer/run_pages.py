@@ -3,7 +3,7 @@
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.run import RunDocument
 from vigilo.report.html.baseline import CHANGES, ChosenBaseline
-from vigilo.report.html.case_page import CasePage, DisplayLimits
+from vigilo.report.html.case_page import CasePage
 from vigilo.report.html.listing import Links, ListPlace, case_titles
 from vigilo.report.html.tables import row_of
 from vigilo.store.engine.database import Store
@@ -12,9 +12,7 @@ from vigilo.viewer import lists
 from vigilo.viewer.addresses import Query, listing_after, pair_links, read_choice, read_place, read_selection
 from vigilo.viewer.comparisons import ComparisonCache, stored_baseline
 from vigilo.viewer.lists import BACK_TO_PAIRS, CaseList, FilteredCases, PairedCases
-from vigilo.viewer.pages import NotFoundError, TemplateResponse, stored_run, view_of
-
-_LIMITS = DisplayLimits(chars=200_000, items=500)
+from vigilo.viewer.pages import LIMITS, TemplateResponse, stored_execution, stored_run, view_of
 
 
 def run_page(store: Store, given: Query, run: str) -> TemplateResponse:
@@ -43,15 +41,12 @@ def case_page(store: Store, given: Query, run: str, position: str, comparisons: 
         document = stored_run(db, run)
     cases, links = _list_of(store, given, document, comparisons)
     with store.reading() as db:
-        execution = records.at(db, document.run_id, [int(position)]).get(int(position))
-        if execution is None:
-            remedy = f"Its cases are numbered from 0 to {document.expected_execution_count - 1}."
-            raise NotFoundError(Problem(f"run {document.short_id} has no case {position}", remedy))
+        execution = stored_execution(db, document, int(position))
         first_trial = execution.position - execution.trial + 1
         trials = browsing.trials_of(db, document.run_id, range(first_trial, first_trial + document.trials))
         place = cases.place_of(db, execution) if cases else ListPlace(links.comparison, BACK_TO_PAIRS)
     values = {
-        "page": CasePage(execution, document, _LIMITS, cases.counterpart(execution) if cases else None),
+        "page": CasePage(execution, document, LIMITS, cases.counterpart(execution) if cases else None),
         "links": links,
         "place": place,
         "trials": trials,

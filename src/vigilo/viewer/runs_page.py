@@ -50,7 +50,7 @@ def runs_page(store: Store, given: Query, index: RunIndex) -> TemplateResponse:
 
 
 def _gate_of(view: RunView) -> str:
-    return _GATES[run_state(view.document, view.interrupted)[0]]
+    return _GATES[run_state(view.document, view.stall)[0]]
 
 
 def _matches(run: RunDocument, search: str) -> bool:

@@ -5,7 +5,7 @@ The viewer fills these in from the address. The HTML report has no server, so `f
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import groupby, pairwise
 from os.path import commonprefix
 from typing import NamedTuple, Protocol
@@ -31,7 +31,7 @@ class Links:
     run: str
     case_pattern: str
     comparison: str
-    selection: Selection = Selection()
+    selection: Selection = field(default_factory=Selection)
 
     def cases(self, **changes: str) -> str:
         """Gives the list with these filters changed, and the others kept."""

@@ -17,6 +17,7 @@ from vigilo.policy.gate.tally import OTHER_CAUSES
 from vigilo.policy.redaction import is_redacted
 from vigilo.report import comparison_summary, run_summary
 from vigilo.report.html import listing, tables
+from vigilo.report.review import summary as review_summary
 from vigilo.report.text import one_line, visible
 from vigilo.report.variants import summary as variants_summary
 
@@ -65,6 +66,7 @@ def environment(*more_templates: Path) -> Environment:
     templates.globals.update(run_summary=run_summary, comparison_summary=comparison_summary, wording=wording)
     templates.globals.update(short_title=listing.short_title, other_causes=OTHER_CAUSES, run_warnings=run_warnings)
     templates.globals.update(variants_summary=variants_summary, short_names=listing.short_names)
+    templates.globals.update(review_summary=review_summary)
     templates.tests["redacted"] = is_redacted
     templates.filters.update(
         count="{:,}".format,

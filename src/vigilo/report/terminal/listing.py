@@ -1,12 +1,12 @@
 """Lists and descriptions: `run list`, `run validate`, and `evaluators list`, `show` and `test`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TextIO
 
 from vigilo.evaluators.description import Description, settings
 from vigilo.model.finding import Evaluation
-from vigilo.model.run import Coverage, RunDocument
+from vigilo.model.run import Coverage, RunDocument, Stall
 from vigilo.policy.wording import binding_name, counted, format_score
 from vigilo.report.run_summary import profile_title, run_state, selection_notices
 from vigilo.report.terminal.page import Cell, Page, Styled
@@ -15,15 +15,15 @@ from vigilo.report.terminal.summary import name, print_notices
 from vigilo.report.text import one_line
 
 
-def print_runs(documents: Sequence[RunDocument], out: TextIO, interrupted: Collection[str] = ()) -> None:
-    """`interrupted` holds run ids."""
+def print_runs(documents: Sequence[RunDocument], out: TextIO, stalls: Mapping[str, Stall | None]) -> None:
+    """`stalls` is by run id."""
     page = Page(out)
     if not documents:
         page.line("No runs yet. `vigilo run test` makes one.")
         return
     rows: list[list[Cell]] = [[Styled(title, "faint") for title in ("RUN", "STARTED", "RESULT", "PASSED", "NAME")]]
     for run in documents:
-        tone, word = run_state(run, run.run_id in interrupted)
+        tone, word = run_state(run, stalls.get(run.run_id))
         started = datetime.fromisoformat(run.created_at).astimezone().strftime("%Y-%m-%d %H:%M")
         passed = f"{run.passed_execution_count:,}/{run.expected_execution_count:,}"
         marks = [*(["filtered"] if run.filter else []), *([run.kind] if run.source_run_id else [])]

@@ -139,7 +139,7 @@ def run_rows(view: VariantsView) -> list[RunRow]:
                 format_cost(summary.cost),
                 format_duration(summary.latency_ms.p95 if summary.latency_ms else None),
             )
-        rows.append(RunRow(name, run, Mark(*run_summary.run_state(run, own.interrupted)), *figures))
+        rows.append(RunRow(name, run, Mark(*run_summary.run_state(run, own.stall)), *figures))
     return rows
 
 

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 
 from vigilo.model.errors import RunError
-from vigilo.model.run import RunDocument
+from vigilo.model.run import RunDocument, Stall
 from vigilo.runner.prepare.request import Observer
+from vigilo.store import workers
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.engine.ownership import is_owned
 from vigilo.store.read import runs
@@ -44,6 +45,18 @@ def watch(
 def is_queued(store: Store, run_id: str) -> bool:
     with store.reading() as db:
         return runs.is_queued(db, run_id)
+
+
+def stall_of(store: Store, run: RunDocument) -> Stall | None:
+    """Says why nothing is executing a run that has begun, if nothing is."""
+    if run.finished:
+        return None
+    with store.reading() as db:
+        if runs.is_queued(db, run.run_id):
+            is_served = None in workers.present(db, run.run_id).values()
+            has_begun = run.status == "running" and runs.is_unfinished(db, run.run_id)
+            return "no_worker" if has_begun and not is_served else None
+    return "interrupted" if is_interrupted(store, run.run_id) else None
 
 
 def is_interrupted(store: Store, run_id: str) -> bool:

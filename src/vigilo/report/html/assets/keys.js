@@ -14,12 +14,14 @@ function bringIntoView(list) {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, select")) {
+  if (event.target.matches("input, select, textarea")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
   const [control] = shown(`[data-key="${CSS.escape(event.key)}"]`);
-  if (control?.matches("input")) {
+  // A key that is held down would go on to label cases that nobody has read.
+  if (event.repeat && control?.matches("button")) return;
+  if (control?.matches("input, textarea")) {
     control.focus();
     control.select();
   } else if (control) control.click();
