@@ -15,6 +15,7 @@ from vigilo.evaluators.catalog import builtin_entries
 from vigilo.loading.schemas import dataset_schema, profile_schema
 from vigilo.model.execution import Execution
 from vigilo.model.run import Coverage, RunDocument
+from vigilo.store.engine.database import Store
 from vigilo.viewer.server import application
 
 RECORD = Path(__file__).with_name("surface.txt")
@@ -93,7 +94,7 @@ def _fields(path, schema, root=None):
 
 
 def _routes():
-    for resource in application(store=None, comparisons=None).router.resources():
+    for resource in application(Store("sqlite:///unused.db"), comparisons=None).router.resources():
         yield f"route {re.sub(r'{.*?}', '*', resource.canonical)}"
 
 

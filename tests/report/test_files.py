@@ -31,6 +31,9 @@ def test_a_failure_halfway_leaves_neither_half_a_report_nor_an_earlier_pass(shop
     earlier = path.read_text()
 
     class FailingStore:
+        def reviewed(self):
+            return view.executions.reviewed()
+
         def scan(self):
             yield from view.executions.at([0, 1]).values()
             assert path.read_text() == earlier

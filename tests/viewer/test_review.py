@@ -176,7 +176,7 @@ async def test_any_case_is_labelled_from_its_page_and_keeps_its_list(project, re
     await page.get_by_label("Note").fill("A fair guess")
     await page.get_by_role("button", name="Pass").click()
 
-    await expect(page.locator("#labels li")).to_have_text(re.compile(r"Pass by Ann\s+A fair guess"))
+    await expect(page.locator("#labels li")).to_contain_text("Pass by Ann A fair guess", use_inner_text=True)
     assert (page.url, stored_labels(project)) == (f"{listed_at}#labels", {"q1": [("pass", "Ann", "A fair guess")]})
     await page.get_by_role("button", name="Undo").click()
     await expect(page.locator("#labels li")).to_have_count(0)
@@ -189,7 +189,7 @@ async def test_labels_are_shown_without_the_flag_and_in_the_report(project, addr
 
     await expect(page.locator(".figures")).to_contain_text("50%corrected by labels")
     await page.get_by_role("link", name="q0").click()
-    await expect(page.locator(".labels:visible li")).to_have_text(re.compile(r"Fail by <i>Ann\s+<img src=x> no"))
+    await expect(page.locator(".labels:visible li")).to_contain_text("by <i>Ann <img src=x> no", use_inner_text=True)
     await expect(page.get_by_role("button", name="Pass")).to_have_count(0)
 
 

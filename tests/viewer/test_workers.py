@@ -1,5 +1,7 @@
 """A queued run in the viewer, as its workers come and go."""
 
+import asyncio
+
 from playwright.async_api import expect
 
 from tests.helpers.agents import Held
@@ -16,7 +18,7 @@ async def test_a_queued_run_whose_worker_dies_is_not_shown_as_running(cluster, s
     timings(worker_report=0.2, worker_absent=3.0)
     agent = Held(after=2)
     cluster.write(profile(serve(agent).url), cases(6))
-    run_id = cluster.queue(chunk_size=6, heartbeat_timeout_secs=5)
+    run_id = await asyncio.to_thread(cluster.queue, chunk_size=6, heartbeat_timeout_secs=5)
     address, state = start_viewer(cluster)[1], page.locator("h1")
     await page.goto(f"{address}/runs/{run_id}")
     await expect(state).to_have_text("Queued")

@@ -127,6 +127,9 @@ def test_a_summary_reads_only_the_executions_that_it_shows(shop):
             asked_for.extend(positions)
             return view.executions.at(positions)
 
+        def reviewed(self):
+            return view.executions.reviewed()
+
     with view_of(shop.project) as view:
         assert "… and 5 more" in printed(print_summary, replace(view, executions=NoScanning()))
     assert asked_for == [0, 1, 2]
