@@ -12,6 +12,8 @@ FailureKind: TypeAlias = Literal[
     "http_status",
     "throttled",  # back-pressure outlasted `max_throttled_secs`
     "quota",
+    "invalid_key",
+    "rejected",  # the server says that the same request would fail again
     "bad_reply",
     "bad_request",  # the request could not be built from this case
     "exception",  # a Python agent raised one, or its process ended

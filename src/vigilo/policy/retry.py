@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, FailureKind
 from vigilo.model.finding import Evaluation
 
 MAX_BACKOFF_SECS = 30.0
@@ -15,18 +15,24 @@ class RetryDecision(NamedTuple):
 
 def decide_retry(attempt: Attempt, max_attempts: int, jitter: float, first_secs: float) -> RetryDecision:
     """Only a failure is tried again, never a bad answer. An empty account will not be filled by waiting."""
-    is_unpayable = is_out_of_quota(attempt) or met_spending_cap(attempt)
-    if attempt.status == "completed" or is_unpayable or attempt.number >= max_attempts:
+    is_hopeless = is_locked_out(attempt) or met_spending_cap(attempt) or root_kind(attempt) == "rejected"
+    if attempt.status == "completed" or is_hopeless or attempt.number >= max_attempts:
         return RetryDecision(False)
     return RetryDecision(True, backoff_secs(attempt.number, jitter, first_secs))
 
 
-def is_out_of_quota(attempt: Attempt) -> bool:
-    return "quota" in (attempt.error_kind, attempt.cause_kind)
+def root_kind(attempt: Attempt) -> FailureKind | None:
+    """Gives how the call failed, whether it was the agent's, a step's or the simulated user's."""
+    return attempt.cause_kind or attempt.error_kind
+
+
+def is_locked_out(attempt: Attempt) -> bool:
+    """Whether the provider will answer no call until someone sees to the account."""
+    return root_kind(attempt) in ("quota", "invalid_key")
 
 
 def met_spending_cap(attempt: Attempt) -> bool:
-    return "spending_cap" in (attempt.error_kind, attempt.cause_kind)
+    return root_kind(attempt) == "spending_cap"
 
 
 def backoff_secs(failures: int, jitter: float, first_secs: float) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from vigilo.model.attempt import Attempt
 from vigilo.model.finding import reaches
-from vigilo.policy.retry import is_out_of_quota
+from vigilo.policy.retry import is_locked_out, root_kind
 from vigilo.policy.wording import format_cost
 
 OUTAGE_STREAK = 20
@@ -35,12 +35,12 @@ class StopRule(Protocol):
 
 
 class OutageRule:
-    """Stops when the account is out of quota, or the target has been out of reach for case after case."""
+    """Stops when the account cannot be used, or the target has been out of reach for case after case."""
 
     def check(self, totals: RunTotals) -> Stop | None:
         if (last := totals.last_attempt) is None:
             return None
-        if is_out_of_quota(last):
+        if is_locked_out(last):
             return Stop(str(last.error))
         if totals.outage_streak >= OUTAGE_STREAK:
             return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
@@ -58,5 +58,4 @@ def check_spending(spent: float | None, max_spend: float) -> Stop | None:
 
 def is_outage(attempt: Attempt) -> bool:
     """Whether the failure says nothing about the case."""
-    kind = attempt.cause_kind or attempt.error_kind
-    return kind in ("unreachable", "throttled") or attempt.http_status in (401, 403, 404)
+    return root_kind(attempt) in ("unreachable", "throttled", "rejected") or attempt.http_status in (401, 403, 404)

@@ -130,6 +130,16 @@ async def test_a_private_authority_is_trusted_through_ssl_cert_file(serve_bytes,
     assert (await attempt(url))[1].text == "ok"
 
 
+async def test_a_certificate_for_another_host_is_not_blamed_on_its_authority(serve_bytes, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("other.example").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    record, _ = await attempt(await serve_bytes(b"", tls))
+    assert "not valid for '127.0.0.1'" in record.error
+    assert "SSL_CERT_FILE" not in record.error
+
+
 async def test_https_to_a_plain_port(serve):
     record, _ = await attempt(serve(lambda received: "ok").url.replace("http", "https"))
     assert record.error_kind == "unreachable"
@@ -143,6 +153,23 @@ async def test_proxy_variables_are_honoured(serve, monkeypatch):
     assert proxy.received[0].headers["Proxy-Authorization"] == "Basic bWU6cHc="
     monkeypatch.setenv("no_proxy", "localhost,127.0.0.1")
     assert (await attempt(agent.url))[1].text == "direct"
+
+
+@pytest.mark.parametrize(("ranges", "route"), [("::1/128, 127.0.0.0/8", "direct"), ("10.0.0.0/8,junk/", "proxied")])
+async def test_no_proxy_takes_ranges(serve, monkeypatch, ranges, route):
+    monkeypatch.setenv("http_proxy", serve(lambda received: "proxied").url)
+    monkeypatch.setenv("no_proxy", ranges)
+    assert (await attempt(serve(lambda received: "direct").url))[1].text == route
+
+
+async def test_a_socks_proxy_is_named_and_sent_nothing(serve, monkeypatch):
+    proxy = serve(lambda received: "proxied")
+    monkeypatch.setenv("all_proxy", f"socks5://me:proxy-password@127.0.0.1:{proxy.port}")
+    monkeypatch.setenv("http_proxy", "")
+    monkeypatch.setenv("no_proxy", "")
+    record, _ = await attempt(serve(lambda received: "direct").url)
+    assert f"the proxy socks5://127.0.0.1:{proxy.port}: Vigilo uses only HTTP proxies" in record.error
+    assert proxy.received == []
 
 
 async def test_a_dead_proxy_is_named_without_its_password(serve, closed_url, monkeypatch):

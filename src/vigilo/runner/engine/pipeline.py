@@ -12,13 +12,13 @@ from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.run import AttemptResult
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.host import EvaluatorHost, PlanEvaluators
-from vigilo.model.attempt import Usage
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import AttemptIds, RecordedCase
 from vigilo.model.execution import NEVER_CALLED, Verdict
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import judgement_key
-from vigilo.policy.retry import met_spending_cap, stands, with_earlier_failures
+from vigilo.policy.retry import is_locked_out, met_spending_cap, stands, with_earlier_failures
 from vigilo.policy.scoring.plan import Plan
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
 from vigilo.policy.stopping import OutageRule, RunTotals, StopRule
@@ -32,6 +32,7 @@ from vigilo.store.read import runs
 from vigilo.store.read.records import Job
 from vigilo.support.spool import Spool
 from vigilo.support.timings import TIMINGS
+from vigilo.targets.replies.failures import error_message
 from vigilo.targets.replies.stored import restored
 
 # An evaluation that takes longer than this is worth a commit of its own, which lets the next call start.
@@ -232,9 +233,14 @@ class Pipeline:
         self._totals.add(last.attempt)
         for rule in self._stop_rules:
             if not self.stop_reason and (stop := rule.check(self._totals)):
-                self.stop_reason = stop.reason
+                self.stop_reason = stop.reason + self._providers_words(last.attempt)
                 self.halt(TIMINGS.stop_grace)
         return True
+
+    def _providers_words(self, attempt: Attempt) -> str:
+        """Only the provider can say what is wrong with the account, and a report's example would cut that short."""
+        said = error_message(attempt.error_body) if is_locked_out(attempt) and not self._redact else ""
+        return f". The server said: {said}" if said else ""
 
     async def _back_off(self, job: Job, reservation: Reservation, failed: AttemptResult, secs: float) -> bool:
         """Stores a failed attempt, and waits without a slot. Gives whether the next attempt should follow."""

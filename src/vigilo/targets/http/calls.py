@@ -14,7 +14,7 @@ from vigilo.targets.http.endpoint import Endpoint
 from vigilo.targets.http.pacing import Pacer, throttle_wait
 from vigilo.targets.http.streams import StreamReader
 from vigilo.targets.http.wire import MALFORMED, HttpRequest, HttpResponse, WireProtocol
-from vigilo.targets.replies.failures import is_web_page, raise_if_out_of_quota
+from vigilo.targets.replies.failures import is_web_page
 
 if TYPE_CHECKING:
     from vigilo.targets.http.transport import Transport
@@ -85,9 +85,9 @@ class _Exchange:
                 if cause := statuses.why_no_answer(status, knows_when_done=self._target.protocol.takes_202):
                     raise CallError("bad_reply", cause, self.last_body)
                 return response
-            raise_if_out_of_quota(refusal := self.last_body, status)
-            if not statuses.is_back_pressure(status, response.headers, refusal):
-                raise statuses.status_error(status, refusal)
+            if self._target.protocol.takes_filtered and statuses.is_filtered(status, self.last_body):
+                return response
+            statuses.raise_unless_back_pressure(status, response.headers, self.last_body)
             pacer.slow_down(self._ticket)
             self.leave()
             await self._sit_out(response, self._spent_secs - earlier_secs, resends := resends + 1)
@@ -126,7 +126,7 @@ class _Exchange:
         meter, defaults = self._meter, self._target.defaults
         meter.throttled_secs += refused_after_secs
         patience_secs = defaults.max_throttled_secs - meter.throttled_secs
-        requested = statuses.requested_wait(refusal.headers)
+        requested = statuses.requested_wait(refusal.headers, self.last_body)
         if cause := _why_not_wait(requested, patience_secs, defaults):
             raise CallError("throttled", f"{statuses.status_name(refusal.status)} {cause}", self.last_body)
         self.count_failed_call(self.last_body)

@@ -4,24 +4,29 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from http import HTTPStatus
 
 from vigilo.model.case import Case
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
-from vigilo.targets.base import OWN_CONFIG_KEYS, Turn, input_field
+from vigilo.targets.base import OWN_CONFIG_KEYS, Reply, Turn, input_field
 from vigilo.targets.http.json_protocol import JsonProtocol, body_reader
 from vigilo.targets.http.message_protocol import MessageProtocol, stream_problems, text_problems
 from vigilo.targets.http.streams import STREAM_HEADERS, Reducer
-from vigilo.targets.http.wire import HttpRequest
+from vigilo.targets.http.wire import HttpRequest, HttpResponse
 from vigilo.targets.replies.reader import BodyReader
+
+FILTERED = "content_filter"
 
 _USES_CASE = re.compile(r"\{\{\s*(input|context|metadata)\b")
 
 
 class ChatProtocol(MessageProtocol, JsonProtocol):
     answers_tools = True
+    takes_filtered = True
     reducer: type[Reducer]
     """It builds from a stream the body that would have come without one."""
     messages_key = "messages"
@@ -68,6 +73,12 @@ class ChatProtocol(MessageProtocol, JsonProtocol):
                     body.pop(key, None)
         self.add_messages(body, self.history(turn))
         return HttpRequest(body, reducer=self.reducer() if body["stream"] else None)
+
+    async def decode(self, response: HttpResponse) -> Reply:
+        if response.status == HTTPStatus.BAD_REQUEST:
+            refusal = AgentOutput(raw=response.parsed()[0], metadata={"finish_reason": FILTERED})
+            return Reply(refusal, tokens=(0, 0))
+        return await super().decode(response)
 
     @abstractmethod
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:

@@ -4,11 +4,13 @@ import asyncio
 import math
 import os
 import ssl
-import urllib.request
+import sys
 from collections.abc import Mapping
+from typing import cast
 from urllib.parse import quote, urlsplit
 
 import aiohttp
+import truststore
 import webencodings
 from yarl import URL
 
@@ -18,6 +20,7 @@ from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError
 from vigilo.targets.http.compression import cut_short, decompressed, too_large
 from vigilo.targets.http.endpoint import Endpoint, split_origin
+from vigilo.targets.http.proxies import proxy_for, proxy_name
 from vigilo.targets.http.statuses import status_name
 from vigilo.targets.http.streams import StreamReader
 from vigilo.targets.http.wire import HttpResponse
@@ -27,6 +30,8 @@ _KEEP_ALIVE_SECS = 4
 _MAX_HEADER_BYTES = 64 * 1024
 
 _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+# These are OpenSSL's codes for a chain that leads to no trusted root.
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)
 _URL_SYNTAX = "%/?#&=:@!$'()*+,;"
 
 
@@ -37,12 +42,11 @@ class Transport:
         self._endpoint = endpoint
         self._secrets = secrets
         self.timeout_secs = timeout_secs
-        # aiohttp's `trust_env` would look this up in a thread for every call, and add credentials from ~/.netrc.
-        self._proxy = _proxy_for(endpoint.url)
+        self._proxy = proxy_for(endpoint.url)
         uses_tls = any(urlsplit(url).scheme == "https" for url in (endpoint.url, self._proxy or ""))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_KEEP_ALIVE_SECS, ssl=ssl.create_default_context() if uses_tls else True
+                limit=0, keepalive_timeout=_KEEP_ALIVE_SECS, ssl=_tls_context() if uses_tls else True
             ),
             headers=endpoint.fixed_headers,
             auto_decompress=False,
@@ -64,6 +68,10 @@ class Transport:
         stream: StreamReader | None,
     ) -> HttpResponse:
         """Raises CallError. A response with a status of success is fed to `stream` as it comes."""
+        if self._proxy and not self._proxy.lower().startswith(("http://", "https://")):
+            raise self._unreachable(
+                "Vigilo uses only HTTP proxies, so name one in HTTPS_PROXY, or the host in NO_PROXY"
+            )
         try:
             async with self._session.request(
                 self._endpoint.method,
@@ -87,16 +95,27 @@ class Transport:
     def too_late(self) -> CallError:
         return CallError("timeout", f"no complete reply within {self.timeout_secs:g} s")
 
+    def _unreachable(self, cause: str) -> CallError:
+        route = f" through the proxy {proxy_name(self._proxy)}" if self._proxy else ""
+        return CallError("unreachable", f"cannot reach {self._endpoint.shown_url}{route}: {cause}")
+
     def _explain(self, error: Exception) -> CallError:
         """aiohttp's own messages quote the resolved URL, so none is passed on."""
         if cause := _why_unreachable(error):
-            route = " through the proxy that the environment names" if self._proxy else ""
-            return CallError("unreachable", f"cannot reach {self._endpoint.shown_url}{route}: {cause}")
+            return self._unreachable(cause)
         if isinstance(error, aiohttp.ClientResponseError):
             return CallError("connection", "the reply is not valid HTTP: check the scheme and port in `http.url`")
         if isinstance(error, aiohttp.ClientPayloadError | aiohttp.http.HttpProcessingError):
             return cut_short()
         return CallError("connection", "the connection was closed before the reply was complete")
+
+
+def _tls_context() -> ssl.SSLContext:
+    """It trusts the system's own roots, and SSL_CERT_FILE. Python 3.13's default would refuse many a private CA."""
+    # On Linux those are OpenSSL's, and truststore would read them all again for each connection.
+    context = (ssl if sys.platform == "linux" else truststore).SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    return cast("ssl.SSLContext", context)
 
 
 def _as_encoded(url: str) -> URL:
@@ -153,8 +172,11 @@ async def _streamed_text(response: aiohttp.ClientResponse, stream: StreamReader)
 
 def _why_unreachable(error: Exception) -> str | None:
     match error:
-        case aiohttp.ClientConnectorCertificateError():
-            return "its TLS certificate is untrusted, expired or for another host (for a private CA, set SSL_CERT_FILE)"
+        case aiohttp.ClientConnectorCertificateError(certificate_error=fault):
+            cause = getattr(fault, "verify_message", None) or "it is not trusted"
+            is_unknown = getattr(fault, "verify_code", None) in _UNKNOWN_AUTHORITY
+            remedy = " (for a private CA, SSL_CERT_FILE must name a file that holds it)" if is_unknown else ""
+            return f"its TLS certificate was refused: {cause.rstrip('.')}{remedy}"
         case aiohttp.ClientSSLError():
             return "the TLS handshake failed (does it serve https?)"
         case aiohttp.ClientConnectorDNSError():
@@ -166,12 +188,3 @@ def _why_unreachable(error: Exception) -> str | None:
         case aiohttp.InvalidURL() | aiohttp.NonHttpUrlClientError():
             return "the address is not a valid http or https URL"
     return None
-
-
-def _proxy_for(url: str) -> str | None:
-    parts = urlsplit(url)
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

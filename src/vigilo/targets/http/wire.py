@@ -77,6 +77,8 @@ class WireProtocol(MessageFormat, ABC):
     """Whether `decode` applies `agent.response`. If not, a profile that sets it is refused."""
     carries_tool_calls = True
     sends_traceparent = True
+    takes_filtered = False
+    """Whether `decode` is also given the 400 with which a content filter refuses a prompt."""
     has_several_messages = False
     """Whether one reply may hold several of the assistant's messages."""
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from vigilo.model.jsonvalue import Json, JsonObject, as_list, parse, strict_decoder
+from vigilo.model.jsonvalue import Json, JsonObject, as_list, as_text, parse, strict_decoder
 from vigilo.targets.base import CallError
 
 # OpenAI's and Anthropic's narrower codes. An agent may use such words for one case's trouble, so the status must agree.
@@ -57,7 +57,7 @@ def raise_if_out_of_quota(body: Json, status: int = 200) -> None:
     error = error_fields(body)
     details = error.get("details")
     given = (error.get("type"), error.get("code"), details.get("error_code") if isinstance(details, dict) else None)
-    for code in ("insufficient_quota", *(_SPENDING_CODES if status in (402, 429) else ())):
+    for code in ("insufficient_quota", *(_SPENDING_CODES if status == 429 else ())):
         if code in given:
             raise CallError("quota", f"the account is out of quota ({code}): check its plan and billing", body)
 
@@ -75,6 +75,12 @@ def reported_error(body: Json) -> Json:
 def error_fields(body: Json) -> Mapping[str, Json]:
     error = reported_error(body)
     return error if isinstance(error, dict) else {"code": error}
+
+
+def error_message(body: Json) -> str:
+    """Gives what a server said was wrong: the error's message, or else all of the body."""
+    said = error_fields(body).get("message") or body
+    return "" if said is None else as_text(said)
 
 
 def raise_if_failed(body: Json) -> None:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from vigilo.model.errors import Problem
-from vigilo.model.jsonvalue import Json, JsonObject, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, ToolAnswer
 from vigilo.targets.http.chat_protocol import ChatProtocol
 from vigilo.targets.http.streams import Reducer, error_event
-from vigilo.targets.replies.text import message_text
-from vigilo.targets.replies.tool_calls import read_tool_call
+from vigilo.targets.replies.text import listed, message_text
+from vigilo.targets.replies.tool_calls import call_fields, read_tool_call
 
 # Each kind of delta adds one of its fields to one of its block's.
 _DELTAS = {
@@ -99,7 +99,7 @@ class AnthropicMessages(ChatProtocol):
         prompts = [self.system_prompt, body.get("system"), *(message.get("content") for message in leading)]
         if prompts := [prompt for prompt in prompts if prompt]:
             body["system"] = prompts[0] if len(prompts) == 1 else [block for p in prompts for block in _blocks(p)]
-        body["messages"] = messages[len(leading) :]
+        body["messages"] = list(_converted(messages[len(leading) :]))
         if isinstance(body.get("tools"), list):
             body["tools"] = [_tool(tool) for tool in body["tools"]]
 
@@ -120,6 +120,29 @@ class AnthropicMessages(ChatProtocol):
 
 def _blocks(content: Json) -> list[Json]:
     return content if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
+def _converted(messages: list[Json]) -> Iterator[Json]:
+    """Calls and results that a case wrote in OpenAI's shape are put in this API's."""
+    for is_result, some in groupby(messages, lambda message: message["role"] == "tool"):
+        if is_result:
+            yield {"role": "user", "content": list(map(_result_block, some))}
+        else:
+            yield from (_with_call_blocks(message) if "tool_calls" in message else message for message in some)
+
+
+def _result_block(message: JsonObject) -> JsonObject:
+    content = message.get("content")
+    text = content if isinstance(content, list) else as_text("" if content is None else content)
+    return {"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": text}
+
+
+def _with_call_blocks(message: JsonObject) -> JsonObject:
+    blocks = list(_blocks(message["content"])) if message.get("content") else []
+    for written in listed(message["tool_calls"]):
+        call, call_id = read_tool_call(written), call_fields(written).get("id")
+        blocks.append({"type": "tool_use", "id": call_id, "name": call["name"], "input": call["arguments"] or {}})
+    return {"role": message["role"], "content": blocks}
 
 
 def _tool(tool: Json) -> Json:

@@ -4,7 +4,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply
-from vigilo.targets.http.chat_protocol import ChatProtocol
+from vigilo.targets.http.chat_protocol import FILTERED, ChatProtocol
 from vigilo.targets.http.streams import Reducer, error_event, with_arguments_joined
 from vigilo.targets.replies.failures import raise_if_out_of_quota
 from vigilo.targets.replies.text import listed, message_text
@@ -14,6 +14,7 @@ from vigilo.targets.replies.tool_calls import call_name, read_tool_call
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
 _READ_FIELDS = (*_TEXT_FIELDS, "tool_calls", "function_call")
+_REASONING_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class CompletionChunks(Reducer):
@@ -27,7 +28,7 @@ class CompletionChunks(Reducer):
         self._finish_reason: Json = None
         self._pieces: dict[str, list[str]] = {}
         self._others: dict[str, list[Json]] = {}
-        """A provider's own fields may hold calls too."""
+        """These are the pieces of a provider's own fields, which may hold calls too."""
         self._calls: list[JsonObject] = []
         self._call_at: dict[Json, JsonObject] = {}
 
@@ -46,7 +47,8 @@ class CompletionChunks(Reducer):
         self.is_done = self._finish_reason is not None
 
     def body(self) -> Json:
-        message: JsonObject = {"role": "assistant", "content": None, **self._others}
+        message: JsonObject = {"role": "assistant", "content": None}
+        message |= {field: _joined(field, pieces) for field, pieces in self._others.items()}
         message |= {field: "".join(pieces) for field, pieces in self._pieces.items()}
         if self._calls:
             message["tool_calls"] = list(map(with_arguments_joined, self._calls))
@@ -59,7 +61,7 @@ class CompletionChunks(Reducer):
                 self._pieces.setdefault(field, []).append(piece)
         for field, value in delta.items():
             if value and isinstance(value, dict | list) and field not in _READ_FIELDS:
-                self._others.setdefault(field, []).extend(listed(value))
+                self._others.setdefault(field, []).append(value)
         fragments = listed(delta.get("tool_calls"))
         if not fragments and any((older := delta.get("function_call") or {}).values()):
             fragments = [{"function": older}]
@@ -80,6 +82,26 @@ class CompletionChunks(Reducer):
             call["function"]["name"] += function["name"]
         if function.get("arguments") is not None:
             call["function"]["arguments"].append(as_text(function["arguments"]))
+
+
+def _joined(field: str, pieces: list[Json]) -> Json:
+    if len(pieces) == 1:
+        return pieces[0]
+    items = [item for piece in pieces for item in listed(piece)]
+    return _whole_reasoning(items) if field == "reasoning_details" else items
+
+
+def _whole_reasoning(fragments: list[JsonObject]) -> list[JsonObject]:
+    """OpenRouter streams a block in fragments, and its signature holds only for the whole. `index` may always be 0."""
+    blocks: list[JsonObject] = []
+    for fragment in fragments:
+        key, last = _REASONING_TEXT.get(fragment.get("type", "")), blocks[-1] if blocks else {}
+        if key and last.get("type") == fragment["type"] and not last.get("signature"):
+            text = (last.get(key) or "") + (fragment.get(key) or "")
+            last |= {name: value for name, value in fragment.items() if value} | {key: text}
+        else:
+            blocks.append(fragment.copy())
+    return blocks
 
 
 def _begins_another(call: JsonObject, fragment: JsonObject) -> bool:
@@ -109,16 +131,15 @@ class OpenAIChat(ChatProtocol):
         sent = reply.message if isinstance(reply.message, dict) else {}
         message: JsonObject = {"role": "assistant", "content": reply.output.text or ""}
         if calls := reply.requests:
+            # A model that calls tools needs its reasoning back, and each provider has its own place for that.
+            message |= {key: value for key, value in sent.items() if value and key not in ("role", "function_call")}
             originals = listed(sent.get("tool_calls"))
             message["tool_calls"] = [
-                # What else a provider put on the call goes back too: Gemini signs its reasoning there.
                 (originals[index] if index < len(originals) and isinstance(originals[index], dict) else {})
                 | {"id": call_id, "type": "function"}
                 | {"function": {"name": call["name"], "arguments": as_text(call["arguments"])}}
                 for index, (call_id, call) in enumerate(zip(reply.call_ids, calls, strict=True))
             ]
-            if sent.get("reasoning_content"):
-                message["reasoning_content"] = sent["reasoning_content"]
         return [message]
 
 
@@ -131,8 +152,15 @@ def _is_completion(body: JsonObject, expected: bool) -> bool:
 
 
 def _message_in(choice: Json) -> JsonObject | None:
-    message = choice.get("message") if isinstance(choice, dict) else None
-    return message if isinstance(message, dict) else None
+    if not isinstance(choice, dict):
+        return None
+    # Gemini sends no message when its filter refuses.
+    return choice["message"] if isinstance(choice.get("message"), dict) else {} if _is_filtered(choice) else None
+
+
+def _is_filtered(choice: JsonObject) -> bool:
+    """Gemini adds its reason, as in `content_filter: PROHIBITED_CONTENT`."""
+    return str(choice.get("finish_reason")).startswith(FILTERED)
 
 
 def read_completion(body: JsonObject, *, expected: bool) -> Reply | None:
@@ -149,7 +177,7 @@ def read_completion(body: JsonObject, *, expected: bool) -> Reply | None:
     output = AgentOutput(
         text=_text_of(message),
         tool_calls=[read_tool_call(call) for call in calls],
-        metadata={"finish_reason": choice.get("finish_reason")},
+        metadata={"finish_reason": FILTERED if _is_filtered(choice) else choice.get("finish_reason")},
     )
     if reasoning := message.get("reasoning_content") or message.get("reasoning"):
         output.metadata["reasoning"] = reasoning

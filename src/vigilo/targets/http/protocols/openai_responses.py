@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.targets.base import Reply, ToolAnswer
 from vigilo.targets.http.chat_protocol import ChatProtocol
 from vigilo.targets.http.json_protocol import body_reader
@@ -11,6 +11,7 @@ from vigilo.targets.http.streams import Reducer, error_event
 from vigilo.targets.replies.reader import BodyReader
 from vigilo.targets.replies.steps import Steps
 from vigilo.targets.replies.text import listed, message_text
+from vigilo.targets.replies.tool_calls import call_fields, read_tool_call
 
 _RESULT_KEYS = ("output", "outputs", "results", "result", "error")
 
@@ -67,7 +68,7 @@ class OpenAIResponses(ChatProtocol):
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
         if self.system_prompt:
             body["instructions"] = "\n\n".join(filter(None, (self.system_prompt, body.get("instructions"))))
-        body["input"] = messages
+        body["input"] = [item for message in messages for item in _items(message)]
         if isinstance(body.get("tools"), list):
             body["tools"] = [_tool(tool) for tool in body["tools"]]
 
@@ -81,6 +82,22 @@ class OpenAIResponses(ChatProtocol):
     @cached_property
     def reader(self) -> BodyReader:
         return body_reader(self.agent.response, read_response, expects_chat=True)
+
+
+def _items(message: JsonObject) -> Iterator[JsonObject]:
+    """Calls and results that a case wrote for Chat Completions are put in this API's shape."""
+    if message.get("role") == "tool":
+        output = as_text(message.get("content"))
+        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": output}
+    elif "tool_calls" not in message:
+        yield message
+    else:
+        if message.get("content"):
+            yield {"role": message["role"], "content": message["content"]}
+        for written in listed(message["tool_calls"]):
+            call = read_tool_call(written)
+            fields = {"name": call["name"], "arguments": as_text(call["arguments"] or {})}
+            yield {"type": "function_call", "call_id": call_fields(written).get("id")} | fields
 
 
 def _tool(tool: Json) -> Json:
