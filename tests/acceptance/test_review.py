@@ -169,6 +169,48 @@ def test_a_rescore_is_checked_against_the_same_labels_whenever_they_were_given(p
     assert (lax["pass_rate"], lax["corrected_pass_rate"]) == (1, pytest.approx(1 - wrong / 20))
 
 
+@pytest.mark.parametrize("way", ["checks", "gate"])
+def test_a_rescore_that_is_fitted_to_the_labels_does_not_lift_the_rate(project, way):
+    recorded_run(project, [each | {"reply": f"{each['reply']}."} for each in answers(400)], checks=[{"contains": "A"}])
+    drawn = names(sample(project, 60))
+    give_labels(project, dict.fromkeys(drawn[:15], "fail") | dict.fromkeys(drawn[15:], "pass"))
+    fitted = {
+        "checks": [{"not_contains": [f"Answer {name[1:]}." for name in drawn[:15]]}],
+        "gate": {"known_failures": [{"case": name, "reason": "Ticket"} for name in drawn[:15]]},
+    }
+
+    assert project.vigilo("run", "rescore", "latest", "--set", f"{way}={json.dumps(fitted[way])}").code in (0, 1)
+
+    assert shown(project)["pass_rate"] > 0.95
+    assert (shown(project)["corrected_pass_rate"], exit_code(project, 0.65)) == (0.75, 1)
+
+
+def test_a_gap_in_the_draw_is_told_and_the_labels_after_it_still_bound_the_rate(project):
+    recorded_run(project, answers(40))
+    drawn = names(sample(project, 30))
+    give_labels(project, {drawn[0]: "pass"} | dict.fromkeys(drawn[2:], "fail"))
+
+    assert shown(project)["corrected_pass_rate"] == shown(project)["corrected_interval"][1] == pytest.approx(12 / 40)
+    assert project.vigilo("run", "report", "latest", "--html", "a.html").code == 0
+    report = (project.folder / "a.html").read_text()
+    assert "1 of the 30 drawn still lack a label" in report
+    assert "corrected by labels" not in report
+
+
+def test_the_decision_on_a_filtered_run_says_so(project):
+    recorded_run(project, answers(5), "--case", "q1")
+    give_labels(project, {"q1": "pass"})
+    assert "the run's filter" in " ".join(project.vigilo("review", "show", "latest", "--min-pass-rate", 1).out.split())
+
+
+def test_a_note_outlives_an_import_that_confirms_its_label(project):
+    recorded_run(project, answers(2))
+    give_labels(project, {"q0": "fail", "q1": "fail"}, note="Rude")
+    give_labels(project, {"q0": "fail", "q1": "pass"})
+    assert stored_labels(project) == {"q0": [("fail", None, "Rude")], "q1": [("pass", None, None)]}
+    assert "and 2 labels on its replies" in project.vigilo("run", "delete", "latest").out
+
+
 def test_labels_stay_with_their_execution(project, serve):
     project.write(profile(serve(echo).url), cases(2))
     project.test("--trials", 2, "--label", "first")

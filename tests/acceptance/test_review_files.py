@@ -214,3 +214,32 @@ def test_a_reply_that_a_spreadsheet_respelt_is_still_the_reply(project):
 
     assert imported(project, "a.csv", as_csv(rows, delimiter=";")).code == 0
     assert len(stored_labels(project)) == 4
+
+
+def import_sample_of_other_replies(project, first, second, columns=None, **fields):
+    recorded_run(project, [{"id": "a", "input": "Hi", "expected": "x", "reply": first}])
+    [row] = sample(project, 1)
+    recorded_run(project, [{"id": "a", "input": "Hi", "expected": "x", "reply": second}], **fields)
+    kept = {name: value for name, value in (row | {"label": "pass"}).items() if name in (columns or row)}
+    return project.vigilo("review", "import", "latest", project.save("labels.jsonl", json.dumps(kept)))
+
+
+def test_another_reply_is_told_in_any_script_and_with_columns_deleted(project):
+    assert import_sample_of_other_replies(project, "Да, вернём", "Нет").code == 2
+    assert import_sample_of_other_replies(project, "Yes", "No", ("case", "trial", "reply", "label")).code == 2
+
+
+@pytest.mark.parametrize("doubt", [{"columns": ("case", "reply", "label")}, {"persistence": {"mode": "summary"}}])
+def test_a_reply_that_may_be_another_draws_a_warning(project, doubt):
+    outcome = import_sample_of_other_replies(project, "Yes", "No", **doubt)
+    assert (outcome.code, "may not be the reply" in outcome.err) == (0, True)
+
+
+def test_a_label_in_the_column_beside_is_not_skipped(project, run):
+    outcome = project.vigilo("review", "import", "latest", project.save("a.csv", "case,note,label\nq1,fail\n"))
+    assert (outcome.code, "a.csv, line 2" in outcome.err) == (2, True)
+
+
+def test_no_formula_follows_a_semicolon(project):
+    recorded_run(project, [{"id": "a;=1", "input": "Hi", "expected": "x", "reply": "x;=1+1;y"}])
+    assert ";=" not in project.vigilo("review", "sample", "latest").out

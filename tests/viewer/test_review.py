@@ -51,10 +51,11 @@ async def test_thirty_cases_are_labelled_by_keyboard_and_the_judge_is_found_out(
     corrected = f"{100 * shown(project)['corrected_pass_rate']:.1f}".removesuffix(".0") + "%"
     await expect(page.locator("#corrected")).to_contain_text(corrected)
 
-    await page.get_by_role("button", name="Label more cases").click()
-    await expect(page.locator("h1")).to_have_text("Case 31 of 60")
     await page.goto(f"{reviewing}/runs/latest")
     await expect(page.locator(".figures")).to_contain_text(corrected)
+    await page.go_back()
+    await page.get_by_role("button", name="Label more cases").click()
+    await expect(page.locator("h1")).to_have_text("Case 31 of 60")
 
 
 async def test_nothing_tells_the_verdict_before_the_label(project, reviewing, page):
@@ -106,6 +107,18 @@ async def test_a_reviewer_can_skip_undo_stop_and_come_back(project, page):
     await expect(page.locator("#corrected")).to_have_count(0)
     await page.get_by_role("link", name="Label the 1 left").click()
     assert await on_case(page, 1) == first
+
+
+async def test_a_note_that_is_simply_typed_labels_nothing(project, reviewing, page):
+    recorded_run(project, answers(5))
+    await begin(page, reviewing, "Ann")
+    first = await on_case(page, 1)
+
+    await page.keyboard.type("just off topic")
+    await page.get_by_role("button", name="Fail").click()
+
+    await on_case(page, 2)
+    assert stored_labels(project) == {f"q{first}": [("fail", "Ann", "just off topic")]}
 
 
 async def test_a_key_that_is_held_down_labels_one_case(project, reviewing, page):
@@ -178,8 +191,10 @@ async def test_any_case_is_labelled_from_its_page_and_keeps_its_list(project, re
 
     await expect(page.locator("#labels li")).to_contain_text("Pass by Ann A fair guess", use_inner_text=True)
     assert (page.url, stored_labels(project)) == (f"{listed_at}#labels", {"q1": [("pass", "Ann", "A fair guess")]})
+    exported = project.export("run.jsonl")
     await page.get_by_role("button", name="Undo").click()
     await expect(page.locator("#labels li")).to_have_count(0)
+    assert (project.vigilo("run", "rescore", exported).code, stored_labels(project)) == (1, {})
 
 
 async def test_labels_are_shown_without_the_flag_and_in_the_report(project, address_of, page):

@@ -290,16 +290,18 @@ def cancel(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
 @app.command()
 def delete(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Remove a finished run, and whatever only it used."""
+    from vigilo.policy.wording import counted
     from vigilo.store.write.deletion import delete_run
 
     with c.open_store(database_url) as store:
         found = c.stored_run(store, run, decides_gate=False)
         with store.writing() as db:
-            delete_run(db, found)
+            label_count = delete_run(db, found)
     if as_json:
         c.print_json({"deleted_run_id": found.run_id})
     else:
-        print(f"Deleted run {found.short_id}.")
+        labels = f", and {counted(label_count, 'label')} on its replies" if label_count else ""
+        print(f"Deleted run {found.short_id}{labels}.")
 
 
 @app.command()

@@ -38,7 +38,7 @@ class LabelRow:
     note: str | None
     reviewer: str | None
     shown_reply: str | None
-    """In a file that `review sample` wrote, this is the reply that the reviewer saw."""
+    """This is the reply that the reviewer saw, if the file has that column."""
     locate: Locate
 
 
@@ -68,6 +68,8 @@ def checked_reviewer(name: str) -> str | None:
 
 def _label_row(fields: JsonObject, locate: Locate) -> LabelRow | None:
     if not (label := _word(fields, "label")):
+        if isinstance(note := fields.get("note"), str) and note.strip().casefold() in ("pass", "fail"):
+            raise InputError(Problem(f"the label is blank, and the note is {quote(note)}", "Move it.", ("label",)))
         return None
     if (value := _LABELS.get(label.casefold())) is None:
         remedy = "Write `pass` or `fail`, or leave it blank. `yes` and `no`, `true` and `false`, and 1 and 0 do too."
@@ -77,8 +79,8 @@ def _label_row(fields: JsonObject, locate: Locate) -> LabelRow | None:
     if (trial := _word(fields, "trial")) and not _WHOLE_NUMBER.fullmatch(trial):
         raise InputError(Problem(f"{quote(trial)} is not a trial", "Give a whole number, from 1.", ("trial",)))
     note, reviewer = checked_note(_text(fields, "note")), checked_reviewer(_text(fields, "reviewer"))
-    is_sample = fields.keys() >= set(SAMPLE_COLUMNS) and not isinstance(fields["reply"], UnreadableCell)
-    shown_reply = _text(fields, "reply") if is_sample else None
+    has_reply = "reply" in fields and not isinstance(fields["reply"], UnreadableCell)
+    shown_reply = _text(fields, "reply") if has_reply else None
     return LabelRow(case, int(trial) if trial else None, value, note, reviewer, shown_reply, locate)
 
 

@@ -90,8 +90,9 @@ def review(run: RunDocument, draw: Sequence[int], labelled: Iterable[Execution])
     """`draw` is what `current_draw` gives, and `labelled` are the run's executions that have a label."""
     grades: dict[int, Grades] = {}
     by_binding: defaultdict[str, list[Grades]] = defaultdict(list)
-    disagreements, disputed = [], []
+    disagreements, disputed, may_be_fitted = [], [], False
     for execution in labelled:
+        may_be_fitted |= any(each.created_at < run.created_at for each in execution.labels)
         listed = _listed(execution)
         is_passed = listed.label == "pass"
         if len({each.label for each in execution.labels}) > 1:
@@ -103,7 +104,7 @@ def review(run: RunDocument, draw: Sequence[int], labelled: Iterable[Execution])
             if (execution.verdict == "passed") != is_passed:
                 disagreements.append(listed)
 
-    estimate, used_count, is_exact = _estimate(run, draw, grades)
+    estimate, used_count, is_exact = _estimate(run, draw, grades, may_be_fitted)
     return Review(
         **_agreement(list(grades.values())),
         run_id=run.run_id,
@@ -162,7 +163,9 @@ def _agreement(grades: Sequence[Grades]) -> dict[str, Any]:
     }
 
 
-def _estimate(run: RunDocument, draw: Sequence[int], grades: Mapping[int, Grades]) -> tuple[Estimate | None, int, bool]:
+def _estimate(
+    run: RunDocument, draw: Sequence[int], grades: Mapping[int, Grades], may_be_fitted: bool
+) -> tuple[Estimate | None, int, bool]:
     """Gives the corrected rate, how many labels it rests on, and whether it is exact.
 
     Known failures are left out, as they are of the rate that is being corrected.
@@ -175,10 +178,31 @@ def _estimate(run: RunDocument, draw: Sequence[int], grades: Mapping[int, Grades
     if run.status != "completed" or not passed + failed:
         return None, 0, False
     counted = {position: each for position, each in grades.items() if position // run.trials not in excused}
+    least = sum(each.reviewer for each in counted.values()) / total
+    most = least + (passed + failed - len(counted)) / total
     if len(counted) == passed + failed:
-        rate = sum(each.reviewer for each in counted.values()) / total
-        return Estimate(rate, rate, rate), len(counted), True
+        return Estimate(least, least, least), len(counted), True
     # People skip the hard cases, so what follows a gap is no longer a random draw.
     in_order = (position for position in draw if position // run.trials not in excused)
     used = [counted[position] for position in takewhile(counted.__contains__, in_order)]
-    return corrected_rate(passed / total, failed / total, used) if used else None, len(used), False
+    if not used:
+        return None, 0, False
+    estimate = corrected_rate(passed / total, failed / total, used)
+    if may_be_fitted:
+        reached = takewhile(lambda position: position in grades or position // run.trials in excused, draw)
+        drawn = [grades[position] for position in reached if position in grades]
+        estimate = _held_to_plain_rate(estimate, (passed + failed) / total, drawn)
+    if not least <= estimate.rate <= most:
+        # Labels that the estimate could not use still say what the rate cannot be.
+        estimate = Estimate(*(min(max(each, least), most) for each in estimate))
+    return estimate, len(used), False
+
+
+def _held_to_plain_rate(estimate: Estimate, decided_share: float, drawn: Sequence[Grades]) -> Estimate:
+    """Checks and known failures that were written after the labels fit the draw better than the rest of the run.
+
+    The plain share of passes in the draw uses neither, so it cannot be talked up.
+    """
+    share = sum(each.reviewer for each in drawn) / len(drawn)
+    plain = Estimate(*(decided_share * each for each in (share, *wilson_interval(share, len(drawn)))))
+    return plain if estimate.rate > plain.high else estimate._replace(low=min(estimate.low, plain.low))

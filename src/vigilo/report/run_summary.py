@@ -38,7 +38,7 @@ from vigilo.policy.wording import (
     points,
 )
 from vigilo.report.comparison_summary import is_drop
-from vigilo.report.review.summary import agreement_sentence, corrected_rate, is_overstated
+from vigilo.report.review.summary import agreement_sentence, corrected_rate, estimate_remark, is_overstated
 from vigilo.report.view import ExportedExecutions, RunView
 
 Tone: TypeAlias = Literal["pass", "fail", "error", "pending", "doubt"]
@@ -239,8 +239,9 @@ def _review_notices(view: RunView) -> list[Notice]:
     # A comparison is of verdicts, which labels never change.
     if view.comparison_only or view.document.status != "completed" or not (rate := corrected_rate(view.review)):
         return []
-    text = f"The pass rate corrected by people's labels is {rate}. {agreement_sentence(view.review)}"
-    return [Notice(text, is_warning=is_overstated(view.review))]
+    gap = estimate_remark(view.review, view.document)
+    sentences = (f"The pass rate corrected by people's labels is {rate}.", agreement_sentence(view.review), gap)
+    return [Notice(" ".join(filter(None, sentences)), is_warning=is_overstated(view.review) or bool(gap))]
 
 
 def _rescore_notices(run: RunDocument) -> list[Notice]:

@@ -104,10 +104,12 @@ def remove_label(db: Connection, reply_id: str, reviewer: str) -> None:
     db.execute(delete(labels).where(labels.c.reply_id == reply_id, labels.c.reviewer == plain(reviewer)))
 
 
-def delete_unshared(db: Connection, run_id: str) -> None:
-    """Removes what belongs to the replies that no other run holds."""
+def delete_unshared(db: Connection, run_id: str) -> int:
+    """Removes what belongs to the replies that no other run holds, and gives the number of labels among it."""
+    counts = {labels: 0}
     for table in (labels, drawn_replies):
         if not _is_empty(db, table):
             reviewed = select(attempts.c.id).where(attempts.c.id.in_(select(table.c.reply_id).correlate(None)))
             unshared = reviewed.where(attempts.c.run_id == run_id).except_(reviewed.where(attempts.c.run_id != run_id))
-            db.execute(delete(table).where(table.c.reply_id.in_(unshared)))
+            counts[table] = db.execute(delete(table).where(table.c.reply_id.in_(unshared))).rowcount
+    return counts[labels]

@@ -3,6 +3,7 @@
 import re
 
 _FORMULA = re.compile(r"[\s']*[=+\-@＝＋－＠]|[\t\r]")
+_INNER_FORMULA = re.compile(r"(?<=[;\t])(?=[=+\-@])")
 _MONTHS = "january february march april may june july august september october november december"
 _DATE_WORDS = {*(month[:length] for month in _MONTHS.split() for length in (3, 4, 9)), "am", "pm"}
 _WORD = re.compile(r"[^\W\d]+")
@@ -13,6 +14,11 @@ _SHORT_INTEGER = re.compile("0|[1-9][0-9]{0,10}")
 def escaped(text: str) -> str:
     """Puts an apostrophe before text that would be run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def without_inner_formulas(text: str) -> str:
+    """Where the decimal mark is a comma, Excel splits a line at its semicolons, and each part is then a cell."""
+    return _INNER_FORMULA.sub("'", text)
 
 
 def unescaped(text: str) -> str:

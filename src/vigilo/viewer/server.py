@@ -32,6 +32,7 @@ from vigilo.viewer.variants_page import variants_page
 LOOPBACK = "127.0.0.1"
 
 _HERE = Path(__file__).parent
+_ASSETS = ("viewer.css", "review.css", "live.js", "review.js")
 # A label may have slashes in it, so a run's own page is what no other page's address matches.
 _RUN = "/runs/{run:.+}"
 _RUN_ALONE = "/runs/{run:(?!.*/cases/[0-9]+(/label)?$).+}"
@@ -93,7 +94,7 @@ def application(store: Store, comparisons: ComparisonCache, *, review: bool = Fa
 class _Site:
     def __init__(self, store: Store, may_change: bool) -> None:
         self._store, self._may_change = store, may_change
-        assets = Assets.shared_and(*(_HERE / "assets" / name for name in ("viewer.css", "review.css", "live.js")))
+        assets = Assets.shared_and(*(_HERE / "assets" / name for name in _ASSETS))
         self._templates = environment(_HERE / "templates")
         self._templates.globals.update(assets=assets, address=address, review_address=review_address)
         self._templates.globals.update(may_change=may_change, case_summary=case_summary)

@@ -11,7 +11,7 @@ from vigilo.model.review import SAMPLE_COLUMNS
 from vigilo.policy.redaction import is_redacted
 from vigilo.report.case_summary import field, reply_field
 from vigilo.report.text import visible
-from vigilo.support.spreadsheets import escaped, may_be_retyped
+from vigilo.support.spreadsheets import escaped, may_be_retyped, without_inner_formulas
 
 # Excel spills what is past 32,767 UTF-16 units into other rows, and a character may take two.
 MAX_CELL_CHARS = 16_000
@@ -58,12 +58,12 @@ def transcript_of(execution: Execution) -> list[Json]:
 def _case_cell(execution: Execution) -> str:
     """A name that would not come back as it is gives way to the case's UUID."""
     name = execution.case_name
-    is_safe = name and name.isprintable() and name == name.strip() and not may_be_retyped(name)
+    is_safe = name and name.isprintable() and name == without_inner_formulas(name.strip()) and not may_be_retyped(name)
     return name if name and is_safe and len(name) <= MAX_CELL_CHARS else execution.case_id
 
 
 def _cell(text: str) -> str:
-    return shorten(visible(text), MAX_CELL_CHARS)
+    return shorten(without_inner_formulas(visible(text)), MAX_CELL_CHARS)
 
 
 def _asked(payload: Json) -> str:

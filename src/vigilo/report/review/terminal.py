@@ -42,7 +42,7 @@ def print_review(view: RunView, review: Review, min_pass_rate: float | None, out
     if remark := summary.estimate_remark(review, run):
         page.text(remark, indent=2)
     if min_pass_rate is not None:
-        _print_decision(page, review, min_pass_rate)
+        _print_decision(page, review, min_pass_rate, run)
     print_steps(page, _next_steps(view, review))
 
 
@@ -63,7 +63,7 @@ def _print_list(page: Page, heading: str, listed: Sequence[LabelledExecution], r
     page.more(len(listed) - LISTED)
 
 
-def _print_decision(page: Page, review: Review, required: float) -> None:
+def _print_decision(page: Page, review: Review, required: float, run: RunDocument) -> None:
     needs = percent(required, required)
     page.gap()
     if review.corrected_interval is None:
@@ -72,7 +72,8 @@ def _print_decision(page: Page, review: Review, required: float) -> None:
     word = Styled("PASSED", "pass") if exit_code(review, required) == ExitCode.PASSED else Styled("FAILED", "fail")
     low = percent(review.corrected_interval[0], required)
     sentence = f"The corrected rate is {low}" if review.is_exact else f"The corrected interval starts at {low}"
-    page.text(f"{sentence}, and needs at least {needs}.", lead=[word, "  "])
+    scope = " That is only of the cases that the run's filter took." if run.filter else ""
+    page.text(f"{sentence}, and needs at least {needs}.{scope}", lead=[word, "  "])
 
 
 def _next_steps(view: RunView, review: Review) -> list[NextStep]:

@@ -76,7 +76,8 @@ def rescore(store: Store, asked: Rescore, controls: Controls) -> RunDocument:
 
     def add_executions(db: Connection) -> None:
         creation.add_executions(db, run, cases.planned, redact=bound.redacts)
-        if past.file:
+        # The store knows better than an export of its own run, in which a label may since have been taken back.
+        if past.file and not runs.is_stored(db, source.run_id):
             _add_reviews(db, cases.replies)
 
     new = NewRun(

@@ -1,6 +1,7 @@
 """Drawing executions for people to label, and storing a file of their labels."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -24,6 +25,8 @@ from vigilo.support.timings import now
 
 # A spreadsheet may change line ends, quotes and whatever is not ASCII.
 _UNRELIABLE = re.compile("[^A-Za-z0-9]+")
+# These are the letters beyond the Latin alphabet. A spreadsheet keeps them all, or none.
+_OTHER_SCRIPTS = re.compile(r"[^\W\x00-\u036f]")
 
 _Places: TypeAlias = Mapping[tuple[str, int], ReplyPlace]
 """A run's executions, by their case's id and their trial."""
@@ -85,26 +88,33 @@ def import_labels(
             seen.append((place.position, row))
     shown = records.scan_at(store, run.run_id, [position for position, _ in seen])
     for (_, row), execution in zip(seen, shown, strict=True):
-        if not is_redacted(execution.actual) and _differ(row.shown_reply or "", shown_reply(execution)):
-            message = f"this is not the reply that case {quote(row.case)} got in run {run.short_id}"
-            remedy = "Import the file into the run that it was drawn from. If the cell was edited, delete its column."
-            problems.add(Problem(message, remedy, ("reply",)), row.locate)
+        if _differ(row.shown_reply or "", shown_reply(execution)):
+            _note_other_reply(row, run, problems, is_kept=not is_redacted(execution.actual))
     problems.raise_if_any()
 
     created_at = now()
-    labels = [
-        (reply_id, Label(label=row.label, note=row.note, reviewer=by, created_at=created_at))
-        for (reply_id, by), row in given.items()
-    ]
+    labels, changed_count = [], 0
     with store.writing() as db:
-        earlier = reviews.labels_of(db, {reply_id for reply_id, _ in labels})
+        earlier = reviews.labels_of(db, {reply_id for reply_id, _ in given})
+        for (reply_id, by), row in given.items():
+            old = next((each for each in earlier.get(reply_id, ()) if each.reviewer == by), None)
+            changed_count += old is not None and old.label != row.label
+            # A new sample has no notes, and confirming a label must not erase its reason.
+            note = row.note or (old.note if old and old.label == row.label else None)
+            labels.append((reply_id, Label(label=row.label, note=note, reviewer=by, created_at=created_at)))
         reviews.add_labels(db, labels)
-    changed_count = sum(
-        old.reviewer == new.reviewer and old.label != new.label
-        for reply_id, new in labels
-        for old in earlier.get(reply_id, ())
-    )
     return Imported(run.run_id, len(labels), changed_count)
+
+
+def _note_other_reply(row: LabelRow, run: RunDocument, problems: Problems, *, is_kept: bool) -> None:
+    """A sample has a `trial`, and spells a reply as Vigilo does. Any other file may only spell it differently."""
+    doubt = "this may not be" if row.trial is None or not is_kept else "this is not"
+    message = f"{doubt} the reply that case {quote(row.case)} got in run {run.short_id}"
+    remedy = "Import the file into the run that it was drawn from. If the cell was edited, delete its column."
+    if row.trial is None or not is_kept:
+        problems.warn_shared("other reply", Problem(message, remedy, ("reply",)), row.locate)
+    else:
+        problems.add(Problem(message, remedy, ("reply",)), row.locate)
 
 
 def _place_of(row: LabelRow, run: RunDocument, places: _Places) -> ReplyPlace:
@@ -122,4 +132,7 @@ def _place_of(row: LabelRow, run: RunDocument, places: _Places) -> ReplyPlace:
 
 def _differ(returned: str, written: str) -> bool:
     """Whether a cell holds another reply, and not the same one as a spreadsheet saves it."""
-    return not may_be_retyped(written) and _UNRELIABLE.sub("", returned) != _UNRELIABLE.sub("", written)
+    if may_be_retyped(written):
+        return False
+    letters, own_letters = (_OTHER_SCRIPTS.findall(unicodedata.normalize("NFC", each)) for each in (returned, written))
+    return _UNRELIABLE.sub("", returned) != _UNRELIABLE.sub("", written) or letters not in ([], own_letters)

@@ -79,6 +79,10 @@ def _setup_of_any_version(db: Connection, run_id: str) -> RunSetup:
     return RunSetup.from_json(db.execute(select(runs.c.setup).where(runs.c.id == run_id)).scalar_one())
 
 
+def is_stored(db: Connection, run_id: str) -> bool:
+    return db.scalar(select(runs.c.id).where(runs.c.id == run_id)) is not None
+
+
 def is_unfinished(db: Connection, run_id: str) -> bool:
     return db.scalar(select(runs.c.status).where(runs.c.id == run_id)) in UNFINISHED
 

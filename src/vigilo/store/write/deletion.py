@@ -15,20 +15,22 @@ _OWNED = (
 )
 
 
-def delete_run(db: Connection, run: RunDocument) -> None:
+def delete_run(db: Connection, run: RunDocument) -> int:
+    """Gives the number of people's labels that went with it."""
     if not run.finished:
         remedy = f"Stop it first: vigilo run cancel {run.short_id}"
         raise InputError(Problem(f"run {run.short_id} is not finished", remedy))
     locks.hold(db, CASES_LOCK)
     version = run.dataset.dataset_hash
     _delete_unshared_cases(db, run.run_id, version)
-    reviews.delete_unshared(db, run.run_id)
+    label_count = reviews.delete_unshared(db, run.run_id)
     for table in _OWNED:
         db.execute(delete(table).where(table.c.run_id == run.run_id))
     db.execute(delete(runs).where(runs.c.id == run.run_id))
     if not db.scalar(select(1).where(runs.c.dataset_hash == version).limit(1)):
         for table in (dataset_version_cases, dataset_versions):
             db.execute(delete(table).where(table.c.dataset_hash == version))
+    return label_count
 
 
 def _delete_unshared_cases(db: Connection, run_id: str, version: str) -> None:

@@ -25,7 +25,7 @@ document.addEventListener("keydown", (event) => {
     control.focus();
     control.select();
   } else if (control) control.click();
-  else if (event.key === "j" || event.key === "k") moveFocus(event.key === "j" ? 1 : -1);
+  else if ("jk".includes(event.key) && shown(".listing").length) moveFocus(event.key === "j" ? 1 : -1);
   else return;
   event.preventDefault();
 });
