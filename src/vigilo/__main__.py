@@ -1,12 +1,21 @@
 """The `vigilo` program."""
 
 import gc
+import os
+import signal
 import sys
 
 
 def run() -> None:
     # Imports and runs make many objects and few cycles, so the collector's default pace only costs time.
     gc.set_threshold(50_000, 20, 20)
+    # Python has no stream for a descriptor that was closed, and the next file to be opened would take its number.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115 (it lasts as long as the process)
+    # Outside a command there is nothing to save, so Ctrl-C needs no traceback.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda number, _frame: os._exit(128 + number))
     from vigilo.cli import main
 
     code = main(sys.argv[1:])

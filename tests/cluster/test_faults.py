@@ -172,6 +172,20 @@ def test_a_chunk_that_can_never_be_stored_is_not_tried_for_ever(cluster, serve):
     assert "confidential" not in cluster.temporal.histories(run_id)[0].to_json()
 
 
+def test_a_gate_that_can_never_be_decided_ends_the_run(cluster, serve):
+    cluster.write(profile(serve(echo).url), cases(2))
+    with Store(cluster.database_url) as store, store.writing() as db:
+        db.exec_driver_sql("ALTER TABLE runs ADD CONSTRAINT confidential CHECK (status != 'completed')")
+    cluster.create()
+    worker = cluster.worker()
+
+    watched = cluster.watch("latest", "--json")
+
+    assert (watched.code, watched.json["status"], watched.json["passed_execution_count"]) == (3, "failed", 2)
+    assert "see their logs" in cluster.vigilo("run", "status", "latest").out.replace("\n", " ")
+    assert "confidential" in cluster.log(worker)
+
+
 def test_a_store_that_went_back_to_a_backup_has_its_lost_chunks_done_again(cluster, serve, timings):
     timings(workflow_poll=1)
     agent = Metered(allowed=1)

@@ -56,6 +56,27 @@ def test_a_copy_that_outlives_the_evaluator_neither_answers_nor_hides_its_death(
     assert reasons(catalog_of(tmp_path, body)) == ["a", "the evaluator's process died", "c", "d"]
 
 
+@pytest.mark.parametrize(
+    "helper",
+    ["if not os.fork(): os.setsid(); wait(); os._exit(0)", "subprocess.Popen(wait_too, start_new_session=True)"],
+)
+def test_a_helper_in_a_session_of_its_own_does_not_hold_up_a_timeout(tmp_path, helper):
+    running = tmp_path / "running"
+    running.touch()
+    body = f"""
+        def wait():
+            while os.path.exists({str(running)!r}): time.sleep(0.05)
+        wait_too = ["sh", "-c", 'while [ -e "$0" ]; do sleep 0.05; done', {str(running)!r}]
+        {helper}
+        wait()
+    """
+    try:
+        [[found]] = answers(catalog_of(tmp_path, body), "a", evaluator_timeout_secs=0.5)
+    finally:
+        running.unlink()
+    assert (found.status, "0.5 s" in found.reason) == ("error", True)
+
+
 def test_multiprocessing_works_and_its_processes_can_be_terminated(tmp_path):
     body = """
         import multiprocessing

@@ -19,7 +19,7 @@ from vigilo.policy.comparison.significance import (
     sign_flip_p,
     t_critical_value,
 )
-from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
+from vigilo.policy.statistics import nearest_rank, pass_all_each_k, pass_all_k, pass_at_k, wilson_interval
 
 ALPHAS = st.sampled_from([0.2, 0.1, 0.05, 0.01, 0.001])
 COUNTS = st.integers(0, 30) | st.integers(0, 3000)
@@ -122,6 +122,11 @@ def test_pass_at_k_and_pass_all_k_are_shares_of_every_choice_of_k_trials(cases, 
     cases_by_passes = Counter(map(sum, cases))
     assert pass_at_k(cases_by_passes, 5, k) == pytest.approx(fmean(map(any, choices)))
     assert pass_all_k(cases_by_passes, 5, k) == pytest.approx(fmean(map(all, choices)))
+
+
+@given(st.dictionaries(st.integers(0, 40), st.integers(1, 9), min_size=1))
+def test_each_k_in_turn_gives_the_very_same_figures(cases_by_passes):
+    assert list(pass_all_each_k(cases_by_passes, 40)) == [pass_all_k(cases_by_passes, 40, k) for k in range(1, 41)]
 
 
 def test_many_trials_do_not_overflow():

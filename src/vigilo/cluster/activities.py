@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
@@ -22,7 +22,7 @@ from vigilo.cluster.workflow import (
 )
 from vigilo.cluster.workload import ChunkSlotSupplier, Workload
 from vigilo.runner.engine.batch_writer import BatchWriter
-from vigilo.runner.engine.finishing import finish
+from vigilo.runner.engine.finishing import finish, give_up
 from vigilo.runner.engine.pipeline import Pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.store import workers
@@ -34,6 +34,7 @@ from vigilo.support.timings import TIMINGS
 WINDOW = 100
 
 Log = Callable[[str], None]
+Result = TypeVar("Result")
 
 
 def try_again(why: str) -> ApplicationError:
@@ -89,10 +90,24 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         if is_due:
             finish(store, run_id)
 
+    async def or_give_up(run_id: str, work: Callable[[], Result]) -> Result:
+        """An outage is waited out, but a fault that stays would have Temporal try for ever."""
+        try:
+            return await asyncio.to_thread(work)
+        except runs.NewerRunError:
+            raise
+        except Exception as error:
+            if activity.info().attempt >= workers.MAX_STRIKES and not (
+                isinstance(error, StoreError) and error.may_pass
+            ):
+                reason = f"its workers keep failing with {type(error).__name__}, so see their logs"
+                await asyncio.to_thread(give_up, store, run_id, reason)
+            raise
+
     @activity.defn(name=NEXT_BATCH)
     async def next_batch(workflow_input: WorkflowInput) -> Batch:
         async with supervised(log):
-            return await asyncio.to_thread(read_batch, workflow_input)
+            return await or_give_up(workflow_input.run_id, partial(read_batch, workflow_input))
 
     @activity.defn(name=AWAIT_END)
     async def await_end(run_id: str) -> None:
@@ -104,7 +119,7 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=DECIDE_GATE)
     async def decide_gate(run_id: str) -> None:
         async with supervised(log):
-            await asyncio.to_thread(finish_if_done, run_id)
+            await or_give_up(run_id, partial(finish_if_done, run_id))
 
     return [next_batch, await_end, decide_gate]
 

@@ -24,6 +24,7 @@ from vigilo.model.config import (
 )
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.limits import MIN_ALPHA
 
 TAG_SELECTORS = ("tags_any", "tags_all", "tags_none")
 
@@ -211,7 +212,7 @@ class Rule(ConfigModel):
 class BaselinePolicy(ConfigModel):
     require: Literal["no_detected_drop", "non_inferior", "no_newly_failing"] = "no_detected_drop"
     max_drop: Fraction = 0.0
-    alpha: float = Field(0.05, gt=0, lt=1)
+    alpha: float = Field(0.05, ge=MIN_ALPHA, lt=1)
     min_paired_fraction: Fraction = 0.9
     max_cost_increase: NonNegative | None = Field(None, description="Of the agent's cost: 0.2 allows 20% more.")
     max_latency_increase: NonNegative | None = Field(None, description="Of p95 latency: 0.2 allows 20% more.")

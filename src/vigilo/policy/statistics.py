@@ -1,7 +1,7 @@
 """Figures that describe one run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 
 
@@ -28,6 +28,15 @@ def pass_at_k(cases_by_passes: Mapping[int, int], trials: int, k: int) -> float:
     """The chance that at least one of those k passed."""
     cases_by_failures = {trials - passes: cases for passes, cases in cases_by_passes.items()}
     return 1 - pass_all_k(cases_by_failures, trials, k)
+
+
+def pass_all_each_k(cases_by_passes: Mapping[int, int], trials: int) -> Iterator[float]:
+    """Gives `pass_all_k` for k from 1 to `trials`. Each follows from the last, which is far quicker than anew."""
+    draws, possible = dict(cases_by_passes), sum(cases_by_passes.values())
+    for k in range(1, trials + 1):
+        draws = {passes: count * (passes - k + 1) // k for passes, count in draws.items() if passes >= k}
+        possible = possible * (trials - k + 1) // k
+        yield sum(draws.values()) / possible
 
 
 def nearest_rank(ordered: Sequence[float], percentile: int) -> float:

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.evaluators.harness import IDS, bind, case, evaluate_all, host, reply
-from tests.evaluators.users import REF, answers, catalog_of
+from tests.evaluators.users import REF, answers, catalog_of, source
 from tests.helpers.project import cases, echo, profile, python_evaluator
+from vigilo.evaluators.catalog import Catalog
 from vigilo.model.jsonvalue import canonical
 
 
@@ -127,3 +128,20 @@ def test_a_condition_that_was_never_worked_out_does_not_pass(tmp_path, slip):
     [[found]] = answers(catalog_of(tmp_path, f"return Finding.check({slip})"), "a")
     assert found.status == "error"
     assert "always true" in found.evidence["detail"]
+
+
+@pytest.mark.parametrize("named", [".", "check.py"])
+@pytest.mark.parametrize(
+    "statement", ["from helpers import WORD", "from .helpers import WORD", "from kit.words import WORD"]
+)
+def test_a_helper_that_is_edited_during_a_run_stays_as_it_was(tmp_path, named, statement):
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "helpers.py").write_text("from kit.words import WORD")
+    (words := tmp_path / "kit" / "words.py").write_text("WORD = 'before'")
+    body = f"if actual.text == 'b': os._exit(1)\n{statement}\nreturn Finding.check(True, reason=WORD)"
+    (tmp_path / "check.py").write_text(source(body))
+    catalog = Catalog([tmp_path / named])
+
+    words.write_text("WORD = 'afterwards'")
+
+    assert [each.reason for [each] in answers(catalog, "abc")][::2] == ["before", "before"]

@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
@@ -176,3 +177,16 @@ def test_the_default_store_ignores_itself_in_git_and_database_url_is_not_read(pr
     assert (project.folder / ".vigilo" / "vigilo.db").exists()
     assert (project.folder / ".vigilo" / ".gitignore").read_text() == "*\n"
     assert not (project.folder / "application.db").exists()
+
+
+@pytest.mark.parametrize(
+    "form", ["postgresql+psycopg2://{user}@{server}{rest}", "postgres://{user}@{dead},{server}{rest}"]
+)
+def test_an_address_as_other_programs_spell_it_is_taken(project, postgres, form):
+    url = urlsplit(postgres.new_store())
+    user, _, server = url.netloc.rpartition("@")
+    written = form.format(user=user, server=server, dead=f"127.0.0.1:{free_port()}", rest=url.path)
+
+    assert project.vigilo("run", "list", "--database-url", written).code == 0
+    with Store(written) as store:
+        assert project.vigilo("run", "list", *store.options).code == 0

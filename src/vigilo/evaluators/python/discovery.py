@@ -4,9 +4,11 @@ import ast
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from importlib.metadata import entry_points
+from itertools import product
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -104,7 +106,8 @@ class Discovery:
             except OSError as error:
                 self.problems.append(Problem(f"cannot be read: {error.strerror}", "Check the file.", file=str(file)))
         for code, origin in origins.items():
-            self._add(code, origin, _fingerprint(code, list(origins)))
+            pinned = replace(code, helpers=tuple(_helpers(code, list(origins), with_neighbours=True)))
+            self._add(pinned, origin, _fingerprint(code, list(origins)))
 
     def add_plugins(self) -> None:
         for point in entry_points(group=ENTRY_POINT_GROUP):
@@ -157,12 +160,28 @@ def _fingerprint(file: File, others: Sequence[File]) -> str:
 
     The rest may be the agent or other evaluators, whose edits must not unpair a baseline.
     """
+    own, *helpers = (digest(each.source) for each in (file, *_helpers(file, others)))
+    return digest(" ".join([own, *sorted(helpers)]).encode()) if helpers else own
+
+
+def _helpers(file: File, others: Sequence[File], *, with_neighbours: bool = False) -> list[File]:
+    """Gives the files that this one imports, directly or not: of `others`, and perhaps of those beside it."""
     used = [file]
     for importer in used:
         names = _imported_names(importer.source)
-        used.extend(other for other in others if _module_name(other) in names and other not in used)
-    own, *helpers = (digest(each.source) for each in used)
-    return digest(" ".join([own, *sorted(helpers)]).encode()) if helpers else own
+        found = [other for other in others if _module_name(other) in names]
+        if with_neighbours:
+            found += _neighbours({file.path.parent, importer.path.parent}, names)
+        used.extend(each for each in found if all(each.path != known.path for known in used))
+    return used[1:]
+
+
+def _neighbours(folders: set[Path], names: set[str]) -> Iterator[File]:
+    for folder, name in product(folders, names):
+        inner = (folder / name / f"{each}.py" for each in ("__init__", *names) if (folder / name).is_dir())
+        for path in (folder / f"{name}.py", *inner):
+            with suppress(OSError):  # Most names are those of libraries.
+                yield File(path.resolve(), path.read_bytes())
 
 
 def _module_name(file: File) -> str:

@@ -17,6 +17,7 @@ from vigilo.evaluators.base import DECLARED, Evaluator, configure
 from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import checked, one_line
 from vigilo.evaluators.isolated import Evaluate
+from vigilo.evaluators.python.pinning import pin
 from vigilo.isolation.child import end_if_fork
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
@@ -37,8 +38,10 @@ class File:
 
     path: Path
     source: bytes
+    helpers: tuple["File", ...] = ()
 
     def load(self) -> list[type[Evaluator]]:
+        pin({each.path: each.source for each in self.helpers})
         filename = str(self.path)
         code = compile(self.source, filename, "exec", dont_inherit=True)
         linecache.cache[filename] = (0, None, decode_source(self.source).splitlines(keepends=True), filename)

@@ -15,7 +15,7 @@ from operator import attrgetter
 
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.run import Cause, FlakyCase, Latency, Summary, TagScore, Tokens
-from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k, wilson_interval
+from vigilo.policy.statistics import nearest_rank, pass_all_each_k, wilson_interval
 
 MAX_TAGS = 500
 """A run lists this many tags, and keeps those with the lowest pass rates."""
@@ -220,9 +220,10 @@ class RunTally(Tally):
             cost=self.cost,
         )
         if self.trials > 1 and self.case_count:
-            counts, each_k = self.cases_by_passes, range(1, self.trials + 1)
-            summary.pass_at_k = {str(k): pass_at_k(counts, self.trials, k) for k in each_k}
-            summary.pass_all_k = {str(k): pass_all_k(counts, self.trials, k) for k in each_k}
+            counts, trials = self.cases_by_passes, self.trials
+            fail_all = pass_all_each_k({trials - passes: cases for passes, cases in counts.items()}, trials)
+            summary.pass_at_k = {str(k): 1 - chance for k, chance in enumerate(fail_all, 1)}
+            summary.pass_all_k = {str(k): chance for k, chance in enumerate(pass_all_each_k(counts, trials), 1)}
             summary.flaky_case_count = sum(cases for passes, cases in counts.items() if 0 < passes < self.trials)
             summary.flaky_cases = self._flaky
         return summary

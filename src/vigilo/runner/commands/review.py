@@ -1,11 +1,11 @@
 """Drawing executions for people to label, and storing a file of their labels."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from vigilo.evaluators.builtins.common.text import composed
 from vigilo.loading.datasets.ids import id_and_name
 from vigilo.loading.labels import LabelRow
 from vigilo.model.config import quote
@@ -134,5 +134,5 @@ def _differ(returned: str, written: str) -> bool:
     """Whether a cell holds another reply, and not the same one as a spreadsheet saves it."""
     if may_be_retyped(written):
         return False
-    letters, own_letters = (_OTHER_SCRIPTS.findall(unicodedata.normalize("NFC", each)) for each in (returned, written))
+    letters, own_letters = (_OTHER_SCRIPTS.findall(composed(each)) for each in (returned, written))
     return _UNRELIABLE.sub("", returned) != _UNRELIABLE.sub("", written) or letters not in ([], own_letters)

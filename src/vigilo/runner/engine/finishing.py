@@ -31,11 +31,8 @@ def finish(
 ) -> RunDocument:
     """The first to end a run decides its outcome. Anyone later is given that outcome."""
     with store.writing() as db:
-        is_first = recording.close_run(db, run_id, status)
-        run = runs.document(db, run_id)
+        is_first, run = _close(db, run_id, status)
         if is_first:
-            if run.profile_snapshot["persistence"]["mode"] == "summary":
-                recording.drop_unread_replies(db, run_id)
             run = _decided(db, replace(run, status=status, stop_reason=stop_reason, comparison=foreseen))
             run = _failed_early(db, run, early) if early else run
             run.warnings += result_warnings(run)
@@ -43,9 +40,27 @@ def finish(
     return run
 
 
+def _close(db: Connection, run_id: str, status: RunStatus) -> tuple[bool, RunDocument]:
+    """Gives whether this call is the one that ends the run, and the run."""
+    is_first = recording.close_run(db, run_id, status)
+    run = runs.document(db, run_id)
+    if is_first and run.profile_snapshot["persistence"]["mode"] == "summary":
+        recording.drop_unread_replies(db, run_id)
+    return is_first, run
+
+
 def cancel(store: Store, run_id: str) -> RunDocument:
     """Whoever is executing the run notices within a second."""
     return finish(store, run_id, "cancelled", "it was cancelled")
+
+
+def give_up(store: Store, run_id: str, reason: str) -> None:
+    """Ends a run without deciding its gate, for when that is the very thing that fails."""
+    with store.writing() as db:
+        is_first, run = _close(db, run_id, "failed")
+        if is_first:
+            ended = replace(run, status="failed", gate_status="fail", stop_reason=reason, finished_at=now())
+            recording.save_outcome(db, replace(ended, exit_code=ExitCode.UNTRUSTWORTHY.value))
 
 
 def stop_unpaired(store: Store, run_id: str, foreseen: Comparison) -> RunDocument:

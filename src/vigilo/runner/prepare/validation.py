@@ -8,6 +8,7 @@ from vigilo.attempt.checks import agent_warnings, case_checker, check_agent, pla
 from vigilo.loading.datasets.dataset import open_dataset
 from vigilo.loading.profile import LoadedProfile, load_profile
 from vigilo.model.errors import InputError, Problem, Problems
+from vigilo.model.limits import MAX_TRIALS
 from vigilo.model.profile import Agent
 from vigilo.model.run import CaseFilter, DatasetIdentity
 from vigilo.policy.gate.known_failures import KnownFailureCheck, KnownFailures
@@ -78,6 +79,11 @@ def _validate(request: Request, store: Store, functions: Functions) -> Validated
     planner = None
     if loaded:
         loaded = with_trials(loaded, request.trials)
+        if (trials := loaded.profile.defaults.trials) > MAX_TRIALS:
+            problem = Problem(f"{trials:,} trials are more than {MAX_TRIALS:,}", "Use fewer, and add cases instead.")
+            placed = replace(problem, file="--trials") if request.trials else problem.under("defaults", "trials")
+            problems.add(placed, None if request.trials else loaded.locate)
+            problems.raise_if_any()
         if given:
             answering = loaded.profile.agent.model_copy(update={"python": given, "http": None, "recorded": False})
             loaded = with_agent(loaded, answering, secrets)

@@ -1,6 +1,7 @@
 """The store: where it is, how it is connected to, and its transactions."""
 
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -127,7 +128,8 @@ class Store:
 
 DEFAULT_FILE = Path(".vigilo", "vigilo.db")
 
-_POSTGRES_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")
+_POSTGRES_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg", "postgresql+psycopg2", "postgresql+asyncpg")
+_SEVERAL_HOSTS = re.compile(r"(postgres[^:]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)([/?][^@]*)?")
 _FORMS = "Write sqlite:///path/to/file.db or postgresql://user:password@host/database."
 
 
@@ -136,7 +138,7 @@ def locate_store(database_url: str | None) -> URL:
     written = database_url or os.environ.get("VIGILO_DATABASE_URL") or f"sqlite:///{DEFAULT_FILE}"
     # No message here quotes the URL: where it is malformed, there is no telling which part is the password.
     try:
-        url = make_url(written.strip())
+        url = _parsed(written.strip())
     except (ArgumentError, ValueError):
         raise bad_url("is not a URL", _FORMS) from None
     if url.drivername in _POSTGRES_SCHEMES:
@@ -148,6 +150,15 @@ def locate_store(database_url: str | None) -> URL:
     if url.host or url.database in (None, "", ":memory:"):
         raise bad_url("names no file", "Write sqlite:///relative/file.db or sqlite:////absolute/file.db.")
     return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+
+
+def _parsed(written: str) -> URL:
+    """libpq lists several servers with commas between them, and SQLAlchemy takes them only as parameters."""
+    if not (found := _SEVERAL_HOSTS.fullmatch(written)):
+        return make_url(written)
+    servers = [make_url(f"postgresql://{each}") for each in found[2].split(",")]
+    hosts, ports = ",".join(each.host or "" for each in servers), ",".join(str(each.port or 5432) for each in servers)
+    return make_url(found[1] + (found[3] or "")).update_query_dict({"host": hosts, "port": ports})
 
 
 def bad_url(fault: str, remedy: str) -> InputError:

@@ -4,13 +4,22 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Literal
 
 from vigilo.model.jsonvalue import Json, as_list, as_text, dump, parse
+
+# No script stacks this many marks. To `re`, a mark is neither a letter nor a space.
+_LONG_STACK = re.compile(r"([^\w\s\x00-\u02ff]{30})")
+
+
+def _normalized(form: Literal["NFC", "NFD"], text: str) -> str:
+    """Sorting a stack of combining marks takes quadratic time, so a long one is done in pieces."""
+    return text if text.isascii() else "".join(unicodedata.normalize(form, each) for each in _LONG_STACK.split(text))
 
 
 def composed(text: str) -> str:
     """NFC. The looser NFKC would make `2²` equal `22`."""
-    return unicodedata.normalize("NFC", text)
+    return _normalized("NFC", text)
 
 
 def folded(text: str) -> str:
@@ -122,4 +131,4 @@ def folded_loosely(text: str) -> str:
     """Also merges the letters that share a capital: the two Turkish i's, and Greek vowels with and without accents."""
     if text.isascii():
         return text.lower()
-    return composed(_GREEK_ACCENT.sub("", unicodedata.normalize("NFD", folded(text).replace("\u0131", "i"))))
+    return composed(_GREEK_ACCENT.sub("", _normalized("NFD", folded(text).replace("\u0131", "i"))))
