@@ -89,5 +89,12 @@ def titles(page):
     return page.locator(".listing .opens:visible")
 
 
+async def follow(page, key, heading):
+    """Presses a key, and waits until the page that it leads to has this heading and can take another."""
+    await page.keyboard.press(key)
+    await expect(page.locator("h1:visible")).to_have_text(heading)
+    await page.wait_for_load_state()
+
+
 async def overflows(page):
     return await page.evaluate("document.documentElement.scrollWidth > innerWidth")

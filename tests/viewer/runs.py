@@ -1,6 +1,7 @@
 """Small runs with something of everything to look at."""
 
 import json
+from itertools import cycle
 
 from aiohttp import web
 
@@ -32,6 +33,12 @@ CAPITALS = [
 FAILURES_FIRST = ["norway", "australia", "turkey", "france", "japan"]
 
 
+def answering(serve, **replies):
+    """Gives the address of an agent that takes turns through its model's replies. No case holds them, for a search."""
+    turns = {model: cycle(each) for model, each in replies.items()}
+    return serve(lambda received: {"text": next(turns[received.body["agent"]["model"]])}).url
+
+
 def run(project, url, listed=CAPITALS, *options, **fields):
     """Returns the run document."""
     project.write(profile(url, **{"defaults": ONE_ATTEMPT, **fields}))
@@ -39,3 +46,12 @@ def run(project, url, listed=CAPITALS, *options, **fields):
     outcome = project.vigilo("run", "test", *FILES, "--json", *options)
     assert "run_id" in outcome.json, outcome.out
     return outcome.json
+
+
+def weaken(project, serve):
+    """Makes a run in which 15 cases pass 1 trial of 3, against a baseline in which they passed all."""
+    url = answering(serve, steady=["100"], shaky=["100", "99", "99"])
+    listed = [{"id": f"sum-{number:02}", "input": "50 + 50", "expected": "100"} for number in range(15)]
+    options = ("--trials", 3, "--concurrency", 1, "--set")
+    run(project, url, listed, *options, "agent.model=steady", "--label", "main")
+    return run(project, url, listed, *options, "agent.model=shaky", "--baseline", "main")

@@ -1,13 +1,14 @@
 """A case's page, in the viewer and in the HTML report."""
 
+import pytest
 from aiohttp import web
 from playwright.async_api import expect
 
 from tests.attempt.traces.spans import span, tool, traced
 from tests.helpers.browser import IN_BROWSER, titles
 from tests.helpers.checks import run_suite
-from tests.helpers.project import EXACT_MATCH
-from tests.viewer.runs import CAPITALS, run
+from tests.helpers.project import EXACT_MATCH, python_evaluator
+from tests.viewer.runs import CAPITALS, asks, run
 
 pytestmark = IN_BROWSER
 
@@ -157,3 +158,76 @@ async def test_the_state_the_simulated_user_and_the_spans(project, serve, addres
     first, second = [await bar.bounding_box() for bar in await page.locator(".timeline rect").all()]
     assert first["x"] + first["width"] < second["x"]
     await expect(page.locator(".case img")).to_have_count(0)
+
+
+async def test_turns_are_numbered_and_only_the_wrong_call_is_marked(project, serve, address_of, page):
+    booked = {"name": "book", "arguments": {"city": "Oslo", "nights": 2}}
+    case = {
+        "id": "hotel",
+        "input": {"turns": ["A hotel in Oslo", "Two nights", "And the same nights again"]},
+        "context": {"tool_results": [{"name": "book", "result": "done"}]},
+        "expected": {"tool_calls": [booked]},
+    }
+    calls = {"ref": "core/tool-call-match:1.0.0", "dimension": "tools"}
+    run(project, serve(booking).url, [case], evaluators=[calls], agent={"config": CHAT})
+    await page.goto(address_of())
+    await titles(page).click()
+
+    await expect(page.locator(".transcript [data-kind=user] .turn")).to_have_text(["1", "2", "3"])
+    for made in (page.locator(".transcript [data-kind=tool_call]"), page.locator(".calls li")):
+        await expect(made).to_have_count(2)
+        await expect(made.first).not_to_contain_text("Wrong call")
+        await expect(made.last).to_contain_text("Wrong call")
+
+
+async def test_text_in_hebrew_runs_from_the_right(project, agent, address_of, page):
+    asked, expected, reply = "מה המחיר של iPhone היום?", "המחיר של iPhone גבוה", "אין לנו iPhone במלאי"
+    run(project, agent, [asks("מחיר", asked, expected, reply)])
+    await page.goto(address_of())
+    for label in ("Input", "Expected", "Actual"):
+        await expect(page.locator(f"#cases [data-label={label}] > span")).to_have_css("direction", "rtl")
+    await titles(page).click()
+
+    for part in (".input .prose", ".reply .prose", ".against .expected", ".against .actual"):
+        await expect(page.locator(part)).to_have_css("direction", "rtl")
+    await expect(page.locator(".steps")).to_have_css("direction", "ltr")
+
+
+@pytest.mark.parametrize("source", ["agent", "evaluator"])
+async def test_a_traceback_is_set_in_fixed_width(project, serve, agent, address_of, page, source):
+    if source == "agent":
+        body = 'Traceback (most recent call last):\n  File "app.py", line 3, in answer\n    1 / 0\nZeroDivisionError'
+        run(project, serve(lambda _: web.Response(status=500, text=body)).url, CAPITALS[:1])
+    else:
+        run(
+            project, agent, CAPITALS[:1], evaluators=[python_evaluator(project, "1 / 0")], evaluator_paths=["checks.py"]
+        )
+    await page.goto(address_of())
+    await titles(page).click()
+
+    traceback = page.locator(".case").get_by_text('.py", line')
+    assert "monospace" in await traceback.evaluate("(element) => getComputedStyle(element).fontFamily")
+
+
+async def test_an_errored_case_has_no_score(project, agent, address_of, page):
+    broken = python_evaluator(project, "1 / 0", required=True)
+    run(project, agent, CAPITALS[:1], evaluators=[EXACT_MATCH, broken], evaluator_paths=["checks.py"])
+    await page.goto(address_of())
+    await expect(page.locator("#cases tr.error td").last).not_to_contain_text("1.00")
+    await expect(page.locator(".figures")).not_to_contain_text("1.00")
+    await titles(page).click()
+
+    await expect(page.locator("h1:visible")).to_have_text("Errored france")
+    await expect(page.locator(".steps")).not_to_contain_text("aggregate = 1.00")
+
+
+@pytest.mark.parametrize("is_quoted", [True, False])
+async def test_summary_mode_says_exactly_what_it_kept(project, agent, address_of, page, is_quoted):
+    run(project, agent, CAPITALS[1:2], persistence={"mode": "summary", "persist_evaluator_evidence": is_quoted})
+    await page.goto(address_of())
+    await expect(page.locator("#kept")).to_contain_text("what the evaluators quoted" if is_quoted else "were not kept")
+    assert ("Sydney" in await page.content()) == is_quoted
+    await titles(page).click()
+
+    await expect(page.locator(".reply")).to_contain_text("Redacted by")
+    await expect(page.locator(".reply", has_text="quoted of it was kept")).to_have_count(int(is_quoted))

@@ -6,8 +6,8 @@ import pytest
 from playwright.async_api import expect
 
 from tests.helpers.browser import IN_BROWSER, PHONE, overflows, titles
-from tests.helpers.project import cases, profile
-from tests.viewer.runs import CAPITALS, asks, run
+from tests.helpers.project import EXACT_MATCH, cases, profile
+from tests.viewer.runs import CAPITALS, asks, run, weaken
 
 pytestmark = IN_BROWSER
 
@@ -139,3 +139,48 @@ async def test_changes_to_the_profile_are_listed_without_credentials(project, ag
 
     await expect(page.locator("#settings li")).to_have_text(["agent.modelgood → worse"])
     assert "the-key-of" not in await page.content()
+
+
+async def test_an_edited_prompt_and_an_added_evaluator_show_as_just_that(project, agent, address_of, page):
+    rules = "Answer every question about the shop, and keep to its rules. " * 20
+    polite = {"ref": "core/contains:1.0.0", "dimension": "tone", "config": {"values": ["a"]}}
+    for label, word, evaluators in (("main", "Always", [EXACT_MATCH]), ("new", "Never", [polite, EXACT_MATCH])):
+        options = ("--label", label, *(("--baseline", "main") if label == "new" else ()))
+        config = {"system_prompt": f"{rules}{word} offer a refund. {rules}"}
+        run(project, agent, ANSWERED, *options, evaluators=evaluators, agent={"config": config})
+    await page.goto(address_of())
+    await page.keyboard.press("c")
+
+    prompt, evaluator = (page.locator("#settings li", has_text=key) for key in ("system_prompt", "evaluators"))
+    await expect(prompt.locator("del, ins")).to_have_text(["Always", "Never"])
+    await expect(prompt).to_contain_text("offer a refund")
+    await expect(evaluator.locator("del, ins")).to_contain_text(["core/contains"])
+    await expect(evaluator).not_to_contain_text("exact-match")
+
+
+async def test_cases_that_pass_fewer_trials_are_listed_with_their_counts(project, serve, address_of, page):
+    weaken(project, serve)
+    await page.goto(address_of())
+    await page.keyboard.press("c")
+
+    await expect(page.locator("h1:visible")).to_have_text("Regression")
+    await expect(page.locator("#pairs td:first-child .toned")).to_have_text(["Passes less"] * 15)
+    row = page.locator("#pairs tbody tr").first
+    await expect(row.locator(".trials")).to_have_text(["3/3", "1/3"])
+    await expect(row.locator(".clamp:right-of(.trials)")).to_have_text(["100", "99"])
+    count, reply = [await row.locator(f"[data-label=Baseline] {part}").bounding_box() for part in (".trials", ".clamp")]
+    assert count["x"] + count["width"] < reply["x"]
+    await titles(page).first.click()
+    await expect(page.locator(".title .badge:visible")).to_have_text("Passes less: 3/3 → 1/3")
+    await expect(page.locator(".reply .prose:visible")).to_have_text("99")
+
+
+async def test_two_runs_can_be_swapped(project, agent, viewer, page):
+    run(project, agent, ANSWERED[:1], "--label", "main")
+    run(project, agent, ANSWERED[:1], "--label", "new", *WORSE)
+    await page.goto(f"{viewer}/compare")
+    await expect(page.locator("#pairs tbody")).to_contain_text("Newly failing")
+    await page.keyboard.press("s")
+
+    await expect(page.locator("#pairs tbody")).to_contain_text("Newly passing")
+    await expect(page.locator("option:checked")).to_contain_text(["new", "main"])

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import shutil
 import threading
 
+import pytest
 from playwright.async_api import expect
 
 from tests.helpers.browser import IN_BROWSER, PHONE, overflows, start_viewer, titles
@@ -92,3 +94,44 @@ async def test_a_long_list_comes_in_pages(project, agent, viewer, page):
     await page.click("text=All cases")
     await expect(titles(page).nth(50)).to_be_focused()
     await expect(titles(page).first).to_have_text("case-201")
+
+
+@pytest.mark.parametrize(("ending", "state"), [("kill", "Interrupted"), ("cancel", "Cancelled")])
+async def test_selected_text_does_not_hold_back_the_end_of_a_run(project, serve, viewer, page, ending, state):
+    running, _ = start_held_run(project, serve)
+    await page.goto(viewer)
+    await titles(page).click()
+    await expect(page.locator("#headline")).to_contain_text("1 of 2 cases passed")
+    await page.evaluate("getSelection().selectAllChildren(document.querySelector('main'))")
+
+    if ending == "kill":
+        running.kill()
+    else:
+        project.vigilo("run", "cancel", "latest")
+    await expect(page.locator("h1")).to_have_text(state)
+
+
+async def test_the_page_of_the_latest_run_stays_with_that_run(project, serve, agent, viewer, page):
+    running, _ = start_held_run(project, serve)
+    await page.goto(viewer)
+    await expect(titles(page)).to_have_count(1)
+    await page.goto(f"{viewer}/runs/latest")
+    await page.wait_for_url(f"**/runs/{project.status()['run_id']}")
+
+    assert run(project, agent, CAPITALS[:1])["exit_code"] == 0
+    running.kill()
+    await expect(page.locator("h1")).to_have_text("Interrupted")
+    await page.reload()
+    await expect(titles(page)).to_have_text(["france", "japan"])
+
+
+async def test_a_store_that_is_deleted_and_made_anew_is_followed(project, agent, viewer, page):
+    old = run(project, agent, CAPITALS[:1], "--label", "old")
+    await page.goto(viewer)
+    await expect(titles(page)).to_have_text(["old"])
+
+    shutil.rmtree(project.folder / ".vigilo")
+    await expect(page.locator("h1")).to_have_text("No runs yet")
+    run(project, agent, CAPITALS[:1], "--label", "new")
+    await expect(titles(page)).to_have_text(["new"])
+    assert (await page.goto(f"{viewer}/runs/{old['run_id']}")).status == 404
