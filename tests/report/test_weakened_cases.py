@@ -5,15 +5,18 @@ import re
 from tests.viewer.runs import weaken
 
 WEAKENED = r"(sum-\d\d)`? \(from 3 to 1 of 3 trials\)"
-NAMES = [f"sum-{number:02}" for number in range(15)]
+FIRST_TEN = [f"sum-{number:02}" for number in range(10)]
 
 
 def test_the_terminal_lists_the_cases_that_passed_fewer_trials(project, serve):
-    assert weaken(project, serve)["comparison"]["regression"]
+    comparison = weaken(project, serve)["comparison"]
+    assert comparison["regression"]
+    assert len(comparison["fewer_trials"]) == 15
     shown = project.vigilo("run", "compare", "main", "latest").out
 
     assert "Passed fewer trials" in shown
-    assert re.findall(WEAKENED, shown) == NAMES
+    assert re.findall(WEAKENED, shown) == FIRST_TEN
+    assert "and 5 more" in shown
 
 
 def test_markdown_lists_the_cases_that_passed_fewer_trials(project, serve):
@@ -22,4 +25,5 @@ def test_markdown_lists_the_cases_that_passed_fewer_trials(project, serve):
     shown = (project.folder / "report.md").read_text(encoding="utf-8")
 
     assert "#### Passed fewer trials" in shown
-    assert re.findall(WEAKENED, shown) == NAMES
+    assert re.findall(WEAKENED, shown) == FIRST_TEN
+    assert "5 weakened cases" in shown

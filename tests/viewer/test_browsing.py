@@ -50,6 +50,8 @@ def test_what_is_typed_is_matched_as_text(project, database_url, agent, store):
         Selection(search="пока"): [],
         Selection(search="東京"): ["japanese"],
         Selection(search='"label":"calm"'): ["plain"],
+        Selection(search='"label": "calm"'): ["plain"],
+        Selection(search="label"): [],
         Selection(search="Underscore"): ["underscore"],
         Selection(search="not the expected"): ["japanese", "plain"],
         Selection(search="latency_ms"): [],

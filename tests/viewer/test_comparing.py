@@ -155,6 +155,7 @@ async def test_an_edited_prompt_and_an_added_evaluator_show_as_just_that(project
     await expect(prompt.locator("del, ins")).to_have_text(["Always", "Never"])
     await expect(prompt).to_contain_text("offer a refund")
     await expect(evaluator.locator("del, ins")).to_contain_text(["core/contains"])
+    await expect(evaluator).to_contain_text("added: ")
     await expect(evaluator).not_to_contain_text("exact-match")
 
 

@@ -72,6 +72,10 @@ async def expect_readable_on_a_tablet(page, listing):
 async def test_every_column_of_cases_has_room_on_a_tablet(compared, address_of, page):
     await page.goto(address_of())
     await expect_readable_on_a_tablet(page, "#cases")
+    listing = await page.locator("#list").bounding_box()
+    for card in await page.locator(".sidebar:visible > .card").all():
+        above = await card.bounding_box()
+        assert above["y"] + above["height"] + 8 < listing["y"]
     await page.keyboard.press("c")
     await expect_readable_on_a_tablet(page, "#pairs")
 
@@ -83,7 +87,10 @@ async def test_long_labels_are_told_apart_in_the_list_and_the_picker(project, ag
     await page.goto(viewer)
     await expect(titles(page)).to_have_text(labels)
     await expect_readable_on_a_tablet(page, "#runs")
-    assert not await titles(page).evaluate_all(IS_CUT)
+    await page.set_viewport_size({"width": TABLET_WIDTHS[0], "height": 900})
+    assert not await page.locator("#runs td:first-child > *").evaluate_all(IS_CUT)
+    first, last = [await end.bounding_box() for end in await page.locator(".trend").first.locator("[dy='18']").all()]
+    assert first["x"] + first["width"] < last["x"]
 
     await page.goto(f"{viewer}/compare")
     await expect(page.locator("option:checked")).to_contain_text(["date-a", "date-b"])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from vigilo.model.run import RunDocument
@@ -41,6 +42,12 @@ class Trend:
     points: list[Point]
     ticks: list[tuple[float, str]]
     has_room_for_names: bool = False
+
+    def ends(self) -> list[str]:
+        """Gives the days of the first and last points, or their times if that is one day. Both would not fit."""
+        first, last = (datetime.fromisoformat(self.points[at].run.created_at).astimezone(UTC) for at in (0, -1))
+        pattern = "%H:%M UTC" if first.date() == last.date() else "%Y-%m-%d"
+        return [first.strftime(pattern), last.strftime(pattern)]
 
 
 def trends(runs: Sequence[RunDocument]) -> list[Trend]:

@@ -57,6 +57,11 @@ def test_an_error_is_called_an_error_even_beside_a_blocking_failure():
     ]
 
 
+def test_an_error_is_not_shown_with_the_score_of_its_other_checks():
+    pairs = (binding("facts"), Finding.check(True)), (binding(required=True), Finding(status="error"))
+    assert explained(*pairs)[-2] == "The aggregate does not count: it is of only the checks that were made"
+
+
 def test_an_execution_with_nothing_to_work_out():
     unanswered = SimpleNamespace(verdict="error", cause="HTTP 500", evaluator_results=[])
     assert explain(unanswered, 0.85, True) == ["Verdict: error, with nothing to score (HTTP 500)."]

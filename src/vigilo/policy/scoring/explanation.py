@@ -44,6 +44,8 @@ def _aggregate_step(execution: Execution, threshold: float) -> str:
     if execution.aggregate_score is None:
         why = "every scored dimension weighs 0" if execution.dimension_scores else "no dimension was scored"
         return f"There is no aggregate: {why}"
+    if execution.verdict == "error":
+        return "The aggregate does not count: it is of only the checks that were made"
     policies = execution.dimension_policies
     terms = [(score, policies[name]["weight"]) for name, score in execution.dimension_scores.items()]
     if not any(weight for _, weight in terms):

@@ -66,8 +66,10 @@ def _pieces(old: Json, new: Json) -> list[Piece]:
         pieces = _changed_words(old, new)
         return pieces[:_MAX_PIECES] + [Piece("same", " [further changes left out]")] * (len(pieces) > _MAX_PIECES)
     removed, added = (shorten(field("", value).text, _MAX_CHARS) for value in (old, new))
-    if old is None or new is None:
-        return [Piece("added", added) if old is None else Piece("removed", removed)]
+    if old is None:
+        return [Piece("same", "added: "), Piece("added", added)]
+    if new is None:
+        return [Piece("same", "removed: "), Piece("removed", removed)]
     return [Piece("removed", removed), Piece("same", " → "), Piece("added", added)]
 
 

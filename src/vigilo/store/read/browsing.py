@@ -32,7 +32,8 @@ _SEARCHED = {
     evaluator_results: (("reason",), ("evidence",)),
 }
 # This tells a search for a key with its value, as in `"label":"calm"`, from a search for a value.
-_KEY_END = '":'
+# Pages show JSON with and without a space after the colon, so that space is ignored.
+_KEY_END = re.compile(r'":\s*')
 _ESCAPED_IN_JSON = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -206,14 +207,14 @@ def _may_mention(db: Connection, table: Table, search: str) -> ColumnElement[boo
 
 
 def _pattern(search: str) -> str:
-    """Whatever JSON escapes, or SQL cannot fold the case of, is a wildcard."""
+    """Whatever JSON escapes, or SQL cannot fold the case of, is a wildcard. So is the end of a key."""
 
     def spell(char: str) -> str:
         if _ESCAPED_IN_JSON.match(char) or (not char.isascii() and char.lower() != char.upper()):
             return "%"
         return f"/{char}" if char in "%_/" else char
 
-    return f"%{''.join(map(spell, search))}%"
+    return "%{}%".format("%".join("".join(map(spell, part)) for part in _KEY_END.split(search)))
 
 
 def _has_members(row: Row[Any], selection: Selection) -> bool:
@@ -242,8 +243,10 @@ def _said(actual: Json) -> Iterator[Json]:
 def mentions(values: Iterable[Json], search: str) -> bool:
     """Whether any of the values has the text, in any letter case. A key alone would match every case, so is none."""
     search, kept = search.lower(), [value for value in values if not is_redacted(value)]
-    texts = map(as_text, kept) if _KEY_END in search else ()
-    text = "\n".join([*_leaves(kept), *texts]).lower()
+    text = "\n".join(_leaves(kept)).lower()
+    if _KEY_END.search(search):
+        text = "\n".join([text, *map(as_text, kept)]).lower()
+        text, search = (_KEY_END.sub('":', each) for each in (text, search))
     return search in text or dump(search)[1:-1] in text
 
 

@@ -17,12 +17,20 @@ const JSON_STRING = /"((?:[^"\\\n]|\\.)*)"(\s*:)?/g;
 const ESCAPES = { n: "\n", t: "\t", '"': '"', "\\": "\\" };
 const unescaped = (text) => text.replace(/\\(.)/g, (whole, letter) => ESCAPES[letter] ?? whole);
 const withoutKeys = (json) => json.replace(JSON_STRING, (_, text, colon) => (colon ? "" : unescaped(text)));
+const tightened = (json) => json.replace(/":\s+/g, '":');
+
+// An object's first level is laid out as fields, so its keys are put back for a search that names one.
+function withKey(part) {
+  const key = part.parentElement.matches(".fields > dd") && part.parentElement.previousElementSibling.textContent;
+  if (!key) return part.textContent;
+  return `"${key}":${part.dataset.searched ? part.textContent : `"${part.textContent}"`}`;
+}
 
 function textOf(row, withKeys) {
   if (!texts.has(row)) {
     const parts = [...pageOf(row.querySelector(".opens")).querySelectorAll("[data-searched]")];
     const values = parts.map((part) => (part.dataset.searched ? withoutKeys(part.textContent) : part.textContent));
-    const whole = parts.map((part) => part.textContent);
+    const whole = parts.map(withKey).map(tightened);
     texts.set(row, [values, whole].map((each) => each.join("\n").toLowerCase()));
   }
   return texts.get(row)[Number(withKeys)];
@@ -32,7 +40,7 @@ function matches(row, wanted) {
   const facets = JSON.parse(row.dataset.facets);
   return [...wanted].every(([name, value]) => {
     if (name !== "search") return !value || facets[name]?.includes(value);
-    return textOf(row, value.includes('":')).includes(value.trim().toLowerCase());
+    return textOf(row, value.includes('":')).includes(tightened(value.trim()).toLowerCase());
   });
 }
 
