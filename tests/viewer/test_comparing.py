@@ -130,6 +130,15 @@ async def test_no_regression_is_not_taken_for_a_pass(project, agent, address_of,
     await expect(page.locator("#own-gate:visible")).to_have_text("The run did not pass its own gate.")
 
 
+async def test_a_comparison_that_was_not_made_does_not_read_as_no_change(project, agent, address_of, page):
+    run(project, agent, CAPITALS, "--label", "main")
+    assert run(project, agent, CAPITALS, "--baseline", "main")["status"] != "completed"
+    await page.goto(address_of())
+    await page.keyboard.press("c")
+
+    await expect(page.locator("#pair-list")).to_have_text("No case was compared against main.")
+
+
 async def test_changes_to_the_profile_are_listed_without_credentials(project, agent, viewer, page):
     for model in ("good", "worse"):
         http = {"url": agent, "headers": {"X-Api-Key": f"the-key-of-{model}"}}

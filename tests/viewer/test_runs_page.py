@@ -37,5 +37,7 @@ async def test_runs_are_found_by_a_search_and_by_their_gate(project, agent, view
     await expect(titles(page)).to_have_text(["night-1"])
     await page.click("[data-facet=gate]")
     await expect(titles(page)).to_have_text(["night-2", "night-1"])
+    await page.goto(f"{viewer}/?search=night&page=2")
+    await expect(page.get_by_text("No more runs.")).to_be_visible()
     await page.goto(f"{viewer}/?search=nothing")
     await expect(page.get_by_text("No run matches.")).to_be_visible()
