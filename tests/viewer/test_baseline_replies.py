@@ -115,7 +115,7 @@ async def test_long_replies_are_whole_and_their_row_shows_where_they_part(long_r
 
     await page.go_back()
     await page.click("text=See the two side by side")
-    await expect(page.locator("#pairs .clamp:below(thead)")).to_contain_text(["will be", "cannot be"])
+    await expect(page.locator("#pairs .marked .clamp")).to_contain_text(["will be", "cannot be"])
 
 
 @pytest.mark.parametrize("command", ["test", "compare"])

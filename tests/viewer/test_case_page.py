@@ -193,6 +193,18 @@ async def test_text_in_hebrew_runs_from_the_right(project, agent, address_of, pa
     await expect(page.locator(".steps")).to_have_css("direction", "ltr")
 
 
+async def test_hebrew_strings_in_json_keep_their_order(project, agent, address_of, page):
+    said = ["אחת <b>iPhone</b> ראשון", "שתיים שני"]
+    run(project, agent, [asks("list", {"said": said}, "yes", "no")])
+    await page.goto(address_of())
+    await expect(page.locator("#cases [data-label=Input] bdi")).to_have_text(said)
+    await titles(page).click()
+
+    await expect(page.locator(".input bdi")).to_have_text(said)
+    first, second = [await each.bounding_box() for each in await page.locator(".input bdi").all()]
+    assert first["x"] + first["width"] < second["x"]
+
+
 @pytest.mark.parametrize("source", ["agent", "evaluator"])
 async def test_a_traceback_is_set_in_fixed_width(project, serve, agent, address_of, page, source):
     if source == "agent":

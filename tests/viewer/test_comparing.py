@@ -177,7 +177,7 @@ async def test_cases_that_pass_fewer_trials_are_listed_with_their_counts(project
     await expect(page.locator("#pairs td:first-child .toned")).to_have_text(["Passes less"] * 15)
     row = page.locator("#pairs tbody tr").first
     await expect(row.locator(".trials")).to_have_text(["3/3", "1/3"])
-    await expect(row.locator(".clamp:right-of(.trials)")).to_have_text(["100", "99"])
+    await expect(row.locator(".marked .clamp")).to_have_text(["100", "99"])
     count, reply = [await row.locator(f"[data-label=Baseline] {part}").bounding_box() for part in (".trials", ".clamp")]
     assert count["x"] + count["width"] < reply["x"]
     await titles(page).first.click()

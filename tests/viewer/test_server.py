@@ -87,7 +87,7 @@ def test_a_bad_address_is_explained(project, database_url, agent, viewer):
         "/runs/latest?after=failed-x": (400, "<code>after</code>"),
         f"/runs/latest?search={'x' * 201}": (400, "at most 200"),
         "/?page=0": (400, "1 or more"),
-        "/?page=999999999": (200, "No run matches"),
+        "/?page=999999999": (200, "No more runs"),
         "/?profile=%00": (200, "No run matches"),
         "/runs/latest?search=%00%ff&tag=%00&cause=%00&rule=%00": (200, "No case matches"),
     }.items():

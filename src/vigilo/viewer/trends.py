@@ -42,12 +42,7 @@ class Trend:
     points: list[Point]
     ticks: list[tuple[float, str]]
     has_room_for_names: bool = False
-
-    def ends(self) -> list[str]:
-        """Gives the days of the first and last points, or their times if that is one day. Both would not fit."""
-        first, last = (datetime.fromisoformat(self.points[at].run.created_at).astimezone(UTC) for at in (0, -1))
-        pattern = "%H:%M UTC" if first.date() == last.date() else "%Y-%m-%d"
-        return [first.strftime(pattern), last.strftime(pattern)]
+    ends: tuple[str, str] = ("", "")
 
 
 def trends(runs: Sequence[RunDocument]) -> list[Trend]:
@@ -102,7 +97,14 @@ def _trend(
     ]
     ticks = [(height(value), spell(value)) for value in (bottom, (bottom + top) / 2, top)]
     names_fit = len(runs) <= _MAX_NAMED and all(len(run.label or "") <= _NAME_CHARS for run in runs)
-    return Trend(title, note, points, ticks, has_room_for_names=names_fit)
+    return Trend(title, note, points, ticks, has_room_for_names=names_fit, ends=_ends(runs))
+
+
+def _ends(runs: list[RunDocument]) -> tuple[str, str]:
+    """Gives the days of the first and last runs, or their times if that is one day. Both would not fit."""
+    first, last = (datetime.fromisoformat(runs[at].created_at).astimezone(UTC) for at in (0, -1))
+    pattern = "%H:%M UTC" if first.date() == last.date() else "%Y-%m-%d"
+    return first.strftime(pattern), last.strftime(pattern)
 
 
 def _tenths_around(low: float, high: float) -> tuple[float, float]:

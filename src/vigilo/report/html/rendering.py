@@ -27,6 +27,9 @@ _TONES = {"pass": "passed", "fail": "failed", "error": "error", "doubt": "error"
 _CODE = re.compile("`([^`]+)`")
 _JOINT = re.compile(r"(?<=[(,:_])(?=[^\s\d])")
 
+_JSON_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"?')
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
 
 @dataclass(frozen=True, slots=True)
 class Assets:
@@ -68,6 +71,7 @@ def environment(*more_templates: Path) -> Environment:
     templates.globals.update(variants_summary=variants_summary, short_names=listing.short_names)
     templates.globals.update(review_summary=review_summary)
     templates.tests["redacted"] = is_redacted
+    templates.tests["bidirectional_json"] = lambda text: text.startswith(("[", "{")) and _RIGHT_TO_LEFT.search(text)
     templates.filters.update(
         count="{:,}".format,
         score=wording.format_score,
@@ -77,6 +81,7 @@ def environment(*more_templates: Path) -> Environment:
         line=one_line,
         sentence=_sentence,
         breakable=_breakable,
+        isolated=_isolated,
         moment=_moment,
         tone=_TONES.__getitem__,
         outcome=tables.outcome,
@@ -98,6 +103,16 @@ def _sentence(text: str) -> Markup:
 def _breakable(text: str) -> Markup:
     """JSON and calls have no spaces, and would wrap in the middle of a word."""
     return Markup("<wbr>").join(_JOINT.split(text))
+
+
+def _isolated(json: str) -> Markup:
+    """Each right-to-left string of the JSON is set apart, or its words would change places with its neighbour's."""
+    json, parts, done = visible(json), list[str](), 0
+    for string in _JSON_STRING.finditer(json):
+        if _RIGHT_TO_LEFT.search(string[1]):
+            parts += [json[done : string.start(1)], Markup("<bdi>{}</bdi>").format(string[1])]
+            done = string.end(1)
+    return Markup().join([*parts, json[done:]])
 
 
 def _moment(timestamp: str) -> str:
