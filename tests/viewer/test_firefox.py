@@ -6,9 +6,10 @@ import threading
 
 from selenium.webdriver import Keys
 
-from tests.helpers.browser import report_address
+from tests.helpers.browser import report_address, start_viewer
 from tests.helpers.firefox import browser, firefox_log, tab
 from tests.helpers.project import profile
+from tests.helpers.reviews import answers, recorded_run
 from tests.viewer.runs import CAPITALS, FAILURES_FIRST, FILES, run, scripted
 
 __all__ = ["browser", "firefox_log", "tab"]
@@ -105,3 +106,16 @@ def test_a_run_is_followed_to_its_gate_without_a_reload(project, serve, viewer, 
     expect_heading(tab, "Passed")
     expect_row(tab, "france", "Paris.*Paris")
     assert tab.browser.execute_script("return document.isSamePage")
+
+
+def test_cases_are_labelled_by_keyboard(project, tab):
+    recorded_run(project, answers(2))
+    tab.browser.get(f"{start_viewer(project, '--review')[1]}/runs/latest/review")
+    tab.expect("input:focus", [""])
+    tab.press("Ann", Keys.ENTER)
+
+    for number, key in enumerate("pf", 1):
+        expect_heading(tab, f"Case {number} of 2")
+        tab.press(key)
+
+    tab.expect("#corrected", [".*50% exactly.*"])

@@ -205,6 +205,7 @@ async def test_labels_are_shown_without_the_flag_and_in_the_report(project, addr
     await expect(page.locator(".figures")).to_contain_text("50%corrected by labels")
     await page.get_by_role("link", name="q0").click()
     await expect(page.locator(".labels:visible li")).to_contain_text("by <i>Ann <img src=x> no", use_inner_text=True)
+    await expect(page.locator(".title:visible .badge")).to_have_text("A reviewer failed it")
     await expect(page.get_by_role("button", name="Pass")).to_have_count(0)
 
 
