@@ -23,7 +23,10 @@ _MAX_FIELDS = 30
 _FITS_A_LINE = 100
 _LINES_AN_ITEM = 5
 _MAX_LEADS = 5
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|^\s+(File \".*\", line \d|at \S.*:\d+)", re.MULTILINE)
+# The indent stays within a line, or a run of blank lines would be read again from each of them.
+_TRACEBACK = re.compile(
+    r"Traceback \(most recent call last\)|^[^\S\n]*\s(File \".*\", line \d|at \S.*:\d+)", re.MULTILINE
+)
 
 
 class DisplayValue(NamedTuple):
