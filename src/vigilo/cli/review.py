@@ -128,5 +128,5 @@ def show(
         if as_json:
             c.print_json(view.review)
         else:
-            print_review(view, view.review, min_pass_rate, sys.stdout)
+            print_review(view, min_pass_rate, sys.stdout)
         return 0 if min_pass_rate is None else exit_code(view.review, min_pass_rate).value

@@ -26,7 +26,7 @@ from vigilo.runner.engine.finishing import finish, give_up
 from vigilo.runner.engine.pipeline import Pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.store import workers
-from vigilo.store.engine.database import Store, StoreError
+from vigilo.store.engine.database import Store, is_store_outage
 from vigilo.store.read import runs
 from vigilo.support.timings import TIMINGS
 
@@ -53,7 +53,7 @@ async def supervised(log: Log) -> AsyncIterator[None]:
     except runs.NewerRunError:
         raise try_again("the run needs a newer worker") from None
     except Exception as error:
-        if not (isinstance(error, StoreError) and error.may_pass):
+        if not is_store_outage(error):
             log("".join(traceback.format_exception(error)))
         raise try_again(f"{type(error).__name__}; see the worker's log") from None
     finally:
@@ -97,9 +97,7 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         except runs.NewerRunError:
             raise
         except Exception as error:
-            if activity.info().attempt >= workers.MAX_STRIKES and not (
-                isinstance(error, StoreError) and error.may_pass
-            ):
+            if activity.info().attempt >= workers.MAX_STRIKES and not is_store_outage(error):
                 reason = f"its workers keep failing with {type(error).__name__}, so see their logs"
                 await asyncio.to_thread(give_up, store, run_id, reason)
             raise

@@ -27,7 +27,7 @@ from vigilo.runner.engine.pipeline import open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
 from vigilo.store import workers
 from vigilo.store.engine import locks
-from vigilo.store.engine.database import Store, StoreError
+from vigilo.store.engine.database import Store, StoreError, is_store_outage
 from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
@@ -227,7 +227,7 @@ class RunScheduler:
             self.verdict_count += session.verdict_count
             self.log(f"Left run {run_id[:8]} after {counted(session.verdict_count, 'execution')}.")
         except Exception as error:  # One run must not cost the others their worker.
-            if isinstance(error, TemporalError) or (isinstance(error, StoreError) and error.may_pass):
+            if isinstance(error, TemporalError) or is_store_outage(error):
                 self._note_outage("Temporal" if isinstance(error, TemporalError) else "The store", error)
                 await session.pause(TIMINGS.outage_retry)
             else:

@@ -1,5 +1,6 @@
 """People's labels on replies, and what they say of a run's verdicts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -16,6 +17,10 @@ class Label:
     note: str | None
     reviewer: str | None
     created_at: str
+
+
+def label_by(labels: Iterable[Label], reviewer: str | None) -> Label | None:
+    return next((each for each in labels if each.reviewer == reviewer), None)
 
 
 class Candidate(NamedTuple):
@@ -59,6 +64,10 @@ class LabelledExecution:
     label: LabelValue
     """It is `fail` if any of `labels` is."""
     labels: list[Label]
+
+    @property
+    def title(self) -> str:
+        return self.case_name or self.case_id
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
 from vigilo.model.output import spell_call
+from vigilo.model.review import LabelledExecution
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.verdict import deciding_finding
@@ -90,7 +91,7 @@ def aligned(fields: list[Field], limit: int) -> list[str]:
     return [f"{label:<8}  {one_line(text, limit)}" for label, text, _ in fields]
 
 
-def case_title(execution: Execution, trials: int) -> str:
+def case_title(execution: Execution | LabelledExecution, trials: int) -> str:
     return execution.title if trials == 1 else f"{execution.title}, trial {execution.trial}"
 
 

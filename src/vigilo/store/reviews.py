@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, Table, delete, exists, select
+from sqlalchemy import Connection, Table, delete, exists, select
 
 from vigilo.model.review import Candidate, Label
 from vigilo.policy.review import current_draw
@@ -20,10 +20,6 @@ class ReplyPlace(NamedTuple):
     reply_id: str | None
 
 
-def _of_replies(run_id: str, *columns: Any) -> Select[Any]:
-    return select(*columns).join_from(executions, attempts, IS_LAST_ATTEMPT).where(executions.c.run_id == run_id)
-
-
 def _is_empty(db: Connection, table: Table) -> bool:
     """Most stores were never reviewed, and asking this first spares them a pass over a run."""
     return not db.scalar(select(exists().select_from(table)))
@@ -34,8 +30,9 @@ def _is_in(table: Table) -> Any:
 
 
 def candidates(db: Connection, run_id: str) -> Iterator[Candidate]:
-    query = _of_replies(run_id, executions.c.position, attempts.c.id, _is_in(drawn_replies))
-    query = query.where(executions.c.verdict != "error")
+    query = select(executions.c.position, attempts.c.id, _is_in(drawn_replies))
+    query = query.join_from(executions, attempts, IS_LAST_ATTEMPT)
+    query = query.where(executions.c.run_id == run_id, executions.c.verdict != "error")
     return map(Candidate._make, db.execute(query.execution_options(yield_per=BATCH_SIZE)))
 
 

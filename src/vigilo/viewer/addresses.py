@@ -22,12 +22,15 @@ def address(path: str, **fields: object) -> str:
     return f"{path}?{query(**fields)}".removesuffix("?")
 
 
+def own_baseline_id(run: RunDocument) -> str | None:
+    return run.comparison.baseline_run_id if run.comparison else None
+
+
 def run_links(run: RunDocument, selection: Selection | None = None) -> Links:
     """A case's address keeps its list's filters, for its neighbours and for the way back."""
     path, selection = f"/runs/{run.run_id}", selection or Selection()
-    baseline = run.comparison.baseline_run_id if run.comparison else None
     case = address(f"{path}/cases/{{}}", **asdict(selection))
-    return Links(path, case, address("/compare", base=baseline, run=run.run_id), selection)
+    return Links(path, case, address("/compare", base=own_baseline_id(run), run=run.run_id), selection)
 
 
 def pair_links(side: RunDocument, base_id: str, run_id: str, change: str = "") -> Links:

@@ -8,8 +8,8 @@ from vigilo.model.labels import LATEST
 from vigilo.model.run import RunDocument
 from vigilo.report.html.baseline import CHANGES
 from vigilo.store.engine.database import Store
-from vigilo.viewer.addresses import Query, address, read_choice, read_page
-from vigilo.viewer.comparisons import ComparisonCache, own_baseline_id, stored_baseline
+from vigilo.viewer.addresses import Query, address, own_baseline_id, read_choice, read_page
+from vigilo.viewer.comparisons import ComparisonCache, stored_baseline
 from vigilo.viewer.lists import PairedCases
 from vigilo.viewer.pages import TemplateResponse, stored_run, view_of
 from vigilo.viewer.run_index import RunIndex

@@ -14,16 +14,13 @@ from vigilo.report.html.baseline import CHANGES, ChosenBaseline, Pair, change_of
 from vigilo.runner.commands.compare import compare_past_runs, compare_several
 from vigilo.runner.prepare.past_runs import PastRun
 from vigilo.store.engine.database import Store
+from vigilo.viewer.addresses import own_baseline_id
 from vigilo.viewer.pages import NotFoundError, stored_run, view_of
 
 Result = TypeVar("Result")
 
 PATIENCE_SECS = 0.05
 _REMEMBERED = 4
-
-
-def own_baseline_id(run: RunDocument) -> str | None:
-    return run.comparison.baseline_run_id if run.comparison else None
 
 
 def stored_baseline(db: Connection, run: RunDocument, name: str) -> RunDocument | None:

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 
 from vigilo.loading.labels import checked_reviewer
 from vigilo.model.errors import InputError, Problem, RunError
-from vigilo.model.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS
+from vigilo.model.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, label_by
 from vigilo.report import case_summary
 from vigilo.report.html.rendering import Assets, environment
 from vigilo.store.engine.database import NoStoreError, Store
@@ -97,7 +97,7 @@ class _Site:
         assets = Assets.shared_and(*(_HERE / "assets" / name for name in _ASSETS))
         self._templates = environment(_HERE / "templates")
         self._templates.globals.update(assets=assets, address=address, review_address=review_address)
-        self._templates.globals.update(may_change=may_change, case_summary=case_summary)
+        self._templates.globals.update(may_change=may_change, case_summary=case_summary, label_by=label_by)
         self._templates.globals.update(max_note_chars=MAX_NOTE_CHARS, max_reviewer_chars=MAX_REVIEWER_CHARS)
         # Compiled now, so that the first page is as quick as the rest.
         for name in self._templates.list_templates():

@@ -17,8 +17,8 @@ from vigilo.evaluators.base import DECLARED, Evaluator, configure
 from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import checked, one_line
 from vigilo.evaluators.isolated import Evaluate
-from vigilo.evaluators.python.pinning import pin
 from vigilo.isolation.child import end_if_fork
+from vigilo.isolation.pinning import pin
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation

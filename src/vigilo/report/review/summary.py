@@ -1,7 +1,7 @@
 """What the terminal, the viewer and a run's reports all say of a review, in the same words."""
 
 from vigilo.model.finding import reaches
-from vigilo.model.review import Agreement, Label, LabelledExecution, Review
+from vigilo.model.review import Agreement, Label, Review
 from vigilo.model.run import RunDocument
 from vigilo.policy.wording import UNDEFINED, counted, format_interval, percent
 
@@ -53,11 +53,6 @@ def agreement_sentence(found: Agreement) -> str:
 
 def format_kappa(kappa: float | None) -> str:
     return UNDEFINED if kappa is None else f"{round(kappa, 2) + 0.0:.2f}"
-
-
-def title_of(execution: LabelledExecution, run: RunDocument) -> str:
-    title = execution.case_name or execution.case_id
-    return title if run.trials == 1 else f"{title}, trial {execution.trial}"
 
 
 def spell_label(label: Label) -> str:

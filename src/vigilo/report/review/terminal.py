@@ -9,6 +9,7 @@ from vigilo.model.review import Agreement, LabelledExecution, Review
 from vigilo.model.run import ExitCode, RunDocument
 from vigilo.policy.review import exit_code
 from vigilo.policy.wording import binding_name, percent
+from vigilo.report.case_summary import case_title
 from vigilo.report.review import summary
 from vigilo.report.run_summary import NextStep, case_step
 from vigilo.report.terminal.page import Page, Styled
@@ -21,8 +22,8 @@ _MAX_NOTE = 300
 _HEADINGS = ("", "agree", "kappa", "both pass", "both fail", "wrong pass", "wrong fail", "")
 
 
-def print_review(view: RunView, review: Review, min_pass_rate: float | None, out: TextIO) -> None:
-    page, run = Page(out), view.document
+def print_review(view: RunView, min_pass_rate: float | None, out: TextIO) -> None:
+    page, run, review = Page(out), view.document, view.review
     print_identity(page, view)
     page.heading("Agreement")
     page.text(summary.agreement_sentence(review), indent=2)
@@ -56,7 +57,7 @@ def _print_list(page: Page, heading: str, listed: Sequence[LabelledExecution], r
         return
     page.heading(heading)
     for execution in listed[:LISTED]:
-        page.text(Styled(one_line(summary.title_of(execution, run), 72), "strong"), indent=2)
+        page.text(Styled(one_line(case_title(execution, run.trials), 72), "strong"), indent=2)
         for label in execution.labels:
             if label.note or len(execution.labels) > 1:
                 page.text(one_line(summary.spell_label(label), _MAX_NOTE), indent=4)

@@ -11,7 +11,7 @@ from vigilo.loading.labels import LabelRow
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
-from vigilo.model.review import Label
+from vigilo.model.review import Label, label_by
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.review import first_drawn
@@ -97,7 +97,7 @@ def import_labels(
     with store.writing() as db:
         earlier = reviews.labels_of(db, {reply_id for reply_id, _ in given})
         for (reply_id, by), row in given.items():
-            old = next((each for each in earlier.get(reply_id, ()) if each.reviewer == by), None)
+            old = label_by(earlier.get(reply_id, ()), by)
             changed_count += old is not None and old.label != row.label
             # A new sample has no notes, and confirming a label must not erase its reason.
             note = row.note or (old.note if old and old.label == row.label else None)
@@ -108,13 +108,12 @@ def import_labels(
 
 def _note_other_reply(row: LabelRow, run: RunDocument, problems: Problems, *, is_kept: bool) -> None:
     """A sample has a `trial`, and spells a reply as Vigilo does. Any other file may only spell it differently."""
-    doubt = "this may not be" if row.trial is None or not is_kept else "this is not"
-    message = f"{doubt} the reply that case {quote(row.case)} got in run {run.short_id}"
+    what = f"the reply that case {quote(row.case)} got in run {run.short_id}"
     remedy = "Import the file into the run that it was drawn from. If the cell was edited, delete its column."
     if row.trial is None or not is_kept:
-        problems.warn_shared("other reply", Problem(message, remedy, ("reply",)), row.locate)
+        problems.warn_shared("other reply", Problem(f"this may not be {what}", remedy, ("reply",)), row.locate)
     else:
-        problems.add(Problem(message, remedy, ("reply",)), row.locate)
+        problems.add(Problem(f"this is not {what}", remedy, ("reply",)), row.locate)
 
 
 def _place_of(row: LabelRow, run: RunDocument, places: _Places) -> ReplyPlace:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeGuard
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, ProgrammingError
@@ -28,6 +28,10 @@ class StoreError(RunError):
         super().__init__(message)
         self.may_pass = may_pass
         """The server may be restarting, so the same work is worth another try."""
+
+
+def is_store_outage(error: BaseException) -> TypeGuard[StoreError]:
+    return isinstance(error, StoreError) and error.may_pass
 
 
 class Store:

@@ -85,12 +85,13 @@ class _Exchange:
                 if cause := statuses.why_no_answer(status, knows_when_done=self._target.protocol.takes_202):
                     raise CallError("bad_reply", cause, self.last_body)
                 return response
-            if self._target.protocol.takes_filtered and statuses.is_filtered(status, self.last_body):
+            said = self.last_body
+            if self._target.protocol.takes_filtered and statuses.is_filtered(status, said):
                 return response
-            statuses.raise_unless_back_pressure(status, response.headers, self.last_body)
+            statuses.raise_unless_back_pressure(status, response.headers, said)
             pacer.slow_down(self._ticket)
             self.leave()
-            await self._sit_out(response, self._spent_secs - earlier_secs, resends := resends + 1)
+            await self._sit_out(response, said, self._spent_secs - earlier_secs, resends := resends + 1)
 
     async def pause(self, secs: float) -> None:
         started = perf_counter()
@@ -122,14 +123,14 @@ class _Exchange:
             self.first_token_ms = round((self._spent_secs - before_end) * 1000, 3)
         return response
 
-    async def _sit_out(self, refusal: HttpResponse, refused_after_secs: float, resends: int) -> None:
+    async def _sit_out(self, refusal: HttpResponse, said: Json, refused_after_secs: float, resends: int) -> None:
         meter, defaults = self._meter, self._target.defaults
         meter.throttled_secs += refused_after_secs
         patience_secs = defaults.max_throttled_secs - meter.throttled_secs
-        requested = statuses.requested_wait(refusal.headers, self.last_body)
+        requested = statuses.requested_wait(refusal.headers, said)
         if cause := _why_not_wait(requested, patience_secs, defaults):
-            raise CallError("throttled", f"{statuses.status_name(refusal.status)} {cause}", self.last_body)
-        self.count_failed_call(self.last_body)
+            raise CallError("throttled", f"{statuses.status_name(refusal.status)} {cause}", said)
+        self.count_failed_call(said)
         wait = throttle_wait(requested, resends, patience_secs)
         self._spend(-refused_after_secs)
         meter.throttled_count += 1

@@ -5,14 +5,15 @@ import re
 import sys
 from contextlib import suppress
 from importlib import import_module
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from inspect import isfunction
 from pathlib import Path
 from traceback import extract_tb, format_exception_only
-from types import CodeType, ModuleType
+from types import ModuleType
 
 from vigilo.isolation.child import LoadError, end_if_fork
+from vigilo.isolation.pinning import PinnedLoader
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.jsonvalue import shorten, well_formed
 from vigilo.targets.python.invoking import Dispatcher, Invoker
@@ -47,18 +48,11 @@ def _invoker(module_name: str, source: Source, *, is_step: bool) -> Invoker:
         raise LoadError(_import_problem(error, source)) from None
 
 
-class _FixedSource(SourceFileLoader):
+class _FixedSource(PinnedLoader):
     """Finds and loads one module from the content that Vigilo read, whoever imports it first."""
-
-    def __init__(self, name: str, source: Source) -> None:
-        super().__init__(name, str(source.path))
-        self._content = source.content
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         return spec_from_file_location(name, self.path, loader=self) if name == self.name else None
-
-    def get_code(self, name: str) -> CodeType:
-        return self.source_to_code(self._content, self.path)
 
 
 def _prepare(source: Source, taken: set[str]) -> str:
@@ -69,7 +63,7 @@ def _prepare(source: Source, taken: set[str]) -> str:
     if name in taken:
         name = f"_vigilo_{name.replace('.', '_')}"
     if source.path.suffix == ".py":
-        sys.meta_path.insert(0, _FixedSource(name, source))
+        sys.meta_path.insert(0, _FixedSource(name, str(source.path), source.content))
     return name
 
 

@@ -1,4 +1,4 @@
-"""Makes a child import an evaluator's helpers as Vigilo read them, even if they are edited during the run."""
+"""Makes a child import a user's files as Vigilo read them, even if they are edited during the run."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,11 +19,17 @@ def pin(sources: Mapping[Path, bytes]) -> None:
 class _PinnedFinder:
     def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
-        if spec and spec.origin and Path(spec.origin).resolve() in _sources:
-            spec.loader = _PinnedLoader(name, spec.origin)
+        if spec and spec.origin and (content := _sources.get(Path(spec.origin).resolve())) is not None:
+            spec.loader = PinnedLoader(name, spec.origin, content)
         return spec
 
 
-class _PinnedLoader(SourceFileLoader):
+class PinnedLoader(SourceFileLoader):
+    """Loads a module from this content, whatever its file or its cached bytecode holds by now."""
+
+    def __init__(self, name: str, path: str, content: bytes) -> None:
+        super().__init__(name, path)
+        self._content = content
+
     def get_code(self, name: str) -> CodeType:
-        return self.source_to_code(_sources[Path(self.path).resolve()], self.path)
+        return self.source_to_code(self._content, self.path)
