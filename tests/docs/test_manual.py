@@ -36,12 +36,13 @@ def run_in(project, *command):
 
 
 def test_the_readmes_project_passes_and_fails_as_shown_once_it_is_broken(project):
+    install, *commands = blocks("README.md", "sh")[0].splitlines()
+    assert install.startswith("pip install ")
+    assert "PASSED  3 of 3" in run_in(project, "sh", "-ec", "\n".join(commands))
+
     for source in (*blocks("README.md", "python"), *blocks("README.md", "yaml")):
         project.save(source.splitlines()[0].removeprefix("# "), source)
-    install, *commands = blocks("README.md", "sh")[0].splitlines()
-
-    assert install.startswith("pip install ")
-    assert "PASSED  2 of 2" in run_in(project, "sh", "-ec", "\n".join(commands))
+    assert "PASSED  2 of 2" in run_in(project, "sh", "-ec", commands[-1])
 
     project.save("agent.py", blocks("README.md", "python")[0].replace("[-1]", "[-2]"))
     broken = project.vigilo("run", "test")
@@ -144,3 +145,9 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def test_the_readmes_index_has_every_page():
+    index = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", index)) == {page.name for page in ROOT.glob("docs/*.md")}
