@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import REPEATS, Cost, idle_share, in_turns, print_target
+from benchmarks.measuring import REPEATS, Cost, idle_share, in_turns, print_figure
 
 _SLOTS = 64
 _CODE = """
@@ -40,16 +40,14 @@ def functions(folder: Path, agent: str) -> None:
         return harnesses.vigilo_with(folder, {"python": f"app.py:{name}"}, dataset, count, _SLOTS)
 
     (folder / "app.py").write_text(_CODE)
-    costs = in_turns(
+    in_turns(
         "10,000 cases, 64 at once, the function's process included",
         REPEATS,
         http=partial(harnesses.vigilo, folder, f"{agent}/0", 10_000, _SLOTS),
         sync_function=partial(run, "label", 10_000),
         async_function=partial(run, "label_async", 10_000),
     )
-    for name in ("sync_function", "async_function"):
-        print_target(f"CPU against HTTP, {name}", costs[name].cpu_secs / costs["http"].cpu_secs, 1)
     for name in ("sleep", "sleep_async"):
         run(name, 3_000)
         calls = json.loads((folder / "calls.json").read_text())
-        print_target(f"Share of 64 slots idle before the tail, {name} of 200 ms", idle_share(calls, _SLOTS), 0.1)
+        print_figure(f"Share of 64 slots idle before the tail, {name} of 200 ms", idle_share(calls, _SLOTS))

@@ -1,4 +1,4 @@
-"""Runs the workload through each harness. As a script, it installs the peers, which needs micromamba and a network."""
+"""Runs the workload through each harness. As a script it installs them, which needs git, micromamba and a network."""
 
 import json
 import os
@@ -6,29 +6,46 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks import workload
 from benchmarks.measuring import Cost, measure
 
 PEERS = Path(__file__).with_name("peers")
-INSTALLED = Path(__file__).parents[1] / ".cache" / "peers"
+CHECKOUT = Path(__file__).parents[1]
+INSTALLED = CHECKOUT / ".cache" / "peers"
+LAST_RELEASE = "60c5ea4"
+RELEASED = INSTALLED / LAST_RELEASE / "bin/vigilo"
 PROMPTFOO = [INSTALLED / "node/bin/node", INSTALLED / "node_modules/.bin/promptfoo"]
 PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
 
 
-def vigilo(folder: Path, url: str, count: int, concurrency: int, check: object = workload.LABEL_CHECK) -> Cost:
-    """Into a new store, so that creating it is counted."""
+def vigilo(folder: Path, url: str, count: int, concurrency: int, **options: Any) -> Cost:
+    """Runs into a new store, so that creating it is counted. `options` are those of `run_test`."""
     shutil.rmtree(folder / ".vigilo", ignore_errors=True)
-    return run_test(folder, url, count, concurrency, check)
+    return run_test(folder, url, count, concurrency, **options)
 
 
-def run_test(folder: Path, url: str, count: int, concurrency: int, check: object) -> Cost:
+released = partial(vigilo, program=RELEASED)
+
+
+def run_test(
+    folder: Path,
+    url: str,
+    count: int,
+    concurrency: int,
+    *,
+    check: object = workload.LABEL_CHECK,
+    padding: int = 0,
+    program: Path = workload.VIGILO,
+) -> Cost:
     files = ["--profile-file", workload.profile(folder, url, check)]
-    files += ["--dataset-file", workload.jsonl_dataset(folder, count)]
-    command = [workload.VIGILO, "run", "test", *files, "--concurrency", concurrency]
-    return measure(command, folder, says=f"PASSED  {count:,} of")
+    files += ["--dataset-file", workload.jsonl_dataset(folder, count, padding)]
+    return measure([program, "run", "test", *files, "--concurrency", concurrency], folder, says=f"PASSED  {count:,} of")
 
 
 def vigilo_with(folder: Path, kind: dict[str, object], dataset: Path, count: int, concurrency: int) -> Cost:
@@ -80,7 +97,19 @@ def promptfoo_in(folder: Path) -> list[object]:
     return ["env", *quiet, f"PROMPTFOO_CONFIG_DIR={folder / '.promptfoo'}", *PROMPTFOO]
 
 
+def install_released() -> None:
+    """Installs the last release from this repository's history, with the dependencies that it had locked."""
+    subprocess.run([sys.executable, "-m", "venv", RELEASED.parents[1]], check=True)
+    with tempfile.TemporaryDirectory() as source:
+        archive = subprocess.run(["git", "archive", LAST_RELEASE], cwd=CHECKOUT, check=True, stdout=subprocess.PIPE)
+        subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
+        pip = [RELEASED.with_name("python"), "-m", "pip", "install", "--quiet", "-c", "requirements-dev.txt", "."]
+        subprocess.run(pip, cwd=source, check=True)
+
+
 def install() -> None:
+    if not RELEASED.exists():
+        install_released()
     if not PROMPTFOO[1].exists():
         subprocess.run(
             ["micromamba", "create", "-qy", "-p", INSTALLED / "node", "-c", "conda-forge", "nodejs=24"], check=True

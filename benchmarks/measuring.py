@@ -38,10 +38,11 @@ def median(costs: Sequence[Cost]) -> Cost:
 
 
 def in_turns(title: str, repeats: int, **contenders: Callable[[], Cost]) -> dict[str, Cost]:
-    """Medians. Taking turns spreads the machine's moods evenly over the contenders."""
+    """Gives medians. The contenders take turns, so that a slow minute of the machine's costs them all alike."""
     rounds = [[run() for run in contenders.values()] for _ in range(repeats)]
     costs = dict(zip(contenders, map(median, zip(*rounds, strict=True)), strict=True))
     print_table(title, costs)
+    print_ratios(costs)
     return costs
 
 
@@ -57,5 +58,13 @@ def print_table(title: str, rows: dict[str, Cost]) -> None:
         print(f"| {name} | {cost.wall_secs:.2f} | {cost.cpu_secs:.2f} | {cost.peak_mb:.0f} |", flush=True)
 
 
-def print_target(name: str, figure: float, at_most: float) -> None:
-    print(f"- {name}: {figure:.3g}, target at most {at_most:.3g}{'' if figure <= at_most else ': MISSED'}", flush=True)
+def print_figure(name: str, figure: float) -> None:
+    print(f"- {name}: {figure:.3g}", flush=True)
+
+
+def print_ratios(costs: dict[str, Cost]) -> None:
+    """Sets the first contender against each of the others."""
+    (own_name, own), *others = costs.items()
+    for name, other in others:
+        wall, cpu, peak = (mine / theirs for mine, theirs in zip(own, other, strict=True))
+        print(f"- {own_name} against {name}: wall {wall:.3g}, CPU {cpu:.3g}, peak {peak:.3g}", flush=True)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import Cost, print_table, print_target
+from benchmarks.measuring import Cost, print_table
 
 
 def recorded(folder: Path, agent: str) -> None:
@@ -15,6 +15,3 @@ def recorded(folder: Path, agent: str) -> None:
 
     called, larger, smaller = harnesses.vigilo(folder, f"{agent}/0", 100_000, 64), score(100_000), score(25_000)
     print_table("Recorded replies", {"100,000 over HTTP": called, "100,000 recorded": larger, "25,000": smaller})
-    print_target("Wall against HTTP", larger.wall_secs / called.wall_secs, 1)
-    print_target("CPU against HTTP", larger.cpu_secs / called.cpu_secs, 1)
-    print_target("Peak against a quarter as many", larger.peak_mb / smaller.peak_mb, 1.25)

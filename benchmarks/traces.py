@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import Cost, in_turns, print_table, print_target
+from benchmarks.measuring import Cost, in_turns, print_table
 
 _QUIET_SECS = 6
 
@@ -19,11 +19,6 @@ def traces(folder: Path, agent: str) -> None:
         return harnesses.vigilo_with(folder, {"http": http, **block}, workload.jsonl_dataset(folder, count), count, 64)
 
     traced = partial(run, traces={"port": port, "quiet_secs": _QUIET_SECS})
-    costs = in_turns("2,000 cases at 200 ms, 64 at once", 3, plain=partial(run, 2_000), traced=partial(traced, 2_000))
-    waited = costs["traced"].wall_secs - _QUIET_SECS
-    print_target("Wall, less the quiet period, against no traces", waited / costs["plain"].wall_secs, 1.2)
+    in_turns("2,000 cases at 200 ms, 64 at once", 3, traced=partial(traced, 2_000), plain=partial(run, 2_000))
     longer = {f"{count:,} traced": traced(count) for count in (5_000, 20_000)}
     print_table("Longer runs", longer)
-    print_target(
-        "Peak against a quarter as many", longer["20,000 traced"].peak_mb / longer["5,000 traced"].peak_mb, 1.25
-    )

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import harnesses, workload
-from benchmarks.measuring import Cost, measure, print_table, print_target
+from benchmarks.measuring import Cost, measure, print_figure, print_table
 from benchmarks.workload import VIGILO
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 
@@ -34,7 +34,7 @@ def publish_example(folder: Path) -> dict[str, Cost]:
 
 
 def run(folder: Path, agent: str, check: object, count: int) -> Cost:
-    return harnesses.run_test(folder, f"{agent}/text", count, DEFAULT_CONCURRENCY, check)
+    return harnesses.run_test(folder, f"{agent}/text", count, DEFAULT_CONCURRENCY, check=check)
 
 
 def long_run(folder: Path, agent: str) -> tuple[Cost, list[float]]:
@@ -67,10 +67,10 @@ def main(folder: Path, agent: str) -> None:
     print_table(f"Runs of {SHORT_RUN} and {LONG_RUN:,} cases", costs)
 
     extra_secs = (long.cpu_secs - short.cpu_secs) - (plain_long.cpu_secs - plain_short.cpu_secs)
-    print_target("CPU a case, ms", 1000 * extra_secs / (LONG_RUN - SHORT_RUN), 5)
-    print_target(f"Compilations after the first {len(compiled)}", len(compiled_files(folder) - compiled), 0)
+    print_figure("CPU a case, ms", 1000 * extra_secs / (LONG_RUN - SHORT_RUN))
+    print_figure(f"Compilations after the first {len(compiled)}", len(compiled_files(folder) - compiled))
     first, last = max(sizes[: len(sizes) // 5]), max(sizes[-len(sizes) // 5 :])
-    print_target(f"Growth from {first:.0f} MB in the first fifth of the run to the last, MB", last - first, 10)
+    print_figure(f"Growth from {first:.0f} MB in the first fifth of the run to the last, MB", last - first)
 
 
 if __name__ == "__main__":

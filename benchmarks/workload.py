@@ -44,11 +44,14 @@ def cases(count: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def jsonl_dataset(folder: Path, count: int) -> Path:
-    path = folder / f"{count}.jsonl"
+def jsonl_dataset(folder: Path, count: int, padding: int = 0) -> Path:
+    """`padding` is how many characters to add to each case's message."""
+    path = folder / f"{count}-{padding}.jsonl"
     if not path.exists():
         with path.open("w", encoding="utf-8") as out:
-            out.writelines(f"{json.dumps(case)}\n" for case in cases(count))
+            for case in cases(count):
+                case["input"]["user_message"] += "." * padding
+                out.write(f"{json.dumps(case)}\n")
     return path
 
 
