@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.helpers.project import Project, case, cases, echo, profile
 from tests.helpers.server import Server
-from vigilo.loading.export import read_export
+from vigilo.loading.export import read_export, skim_export
 from vigilo.model.errors import InputError
 from vigilo.model.jsonvalue import dump
 
@@ -90,3 +90,31 @@ def test_a_newer_or_damaged_file(read, exported, old, new, line, said):
     problem = refusal(read, exported.replace(old, new))
     assert problem.line == line
     assert said in str(problem)
+
+
+def damaged_copies(record):
+    """Yields the record without each of its fields, and with a value of each other type in it, at any depth."""
+    for key, value in record.items() if isinstance(record, dict) else enumerate(record):
+        inner = damaged_copies(value) if isinstance(value, dict | list) else ()
+        for other in (None, "x", 1, 1.5, True, [], {}, *inner):
+            changed = record.copy()
+            changed[key] = other
+            yield changed
+        changed = record.copy()
+        del changed[key]
+        yield changed
+
+
+def test_skimming_refuses_just_what_reading_does(read, exported):
+    head, first, *rest = exported.splitlines()
+    refused_count = 0
+    for record in damaged_copies(json.loads(first)):
+        path, outcomes = read.write("run.jsonl", "\n".join([head, json.dumps(record), *rest])), []
+        for executions in (read_export(path)[1], skim_export(path, "actual")):
+            try:
+                outcomes.append([(each.verdict, each.actual, each.simulated_user_usage) for each in executions])
+            except InputError as error:
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1]
+        refused_count += isinstance(outcomes[0], str)
+    assert refused_count > 300

@@ -5,7 +5,7 @@ from vigilo.model.case import Case
 from vigilo.model.execution import ExecutionFacts
 from vigilo.model.finding import Evaluation
 from vigilo.model.profile import BaselinePolicy, Gate, Profile
-from vigilo.policy.comparison.pairing import Pairing, matches
+from vigilo.policy.comparison.pairing import Match, Pairing, matches
 from vigilo.policy.comparison.regression import case_outcomes, compare
 from vigilo.policy.gate.decision import decide
 from vigilo.policy.gate.known_failures import KnownFailures
@@ -121,6 +121,6 @@ def compared(before, after, case_filter=None, baseline_filter=None, dataset=(), 
         return iter(sorted(case_outcomes(facts(*cases), trials)))
 
     keys = (key for fact in facts(*dataset) for key in (fact.case_id, fact.case_digests.asked))
-    matched = matches(outcomes(before), outcomes(after), Spool())
+    matched = matches(outcomes(before), outcomes(after), Spool(Match))
     pairing = Pairing(matched, trials, case_filter, baseline_filter, dataset_keys=keys)
     return compare(pairing, baseline_run_id="base", policy=BaselinePolicy(**policy))

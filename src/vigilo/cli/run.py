@@ -115,6 +115,7 @@ def results(
     as_json: c.AsJson = False,
 ) -> None:
     """Show a run's failures, or one case in full."""
+    from vigilo.model.jsonvalue import dump
     from vigilo.report.export import results_json
     from vigilo.report.terminal.results import print_case, print_results
     from vigilo.report.view import executions_of_case, faulty_executions
@@ -122,8 +123,8 @@ def results(
     with _viewing(database_url, run) as view:
         chosen = None if case is None else executions_of_case(view, case)
         if as_json:
-            for piece in results_json(view, chosen or faulty_executions(view)):
-                c.write_utf8(piece)
+            executions = (dump(each).encode() for each in chosen or faulty_executions(view))
+            sys.stdout.buffer.writelines(results_json(view.document, executions))
         elif chosen is None:
             print_results(view, sys.stdout)
         else:
@@ -134,10 +135,12 @@ def results(
 def export(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson = False) -> None:
     """Print a whole run as JSON Lines."""
     from vigilo.report.export import export_lines, results_json
+    from vigilo.runner.prepare.past_runs import find_run
 
-    with _viewing(database_url, run) as view:
-        for piece in results_json(view, view.executions.scan()) if as_json else export_lines(view):
-            c.write_utf8(piece)
+    with c.open_store(database_url) as store:
+        past = find_run(store, run, decides_gate=False)
+        past.require_whole()
+        sys.stdout.buffer.writelines((results_json if as_json else export_lines)(past.document, past.executions_json()))
 
 
 @app.command()

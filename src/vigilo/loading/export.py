@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache
+from contextlib import suppress
+from dataclasses import MISSING, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from msgspec import DecodeError, Raw, ValidationError, defstruct
+from msgspec.json import Decoder
 
+from vigilo.loading.documents.json import JsonDocument
 from vigilo.loading.documents.text import TextFile
+from vigilo.model.attempt import Attempt
 from vigilo.model.config import quote
-from vigilo.model.errors import InputError, Problem
-from vigilo.model.execution import Execution
-from vigilo.model.jsonvalue import parse
+from vigilo.model.errors import InputError
+from vigilo.model.execution import EvaluatorResult, Execution
+from vigilo.model.jsonvalue import Json, parse
 from vigilo.model.run import EXPORT_FORMAT_VERSION, RunDocument
 
 _EXPORT_AGAIN = "Export the run again, without `--json`, and leave the file as it is: `vigilo run export RUN > FILE`."
@@ -21,13 +24,22 @@ _EXPORT_AGAIN = "Export the run again, without `--json`, and leave the file as i
 
 def read_export(path: Path) -> tuple[RunDocument, Iterator[Execution]]:
     """Raises InputError, and so does the iterator: a file is known to be whole only once it has been read through."""
+    return _read(path, Execution)
+
+
+def skim_export(path: Path, *parsed: str) -> Iterator[Execution]:
+    """Checks all that `read_export` does, in half the time. Of the `Json` fields, only those named may be read."""
+    return _read(path, _skimmed(Execution, parsed))[1]
+
+
+def _read(path: Path, kind: type) -> tuple[RunDocument, Iterator[Execution]]:
     file = TextFile(str(path))
     # An execution holds a case, a reply and evidence, so no limit on one of those bounds its line.
     lines = ((number, line) for number, line in enumerate(file.lines(math.inf), 1) if line and not line.isspace())
     number, first = next(lines, (None, ""))
     _check_format(file, first, number)
-    run: RunDocument = _record(RunDocument, file, first, number)
-    return run, _executions(file, lines, run.expected_execution_count)
+    run: RunDocument = _record(Decoder(RunDocument), file, first, number)
+    return run, _executions(Decoder(kind), file, lines, run.expected_execution_count)
 
 
 def _check_format(file: TextFile, first: str, number: int | None) -> None:
@@ -46,12 +58,14 @@ def _check_format(file: TextFile, first: str, number: int | None) -> None:
         raise file.error(message, "Upgrade Vigilo.", number)
 
 
-def _executions(file: TextFile, lines: Iterator[tuple[int, str]], expected: int) -> Iterator[Execution]:
+def _executions(
+    decoder: Decoder[Any], file: TextFile, lines: Iterator[tuple[int, str]], expected: int
+) -> Iterator[Execution]:
     count, number = 0, 1
     for number, line in lines:
         if count >= expected:
             raise file.error(f"the export goes on after its {expected} executions", _EXPORT_AGAIN, number)
-        execution: Execution = _record(Execution, file, line, number)
+        execution: Execution = _record(decoder, file, line, number)
         if execution.position != count:
             cause = "repeated" if execution.position < count else "missing or out of order"
             message = f"position {execution.position} stands where {count} is due: an execution is {cause}"
@@ -62,19 +76,34 @@ def _executions(file: TextFile, lines: Iterator[tuple[int, str]], expected: int)
         raise file.error(f"the export is truncated: it has {count} of {expected} executions", _EXPORT_AGAIN, number)
 
 
-def _record(kind: type, file: TextFile, line: str, number: int | None) -> Any:
+def _record(decoder: Decoder[Any], file: TextFile, line: str, number: int | None) -> Any:
     try:
-        return _adapter(kind).validate_json(f"[{line}]")[0]
+        return decoder.decode(line)
     except ValidationError as error:
-        detail = error.errors(include_url=False)[0]
-    problem = Problem(f"the line is damaged: {detail['msg']}", _EXPORT_AGAIN, detail["loc"][1:], file.name, number)
-    if detail["type"] == "json_invalid":
-        problem = replace(problem, message="the line is not whole JSON, so the export is truncated or damaged")
-    raise InputError(problem)
+        message = f"the line is damaged: {error}"
+    except (DecodeError, RecursionError):
+        message = _why_no_json(line)
+    raise file.error(message, _EXPORT_AGAIN, number)
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    # pydantic takes no configuration for a dataclass itself, but hands down that of a tuple around it.
-    wrapped: Any = tuple.__class_getitem__(kind)
-    return TypeAdapter(wrapped, config=ConfigDict(allow_inf_nan=False))
+def _why_no_json(line: str) -> str:
+    with suppress(InputError):
+        for flaw in JsonDocument(line, "").flaws.values():
+            return f"the line is damaged: {flaw.message} - at `$.{flaw.key_path}`"
+    return "the line is not whole JSON, so the export is truncated or damaged"
+
+
+def _skimmed(kind: Any, parsed: tuple[str, ...]) -> Any:
+    """Gives a type that takes the same JSON as `kind`, and leaves free-form fields unparsed unless they are named."""
+    if kind is Json:
+        return Raw
+    if get_origin(kind) in (list, dict):
+        return get_origin(kind)[tuple(_skimmed(each, ()) for each in get_args(kind))]
+    if kind not in (Execution, Attempt, EvaluatorResult):
+        return kind
+    own: list[Any] = []
+    for each in fields(kind):
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        field = (each.name, each.type if each.name in parsed else _skimmed(each.type, ()))
+        own.append(field if default is MISSING else (*field, default))
+    return defstruct(kind.__name__, own, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.case import CaseDigests
-from vigilo.model.finding import FindingStatus
+from vigilo.model.finding import FindingStatus, Severity
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.review import Label
 
@@ -31,7 +31,7 @@ class EvaluatorResult:
     weight: float
     """This finding's share of its binding's weight; 0 if it has no score."""
     blocking: bool
-    severity: str | None
+    severity: Severity | None
     failure_category: str | None
     reason: str | None
     evidence: Json

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn, TypeAlias
 
+import msgspec
 import pydantic_core
 
 from vigilo.model.errors import KeyPath
@@ -71,7 +72,7 @@ def well_formed(text: str) -> str:
 
 def load(text: str | bytes) -> Json:
     """Parse JSON that Vigilo wrote."""
-    return pydantic_core.from_json(text)
+    return msgspec.json.decode(text)
 
 
 def dump(value: Json, indent: int | None = None) -> str:

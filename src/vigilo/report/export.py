@@ -2,29 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 
-from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import dump
-from vigilo.model.run import EXPORT_FORMAT_VERSION
-from vigilo.report.view import RunView
+from vigilo.model.run import EXPORT_FORMAT_VERSION, RunDocument
+
+# JSON allows these unescaped, but some readers end a line at them.
+_LINE_ENDS = {each.encode(): b"\\u%04x" % ord(each) for each in "\x85\u2028\u2029"}
 
 
-def export_lines(view: RunView) -> Iterator[str]:
-    yield _line(f'"type":"run","format_version":{EXPORT_FORMAT_VERSION}', view.document)
-    for execution in view.executions.scan():
-        yield _line('"type":"execution"', execution)
+def export_lines(run: RunDocument, executions: Iterable[bytes]) -> Iterator[bytes]:
+    """Takes each execution as JSON."""
+    yield _line(b'"type":"run","format_version":%d' % EXPORT_FORMAT_VERSION, dump(run).encode())
+    for execution in executions:
+        yield _line(b'"type":"execution"', execution)
 
 
-def _line(first_fields: str, record: object) -> str:
-    line = f"{{{first_fields},{dump(record)[1:]}\n"
-    if line.isascii():
-        return line
-    # JSON allows these unescaped, but some readers end a line at them.
-    return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+def _line(first_fields: bytes, record: bytes) -> bytes:
+    line = b"{%b,%b\n" % (first_fields, record[1:])
+    for character, escaped in () if line.isascii() else _LINE_ENDS.items():
+        line = line.replace(character, escaped)
+    return line
 
 
-def results_json(view: RunView, executions: Iterable[Execution]) -> Iterator[str]:
-    """The run document with `executions` added, in pieces, since there may be a million."""
-    yield f'{dump(view.document)[:-1]},"executions":['
+def results_json(run: RunDocument, executions: Iterable[bytes]) -> Iterator[bytes]:
+    """Gives the run document with `executions` added, in pieces, since there may be a million."""
+    yield f'{dump(run)[:-1]},"executions":['.encode()
     for index, execution in enumerate(executions):
-        yield f"{',' if index else ''}\n{dump(execution)}"
-    yield "\n]}\n"
+        yield b"%b\n%b" % (b"," if index else b"", execution)
+    yield b"\n]}\n"

@@ -76,7 +76,7 @@ class ExportedExecutions:
         part = name.lower()
         exact = [each for each in self.scan() if each.case_id == part or each.case_name == name]
         partial = (each for each in self.scan() if each.case_id.startswith(part) or each.case_id.endswith(part))
-        return exact or list(islice(partial, records.PAGE_SIZE))
+        return exact or list(islice(partial, records.MAX_PARTIAL_MATCHES))
 
     def reviewed(self) -> tuple[list[int], Iterable[Execution]]:
         candidates, labelled = [], []

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from vigilo.model.checks import DIMENSION
 from vigilo.model.execution import LACKS_EVIDENCE, EvaluatorResult, Execution, Verdict
-from vigilo.model.finding import Evaluation, Finding, Severity, reaches
+from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, shorten
 from vigilo.model.profile import Persistence
 from vigilo.policy.redaction import is_redacted, marker
@@ -218,7 +217,7 @@ def earlier_findings(results: Iterable[EvaluatorResult], *, truncated: bool) -> 
             evidence=result.evidence,
             blocking=raw.get("blocking", result.blocking),
             dimension=result.source_dimension,
-            severity=cast(Severity | None, result.severity),
+            severity=result.severity,
             failure_category=result.failure_category,
         )
         evaluations.setdefault(result.binding_id, Evaluation([], extra)).findings.append(finding)

@@ -112,7 +112,7 @@ def replies_again(store: Store, run: RunDocument, setup: RunSetup) -> Spool[Stor
         raise InputError(Problem(message, "Put that export back, or start a new rescore.", file=setup.replies_from))
     moves = None
     if past.document.dataset.dataset_hash != run.dataset.dataset_hash:
-        matched = matches(past.outcomes(None), PastRun(run, store).outcomes(None), Spool[Match]())
+        matched = matches(past.outcomes(None), PastRun(run, store).outcomes(None), Spool(Match))
         moves = {old.position // run.trials: new.position // run.trials for old, new in matched if old and new}
     return stored_replies(past, moves, reuse=setup.reuses_findings)
 

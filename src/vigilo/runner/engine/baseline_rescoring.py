@@ -35,10 +35,10 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
     if not (baseline and baseline.to_rescore) or new.unpairable:
         return new
     planned = planned_outcomes(new.cases(), new.bound, with_digests=baseline.needs_digests(run.dataset))
-    outcomes: Spool[CaseOutcome] = Spool()
-    originals: Spool[CaseOutcome] = Spool()
+    outcomes = Spool(CaseOutcome)
+    originals = Spool(CaseOutcome)
     sources: dict[int, int] = {}
-    for before, after in matches(baseline.all_outcomes, planned, Spool[Match]()):
+    for before, after in matches(baseline.all_outcomes, planned, Spool(Match)):
         if before and after and _is_due(before, after, run, baseline):
             originals[after.case_id], sources[after.position // run.trials] = before, before.position // run.trials
         elif before:

@@ -17,7 +17,7 @@ from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.policy.scoring.verdict import Score
 from vigilo.store.engine.database import Store, StoreError
 from vigilo.store.read import runs
-from vigilo.store.read.records import Job, pending_jobs
+from vigilo.store.read.jobs import Job, pending_jobs
 from vigilo.store.write.recording import ExecutionUpdate, record
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS

@@ -125,7 +125,7 @@ def _failed_early(db: Connection, run: RunDocument, early: EarlyFailure) -> RunD
 def _compared_so_far(db: Connection, run: RunDocument, *, regression: bool) -> Comparison | None:
     if (baseline := stored_baseline(db, run)) is None:
         return None
-    ended: Spool[Match] = Spool()
+    ended = Spool(Match)
 
     def keep(before: CaseOutcome, after: CaseOutcome) -> None:
         if not after.errored:

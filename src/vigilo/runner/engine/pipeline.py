@@ -29,7 +29,7 @@ from vigilo.runner.engine.spending_cap import SpendingCap
 from vigilo.runner.prepare.bound_profile import BoundProfile, manifest_of
 from vigilo.runner.prepare.stored_replies import StoredReply
 from vigilo.store.read import runs
-from vigilo.store.read.records import Job
+from vigilo.store.read.jobs import Job
 from vigilo.support.spool import Spool
 from vigilo.support.timings import TIMINGS
 from vigilo.targets.replies.failures import error_message

@@ -47,7 +47,7 @@ class Baseline:
         known: KnownFailures,
     ) -> Pairing:
         """`outcomes` are the run's, in order of case id."""
-        matched = matches(self.outcomes(redact=redact), outcomes, Spool[Match]())
+        matched = matches(self.outcomes(redact=redact), outcomes, Spool(Match))
         if self.to_rescore:
             matched = (as_if_rescored(each, trials) for each in matched)
         return Pairing(matched, trials, case_filter, self.identity.filter, on_pair, dataset_keys, known)
@@ -117,7 +117,7 @@ def planned_outcomes(cases: Iterable[PlannedCase], bound: BoundProfile, *, with_
     """Cases that are yet to be run, in order of id, as a pairing needs them."""
     read = [labels_read(binding.config for binding in each.plan.bindings) for each in bound.plans]
     agent, trials = bound.profile.agent, bound.profile.defaults.trials
-    outcomes: Spool[CaseOutcome] = Spool()
+    outcomes = Spool(CaseOutcome)
     for number, case in enumerate(cases):
         outcomes[case.case_id] = CaseOutcome(
             case_id=case.case_id,

@@ -24,7 +24,7 @@ class CaseGrid:
 
     def __init__(self, first: Iterable[CaseOutcome], *, redact: bool) -> None:
         self._redact = redact
-        self._cells: Spool[_Cell | None] = Spool()
+        self._cells = Spool(_Cell | None)
         self._last_paired: CaseOutcome | None = None
         for case in first:
             self._put(case, 0, case, "compared")

@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import merge
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 
-from vigilo.loading.export import read_export
+from vigilo.loading.export import read_export, skim_export
 from vigilo.model.case import Case, CaseDigests
 from vigilo.model.comparison import CaseOutcome
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, ExecutionFacts
+from vigilo.model.jsonvalue import dump
 from vigilo.model.output import preview
 from vigilo.model.run import RunDocument, is_stopped_by_baseline, lacks_source_replies
 from vigilo.policy.comparison.regression import case_outcomes
@@ -39,6 +40,11 @@ class PastRun:
     def executions(self) -> Iterator[Execution]:
         return read_export(self.file)[1] if self.file else records.scan(self.store, self.document.run_id)
 
+    def executions_json(self) -> Iterator[bytes]:
+        if self.file:
+            return (dump(each).encode() for each in self.executions())
+        return records.scan_json(self.store, self.document.run_id)
+
     def outcomes(self, other_dataset_hash: str | None) -> Iterable[CaseOutcome]:
         """In order of case id, to be read once, for pairing with a run of the given dataset."""
         if self.file:
@@ -47,7 +53,7 @@ class PastRun:
 
     def copy_outcomes(self, other_dataset_hash: str | None) -> Spool[CaseOutcome]:
         """In order of case id. An export is read to its end here, so a truncated one is refused before any use."""
-        outcomes: Spool[CaseOutcome] = Spool()
+        outcomes = Spool(CaseOutcome)
         for outcome in case_outcomes(self._facts(other_dataset_hash), self.document.trials):
             outcomes[outcome.case_id] = outcome
         return outcomes
@@ -70,7 +76,7 @@ class PastRun:
         )
 
     def _sorted_reply_ids(self) -> Spool[str]:
-        ids: Spool[str] = Spool()
+        ids = Spool(str)
         for each in self._reply_ids():
             ids[each] = each
         return ids
@@ -86,7 +92,8 @@ class PastRun:
         # Within one dataset no case differs, so the cost of telling how is spared.
         with_digests = other_dataset_hash != self.document.dataset.dataset_hash
         if self.file:
-            yield from (_facts_of(each, with_digests) for each in self.executions())
+            executions = self.executions() if with_digests else skim_export(self.file, "actual", "tags")
+            yield from map(_facts_of, executions, repeat(with_digests))
             return
         with self.store.reading() as db:
             yield from totals.facts(db, self.document.run_id, by_case_id=True, with_digests=with_digests)
@@ -94,7 +101,7 @@ class PastRun:
     def require_whole(self) -> None:
         """An export's first line can say "pass" although the rest of it is missing."""
         if self.file:
-            deque(self.executions(), maxlen=0)
+            deque(skim_export(self.file), maxlen=0)
 
     def require_finished(self) -> None:
         run = self.document
@@ -179,33 +186,35 @@ def _digests_of(execution: Execution) -> CaseDigests | None:
 
 
 def _facts_of(execution: Execution, with_digests: bool) -> ExecutionFacts:
-    actual = execution.actual
-    shown = isinstance(actual, dict) and not is_redacted(actual)
+    actual, attempts, shown = execution.actual, execution.attempts, None
+    if isinstance(actual, dict) and not is_redacted(actual):
+        shown = preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls"))
+    failed_count = 0
+    for attempt in attempts:
+        failed_count += (attempt.status == "failed") + attempt.restart_count
     return ExecutionFacts(
-        position=execution.position,
-        case_id=execution.case_id,
-        case_name=execution.case_name,
-        case_hash=execution.case_hash,
-        plan_hash=execution.plan_hash,
-        verdict=execution.verdict,
-        cause=execution.cause,
-        aggregate_score=execution.aggregate_score,
-        dimension_scores=execution.dimension_scores,
-        dimensions=tuple(execution.dimension_policies),
-        failed_by_blocking=execution.failed_by_blocking,
-        evaluator_error_count=execution.evaluator_error_count,
-        rule_ids=execution.rule_ids,
-        tags=execution.tags if isinstance(execution.tags, list) else [],
-        tag_digests=execution.tag_digests,
-        reply_preview=preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls"))
-        if shown
-        else None,
-        has_reply=actual is not None,
-        latency_ms=execution.latency_ms,
-        first_token_ms=execution.attempts[-1].first_token_ms if execution.attempts else None,
-        usage=execution.usage,
-        judge_usage=execution.judge_usage,
-        simulated_user_usage=execution.simulated_user_usage,
-        failed_attempt_count=sum((each.status == "failed") + each.restart_count for each in execution.attempts),
-        case_digests=_digests_of(execution) if with_digests else None,
+        execution.position,
+        execution.case_id,
+        execution.case_name,
+        execution.case_hash,
+        execution.plan_hash,
+        execution.verdict,
+        execution.cause,
+        execution.aggregate_score,
+        execution.dimension_scores,
+        tuple(execution.dimension_policies),
+        execution.failed_by_blocking,
+        execution.evaluator_error_count,
+        execution.rule_ids,
+        execution.tags if isinstance(execution.tags, list) else [],
+        execution.tag_digests,
+        shown,
+        actual is not None,
+        execution.latency_ms,
+        execution.usage,
+        execution.judge_usage,
+        failed_count,
+        _digests_of(execution) if with_digests else None,
+        attempts[-1].first_token_ms if attempts else None,
+        execution.simulated_user_usage,
     )

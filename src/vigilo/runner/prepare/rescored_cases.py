@@ -53,8 +53,8 @@ def own_cases(
 ) -> RescoredCases:
     """Raises InputError with their problems and the earlier ones."""
     source, known = past.document, KnownFailureCheck(loaded.profile.gate)
-    planned: Spool[PlannedCase] = Spool()
-    replies: Spool[StoredReply] = Spool()
+    planned = Spool(PlannedCase)
+    replies = Spool(StoredReply)
     for execution in past.executions():
         replies[execution.position] = StoredReply.of(execution, reuse=asked.reuse)
         if execution.trial == 1:
@@ -82,8 +82,8 @@ def edited_cases(
     selection, dropped_count = Selection(source.filter or CaseFilter()), 0
     outcomes = planned_outcomes(validated.all_cases, validated.bound, with_digests=True)
     sources: dict[int, int] = {}
-    refused: Spool[Problem] = Spool()
-    for before, after in matches(past.outcomes(None), outcomes, Spool[Match]()):
+    refused = Spool(Problem)
+    for before, after in matches(past.outcomes(None), outcomes, Spool(Match)):
         if after is None:
             dropped_count += 1
         elif before and can_be_rescored(before, after, trials):
@@ -91,7 +91,7 @@ def edited_cases(
         elif before or (not is_sample and selection.admits(after.case_id, after.case_name, after.tag_digests)):
             refused[after.position] = _why_no_reply(before, after, source)
 
-    planned: Spool[PlannedCase] = Spool()
+    planned = Spool(PlannedCase)
     replies = stored_replies(past, moves := moves_to(sources), reuse=asked.reuse)
     for number, case in enumerate(validated.all_cases):
         if number not in sources:

@@ -46,7 +46,7 @@ def stored_replies(
     past: PastRun, moves: Mapping[int, int] | None, *, reuse: bool, with_judge_usage: bool = True
 ) -> Spool[StoredReply]:
     """Gives a run's replies by position. `moves` picks cases by number, and gives each its number in the new run."""
-    replies: Spool[StoredReply] = Spool()
+    replies = Spool(StoredReply)
     trials = past.document.trials
     for execution in past.executions():
         number, trial = divmod(execution.position, trials)

@@ -121,7 +121,7 @@ def read_cases(
     selector = _selector(request, store, problems)
     known = KnownFailureCheck(loaded.profile.gate if loaded else None)
     check_request = case_checker(loaded.profile.agent) if loaded and calls_agent else None
-    cases: Spool[PlannedCase] = Spool()
+    cases = Spool(PlannedCase)
     tags: set[str] = set()
     hasher, count = DatasetHasher(), 0
     for count, (case, locate) in enumerate(dataset.cases() if dataset else (), 1):

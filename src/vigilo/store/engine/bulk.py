@@ -1,24 +1,56 @@
-"""Writing many rows at once, as tuples: SQLAlchemy's own handling of each row costs more than the database's."""
+"""Many rows at once, in bounded memory. They are written as tuples, since SQLAlchemy's handling of each is slow."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from itertools import islice
+from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Dialect, Table, bindparam
+from sqlalchemy import Connection, Dialect, Result, Select, Table, bindparam
 
 from vigilo.model.jsonvalue import well_formed
+from vigilo.model.limits import MIB
 
 Item = TypeVar("Item")
 
 BATCH_SIZE = 500
+BATCH_CHARS = 4 * MIB
+CASES_PER_FETCH = 16
+"""Rows that hold a case or a reply may be megabytes each, so few are fetched at a time."""
 
 
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, BATCH_SIZE)):
+def batches(items: Iterable[Item], chars: Callable[[Item], int] = lambda item: 0) -> Iterator[list[Item]]:
+    """Each batch ends at `BATCH_SIZE` items, or once their `chars` add up to `BATCH_CHARS`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += chars(item)
+        if size >= BATCH_CHARS or len(batch) == BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+    if batch:
         yield batch
+
+
+def chars_in(row: Iterable[object]) -> int:
+    return sum([len(value) for value in row if type(value) is str])
+
+
+def named_rows(result: Result[*tuple[Any, ...]], size: int = BATCH_SIZE) -> Iterator[Any]:
+    """Gives named tuples, `size` fetched at a time. Their fields are far quicker to read than SQLAlchemy's rows'."""
+    return map(_row_type(*result.keys())._make, chain.from_iterable(result.partitions(size)))
+
+
+@cache
+def _row_type(*names: str) -> Any:
+    return namedtuple("Row", names)
+
+
+def first_batch(db: Connection, query: Select[*tuple[Any, ...]], **values: object) -> list[Any]:
+    """Gives as many of the query's first rows as make one batch."""
+    with db.execute(query.limit(BATCH_SIZE), values, execution_options={"yield_per": CASES_PER_FETCH}) as result:
+        return next(batches(named_rows(result, CASES_PER_FETCH), chars_in), [])
 
 
 def plain(text: str | None) -> str | None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from msgspec.json import decode
 from sqlalchemy import Connection, Row, func, select
 
 from vigilo.model.case import CaseDigests
@@ -101,7 +100,7 @@ def verdict_counts(db: Connection, run_id: str) -> dict[Verdict, int]:
 
 
 def _document(db: Connection, row: Row[Any, Any]) -> RunDocument:
-    run = _reader().validate_json(row.document)
+    run = decode(row.document, type=RunDocument)
     if run.finished:
         return run
     counts = verdict_counts(db, run.run_id)
@@ -112,11 +111,6 @@ def _document(db: Connection, row: Row[Any, Any]) -> RunDocument:
         failed_execution_count=counts["failed"],
         errored_execution_count=counts["error"],
     )
-
-
-@cache
-def _reader() -> TypeAdapter[RunDocument]:
-    return TypeAdapter(RunDocument)
 
 
 def plans_of(db: Connection, run_id: str) -> dict[int, PlanSnapshot]:

@@ -13,7 +13,7 @@ from vigilo.model.execution import LACKS_EVIDENCE, ExecutionFacts
 from vigilo.model.jsonvalue import load
 from vigilo.model.run import EvaluatorTotals, Summary
 from vigilo.policy.identity import case_digests, with_labels_of
-from vigilo.store.engine.bulk import BATCH_SIZE
+from vigilo.store.engine.bulk import BATCH_SIZE, CASES_PER_FETCH, named_rows
 from vigilo.store.engine.tables import (
     IS_LAST_ATTEMPT,
     attempts,
@@ -31,9 +31,9 @@ _FACTS = select(
     *executions.c["rule_ids", "tags", "tag_digests", "reply_preview", "latency_ms"],
     *executions.c["input_tokens", "output_tokens", "cost", "judge_input_tokens", "judge_output_tokens", "judge_cost"],
     executions.c.attempt_count,
-    executions.c.actual.is_not(None),
+    executions.c.actual.is_not(None).label("has_reply"),
     *executions.c["plan_hash", "user_input_tokens", "user_output_tokens", "user_cost"],
-).execution_options(yield_per=BATCH_SIZE)
+)
 
 
 def facts(
@@ -56,43 +56,40 @@ def facts(
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
-        query = query.add_columns(executions.c.checks, *case_blobs.c).where(
-            case_blobs.c.case_hash == executions.c.case_hash
-        )
-    for row in db.execute(query):
-        position, case_id, case_name, case_hash, plan_number, verdict, cause, score, dimension_scores = row[:9]
-        failed_by_blocking, error_count, rule_ids, tags, tag_digests, reply_preview, latency_ms = row[9:16]
-        attempt_count, has_reply, own_plan_hash = row[22:25]
-        first_token_ms, restart_count = row[28:30]
-        plan_hash, dimensions = plans[plan_number]
+        query = query.add_columns(executions.c.checks, *(each.label(f"blob_{each.name}") for each in case_blobs.c))
+        query = query.where(case_blobs.c.case_hash == executions.c.case_hash)
+    size = CASES_PER_FETCH if with_digests else BATCH_SIZE
+    for row in named_rows(db.execute(query.execution_options(yield_per=size)), size):
+        plan_hash, dimensions = plans[row.plan_number]
         digests = None
         if with_digests:
-            digests = case_digests(CaseBlob(*row[31:]).to_case(), with_labels_of(row[30], read[plan_number]))
+            stored = CaseBlob._make(row[-len(CaseBlob._fields) :])
+            digests = case_digests(stored.to_case(), with_labels_of(row.checks, read[row.plan_number]))
         yield ExecutionFacts(
-            position,
-            case_id,
-            case_name,
-            case_hash,
-            own_plan_hash or plan_hash,
-            verdict,
-            cause,
-            score,
-            parsed(dimension_scores),
+            row.position,
+            row.case_id,
+            row.case_name,
+            row.case_hash,
+            row.plan_hash or plan_hash,
+            row.verdict,
+            row.cause,
+            row.aggregate_score,
+            parsed(row.dimension_scores),
             dimensions,
-            failed_by_blocking,
-            error_count,
-            parsed(rule_ids),
-            parsed(tags) if tags[0] == "[" else [],
-            parsed(tag_digests),
-            reply_preview,
-            has_reply,
-            latency_ms,
-            Usage(*row[16:19]),
-            Usage(*row[19:22]),
-            attempt_count - has_reply + (restart_count or 0),
+            row.failed_by_blocking,
+            row.evaluator_error_count,
+            parsed(row.rule_ids),
+            parsed(row.tags) if row.tags[0] == "[" else [],
+            parsed(row.tag_digests),
+            row.reply_preview,
+            row.has_reply,
+            row.latency_ms,
+            Usage(row.input_tokens, row.output_tokens, row.cost),
+            Usage(row.judge_input_tokens, row.judge_output_tokens, row.judge_cost),
+            row.attempt_count - row.has_reply + (row.restart_count or 0),
             digests,
-            first_token_ms,
-            Usage(*row[25:28]),
+            row.first_token_ms,
+            Usage(row.user_input_tokens, row.user_output_tokens, row.user_cost),
         )
 
 
@@ -100,12 +97,12 @@ def _from_attempts(db: Connection, run_id: str, *, is_whole_run: bool) -> Iterat
     """Gives an execution's first token and its restarts. A run that has none of either is spared that look-up."""
     first_token, restarts = attempts.c["first_token_ms", "restart_count"]
     is_own = (attempts.c.run_id == executions.c.run_id) & (attempts.c.position == executions.c.position)
-    for has_any, query in (
-        (first_token.is_not(None), select(first_token).where(IS_LAST_ATTEMPT)),
-        (restarts > 0, select(func.sum(restarts)).where(is_own)),
+    for column, has_any, query in (
+        (first_token, first_token.is_not(None), select(first_token).where(IS_LAST_ATTEMPT)),
+        (restarts, restarts > 0, select(func.sum(restarts)).where(is_own)),
     ):
         is_needed = not is_whole_run or db.scalar(select(exists().where(attempts.c.run_id == run_id, has_any)))
-        yield query.scalar_subquery() if is_needed else null()
+        yield (query.scalar_subquery() if is_needed else null()).label(column.name)
 
 
 def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:
@@ -114,7 +111,7 @@ def dataset_keys(db: Connection, dataset_hash: str) -> Iterator[str]:
     query = select(listed.case_id, *case_blobs.c).where(
         listed.dataset_hash == dataset_hash, listed.case_hash == case_blobs.c.case_hash
     )
-    for case_id, *blob in db.execute(query.execution_options(yield_per=BATCH_SIZE)):
+    for case_id, *blob in db.execute(query.execution_options(yield_per=CASES_PER_FETCH)):
         yield case_id
         yield case_digests(CaseBlob(*blob).to_case(), ()).asked
 
