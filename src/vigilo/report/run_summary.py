@@ -5,6 +5,7 @@ text, which each format passes through `text.py` and then escapes in its own way
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -277,6 +278,16 @@ def _known_failure_notices(run: RunDocument) -> list[Notice]:
 def known_failures(run: RunDocument) -> list[tuple[str, str]]:
     """Gives each known failure that the run covers, with how it did and its reason."""
     return [(each.case_name or each.case_id, known_failure_text(each, run)) for each in run.summary.known_failures]
+
+
+def excuse_for(execution: Execution, run: RunDocument) -> str | None:
+    """Gives the text of the known failure that excuses this execution. An error is never excused."""
+    known, first_trial = run.summary.known_failures, execution.position - execution.trial + 1
+    index = bisect_left(known, first_trial, key=lambda each: each.position)
+    if execution.verdict not in ("passed", "failed") or index == len(known):
+        return None
+    entry = known[index]
+    return known_failure_text(entry, run) if entry.case_id == execution.case_id and not entry.expired else None
 
 
 def known_failure_text(known: KnownFailureResult, run: RunDocument) -> str:

@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple, TextIO, TypeAlias
 
 from vigilo.model.comparison import Comparison
 from vigilo.model.execution import EvaluatorResult, Execution
-from vigilo.model.run import KnownFailureResult, RunDocument
+from vigilo.model.run import RunDocument
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.wording import binding_name
 from vigilo.report.case_summary import aligned, case_title, shortfall
 from vigilo.report.comparison_summary import changed_case_fields
 from vigilo.report.first_difference import narrowed_fields
-from vigilo.report.run_summary import INCONCLUSIVE, gate_rules, headline, identity, known_failure_text, notices
+from vigilo.report.run_summary import INCONCLUSIVE, excuse_for, gate_rules, headline, identity, notices
 from vigilo.report.text import one_line, visible
 from vigilo.report.view import RunView
 
@@ -43,9 +43,7 @@ def write(view: RunView, out: TextIO) -> None:
     if view.comparison_only:
         suites = {"gate": _gate_cases(view), "newly failing": _newly_failing(run)}
     else:
-        known = {each.case_id: each for each in run.summary.known_failures if not each.expired}
-        executed = (_case_of(each, run, known.get(each.case_id)) for each in view.executions.scan())
-        suites = {"gate": _gate_cases(view), "cases": executed}
+        suites = {"gate": _gate_cases(view), "cases": (_case_of(each, run) for each in view.executions.scan())}
     started = datetime.fromisoformat(run.created_at).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
     # Counts come first in the file, and are those of what was written even if the run is still going.
@@ -89,14 +87,13 @@ def _statement(comparison: Comparison) -> str:
     return f"{INCONCLUSIVE}: {comparison.statement}" if is_inconclusive(comparison) else comparison.statement
 
 
-def _case_of(execution: Execution, run: RunDocument, known: KnownFailureResult | None) -> _TestCase:
+def _case_of(execution: Execution, run: RunDocument) -> _TestCase:
     classname = ".".join(filter(None, (run.profile.profile_id, "cases", execution.task_type)))
     name = _unique(case_title(execution, run.trials), execution.case_id)
     times = [attempt.latency_ms for attempt in execution.attempts]
     seconds = None if None in times else sum(filter(None, times)) / 1000
-    # A known failure's errors still count.
-    if known and execution.verdict in ("passed", "failed"):
-        message = f"known failure, {known_failure_text(known, run)}"
+    if excuse := excuse_for(execution, run):
+        message = f"known failure, {excuse}"
         return _TestCase(classname, name, "skipped", message, f"{message}\n{execution.cause or ''}", seconds)
     if execution.verdict == "passed":
         return _TestCase(classname, name, body="\n".join(_findings(execution.uncounted_faults)), seconds=seconds)

@@ -13,7 +13,7 @@ from vigilo.policy.scoring.verdict import deciding_finding
 from vigilo.policy.wording import binding_name, counted, format_duration, format_score
 from vigilo.report.case_summary import caption, field, paths_in_place_of, spell_check
 from vigilo.report.review.summary import spell_label
-from vigilo.report.run_summary import next_steps, results_command
+from vigilo.report.run_summary import excuse_for, next_steps, results_command
 from vigilo.report.terminal.page import Page, Styled
 from vigilo.report.terminal.summary import print_case_fields, print_identity, print_steps, print_verdict
 from vigilo.report.text import one_line
@@ -38,10 +38,16 @@ def print_results(view: RunView, out: TextIO) -> None:
         first = first or execution
         page.gap()
         page.text(Styled(caption(execution, view.document), "strong"), lead=[MARKS[execution.verdict], "  "])
+        _print_excuse(page, view, execution)
         page.text(one_line(execution.cause or _uncounted_fault(execution)), indent=2)
         print_case_fields(page, execution, indent=2, lines=4)
     print_verdict(page, view)
     print_steps(page, [step for step in next_steps(view, first) if step.command != results_command(view)])
+
+
+def _print_excuse(page: Page, view: RunView, execution: Execution) -> None:
+    if excuse := excuse_for(execution, view.document):
+        page.text(one_line(f"Known failure, {excuse}"), indent=2)
 
 
 def _uncounted_fault(execution: Execution) -> str:
@@ -69,6 +75,7 @@ def print_case(view: RunView, executions: Sequence[Execution], out: TextIO) -> N
         page.heading("Scoring")
         for step in explain(execution, defaults["min_execution_score"], defaults["fail_on_any_blocking_failure"]):
             page.text(one_line(step), indent=2)
+        _print_excuse(page, view, execution)
         if execution.labels:
             page.heading("Labels")
         for label in execution.labels:
