@@ -34,6 +34,8 @@ def test_the_html_table_and_the_page_of_a_case_mark_them(project, trials):
     text = (project.folder / "report.html").read_text(encoding="utf-8")
     rows = [row for row in re.findall('<tr class="[^>]*data-facets.*?</tr>', text, re.DOTALL) if "Known failure" in row]
 
-    assert [re.search(r'class="opens".*?>(.*?)</a>', row)[1] for row in rows] == ["irony"] * trials + ["praise"] * trials
+    assert [re.search(r'class="opens".*?>(.*?)</a>', row)[1] for row in rows] == ["irony"] * trials + [
+        "praise"
+    ] * trials
     assert text.count("Known failure, still fails: &lt;b&gt;TICKET-12&lt;/b&gt;") == trials
     assert "<b>TICKET" not in text

@@ -181,7 +181,7 @@ def _says_more(actual: Json, checked: Json) -> bool:
 def _no_reply(execution: Execution) -> list[Field]:
     if not execution.attempts:
         return [reply_field("actual", None)]
-    fields = [Field("actual", f"(no reply in {counted(len(execution.attempts), 'attempt')})", "note")]
+    fields = [Field("actual", f"(no usable reply in {counted(len(execution.attempts), 'attempt')})", "note")]
     if body := execution.attempts[-1].error_body:
         fields += _traceback_fields(body) or [field("response", body)]
     return fields

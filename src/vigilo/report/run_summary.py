@@ -306,7 +306,7 @@ def _attempt_notices(run: RunDocument) -> list[Notice]:
         return []
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in failed.items())
     share = f"{sum(failed.values()):,} of {counted(run.summary.attempt_count, 'attempt')}"
-    return [Notice(f"{share} failed before a reply came: {kinds}.", is_warning=True)]
+    return [Notice(f"{share} failed: {kinds}.", is_warning=True)]
 
 
 def _evaluator_notices(run: RunDocument) -> list[Notice]:

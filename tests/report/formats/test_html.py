@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import replace
+from html import unescape
 
 import pytest
 
@@ -88,3 +89,10 @@ def test_a_difference_in_the_middle_of_a_huge_value_is_in_the_diff(project, agen
     filler = "word " * 4000
     run(project, agent, [asks("long", "Recite", f"{filler}Paris {filler}", f"{filler}Lyon {filler}")])
     assert re.findall("<mark>(.*?)</mark>", report(project))[0] == "Paris"
+
+
+def test_a_stored_warning_is_shown_as_it_was_written(project, agent):
+    [warning] = run(project, agent, [CAPITALS[0] | {"context": "file://notes.txt"}])["warnings"]
+    shown = re.search("<dt>Warning</dt><dd.*?>(.*?)</dd>", report(project), re.DOTALL)[1]
+    assert "\n" in warning
+    assert unescape(re.sub("</?code>", "`", shown)) == warning

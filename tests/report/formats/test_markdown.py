@@ -26,7 +26,7 @@ def test_verdict_rules_change_and_failures_in_that_order(shop):
 
 Run `1a2b3c4d` · Agent `classifier` · Profile `reviews 1` · Dataset `8 cases`
 
-> ⚠️ 1 of 8 attempts failed before a reply came: 1 http_status.
+> ⚠️ 1 of 8 attempts failed: 1 http_status.
 
 ### Gate
 

@@ -36,10 +36,10 @@ FAILED  japanese  (a blocking check failed)
 ERROR  question
   HTTP 500 Internal Server Error
   input     Does it come in red?
-  actual    (no reply in 1 attempt)
+  actual    (no usable reply in 1 attempt)
   response  upstream timed out
 
-Warning: 1 of 8 attempts failed before a reply came: 1 http_status.
+Warning: 1 of 8 attempts failed: 1 http_status.
 
 NOT FULLY CHECKED  4 of 8 cases passed, 3 failed, 1 errored. The gate fails on
                    max_error_rate, min_pass_rate.

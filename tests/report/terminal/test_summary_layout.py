@@ -59,7 +59,7 @@ Failures by cause
   1 errored  HTTP 500 Internal Server Error
     question
       input     Does it come in red?
-      actual    (no reply in 1 attempt)
+      actual    (no usable reply in 1 attempt)
       response  upstream timed out
 
 Figures
@@ -80,7 +80,7 @@ Gate
   FAIL  min_pass_rate   pass rate 50% (4 of 8), needs at least 100%
   FAIL  max_error_rate  error rate 12.5% (1 of 8), needs at most 0%
 
-Warning: 1 of 8 attempts failed before a reply came: 1 http_status.
+Warning: 1 of 8 attempts failed: 1 http_status.
 
 NOT FULLY CHECKED  4 of 8 cases passed, 3 failed, 1 errored. The gate fails on
                    max_error_rate, min_pass_rate.

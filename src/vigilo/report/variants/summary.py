@@ -238,8 +238,9 @@ def _cell(result: CaseResult | None, trials: int) -> GridCell:
 
 
 def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[Notice]:
-    """Gives each notice once. One that is not of every run starts with the names of those that it is of."""
+    """Gives each notice once. It starts with the names of its runs, unless it holds for all and needs none."""
     owners: dict[Notice, list[str]] = {}
+    always_named: set[Notice] = set()
     for index, (name, own) in enumerate(zip(view.names, view.own, strict=True)):
         # The rows name the variants, and the only baseline here is the first run.
         run = replace(view.compared.runs[index], variant=None)
@@ -249,6 +250,7 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
             found.insert(0, Notice(run_summary.headline(own).sentence, is_warning=True))
         elif broken := [rule.id for rule in own.document.gate if not rule.passed]:
             found.append(Notice(f"The run's own gate fails on {_listed(broken)}."))
+            always_named.add(found[-1])
         if known := run_summary.known_failures(run):
             found.append(Notice("Known failures:", tuple(f"{title} ({text})" for title, text in known)))
         if with_input_warnings:
@@ -256,7 +258,9 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
         for notice in found:
             owners.setdefault(notice, []).append(name)
     return [
-        notice if len(names) == len(view.own) else notice._replace(text=f"{_listed(names)}: {notice.text}")
+        notice._replace(text=f"{_listed(names)}: {notice.text}")
+        if notice in always_named or len(names) < len(view.own)
+        else notice
         for notice, names in owners.items()
     ]
 
