@@ -27,10 +27,10 @@ def sample(
     as_json: c.AsJson = False,
 ) -> None:
     """Draw executions at random, and print them as CSV to be labelled."""
-    from vigilo.cli.presenting import Presenter
     from vigilo.model.errors import Problem
     from vigilo.report.review.sample import sample_row, write_sample
     from vigilo.report.terminal.problems import print_warning
+    from vigilo.report.view import Commands
     from vigilo.runner.commands.review import draw
     from vigilo.store.read import records
 
@@ -48,7 +48,7 @@ def sample(
     if found.profile_snapshot["persistence"]["mode"] == "summary":
         remedy = "Look them up where they came from, or run again with `persistence.mode: full`."
         print_warning(Problem("summary mode kept no replies for reviewers to read", remedy), sys.stderr)
-    command = Presenter(store, as_json).commands.spell("review", "import", found.short_id, str(output or "FILE"))
+    command = Commands(store.options).spell("review", "import", found.short_id, str(output or "FILE"))
     print(f"Drew {len(positions):,}. Write pass or fail under `label`, then run: {command}", file=sys.stderr)
 
 
@@ -77,12 +77,12 @@ def import_(
     as_json: c.AsJson = False,
 ) -> None:
     """Store the labels in a file. If any row is bad, none is stored."""
-    from vigilo.cli.presenting import Presenter
     from vigilo.loading.labels import checked_reviewer, read_labels
     from vigilo.model.errors import Problem, Problems
     from vigilo.policy.wording import counted
     from vigilo.report.review.sample import reply_cell
     from vigilo.report.terminal.problems import print_warning
+    from vigilo.report.view import Commands
     from vigilo.runner.commands.review import import_labels
 
     problems = Problems()
@@ -101,7 +101,7 @@ def import_(
         c.print_json(done)
     else:
         print(f"Stored {counted(done.imported_count, 'label')} for run {found.short_id}.")
-        print("See what they say with:", Presenter(store, as_json).commands.spell("review", "show", found.short_id))
+        print("See what they say with:", Commands(store.options).spell("review", "show", found.short_id))
 
 
 @app.command()

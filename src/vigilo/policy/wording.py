@@ -93,6 +93,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def abridged(items: Sequence[str], limit: int, separator: str = ", ") -> str:
+    """Joins up to `limit` items, as in `a, b, c and 2 more`."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(items[:limit]) + more
+
+
 def binding_name(binding_id: str) -> str:
     """A binding's own id, or `json-schema` for one that goes by the ref `core/json-schema:1.0.0`."""
     ref = _REF.fullmatch(binding_id)

@@ -139,6 +139,10 @@ def field(label: str, value: Json) -> Field:
     return Field(label, as_text(value))
 
 
+def value_text(value: Json) -> str:
+    return field("", value).text
+
+
 def bare_input(payload: Json) -> Json:
     """An input without its wrapping: `{"user_message": "Hi"}` is `Hi`, and a chat is its last message."""
     if not isinstance(payload, dict):

@@ -20,6 +20,8 @@ class ChangeRow(NamedTuple):
     before: str
     after: str
     change: str
+    unit: str
+    """This follows `change` where there is space for it."""
     is_drop: bool
 
 
@@ -69,26 +71,31 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
     """Labels and values. They follow `comparison.statement`, and never stand without it."""
     if comparison.pass_rate_difference is None or comparison.interval is None:
         return []
-    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
     low, high = map(points, comparison.interval)
     rates = format_interval([comparison.baseline_pass_rate or 0, comparison.pass_rate or 0])
     expenses = (("cost", comparison.cost), ("p95 latency", comparison.p95_latency_ms))
     return [
         ("pass rate", f"from {rates}"),
         ("change", f"{points(comparison.pass_rate_difference)} points (interval {low} to {high})"),
-        ("test", f"{format_p(comparison.p_value, alpha)} ({comparison.method})"),
+        ("test", f"{p_value_text(run, comparison)} ({comparison.method})"),
         *((name, describe(name, found)) for name, found in expenses if found),
     ]
 
 
+def p_value_text(run: RunDocument, comparison: Comparison) -> str:
+    """Gives the p-value with enough digits to show which side of the run's `alpha` it is on."""
+    policy = (run.profile_snapshot.get("gate") or {}).get("baseline") or {}
+    return format_p(comparison.p_value, policy.get("alpha", 0.05))
+
+
 def tag_changes(comparison: Comparison) -> list[ChangeRow]:
     """Gives the pass rates that moved, the largest drop first."""
-    return _moved(comparison.by_tag, percent, lambda difference: f"{points(difference)} points")
+    return _moved(comparison.by_tag, percent, points, " points")
 
 
 def dimension_changes(comparison: Comparison) -> list[ChangeRow]:
     """Gives the mean scores that moved, the largest drop first."""
-    return _moved(comparison.by_dimension, format_score, _signed)
+    return _moved(comparison.by_dimension, format_score, _signed, "")
 
 
 def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
@@ -97,14 +104,22 @@ def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -
     # Where `actual` is the whole reply, `now` has it.
     labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))
     asked = [fields[label] for label in labels if label in fields]
-    # A baseline with an error is not paired, so it had a reply. This run may have had none.
-    before = _preview("before", case.baseline_reply, "(redacted)")
+    before = baseline_preview("before", case)
     # Like `before`, the preview has the tool calls as well as the text.
     if execution and not (execution.actual and execution.actual.get("tool_calls")):
         now = reply_field("now", execution.actual)
     else:
-        now = _preview("now", case.reply, "(redacted, or no reply)")
+        now = run_preview("now", case)
     return [*asked, before, now, Field("cause", case.cause or "")]
+
+
+def baseline_preview(label: str, case: ChangedCase) -> Field:
+    """A baseline's case that errored is never paired, so only redaction leaves it without a preview."""
+    return _preview(label, case.baseline_reply, "(redacted)")
+
+
+def run_preview(label: str, case: ChangedCase) -> Field:
+    return _preview(label, case.reply, "(redacted, or no reply)")
 
 
 def _preview(label: str, reply: str | None, if_absent: str) -> Field:
@@ -112,10 +127,12 @@ def _preview(label: str, reply: str | None, if_absent: str) -> Field:
 
 
 def _moved(
-    changes: dict[str, MeanChange], spell: Callable[[float], str], spell_difference: Callable[[float], str]
+    changes: dict[str, MeanChange], spell: Callable[[float], str], spell_difference: Callable[[float], str], unit: str
 ) -> list[ChangeRow]:
     return [
-        ChangeRow(name, spell(each.baseline), spell(each.run), spell_difference(each.difference), each.difference < 0)
+        ChangeRow(
+            name, spell(each.baseline), spell(each.run), spell_difference(each.difference), unit, each.difference < 0
+        )
         for name, each in sorted(changes.items(), key=lambda item: item[1].difference)
         if round(each.difference, 9)
     ]

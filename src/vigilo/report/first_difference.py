@@ -10,7 +10,7 @@ from vigilo.model.jsonvalue import Json, canonical, dump
 from vigilo.model.output import spell_call
 from vigilo.policy.redaction import is_redacted
 from vigilo.policy.scoring.verdict import deciding_finding
-from vigilo.report.case_summary import Field, case_fields, compares, field
+from vigilo.report.case_summary import Field, case_fields, compares, value_text
 from vigilo.support.json_diff import differences
 
 Texts: TypeAlias = tuple[str, str]
@@ -31,7 +31,7 @@ def narrowed_fields(execution: Execution, limit: int) -> list[Field]:
         return fields
     values = compared_values(execution, finding)
     left, right = narrowed(*values)
-    if left == right or (left, right) == tuple(field("", value).text for value in values):
+    if left == right or (left, right) == tuple(value_text(value) for value in values):
         return fields
     expected = Field("expected", left, "note" if left == UNEXPECTED else "value")
     actual = Field("actual", right, "note" if right == MISSING else "value")
@@ -111,7 +111,7 @@ def _is_call(value: Json) -> bool:
 
 
 def _spell(value: Json) -> str:
-    return spell_call(value) if _is_call(value) else field("", value).text
+    return spell_call(value) if _is_call(value) else value_text(value)
 
 
 def _from_difference(left: str, right: str) -> Texts:

@@ -13,6 +13,7 @@ from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.profile import UNNAMED
 from vigilo.model.run import (
+    AgentIdentity,
     CaseFilter,
     Cause,
     ExitCode,
@@ -29,6 +30,7 @@ from vigilo.model.run import (
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
+    abridged,
     binding_name,
     counted,
     format_cost,
@@ -130,8 +132,7 @@ def _why_not(run: RunDocument, tone: Tone) -> str:
         saving = f" That saved {counted(run.early_stop.saved_count, 'call')}." if run.early_stop else ""
         return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}.{saving}"
     broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
-    more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
-    return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
+    return f"The gate fails on {abridged(broken, _MAX_RULES_NAMED)}." if broken else ""
 
 
 def counts_sentence(run: RunDocument) -> str:
@@ -175,18 +176,22 @@ def gate_rules(run: RunDocument) -> list[RuleResult]:
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
     """What was tested against what, as labels and values."""
-    agent, dataset = run.agent, run.dataset
-    model = f"({agent.model})" if agent.model and agent.model != agent.name else None
-    prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
+    dataset = run.dataset
     size = counted(dataset.case_count, "case")
     size += f", filtered to {run.expected_execution_count // run.trials:,}" if run.filter else ""
     size += f", {run.trials} trials each" if run.trials > 1 else ""
     return [
         ("Run", f"{run.short_id} ({run.label})" if run.label else run.short_id),
-        ("Agent", " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()),
+        ("Agent", agent_title(run.agent)),
         *([] if (title := profile_title(run.profile)) is None else [("Profile", title)]),
         ("Dataset", f"version {dataset.dataset_version}, {size}" if dataset.dataset_version else size),
     ]
+
+
+def agent_title(agent: AgentIdentity) -> str:
+    model = f"({agent.model})" if agent.model and agent.model != agent.name else None
+    prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
+    return " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()
 
 
 def profile_title(profile: ProfileIdentity) -> str | None:
@@ -355,9 +360,7 @@ def case_step(view: RunView, case_name: str | None, case_id: str) -> NextStep:
 
 
 def results_command(view: RunView, *options: str) -> str:
-    source = view.executions
-    name = str(source.path) if isinstance(source, ExportedExecutions) else view.document.short_id
-    return view.commands.spell("run", "results", name, *options)
+    return view.commands.spell("run", "results", view.address, *options)
 
 
 def remedies(view: RunView) -> list[NextStep]:

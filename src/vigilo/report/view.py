@@ -148,6 +148,11 @@ class RunView:
     stall: Stall | None = None
     baselines: BaselineSources = BaselineSources()
 
+    @property
+    def address(self) -> str:
+        """Gives what names the run in a command: its export's path, or else its id."""
+        return str(self.executions.path) if isinstance(self.executions, ExportedExecutions) else self.document.short_id
+
     @cached_property
     def review(self) -> Review:
         return review(self.document, *self.executions.reviewed())

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.report.html.case_page import DisplayLimits
+from vigilo.report.html.values import DisplayLimits
 from vigilo.report.view import BaselineSources, Commands, RunView, StoredExecutions
 from vigilo.runner.commands.watch import stall_of
 from vigilo.store.engine.database import Store

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from vigilo.model.run import RunDocument
-from vigilo.report.run_summary import identity, run_state
+from vigilo.report.run_summary import agent_title, profile_title, run_state
 from vigilo.report.view import RunView
 from vigilo.store.engine.database import NoStoreError, Store
 from vigilo.store.read.browsing import mentions
@@ -56,5 +56,5 @@ def _gate_of(view: RunView) -> str:
 def _matches(run: RunDocument, search: str) -> bool:
     if not search:
         return True
-    named = dict(identity(run))
-    return mentions([run.run_id, run.label, run.variant, named["Agent"], named.get("Profile"), *run.overrides], search)
+    names = [run.run_id, run.label, run.variant, agent_title(run.agent), profile_title(run.profile)]
+    return mentions([*names, *run.overrides], search)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -43,15 +43,17 @@ class Trend:
     ticks: list[tuple[float, str]]
     has_room_for_names: bool = False
     ends: tuple[str, str] = ("", "")
+    if_empty: str = "No completed run has this figure."
 
 
 def trends(runs: Sequence[RunDocument]) -> list[Trend]:
     """`runs` are oldest first. A run that was cut short has no figures worth a point."""
     completed = [run for run in runs if run.status == "completed"]
+    cost = _trend("Cost", "of a whole run", completed, _cost, format_cost, _from_zero)
     return [
         _trend("Pass rate", "with its 95% interval", completed, _pass_rate, percent, _tenths_around),
         _trend("Latency", "median, up to p95", completed, _latency, format_duration, _from_zero),
-        _trend("Cost", "of a whole run", completed, _cost, format_cost, _from_zero),
+        replace(cost, if_empty="A cost needs agent.pricing, and replies that report usage."),
     ]
 
 

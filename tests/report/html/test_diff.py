@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vigilo.report.first_difference import MISSING, UNEXPECTED, narrowed
-from vigilo.report.html.case_page import DisplayLimits
+from vigilo.report.html.values import DisplayLimits
 from vigilo.report.html.diff import folded, side_by_side, spell_pair
 
 TEXT = st.text("ab 1.\n", max_size=40)
@@ -58,10 +58,10 @@ def test_long_stretches_of_the_same_are_folded():
 
 
 def test_what_is_cut_is_counted():
-    room = DisplayLimits(chars=30, items=2)
-    assert room.clip("a" * 60 + "b" * 40) == "a" * 20 + "\n[70 characters left out]\n" + "b" * 10
-    assert room.transcript(list(range(5))).parts[-1].value.text == "3 more left out"
-    assert room.diff("a\n" * 12, "b\n" * 12)[-1].actual[0].text == "[3 lines left out]"
+    limits = DisplayLimits(chars=30, items=2)
+    assert limits.clip("a" * 60 + "b" * 40) == "a" * 20 + "\n[70 characters left out]\n" + "b" * 10
+    assert limits.transcript(list(range(5))).parts[-1].value.text == "3 more left out"
+    assert limits.diff("a\n" * 12, "b\n" * 12)[-1].actual[0].text == "[3 lines left out]"
 
 
 def call(name, **arguments):

@@ -69,6 +69,14 @@ class _Part:
     named: dict[KeyPath, "_Part"] = field(default_factory=dict)
 
 
+class _IncludedFile(TextFile):
+    def unreadable(self, error: OSError | ValueError) -> InputError:
+        if isinstance(error, FileNotFoundError):
+            remedy = "Check the path. A relative one starts at the file that names it."
+            return self.error("there is no such file", remedy)
+        return super().unreadable(error)
+
+
 class _Reader:
     """Reads the files and measures them before any is copied into place, so that a runaway is refused quickly."""
 
@@ -103,7 +111,7 @@ class _Reader:
         name = reference.get(FILE_KEY)
         if len(reference) > 1 or not isinstance(name, str) or not name or "\0" in name:
             raise InputError(_MALFORMED)
-        file = TextFile(str(folder / name))
+        file = _IncludedFile(str(folder / name))
         if (key := (_real(file.path.parent), file.path.name)) not in self._parts:
             try:
                 self._parts[key] = self._read(file)
@@ -137,8 +145,7 @@ def _about(name: str, problem: Problem) -> Problem:
     """A fault with a line is shown there. One of the whole file is shown where the file is named."""
     if problem.line:
         return problem
-    remedy = problem.remedy.replace("the current folder", "the file that names it")
-    return Problem(f"`{shorten(name, 200)}` cannot be used: {problem.message}", remedy)
+    return Problem(f"`{shorten(name, 200)}` cannot be used: {problem.message}", problem.remedy)
 
 
 def _real(path: Path) -> Path:

@@ -11,10 +11,11 @@ from markupsafe import Markup
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.report.html.baseline import ChosenBaseline, Counterpart
-from vigilo.report.html.case_page import CasePage, DisplayLimits
+from vigilo.report.html.case_page import CasePage
 from vigilo.report.html.listing import IN_FILE, ListPage, case_titles
 from vigilo.report.html.rendering import HERE, Assets, environment
-from vigilo.report.html.tables import CaseRow, outcome, row_of
+from vigilo.report.html.tables import OUTCOME_WORDS, CaseRow, outcome, row_of
+from vigilo.report.html.values import DisplayLimits
 from vigilo.report.run_summary import undecided_count
 from vigilo.report.view import RunView, faulty_executions
 from vigilo.store.read.browsing import SECTIONS, UNFINISHED
@@ -113,10 +114,11 @@ def _most_telling_first(view: RunView, baseline: ChosenBaseline | None) -> Itera
 def _left_out(run: RunDocument, kept: list[_RenderedCase]) -> dict[str, int]:
     whole = Counter(
         {
-            "errored": run.errored_execution_count,
+            "error": run.errored_execution_count,
             "failed": run.failed_execution_count,
             "passed": run.passed_execution_count,
             UNFINISHED: undecided_count(run),
         }
     )
-    return whole - Counter(outcome(each.row.execution).replace("error", "errored") for each in kept)
+    left_out = whole - Counter(outcome(each.row.execution) for each in kept)
+    return {OUTCOME_WORDS[section]: count for section, count in left_out.items()}

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.policy.run_warnings import input_warnings
-from vigilo.policy.wording import UNPAIRED_CAUSES, counted
+from vigilo.policy.wording import UNPAIRED_CAUSES, abridged, counted
 from vigilo.report import comparison_summary
 from vigilo.report.case_summary import aligned, caption
 from vigilo.report.first_difference import narrowed_fields
@@ -112,7 +112,9 @@ class _MarkdownReport:
             ("tag", comparison_summary.tag_changes(comparison)),
             ("dimension", comparison_summary.dimension_changes(comparison)),
         ):
-            rows = [row(code(each.name, NAME), each.before, each.after, each.change) for each in changes[:ROWS]]
+            rows = [
+                row(code(each.name, NAME), each.before, each.after, each.change + each.unit) for each in changes[:ROWS]
+            ]
             titles = (noun.capitalize(), "Baseline", "This run", "Change")
             yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(changes))
         unpaired = [(case.case_name or case.case_id, UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired]
@@ -180,9 +182,8 @@ class _MarkdownReport:
 
 
 def quoted_notice(notice: Notice) -> str:
-    values = [code(value, VALUE) for value in notice.values[:ROWS]]
-    values += [f"and {len(notice.values) - ROWS:,} more"] if len(notice.values) > ROWS else []
-    return " ".join([">", *(["⚠️"] if notice.is_warning else []), prose(notice.text, SENTENCE), *values])
+    values = abridged([code(value, VALUE) for value in notice.values], ROWS, " ")
+    return " ".join(filter(None, (">", "⚠️" if notice.is_warning else "", prose(notice.text, SENTENCE), values)))
 
 
 def code(text: str, limit: int) -> str:

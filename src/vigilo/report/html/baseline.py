@@ -12,7 +12,8 @@ from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import PREVIEW_LENGTH, preview, spell_call
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.case_summary import Field, field, reply_field
+from vigilo.report.case_summary import Field, reply_field
+from vigilo.report.comparison_summary import baseline_preview, run_preview
 from vigilo.report.first_difference import FITS_A_CELL, narrowed
 from vigilo.report.html.listing import Links, case_titles
 from vigilo.report.html.settings import ChangedSetting, changed_settings
@@ -201,7 +202,7 @@ class ChosenBaseline:
             return Counterpart(pair, self.name, reply, execution.cause if execution else None, execution)
         # A rescored baseline has other verdicts than its stored executions, so the cause is the one that was kept.
         cause = kept.baseline_cause or (kept.cause if pair.change == "newly-passing" else None)
-        reply = whole_reply(execution) if execution else _kept_reply(kept.baseline_reply, "(redacted)")
+        reply = whole_reply(execution) if execution else baseline_preview("reply", kept)
         return Counterpart(pair, self.name, reply, cause, execution)
 
     def rows(
@@ -226,7 +227,7 @@ class ChosenBaseline:
                 after = _side(asked, pair.passes, links)
                 replies = other.reply, whole_reply(known)
             else:
-                asked, reply = None, _kept_reply(known.reply, "(redacted, or no reply)")
+                asked, reply = None, run_preview("reply", known)
                 has_failed = known.cause and pair.passes < self.view.document.trials
                 after = PairSide(pair.passes, reply, Field("cause", known.cause or "") if has_failed else None)
                 replies = other.reply, reply
@@ -260,10 +261,6 @@ def _is_what_was_kept(execution: Execution, kept: ChangedCase | None) -> bool:
     if not (actual := execution.actual) or is_redacted(actual):
         return False
     return preview(actual.get("text"), actual.get("structured"), actual.get("tool_calls")) == kept.baseline_reply
-
-
-def _kept_reply(kept: str | None, if_absent: str) -> Field:
-    return Field("reply", if_absent, "redacted") if kept is None else field("reply", kept)
 
 
 def _side(row: CaseRow, passes: int, links: Links) -> PairSide:

@@ -85,6 +85,7 @@ def environment(*more_templates: Path) -> Environment:
         moment=_moment,
         tone=_TONES.__getitem__,
         outcome=tables.outcome,
+        outcome_word=tables.OUTCOME_WORDS.__getitem__,
         column_width=tables.column_width,
         name_width=listing.name_width,
     )

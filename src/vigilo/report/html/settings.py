@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from vigilo.model.errors import KeyPath
 from vigilo.model.jsonvalue import Json, JsonObject, canonical, shorten
 from vigilo.policy.redaction import redact_profile
-from vigilo.report.case_summary import field
+from vigilo.report.case_summary import value_text
 from vigilo.report.html.diff import stretches, words_of
 from vigilo.support.json_diff import matches, spell_path
 
@@ -65,7 +65,7 @@ def _pieces(old: Json, new: Json) -> list[Piece]:
     if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > _SHORT_TEXT:
         pieces = _changed_words(old, new)
         return pieces[:_MAX_PIECES] + [Piece("same", " [further changes left out]")] * (len(pieces) > _MAX_PIECES)
-    removed, added = (shorten(field("", value).text, _MAX_CHARS) for value in (old, new))
+    removed, added = (shorten(value_text(value), _MAX_CHARS) for value in (old, new))
     if old is None:
         return [Piece("same", "added: "), Piece("added", added)]
     if new is None:

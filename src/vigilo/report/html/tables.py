@@ -12,6 +12,8 @@ from vigilo.report.case_summary import Field, compares, field, reply_field
 from vigilo.report.first_difference import FITS_A_CELL, narrowed_fields
 from vigilo.store.read.browsing import UNFINISHED
 
+OUTCOME_WORDS = {"error": "errored", "failed": "failed", "passed": "passed", UNFINISHED: "unfinished"}
+
 _SHORT_VALUE = 10
 
 

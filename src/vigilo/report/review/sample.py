@@ -9,7 +9,7 @@ from vigilo.model.jsonvalue import Json, JsonObject, as_text, shorten
 from vigilo.model.output import spell_call
 from vigilo.model.review import SAMPLE_COLUMNS
 from vigilo.policy.redaction import is_redacted
-from vigilo.report.case_summary import field, reply_field
+from vigilo.report.case_summary import reply_field, value_text
 from vigilo.report.text import visible
 from vigilo.support.spreadsheets import escaped, may_be_retyped, without_inner_formulas
 
@@ -39,7 +39,7 @@ def reply_cell(execution: Execution) -> str:
     """Gives what the agent did as well as what it said last, since either may be what is wrong."""
     actual = execution.actual
     if is_redacted(actual):
-        return field("", actual).text
+        return value_text(actual)
     if transcript := transcript_of(execution):
         return _cell("\n".join(map(_event, transcript)))
     lines = [*actual.get("turns", ())[:-1], *map(_call, actual["tool_calls"])]
@@ -69,11 +69,11 @@ def _cell(text: str) -> str:
 def _asked(payload: Json) -> str:
     if isinstance(payload, dict) and len(payload) == 1 and isinstance(only := next(iter(payload.values())), str):
         return only
-    return field("", payload).text
+    return value_text(payload)
 
 
 def _expected(execution: Execution) -> str:
-    lines = [] if execution.expected_output is None else [field("", execution.expected_output).text]
+    lines = [] if execution.expected_output is None else [value_text(execution.expected_output)]
     if execution.case_checks and not is_redacted(execution.case_checks):
         lines += [f"{name}: {as_text(value)}" for check in execution.case_checks for name, value in check.items()]
     return "\n".join(lines)

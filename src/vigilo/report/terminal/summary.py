@@ -8,7 +8,7 @@ from typing import TextIO
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.policy.wording import UNPAIRED_CAUSES
+from vigilo.policy.wording import UNPAIRED_CAUSES, abridged
 from vigilo.report.case_summary import Field, caption
 from vigilo.report.comparison_summary import (
     WorseCases,
@@ -23,6 +23,7 @@ from vigilo.report.comparison_summary import (
 )
 from vigilo.report.first_difference import narrowed_fields
 from vigilo.report.run_summary import (
+    Headline,
     NextStep,
     Notice,
     comparison_remark,
@@ -161,7 +162,9 @@ def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Exec
     for title, changes in (("By tag", tag_changes(comparison)), ("By dimension", dimension_changes(comparison))):
         if changes:
             _subheading(page, title)
-            table = [(name(each.name), f"{each.before} to {each.after}", each.change) for each in changes[:rows]]
+            table = [
+                (name(each.name), f"{each.before} to {each.after}", each.change + each.unit) for each in changes[:rows]
+            ]
             page.table(table, indent=4)
             page.more(len(changes) - rows, indent=4)
     if unpaired := comparison.unpaired[:rows]:
@@ -211,18 +214,20 @@ def _print_ending(page: Page, view: RunView, example: Execution | None) -> None:
 
 def print_verdict(page: Page, view: RunView) -> None:
     print_notices(page, [each for each in notices(view) if each not in unpaired_notices(view.document)])
-    tone, word, sentence = headline(view)
+    print_headline(page, headline(view))
+
+
+def print_headline(page: Page, found: Headline) -> None:
     page.gap()
-    page.text(one_line(sentence), lead=[Styled(word, tone), "  "])
+    page.text(one_line(found.sentence), lead=[Styled(found.word, found.tone), "  "])
 
 
 def print_notices(page: Page, found: Iterable[Notice]) -> None:
     page.gap()
     for text, values, is_warning in found:
-        shown = [one_line(value, 200) for value in values[:_MAX_VALUES]]
-        shown += [f"and {len(values) - _MAX_VALUES:,} more"] if len(values) > _MAX_VALUES else []
+        shown = abridged([one_line(value, 200) for value in values], _MAX_VALUES, " ")
         lead = Styled("Warning: ", "error") if is_warning else Styled("Note: ", "strong")
-        page.text(" ".join([one_line(text), *shown]), lead=[lead])
+        page.text(" ".join(filter(None, (one_line(text), shown))), lead=[lead])
 
 
 def print_steps(page: Page, steps: list[NextStep]) -> None:

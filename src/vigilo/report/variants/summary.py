@@ -12,16 +12,16 @@ from vigilo.policy.comparison.several import is_trusted
 from vigilo.policy.run_warnings import input_warnings
 from vigilo.policy.wording import (
     UNDEFINED,
+    abridged,
     counted,
     format_cost,
     format_duration,
     format_interval,
-    format_p,
     percent,
     points,
 )
 from vigilo.report import run_summary
-from vigilo.report.comparison_summary import is_drop
+from vigilo.report.comparison_summary import is_drop, p_value_text
 from vigilo.report.run_summary import INCONCLUSIVE, Headline, NextStep, Notice, Tone
 from vigilo.report.text import one_line
 from vigilo.report.variants.view import VariantsView
@@ -123,8 +123,7 @@ def _scope(view: VariantsView, compared_count: int) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(one_line(name, _MAX_NAME) for name in names[:_MAX_NAMED]) + more
+    return abridged([one_line(name, _MAX_NAME) for name in names], _MAX_NAMED)
 
 
 def run_rows(view: VariantsView) -> list[RunRow]:
@@ -172,8 +171,7 @@ def _difference(run: RunDocument, comparison: Comparison) -> str:
     if comparison.interval is None:
         return ""
     low, high = map(points, comparison.interval)
-    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
-    text = f"{points(comparison.pass_rate_difference)} points ({low} to {high}), {format_p(comparison.p_value, alpha)}"
+    text = f"{points(comparison.pass_rate_difference)} points ({low} to {high}), {p_value_text(run, comparison)}"
     is_partial = comparison.paired_case_count < comparison.baseline_case_count
     return f"{text}, over only {counted(comparison.paired_case_count, 'case')}" if is_partial else text
 
@@ -267,7 +265,7 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
 
 def next_steps(view: VariantsView) -> list[NextStep]:
     """Gives the way to a result that can be trusted, or else to the details of this one."""
-    spell, addresses, steps = view.own[0].commands.spell, view.addresses, []
+    spell, addresses, steps = view.own[0].commands.spell, [own.address for own in view.own], []
     for index, own in enumerate(view.own):
         if not is_trusted(own.document, in_sweep=view.in_sweep) and (remedies := run_summary.remedies(own)):
             steps += [NextStep(f"{purpose} ({_listed([view.names[index]])})", command) for purpose, command in remedies]

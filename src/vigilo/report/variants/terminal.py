@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from vigilo.report.terminal.page import Page, Styled, width_of
-from vigilo.report.terminal.summary import name, print_notices, print_steps
+from vigilo.report.terminal.summary import name, print_headline, print_notices, print_steps
 from vigilo.report.text import one_line
 from vigilo.report.variants import summary
 from vigilo.report.variants.view import VariantsView
@@ -21,9 +21,7 @@ def print_variants(view: VariantsView, out: TextIO) -> None:
     if grid := summary.grid(view):
         _print_grid(page, grid)
     print_notices(page, summary.notices(view))
-    tone, word, sentence = summary.headline(view)
-    page.gap()
-    page.text(one_line(sentence), lead=[Styled(word, tone), "  "])
+    print_headline(page, summary.headline(view))
     print_steps(page, summary.next_steps(view))
 
 

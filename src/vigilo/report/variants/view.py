@@ -10,7 +10,7 @@ from vigilo.model.run import ExitCode
 from vigilo.model.side_by_side import SideBySide
 from vigilo.policy.comparison import several
 from vigilo.report.files import write_formats
-from vigilo.report.view import ExportedExecutions, RunView
+from vigilo.report.view import RunView
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,8 @@ class VariantsView:
         uses = Counter(names)
         return [name if uses[name] == 1 else f"{name} {run.short_id}" for name, run in zip(names, runs, strict=True)]
 
-    @property
-    def addresses(self) -> list[str]:
-        """Gives what names each run in a command."""
-        return [
-            str(each.executions.path) if isinstance(each.executions, ExportedExecutions) else each.document.short_id
-            for each in self.own
-        ]
-
     def write_reports(self, **paths: Path | None) -> None:
         """Takes `markdown` and `html`. Raises RunError if any could not be written, after trying them all."""
-        words = ("compare" if len(self.own) > 1 else "report", *self.addresses)
+        words = ("compare" if len(self.own) > 1 else "report", *(each.address for each in self.own))
         remedy = f"To write these runs' reports again, give the flags to: {self.own[0].commands.spell('run', *words)}"
         write_formats("vigilo.report.variants", self, paths, remedy)
