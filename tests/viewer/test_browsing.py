@@ -20,11 +20,11 @@ AWKWARD = [
 ]
 
 
-def listing(store, run_id, selection, *, limit=100, patience_secs=60, backwards=False):
+def listing(store, run_id, selection, *, limit=100, time_limit_secs=60, backwards=False):
     places, after = [], None
     with store.reading() as db:
         while True:
-            options = {"limit": limit, "patience_secs": patience_secs, "after": after, "backwards": backwards}
+            options = {"limit": limit, "time_limit_secs": time_limit_secs, "after": after, "backwards": backwards}
             found = browsing.find(db, Cases(run_id, selection), **options)
             assert len(found.places) <= limit
             places += found.places
@@ -78,10 +78,10 @@ def test_instalments_of_any_size_add_up_to_the_whole(project, database_url, agen
     run_id = run(project, agent, listed)["run_id"]
     in_order = [n for wanted in (500, "no", "yes") for n, reply in enumerate(replies) if reply == wanted]
 
-    for window, limit, patience_secs, backwards in product((1, 4, 50), (1, 3, 50), (0, 60), (False, True)):
+    for window, limit, time_limit_secs, backwards in product((1, 4, 50), (1, 3, 50), (0, 60), (False, True)):
         monkeypatch.setattr(browsing, "WINDOW", window)
         for tag, step in (("", 1), ("third", 3)):
             found = listing(
-                store, run_id, Selection(tag=tag), limit=limit, patience_secs=patience_secs, backwards=backwards
+                store, run_id, Selection(tag=tag), limit=limit, time_limit_secs=time_limit_secs, backwards=backwards
             )
             assert found[:: -1 if backwards else 1] == [n for n in in_order if n % step == 0]

@@ -21,8 +21,8 @@ pytestmark = IN_BROWSER
 @pytest_asyncio.fixture(loop_scope="session")
 async def hurried(project, monkeypatch):
     monkeypatch.setattr(browsing, "WINDOW", 20)
-    monkeypatch.setattr(lists, "SEARCH_PATIENCE_SECS", 0)
-    monkeypatch.setattr(lists, "COUNT_PATIENCE_SECS", 0)
+    monkeypatch.setattr(lists, "SEARCH_LIMIT_SECS", 0)
+    monkeypatch.setattr(lists, "COUNT_LIMIT_SECS", 0)
     with Store(project.database_url) as store, closing(comparisons.ComparisonCache(store)) as known:
         async with LoopbackServer(application(store, known)) as server:
             yield f"http://127.0.0.1:{server.port}"

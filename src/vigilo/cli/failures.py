@@ -19,7 +19,7 @@ from vigilo.support.scrubbing import OUTPUT
 
 
 def report_failure(error: BaseException, *, as_json: bool, document: RunDocument | RunList | None = None) -> int:
-    """The exit code. With `document`, the JSON is that with an `error` added."""
+    """Reports the error, and returns the exit code. Any JSON is the `document` with an `error` added."""
     # With a broken pipe the reader left, as `head` does, and there is nobody to tell.
     if not isinstance(error, BrokenPipeError):
         with suppress(OSError):

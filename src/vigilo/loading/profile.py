@@ -36,9 +36,9 @@ class LoadedProfile:
     profile: Profile
     locate: Locate
     base_dir: Path
-    """What `evaluator_paths` and functions are relative to."""
+    """`evaluator_paths` and functions are relative to this folder."""
     intact: bool
-    """If not, `profile` is only what could be salvaged: good for further checks, and never to be run."""
+    """If not, `profile` is only the valid part. It serves further checks, and must never be run."""
 
 
 def load_profile(
@@ -96,7 +96,7 @@ def _validate(document: OverriddenDocument, problems: Problems) -> tuple[Profile
         return checked(Profile, document.value, document.spelling, document.flaws), document.locate
     except InputError as error:
         problems.extend(sorted(map(document.locate, error.problems), key=lambda problem: problem.line or 0))
-    profile, dropped = _salvage(document.value)
+    profile, dropped = _valid_part(document.value)
     return profile, lambda problem: document.locate(replace(problem, path=_as_written(problem.path, dropped)))
 
 
@@ -130,7 +130,7 @@ def _is_a_check(path: KeyPath) -> bool:
     return is_threshold or path in (("gate",), ("gate", "baseline"))
 
 
-def _salvage(value: Json) -> tuple[Profile | None, set[KeyPath]]:
+def _valid_part(value: Json) -> tuple[Profile | None, set[KeyPath]]:
     """Returns what is sound in a faulty profile, and the places that were dropped from it.
 
     Later checks can then add their problems to the same report.
@@ -169,7 +169,7 @@ def _without(dropped: set[KeyPath], value: Json, path: KeyPath = ()) -> Json:
 
 
 def _as_written(path: KeyPath, dropped: set[KeyPath]) -> KeyPath:
-    """Returns where a place in the salvaged profile was before items were dropped from its lists."""
+    """Returns where a place in the valid part was before items were dropped from its lists."""
     written: KeyPath = ()
     for key in path:
         if isinstance(key, int):

@@ -38,7 +38,7 @@ def variant_names(document: Document, problems: Problems, chosen: Sequence[str] 
 
 
 def _faults(document: Document, block: Mapping[str, object]) -> Iterator[Problem]:
-    """Those of the block itself. The keys and values of a variant are checked when it is applied."""
+    """Yields the faults of the block itself. A variant's keys and values are checked when it is applied."""
     yield from (flaw for place, flaw in document.flaws.items() if place[:1] == (VARIANTS,) and len(place) <= 2)
     for name, changes in block.items():
         if problem := label_problem(name):

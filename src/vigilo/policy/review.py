@@ -191,17 +191,17 @@ def _estimate(
     if may_be_fitted:
         reached = takewhile(lambda position: position in grades or position // run.trials in excused, draw)
         drawn = [grades[position] for position in reached if position in grades]
-        estimate = _held_to_plain_rate(estimate, (passed + failed) / total, drawn)
+        estimate = _limited_by_plain_rate(estimate, (passed + failed) / total, drawn)
     if not least <= estimate.rate <= most:
         # Labels that the estimate could not use still say what the rate cannot be.
         estimate = Estimate(*(min(max(each, least), most) for each in estimate))
     return estimate, len(used), False
 
 
-def _held_to_plain_rate(estimate: Estimate, decided_share: float, drawn: Sequence[Grades]) -> Estimate:
+def _limited_by_plain_rate(estimate: Estimate, decided_share: float, drawn: Sequence[Grades]) -> Estimate:
     """Checks and known failures that were written after the labels fit the draw better than the rest of the run.
 
-    The plain share of passes in the draw uses neither, so it cannot be talked up.
+    The plain share of passes in the draw uses neither, so they cannot inflate it.
     """
     share = sum(each.reviewer for each in drawn) / len(drawn)
     plain = Estimate(*(decided_share * each for each in (share, *wilson_interval(share, len(drawn)))))

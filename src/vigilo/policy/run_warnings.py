@@ -46,6 +46,6 @@ def result_warnings(run: RunDocument) -> list[str]:
 
 
 def input_warnings(run: RunDocument) -> list[str]:
-    """The run's other warnings, which are about its files."""
+    """Gives the run's other warnings, which are about its files."""
     own = result_warnings(run)
     return [warning for warning in run.warnings if warning not in own]

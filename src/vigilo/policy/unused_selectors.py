@@ -9,7 +9,7 @@ from vigilo.model.profile import TAG_SELECTORS, Profile
 
 
 def misspelt_tags(profile: Profile, dataset_tags: set[str]) -> Iterator[Problem]:
-    """Such a tag disarms its group, or narrows its rule. One that resembles none may be meant for another dataset."""
+    """Such a tag disables its group, or narrows its rule. One that resembles none may be meant for another dataset."""
     wanted = list(_wanted_tags(profile))
     unwanted = {tag.lower(): tag for tag in sorted(dataset_tags - {tag for _, tag in wanted})}
     for path, tag in wanted:

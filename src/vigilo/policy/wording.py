@@ -25,7 +25,7 @@ def _side(value: float, mark: float) -> int:
 
 
 def _decimals(value: float, at_least: int, *marks: float | None) -> int:
-    """The fewest decimals that leave `value` below, on or above each mark, as it is unrounded."""
+    """Gives the fewest decimals that leave `value` below, on or above each mark, as it is unrounded."""
     for decimals in range(at_least, _MAX_DECIMALS):
         if all(mark is None or _side(round(value, decimals), mark) == _side(value, mark) for mark in marks):
             return decimals
@@ -38,29 +38,29 @@ def _hundredths(fraction: float, threshold: float | None) -> str:
 
 
 def format_score(value: float | None, threshold: float | None = None) -> str:
-    """`0.85`, or `0.8496` beside a threshold of 0.85. To print a threshold in full, pass it twice."""
+    """Gives `0.85`, or `0.8496` beside a threshold of 0.85. To print a threshold in full, pass it twice."""
     return UNDEFINED if value is None else f"{value:.{_decimals(value, 2, threshold, 0, 1)}f}"
 
 
 def percent(fraction: float | None, threshold: float | None = None) -> str:
-    """`85%` or `56.3%`. Only all is `100%`, and only none is `0%`."""
+    """Gives `85%` or `56.3%`. Only all is `100%`, and only none is `0%`."""
     return UNDEFINED if fraction is None else f"{_hundredths(fraction, threshold)}%"
 
 
 def points(difference: float | None, threshold: float | None = None) -> str:
-    """A difference of two rates, in percentage points: `+2.1` or `-5`."""
+    """Gives a difference of two rates in percentage points: `+2.1` or `-5`."""
     if difference is None:
         return UNDEFINED
     return f"{'+' if _side(difference, 0) > 0 else ''}{_hundredths(difference, threshold)}"
 
 
 def format_interval(interval: Sequence[float] | None) -> str:
-    """An interval of rates: `57% to 93.4%`."""
+    """Gives an interval of rates, as in `57% to 93.4%`."""
     return UNDEFINED if interval is None else f"{percent(interval[0])} to {percent(interval[1])}"
 
 
 def format_p(p_value: float | None, alpha: float | None = None) -> str:
-    """`p = 0.052` or `p < 0.001`."""
+    """Gives `p = 0.052` or `p < 0.001`."""
     if p_value is None:
         return f"p = {UNDEFINED}"
     if p_value >= 0.001:
@@ -69,7 +69,7 @@ def format_p(p_value: float | None, alpha: float | None = None) -> str:
 
 
 def format_duration(milliseconds: float | None, threshold: float | None = None) -> str:
-    """`0.4 ms`, `420 ms`, `1.5 s`, `2 min 5 s` or `1 h 2 min`. Beside a threshold, always milliseconds."""
+    """Gives `0.4 ms`, `420 ms`, `1.5 s`, `2 min 5 s` or `1 h 2 min`. Beside a threshold it keeps to milliseconds."""
     if milliseconds is None:
         return UNDEFINED
     if threshold is not None or milliseconds < 999.5:
@@ -82,14 +82,14 @@ def format_duration(milliseconds: float | None, threshold: float | None = None) 
 
 
 def format_cost(cost: float | None, threshold: float | None = None) -> str:
-    """`12.50` or `0.0042`, with no symbol: the currency is whichever the pricing was written in."""
+    """Gives `12.50` or `0.0042`, with no symbol: the currency is whichever the pricing was written in."""
     if cost is None:
         return UNDEFINED
     return f"{cost:,.{_decimals(cost, 4 if cost and not reaches(cost, 0.1) else 2, threshold, 0)}f}"
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 case` or `1,319 cases`."""
+    """Gives `1 case` or `1,319 cases`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -100,6 +100,6 @@ def abridged(items: Sequence[str], limit: int, separator: str = ", ") -> str:
 
 
 def binding_name(binding_id: str) -> str:
-    """A binding's own id, or `json-schema` for one that goes by the ref `core/json-schema:1.0.0`."""
+    """Gives a binding's own id, or `json-schema` for one that goes by the ref `core/json-schema:1.0.0`."""
     ref = _REF.fullmatch(binding_id)
     return ref[1] if ref else binding_id

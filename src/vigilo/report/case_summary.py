@@ -22,12 +22,12 @@ _GROUP_MARGIN = re.compile(r"^ +(?:[|+] (?:Exception Group )?|\+-.*)", re.MULTIL
 class Field(NamedTuple):
     label: str
     text: str
-    """Whole and raw: each format shortens and escapes it."""
+    """It is whole and raw, since each format shortens and escapes it."""
     kind: Literal["value", "note", "redacted"] = "value"
 
     @property
     def is_note(self) -> bool:
-        """Whether the text is Vigilo's words about a value that is redacted or absent, and not the value."""
+        """Tells whether the text is Vigilo's words about a value that is redacted or absent, and not the value."""
         return self.kind != "value"
 
 
@@ -87,7 +87,7 @@ def _other_failed_checks(execution: Execution, deciding: EvaluatorResult | None)
 
 
 def aligned(fields: list[Field], limit: int) -> list[str]:
-    """A line of plain text for each, with no value longer than `limit`."""
+    """Gives a line of plain text for each field, with no value longer than `limit`."""
     return [f"{label:<8}  {one_line(text, limit)}" for label, text, _ in fields]
 
 
@@ -96,13 +96,13 @@ def case_title(execution: Execution | LabelledExecution, trials: int) -> str:
 
 
 def caption(execution: Execution, run: RunDocument) -> str:
-    """`irony  (score 0.50, needs 0.85)`, visible and short."""
+    """Gives a short title that is safe to print, such as `irony  (score 0.50, needs 0.85)`."""
     title, why = one_line(case_title(execution, run.trials), _MAX_TITLE), shortfall(execution, run)
     return f"{title}  ({why})" if why else title
 
 
 def shortfall(execution: Execution, run: RunDocument) -> str:
-    """Which rule of scoring failed it. Empty for any other verdict."""
+    """Says which rule of scoring failed the execution. It is empty for any other verdict."""
     if execution.verdict != "failed":
         return ""
     if execution.failed_by_blocking:
@@ -144,7 +144,7 @@ def value_text(value: Json) -> str:
 
 
 def bare_input(payload: Json) -> Json:
-    """An input without its wrapping: `{"user_message": "Hi"}` is `Hi`, and a chat is its last message."""
+    """Unwraps an input: `{"user_message": "Hi"}` is `Hi`, and a chat is its last message."""
     if not isinstance(payload, dict):
         return payload
     match [item for item in payload.items() if item[0] != "tools"]:
@@ -156,7 +156,7 @@ def bare_input(payload: Json) -> Json:
 
 
 def reply_field(label: str, actual: Json) -> Field:
-    """The heart of a stored reply: its text, or else its JSON, or else its tool calls."""
+    """Gives a stored reply's text, or else its JSON, or else its tool calls."""
     if actual is None:
         return Field(label, "(no reply)", "note")
     if is_redacted(actual):
@@ -173,7 +173,7 @@ def reply_field(label: str, actual: Json) -> Field:
 
 
 def _says_more(actual: Json, checked: Json) -> bool:
-    """Whether the reply holds anything but the value that was checked."""
+    """Tells whether the reply holds anything but the value that was checked."""
     text, structured = actual.get("text"), actual.get("structured")
     if structured is not None:
         return checked not in (text, structured) and not (

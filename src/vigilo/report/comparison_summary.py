@@ -68,7 +68,7 @@ def is_drop(comparison: Comparison) -> bool:
 
 
 def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]]:
-    """Labels and values. They follow `comparison.statement`, and never stand without it."""
+    """Gives labels and values. They follow `comparison.statement`, and never stand without it."""
     if comparison.pass_rate_difference is None or comparison.interval is None:
         return []
     low, high = map(points, comparison.interval)
@@ -99,7 +99,7 @@ def dimension_changes(comparison: Comparison) -> list[ChangeRow]:
 
 
 def changed_case_fields(case: ChangedCase, execution: Execution | None = None) -> list[Field]:
-    """What was asked and checked, if the execution is at hand, and then both runs' replies."""
+    """Gives what was asked and checked, if the execution is at hand, and then both runs' replies."""
     fields = {each.label: each for each in narrowed_fields(execution, _LONG_VALUE)} if execution else {}
     # Where `actual` is the whole reply, `now` has it.
     labels = ("input", "expected", *(("actual", "note") if fields.keys() & {"reply", "note"} else ()))

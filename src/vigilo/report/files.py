@@ -17,7 +17,7 @@ class ReportFormat(Protocol[View_contra]):
     """A module that writes one kind of report. Its name is that of its command-line option."""
 
     TITLE: str
-    """The format's name in messages."""
+    """Messages call the format by this name."""
 
     def write(self, view: View_contra, out: TextIO) -> None:
         """Writes the whole report. Whatever it raises is told to the user, and the file is removed."""

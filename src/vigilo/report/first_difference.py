@@ -46,7 +46,7 @@ def compared_values(execution: Execution, finding: EvaluatorResult) -> tuple[Jso
 
 
 def whole_values(execution: Execution) -> tuple[Json, Json] | None:
-    """The case's expected value and the reply, if both were kept."""
+    """Gives the case's expected value and the reply, if both were kept."""
     expected, reply = execution.expected_output, execution.actual
     if expected is None or reply is None or is_redacted(reply):
         return None
@@ -56,11 +56,11 @@ def whole_values(execution: Execution) -> tuple[Json, Json] | None:
 
 
 def narrowed(expected: Json, actual: Json) -> Texts:
-    expected, actual = json.loads(dump([expected, actual]), parse_float=_whole_if_it_is)
+    expected, actual = json.loads(dump([expected, actual]), parse_float=_int_if_whole)
     return _narrowed(expected, actual, "")
 
 
-def _whole_if_it_is(spelling: str) -> float:
+def _int_if_whole(spelling: str) -> float:
     """250.0 against 250 is not the difference that anyone is looking for."""
     number = float(spelling)
     return int(number) if number.is_integer() else number
@@ -102,8 +102,8 @@ def _not_in(others: list[Json], items: list[Json]) -> list[Json]:
 
 def _counterpart(item: Json, others: list[Json]) -> Json:
     """A call is set against a call of the same tool, if there is one."""
-    namesakes = (each for each in others if _is_call(item) and _is_call(each) and each["name"] == item["name"])
-    return next(namesakes, others[0])
+    same_tool = (each for each in others if _is_call(item) and _is_call(each) and each["name"] == item["name"])
+    return next(same_tool, others[0])
 
 
 def _is_call(value: Json) -> bool:

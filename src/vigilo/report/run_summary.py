@@ -64,7 +64,7 @@ class Notice(NamedTuple):
 
     text: str
     values: tuple[str, ...] = ()
-    """What the user typed, to be shown literally after the text."""
+    """The user typed these, so they are shown literally, after the text."""
     is_warning: bool = False
 
 
@@ -136,7 +136,7 @@ def _why_not(run: RunDocument, tone: Tone) -> str:
 
 
 def counts_sentence(run: RunDocument) -> str:
-    """`28 of 40 cases passed, 11 failed, 1 errored.`"""
+    """Gives a sentence such as `28 of 40 cases passed, 11 failed, 1 errored.`"""
     whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
     rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
     rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
@@ -155,7 +155,7 @@ def comparison_remark(comparison: Comparison) -> str:
 
 
 def unit(run: RunDocument) -> str:
-    """What the run's counts are of."""
+    """Gives the noun for the run's counts."""
     return "case" if run.trials == 1 else "execution"
 
 
@@ -175,7 +175,7 @@ def gate_rules(run: RunDocument) -> list[RuleResult]:
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
-    """What was tested against what, as labels and values."""
+    """Gives what was tested against what, as labels and values."""
     dataset = run.dataset
     size = counted(dataset.case_count, "case")
     size += f", filtered to {run.expected_execution_count // run.trials:,}" if run.filter else ""
@@ -435,7 +435,7 @@ def failure_groups(
 
 
 def figures(run: RunDocument) -> list[tuple[str, str]]:
-    """Labels and values, leaving out what is unknown. A run that was cut short has none: they would mislead."""
+    """Gives the known figures with their labels. A run that was cut short has none, since they would mislead."""
     summary, rows = run.summary, []
     if run.status != "completed":
         return []
@@ -471,7 +471,7 @@ def dimension_scores(run: RunDocument) -> list[tuple[str, str]]:
 
 
 def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
-    """Tags that do worse than the run as a whole, the worst first."""
+    """Gives the tags that do worse than the run as a whole, the worst first."""
     summary = run.summary
     if run.status != "completed" or summary.pass_rate is None:
         return []
@@ -484,7 +484,7 @@ def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
 
 
 def flaky_cases(run: RunDocument) -> list[tuple[str, str]]:
-    """Only the first of them: `summary.flaky_case_count` has the whole count."""
+    """Gives only the first of them. `summary.flaky_case_count` has the whole count."""
     cases = run.summary.flaky_cases if run.status == "completed" else []
     return [(case.case_name or case.case_id, f"passed {case.passes} of {run.trials} trials") for case in cases]
 

@@ -4,31 +4,31 @@ import re
 
 from vigilo.model.jsonvalue import shorten
 
-# Controls but for tab and line feed; line separators and direction overrides; what XML cannot hold.
+# These are the controls but tab and line feed, line separators, direction overrides, and what XML cannot hold.
 _UNSHOWABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CONTROL_PICTURES = 0x2400
 _SPLIT_WORDS = re.compile(r"(?<=.{24}) \S{0,12}…\S{0,12} (?=.{12})")
 
 
-def _stand_in(match: re.Match[str]) -> str:
+def _symbol(match: re.Match[str]) -> str:
     code = ord(match[0])
     return chr(_CONTROL_PICTURES + code) if code < 0x20 else f"\\u{code:04x}"
 
 
 def visible(text: str) -> str:
     """Control characters become symbols, such as `␛`. Line breaks and tabs stay."""
-    return text if text.isprintable() else _UNSHOWABLE.sub(_stand_in, text.replace("\r\n", "\n"))
+    return text if text.isprintable() else _UNSHOWABLE.sub(_symbol, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """Visible, with `↵` for each line break, and its middle cut out if it is longer than `limit`."""
-    # Cut first, so that a huge text costs nothing, and again, since a stand-in can be longer than what it replaces.
+    """Makes the text visible, with `↵` for each line break, and cuts out its middle if it is longer than `limit`."""
+    # Cut first, so that a huge text costs nothing, and again, since a symbol can be longer than what it replaces.
     text = _cut(text, limit)
     return text if text.isprintable() else _cut(visible(text).replace("\n", "↵").replace("\t", "␉"), limit)
 
 
 def _cut(text: str, limit: int | None) -> str:
-    """Between words, where that loses little."""
+    """Cuts between words, where that loses little."""
     if limit is None or len(text) <= limit:
         return text
     return _SPLIT_WORDS.sub(" … ", shorten(text, limit), count=1)

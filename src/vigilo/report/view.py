@@ -144,7 +144,7 @@ class RunView:
     executions: Executions
     commands: Commands = Commands()
     comparison_only: bool = False
-    """Made by `run compare`: the gate here judges the change from the baseline, not the run's own standards."""
+    """`run compare` sets this. The document's gate then judges only the change from the baseline."""
     stall: Stall | None = None
     baselines: BaselineSources = BaselineSources()
 
@@ -172,7 +172,7 @@ def executions_of_case(view: RunView, name: str) -> list[Execution]:
 
 
 def faulty_executions(view: RunView) -> Iterator[Execution]:
-    """Failures, errors, and passes that an evaluator errored on, or failed with no score."""
+    """Yields failures, errors, and passes that an evaluator errored on, or failed with no score."""
     yield from view.executions.scan("failed")
     yield from view.executions.scan("error")
     if view.document.summary.has_uncounted_faults:

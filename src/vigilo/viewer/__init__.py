@@ -1,1 +1,1 @@
-"""The read-only web viewer."""
+"""The web viewer, which changes nothing but labels."""

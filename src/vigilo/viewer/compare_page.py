@@ -48,7 +48,7 @@ def _predecessor(run: RunDocument, newest_first: list[RunDocument]) -> str | Non
         return each.dataset.dataset_id, each.trials
 
     def origin(each: RunDocument) -> str:
-        """The run that called the agent, whose retries and rescores are no baselines for one another."""
+        """Gives the run that called the agent, whose retries and rescores are no baselines for one another."""
         return origin(by_id[each.source_run_id]) if each.source_run_id in by_id else each.source_run_id or each.run_id
 
     by_id = {each.run_id: each for each in newest_first}

@@ -19,8 +19,8 @@ from vigilo.viewer.pages import NotFoundError, stored_run, view_of
 
 Result = TypeVar("Result")
 
-PATIENCE_SECS = 0.05
-_REMEMBERED = 4
+_FIRST_WAIT_SECS = 0.05
+_MAX_CACHED = 4
 
 
 def stored_baseline(db: Connection, run: RunDocument, name: str) -> RunDocument | None:
@@ -39,7 +39,7 @@ class ComparisonCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._worker = ThreadPoolExecutor(max_workers=1)
-        self._known: dict[Hashable, Future[Any]] = {}
+        self._cached: dict[Hashable, Future[Any]] = {}
         self._lock = Lock()
 
     def of(self, base: RunDocument | None, run: RunDocument) -> ChosenBaseline | None:
@@ -60,19 +60,19 @@ class ComparisonCache:
 
     def _result(self, key: Hashable, work: Callable[[], Result]) -> Result | None:
         with self._lock:
-            is_new = key not in self._known
-            future: Future[Result] = self._worker.submit(work) if is_new else self._known.pop(key)
-            self._known[key] = future
-            if len(self._known) > _REMEMBERED:
-                del self._known[next(iter(self._known))]
+            is_new = key not in self._cached
+            future: Future[Result] = self._worker.submit(work) if is_new else self._cached.pop(key)
+            self._cached[key] = future
+            if len(self._cached) > _MAX_CACHED:
+                del self._cached[next(iter(self._cached))]
         try:
-            return future.result(PATIENCE_SECS if is_new else 0)
+            return future.result(_FIRST_WAIT_SECS if is_new else 0)
         except TimeoutError:
             return None
         except Exception:
             # The run may yet finish, and the store come back.
             with self._lock:
-                self._known.pop(key, None)
+                self._cached.pop(key, None)
             raise
 
     def close(self) -> None:

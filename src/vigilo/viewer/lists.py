@@ -17,8 +17,8 @@ from vigilo.store.read.browsing import Cases, Found, Place, Selection
 from vigilo.viewer.addresses import address, listing_after, pair_links, run_links
 
 PAGE_SIZE = 100
-SEARCH_PATIENCE_SECS = 0.1
-COUNT_PATIENCE_SECS = 0.25
+SEARCH_LIMIT_SECS = 0.1
+COUNT_LIMIT_SECS = 0.25
 
 BACK_TO_PAIRS = "Back to the comparison"
 
@@ -50,12 +50,12 @@ class FilteredCases:
 
     def page_after(self, db: Connection, after: Place | None) -> tuple[list[int], ListPage]:
         """Gives the positions of the page's rows, and the page."""
-        found, tally = self._find(db, PAGE_SIZE, after), self._tally(db, after)
-        before = None if found.out_of_time else tally.through
-        previous = self._page_ending(db, after, PAGE_SIZE) if after and tally.through != 0 else None
+        found, count = self._find(db, PAGE_SIZE, after), self._count(db, after)
+        before = None if found.out_of_time else count.through
+        previous = self._page_ending(db, after, PAGE_SIZE) if after and count.through != 0 else None
         return [place.position for place in found.places], ListPage(
-            max(tally.total, (before or 0) + len(found.places)),
-            tally.is_whole,
+            max(count.total, (before or 0) + len(found.places)),
+            count.is_whole,
             shown=None if before is None else range(before + 1, before + len(found.places) + 1),
             first=self._address(None) if after else None,
             previous=previous,
@@ -66,16 +66,16 @@ class FilteredCases:
     def place_of(self, db: Connection, execution: Execution) -> ListPlace:
         here = Place(outcome(execution), execution.position)
         just_before = here._replace(position=here.position - 1)
-        tally = self._tally(db, here)
-        number = tally.through if self._find(db, 1, just_before).places == [here] else None
+        count = self._count(db, here)
+        number = count.through if self._find(db, 1, just_before).places == [here] else None
         # Where its number is not known, the page that starts with this case is sure to have it.
-        start = just_before if tally.through is None else None
+        start = just_before if count.through is None else None
         back = self._page_ending(db, here, (number - 1) % PAGE_SIZE + 1, start=just_before) if number else None
         return ListPlace(
             f"{back or self._address(start)}#row-{execution.position}",
             number=number,
-            total=tally.total,
-            is_counted=tally.is_whole,
+            total=count.total,
+            is_counted=count.is_whole,
             previous=self._neighbour(db, here, backwards=True),
             next=self._neighbour(db, here, backwards=False),
         )
@@ -89,17 +89,19 @@ class FilteredCases:
         """A changed case's page has the baseline's reply, so a search looks there too."""
         search = self.selection.search
         others = self.baseline.counterparts(self.baseline.listed()).values() if self.baseline and search else ()
-        found = (each for each in others if not each.reply.is_note and browsing.mentions([each.said], search))
+        found = (
+            each for each in others if not each.reply.is_note and browsing.mentions([each.searched_values], search)
+        )
         return Cases(self.run.run_id, self.selection, {each.pair.kept.case_id for each in found if each.pair.kept})
 
     def _find(self, db: Connection, limit: int, after: Place | None, *, backwards: bool = False) -> Found:
-        patience_secs = SEARCH_PATIENCE_SECS
+        time_limit_secs = SEARCH_LIMIT_SECS
         return browsing.find(
-            db, self._cases, limit=limit, patience_secs=patience_secs, after=after, backwards=backwards
+            db, self._cases, limit=limit, time_limit_secs=time_limit_secs, after=after, backwards=backwards
         )
 
-    def _tally(self, db: Connection, place: Place | None) -> browsing.Tally:
-        return browsing.tally(db, self._cases, place, patience_secs=COUNT_PATIENCE_SECS)
+    def _count(self, db: Connection, place: Place | None) -> browsing.MatchCount:
+        return browsing.count_matches(db, self._cases, place, time_limit_secs=COUNT_LIMIT_SECS)
 
     def _address(self, after: Place | None) -> str:
         return listing_after(self.run, self.selection, after)

@@ -25,7 +25,7 @@ class TemplateResponse:
     values: dict[str, Any]
     status: int = 200
     address: str | None = None
-    """The page's address with its runs named by id. The browser keeps to it, since `latest` and labels move on."""
+    """This address names the page's runs by id. The browser keeps to it, since `latest` and labels move on."""
 
 
 class NotFoundError(InputError):

@@ -11,7 +11,7 @@ from vigilo.store.engine.database import Store
 from vigilo.support.timings import now
 from vigilo.viewer.addresses import Query, read_choice, read_number, review_address
 from vigilo.viewer.pages import stored_execution, stored_run
-from vigilo.viewer.review_pages import Progress
+from vigilo.viewer.review_pages import ReviewProgress
 
 
 def start_review(store: Store, form: Query, reviewer: str, run: str) -> str:
@@ -21,7 +21,7 @@ def start_review(store: Store, form: Query, reviewer: str, run: str) -> str:
     if size := read_number(form, "size", least=1):
         draw(store, document, size)
     with store.reading() as db:
-        return Progress.of(db, document, reviewer).onward()
+        return ReviewProgress.of(db, document, reviewer).next_address()
 
 
 def give_label(store: Store, form: Query, reviewer: str, run: str, position: str) -> str:
@@ -45,4 +45,4 @@ def give_label(store: Store, form: Query, reviewer: str, run: str, position: str
     if label == "none":
         return review_address(document, execution.position)
     with store.reading() as db:
-        return Progress.of(db, document, reviewer).onward(execution.position, labelled=execution.position)
+        return ReviewProgress.of(db, document, reviewer).next_address(execution.position, labelled=execution.position)

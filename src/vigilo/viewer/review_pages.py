@@ -22,7 +22,7 @@ MAX_LISTED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class ReviewProgress:
     """How far one reviewer has come through a run's draw."""
 
     run: RunDocument
@@ -39,7 +39,7 @@ class Progress:
     def done_count(self) -> int:
         return len(self.draw) - len(self.left)
 
-    def onward(self, here: int | None = None, *, labelled: int | None = None) -> str:
+    def next_address(self, here: int | None = None, *, labelled: int | None = None) -> str:
         """Gives the address of the next case to label, or else of the results. Skipped cases come round last."""
         passed = set(self.draw[: self.draw.index(here) + 1] if here in self.draw else ())
         ahead = [each for each in self.left if each not in passed]
@@ -49,7 +49,7 @@ class Progress:
 
 def start_page(store: Store, given: Query, reviewer: str | None, run: str) -> TemplateResponse:
     with store.reading() as db:
-        progress = Progress.of(db, stored_run(db, run), reviewer)
+        progress = ReviewProgress.of(db, stored_run(db, run), reviewer)
     return TemplateResponse("review_start.html", {"run": progress.run, "progress": progress, "size": DEFAULT_DRAW_SIZE})
 
 
@@ -58,17 +58,17 @@ def labelling_page(store: Store, given: Query, reviewer: str | None, run: str, p
     if not reviewer:
         return start_page(store, given, reviewer, run)
     with store.reading() as db:
-        progress = Progress.of(db, stored_run(db, run), reviewer)
+        progress = ReviewProgress.of(db, stored_run(db, run), reviewer)
         execution = stored_execution(db, progress.run, int(position))
         last = _last_labelled(db, progress.run, given)
     values = {"run": progress.run, "progress": progress, "execution": execution, "last": last, "limits": LIMITS}
-    values |= {"standards": _standards(execution), "transcript": transcript_of(execution)}
+    values |= {"criteria": _criteria(execution), "transcript": transcript_of(execution)}
     return TemplateResponse("review_case.html", values)
 
 
 def results_page(store: Store, given: Query, reviewer: str | None, run: str) -> TemplateResponse:
     with store.reading() as db:
-        progress = Progress.of(db, stored_run(db, run), reviewer)
+        progress = ReviewProgress.of(db, stored_run(db, run), reviewer)
         last = _last_labelled(db, progress.run, given)
     review = view_of(store, progress.run).review
     listed = [each.position for some in (review.disagreements, review.disputed) for each in some[:MAX_LISTED]]
@@ -82,7 +82,7 @@ def _last_labelled(db: Connection, run: RunDocument, given: Query) -> Execution 
     return None if position is None else records.at(db, run.run_id, [position]).get(position)
 
 
-def _standards(execution: Execution) -> list[Json]:
+def _criteria(execution: Execution) -> list[Json]:
     """Gives what the reply is held to, in the words of the suite: its checks, and its judges' rubrics."""
     found = []
     for binding in execution.evaluator_manifest:

@@ -22,13 +22,13 @@ class RunIndex:
             for run_id, status in browsing.newest_runs(db):
                 known = self._known.get(run_id)
                 if known is None or status in UNFINISHED or known.status != status:
-                    known = _in_brief(runs.document(db, run_id))
+                    known = _without_details(runs.document(db, run_id))
                 found[run_id] = known
             self._known = found
         return list(found.values())
 
 
-def _in_brief(run: RunDocument) -> RunDocument:
+def _without_details(run: RunDocument) -> RunDocument:
     """Leaves out the parts that can be large, since thousands of runs are held."""
     summary = replace(run.summary, causes=[], tag_scores={}, flaky_cases=[], known_failures=[], evaluators=[])
     return replace(run, summary=summary, comparison=None, gate=[], profile_snapshot={})

@@ -47,7 +47,7 @@ _NO_FORM = Problem("this address takes no such request")
 
 
 def serve(store: Store, port: int, announce: Callable[[str], None], *, review: bool = False) -> None:
-    """Until the process is interrupted. `announce` gets the address once it answers."""
+    """Serves until the process is interrupted. `announce` gets the address once it answers."""
     # A first run may yet create the store. Any other fault in it is better told now than on every page.
     with suppress(NoStoreError):
         store.open(create=False)
@@ -79,9 +79,9 @@ def application(store: Store, comparisons: ComparisonCache, *, review: bool = Fa
     site, index = _Site(store, review), RunIndex(store)
     app = web.Application(middlewares=[site.guard])
     app.router.add_get("/", site.handler(partial(runs_page, index=index)))
-    app.router.add_get(_REVIEW, site.handler(start_page, is_personal=True))
-    app.router.add_get(_REVIEW + "/results", site.handler(results_page, is_personal=True))
-    app.router.add_get(_REVIEW + "/{position:[0-9]{1,9}}", site.handler(labelling_page, is_personal=True))
+    app.router.add_get(_REVIEW, site.handler(start_page, takes_reviewer=True))
+    app.router.add_get(_REVIEW + "/results", site.handler(results_page, takes_reviewer=True))
+    app.router.add_get(_REVIEW + "/{position:[0-9]{1,9}}", site.handler(labelling_page, takes_reviewer=True))
     app.router.add_post(_REVIEW, site.form(start_review))
     app.router.add_post(_CASE + "/label", site.form(give_label))
     app.router.add_get(_RUN_ALONE, site.handler(run_page))
@@ -99,7 +99,7 @@ class _Site:
         self._templates.globals.update(assets=assets, address=address, review_address=review_address)
         self._templates.globals.update(may_change=may_change, case_summary=case_summary, label_by=label_by)
         self._templates.globals.update(max_note_chars=MAX_NOTE_CHARS, max_reviewer_chars=MAX_REVIEWER_CHARS)
-        # Compiled now, so that the first page is as quick as the rest.
+        # They are compiled now, so that the first page is as quick as the rest.
         for name in self._templates.list_templates():
             self._templates.get_template(name)
         policy = assets.policy("connect-src 'self'", "form-action 'self'", "frame-ancestors 'none'")
@@ -130,12 +130,12 @@ class _Site:
         except RunError as error:
             return self._refuse(503, [Problem(str(error))])
 
-    def handler(self, make: Callable[..., TemplateResponse], *, is_personal: bool = False) -> Handler:
-        """A personal page's function is also told who is reviewing."""
+    def handler(self, make: Callable[..., TemplateResponse], *, takes_reviewer: bool = False) -> Handler:
+        """With `takes_reviewer`, the page's function is also told who is reviewing."""
 
         async def handle(request: web.Request) -> web.Response:
             reviewer = unquote(request.cookies.get(_REVIEWER_COOKIE, "")) or None
-            more = {**request.match_info, **({"reviewer": reviewer} if is_personal else {})}
+            more = {**request.match_info, **({"reviewer": reviewer} if takes_reviewer else {})}
             return await asyncio.to_thread(lambda: self._respond(make(self._store, request.query, **more), reviewer))
 
         return handle
@@ -152,8 +152,8 @@ class _Site:
             fields = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
             if not (reviewer := checked_reviewer(fields.get("reviewer", ""))):
                 raise InputError(Problem("the form has no reviewer", "Go back, and give your name."))
-            onward = await asyncio.to_thread(change, self._store, fields, reviewer, **request.match_info)
-            response = web.Response(status=303, headers=self._headers | {"Location": onward})
+            location = await asyncio.to_thread(change, self._store, fields, reviewer, **request.match_info)
+            response = web.Response(status=303, headers=self._headers | {"Location": location})
             response.set_cookie(_REVIEWER_COOKIE, quote(reviewer), max_age=_A_YEAR_SECS, httponly=True, samesite="Lax")
             return response
 

@@ -115,6 +115,6 @@ def _tenths_around(low: float, high: float) -> tuple[float, float]:
 
 
 def _from_zero(_low: float, high: float) -> tuple[float, float]:
-    """Up to a round figure whose half is round too."""
+    """The axis goes up to a round figure whose half is round too."""
     unit = 10.0 ** math.floor(math.log10(high or 1))
     return 0, next(step * unit for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * unit >= high)

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vigilo.report.first_difference import MISSING, UNEXPECTED, narrowed
-from vigilo.report.html.values import DisplayLimits
 from vigilo.report.html.diff import folded, side_by_side, spell_pair
+from vigilo.report.html.values import DisplayLimits
 
 TEXT = st.text("ab 1.\n", max_size=40)
 JSON = st.recursive(

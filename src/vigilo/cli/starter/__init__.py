@@ -12,7 +12,7 @@ from uuid import uuid4
 from vigilo.model.errors import InputError, Problem
 
 NAMES = ("profile.yaml", "dataset.yaml", "agent.py")
-# Below the range that systems hand out to outgoing connections, so that one which is free now stays free.
+# Systems give outgoing connections higher ports than these, so one that is free now stays free.
 PORTS = range(8100, 9000)
 
 _TEMPLATE_PORT = "8100"
@@ -20,7 +20,7 @@ _TEMPLATE_DATASET_ID = "00000000-0000-4000-8000-000000000000"
 
 
 def write_starter(folder: Path, *, python: bool) -> tuple[list[Path], str]:
-    """The files written, and the command that runs them."""
+    """Returns the files that it wrote, and the command that runs them."""
     profile, dataset, agent = paths = [folder / name for name in NAMES]
     if taken := [path for path in paths if path.exists() or path.is_symlink()]:
         remedy = "Nothing was written. Name an empty folder, as in `vigilo init evals`."

@@ -31,9 +31,9 @@ class _Layout:
     header: Header
     separator: str
     last_line: int
-    """The line after which the cases start."""
+    """The cases start after this line."""
     spaced: bool
-    """Whether each separator is followed by a space, which is then no part of the cell."""
+    """If so, a space follows each separator, and is no part of the cell."""
 
 
 class DelimitedTable:
@@ -112,7 +112,7 @@ class DelimitedDataset(TableDataset):
 
 
 def _opening(file: TextFile) -> tuple[list[str], str]:
-    """The first lines, and the separators that they may have, the likeliest first."""
+    """Gives the first lines, and the separators that they may have, the likeliest first."""
     lines = list(islice(file.lines(), LINES_SEARCHED))
     if lines and "\0" in lines[0]:
         raise file.error("a column's name or a title cannot hold a NUL", NAME_THE_ENCODING, 1)
@@ -166,7 +166,7 @@ def _numbered_layout(file: TextFile, columns: Collection[str]) -> _Layout:
 
 
 def _first_rows(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Each row's first line, its last line and its cells."""
+    """Yields each row's first line, its last line and its cells."""
     rows = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     line = 1
     with suppress(csv.Error):

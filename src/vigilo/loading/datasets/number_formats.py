@@ -143,7 +143,7 @@ def _holds(condition: str, number: Decimal) -> bool:
 
 
 def _general(number: Decimal) -> str:
-    """All the digits, as in the formula bar. How many of them the cell shows depends on its column's width."""
+    """Gives all the digits, as in the formula bar. How many of them the cell shows depends on its column's width."""
     number = number.normalize()
     if -10 < number.adjusted() < _DIGITS_KEPT:
         return f"{number:f}"

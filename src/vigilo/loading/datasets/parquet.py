@@ -138,7 +138,7 @@ def _unpacked(batch: Any) -> Iterator[JsonObject | None]:
 
 
 def _least_size(array: Any) -> int:
-    """How many bytes these values take as JSON, at the least."""
+    """Gives the fewest bytes that these values can take as JSON."""
     if isinstance(array, pyarrow.StructArray):
         return sum(map(_least_size, array.flatten()))
     if isinstance(array, pyarrow.MapArray):

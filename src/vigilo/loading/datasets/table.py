@@ -22,7 +22,7 @@ class Header:
     names: list[str]
     line: int
     above: list[tuple[int, list[str]]]
-    """The rows before it that are not blank, each with its line."""
+    """These are the rows before it that are not blank, each with its line."""
     is_written: bool
     """If not, the names are the columns' numbers, and `line` is that of the first row."""
 
@@ -95,7 +95,7 @@ class TableDataset(StreamedDataset):
         return any(len(cell) < _LONGEST_NAME and CaseField.named(cell).path[0] == "input" for cell in cells)
 
     def _repeats_header(self, cells: list[str], line: int) -> bool:
-        """As in files that were joined end to end. Raises InputError if the columns change places."""
+        """Files that were joined end to end repeat the header. Raises InputError if the columns change places."""
         if self._width == 1 or not self._header.is_written:
             return False
         if _bare(cells[0]) not in self._names or "".join(cells[self._width :]).strip():
@@ -160,7 +160,7 @@ def _folded(name: str) -> str:
 
 
 def own_columns(names: Sequence[str], *, may_be_a_case: bool) -> list[tuple[int, CaseField]]:
-    """Each column's index and field, in a table written for Vigilo. Raises InputError."""
+    """Gives each column's index and field, in a table written for Vigilo. Raises InputError."""
     named = {index: name for index, name in enumerate(names) if name and not is_ignored_key(name.lower())}
     targets = {index: CaseField.named(name) for index, name in named.items()}
     known = {index: target for index, target in targets.items() if target.is_known}
@@ -194,7 +194,7 @@ def _unknown_column(name: str, target: CaseField) -> Problem:
 
 
 def _mapped_columns(header: Header, maps: Sequence[FieldMap]) -> list[tuple[int, CaseField]]:
-    """The same for a foreign table. An exact name is preferred to one that differs in capitals or spaces."""
+    """Gives the index and field of each mapped column. An exact name wins over one in other capitals or spacing."""
     columns, problems = [], []
     for each in maps:
         found = [index for index, name in enumerate(header.names) if name == each.source] or [

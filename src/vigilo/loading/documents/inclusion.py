@@ -78,7 +78,7 @@ class _IncludedFile(TextFile):
 
 
 class _Reader:
-    """Reads the files and measures them before any is copied into place, so that a runaway is refused quickly."""
+    """Reads the files and measures them before any is copied into place, to refuse too large a result quickly."""
 
     def __init__(self, confinement: Confinement | None) -> None:
         self.problems = Problems()

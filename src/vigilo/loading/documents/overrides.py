@@ -55,7 +55,7 @@ class _Change(NamedTuple):
     path: KeyPath
     given: Document
     variant: str | None
-    """None for a `--set`."""
+    """It is None for a `--set`."""
     scope: KeyPath
     """This is `path`, or the outermost block that had to be made on the way to it."""
 

@@ -146,7 +146,7 @@ def _parse(text: str) -> tuple[Any, int | None]:
         try:
             return _ValueBuilder(source).document()
         except pyrs_yaml.YamlParseError as error:
-            source.mend_or_raise(str(error))
+            source.repair_or_raise(str(error))
 
 
 class _ValueBuilder:
@@ -307,8 +307,8 @@ class _YamlText:
             remedy = f'{NAME_THE_ENCODING} A NUL that is meant is written "\\0", in double quotes.'
             raise InputError(Problem("YAML cannot hold a NUL", remedy, line=line_at(text, text.index("\0"))))
         unused = (char for char in map(chr, range(0x10FFFD, 0xEFFFF, -1)) if char not in text)
-        self._stand_ins: defaultdict[str, str] = defaultdict(unused.__next__)
-        self._masked = _REFUSED.sub(lambda match: match[0] if match[1] else self._stand_ins[match[0]], self.text)
+        self._placeholders: defaultdict[str, str] = defaultdict(unused.__next__)
+        self._masked = _REFUSED.sub(lambda match: match[0] if match[1] else self._placeholders[match[0]], self.text)
 
     def events(self) -> Iterator[_Event]:
         return cast(Iterator[_Event], pyrs_yaml.YAML().load_stream(io.StringIO(self._masked)))
@@ -316,10 +316,10 @@ class _YamlText:
     def string(self, event: _Event, enclosing: list[_Event]) -> str:
         """Returns the text of a scalar within the `enclosing` collections, or raises InputError."""
         text: str = event["value"]
-        for char, stand_in in self._stand_ins.items():
+        for char, placeholder in self._placeholders.items():
             if char == "\\" and event["style"] == "double_quoted":
-                text = re.sub(f"{stand_in}u....", "\ufffd", text)  # This is the escape of a lone surrogate.
-            text = text.replace(stand_in, char)
+                text = re.sub(f"{placeholder}u....", "\ufffd", text)  # This is the escape of a lone surrogate.
+            text = text.replace(placeholder, char)
         if event["style"] in ("literal", "folded"):
             return f"{text}\n" if self._gains_line_feed(text, event) else text
         if event["style"] == "plain":
@@ -342,8 +342,8 @@ class _YamlText:
             end = self.text.index(word, end) + len(word)
         return bool(pattern.match(self.text, end))
 
-    def mend_or_raise(self, error: str) -> None:
-        """Mends the two slips in brackets that only the parser can find, and raises InputError for any other."""
+    def repair_or_raise(self, error: str) -> None:
+        """Repairs the two mistakes in brackets that only the parser can find, and raises InputError for any other."""
         if not (match := _PARSER_ERROR.fullmatch(error)):
             raise InputError(Problem(f"not valid YAML: {error}", "Correct it."))
         reason, column = match[1], int(match[3]) - 1
@@ -351,7 +351,7 @@ class _YamlText:
         at = self._line_starts[int(match[2]) - 1] + column
         char = self._masked[at : at + 1]
         if char in ("|", ">") and reason.startswith("unexpected character"):
-            self._masked = self._masked[:at] + self._stand_ins[char] + self._masked[at + 1 :]
+            self._masked = self._masked[:at] + self._placeholders[char] + self._masked[at + 1 :]
         elif char == ":" and reason.startswith("illegal placement") and column < MAX_NESTING:
             # A key goes on in a line that is indented too little.
             self.text, self._masked = (each[:at] + " " * MAX_NESTING + each[at:] for each in (self.text, self._masked))

@@ -70,13 +70,13 @@ def _templates() -> Environment:
 
 
 def _what_fits(
-    view: RunView, baseline: ChosenBaseline | None, counterparts: Mapping[int, Counterpart], room: int
+    view: RunView, baseline: ChosenBaseline | None, counterparts: Mapping[int, Counterpart], bytes_left: int
 ) -> list[_RenderedCase]:
     run = view.document
     listing: Any = _templates().get_template("listing.html").module
     case: Any = _templates().get_template("case.html").module
     kept: dict[int, _RenderedCase] = {}
-    for execution in _most_telling_first(view, baseline):
+    for execution in _by_priority(view, baseline):
         if execution.position in kept:
             continue
         pair = baseline.pair_of(execution) if baseline else None
@@ -87,15 +87,15 @@ def _what_fits(
         row = row_of(execution)
         # The row is rendered only to be measured, since its title depends on which others are kept.
         row_html = listing.row(row, case_titles([execution]), run, IN_FILE, baseline, facets=True)
-        room -= len(page.encode()) + len(row_html.encode())
-        if room < 0:
+        bytes_left -= len(page.encode()) + len(row_html.encode())
+        if bytes_left < 0:
             break
         kept[execution.position] = _RenderedCase(row, page)
     order = sorted((SECTIONS.index(outcome(each.row.execution)), position) for position, each in kept.items())
     return [kept[position] for _, position in order]
 
 
-def _most_telling_first(view: RunView, baseline: ChosenBaseline | None) -> Iterator[Execution]:
+def _by_priority(view: RunView, baseline: ChosenBaseline | None) -> Iterator[Execution]:
     """Examples of every cause and each case that did worse come first, so that one common fault cannot hide them."""
     run, executions = view.document, view.executions
     examples = [position for cause in run.summary.causes for position in cause.positions]

@@ -78,9 +78,9 @@ def _gate_cases(view: RunView) -> Iterator[_TestCase]:
     if is_unfinished or (tone not in ("pass", "doubt") and all(rule.passed for rule in run.gate)):
         yield _TestCase(classname, "the run completed", "error", f"{word}: {sentence}", f"{word}: {sentence}")
     for rule in gate_rules(run):
-        story = [_statement(run.comparison)] if run.comparison and rule.id == "baseline" else []
+        statement = [_statement(run.comparison)] if run.comparison and rule.id == "baseline" else []
         outcome: _Outcome = None if rule.passed else "error" if rule.undermines_trust else "failure"
-        yield _TestCase(classname, rule.id, outcome, rule.detail, "\n".join([*story, rule.detail]))
+        yield _TestCase(classname, rule.id, outcome, rule.detail, "\n".join([*statement, rule.detail]))
 
 
 def _statement(comparison: Comparison) -> str:

@@ -36,7 +36,7 @@ from vigilo.report.view import RunView
 
 TITLE = "Markdown"
 
-# In UTF-8 bytes, so that the limit of 65,536 holds however a forge counts characters. The rest is for headings,
+# This is in UTF-8 bytes, so the limit of 65,536 holds however a forge counts characters. The rest is for headings,
 # the verdict and the note of what was left out, whose lengths are bounded.
 BUDGET = 52_000
 NAME, SENTENCE, VALUE = 80, 600, 300
@@ -57,12 +57,12 @@ def write(view: RunView, out: TextIO) -> None:
 class _MarkdownReport:
     def __init__(self, view: RunView) -> None:
         self._view, self._run = view, view.document
-        self._room = BUDGET
+        self._bytes_left = BUDGET
         self._left_out: list[str] = []
         self._worse: list[ChangedCase] = []
 
     def paragraphs(self) -> Iterator[str]:
-        """In order of importance, which is also the order in which they use up the room."""
+        """Yields the most important first, since they use up the budget in this order."""
         tone, word, sentence = headline(self._view)
         yield f"## {ICONS[tone]} Vigilo: {word}"
         yield f"**{prose(sentence, SENTENCE)}**"
@@ -164,8 +164,8 @@ class _MarkdownReport:
             yield "\n".join([header(*titles), *shown])
 
     def _fit(self, items: Sequence[str], noun: str, total: int = 0) -> list[str]:
-        """The first items, up to half the room that is left, so that no one list crowds out those after it."""
-        floor, shown = self._room // 2, []
+        """Takes the first items, up to half the bytes that are left, so that no one list crowds out those after it."""
+        floor, shown = self._bytes_left // 2, []
         for item in items:
             if not self._take(item, floor):
                 break
@@ -175,9 +175,9 @@ class _MarkdownReport:
         return shown
 
     def _take(self, text: str, floor: int = 0) -> bool:
-        left = self._room - len(text.encode()) - len("\n\n")
+        left = self._bytes_left - len(text.encode()) - len("\n\n")
         if left >= floor:
-            self._room = left
+            self._bytes_left = left
         return left >= floor
 
 
@@ -187,7 +187,7 @@ def quoted_notice(notice: Notice) -> str:
 
 
 def code(text: str, limit: int) -> str:
-    """Inline code: the place for any text of a user's, since no forge looks inside it."""
+    """Gives inline code. A user's text belongs there, since no forge looks inside it."""
     line = one_line(text, limit) or " "
     ticks = "`" * (_longest_run(line) + 1)
     pad = " " if line.strip(" ") and (line[0] in "` " or line[-1] in "` ") else ""
@@ -195,7 +195,7 @@ def code(text: str, limit: int) -> str:
 
 
 def prose(text: str, limit: int) -> str:
-    """A sentence of Vigilo's, which may hold names from the profile. Only its `code` is formatted."""
+    """Escapes a sentence of Vigilo's, which may hold names from the profile. Only its `code` is formatted."""
     parts = _OWN_CODE.split(one_line(text, limit))
     return "".join(
         code(part, limit) if index % 2 else _LINKED.sub("\\g<0>\u2060", _ACTIVE.sub(r"\\\g<0>", part))

@@ -34,7 +34,7 @@ CHANGES = {
     "still-failing": ChangeKind("Still failing", "neutral"),
     "still-passing": ChangeKind("Still passing", "neutral"),
 }
-"""In the order of the table."""
+"""The table lists them in this order."""
 
 
 def change_of(baseline_passes: int, passes: int, trials: int) -> str:
@@ -54,7 +54,7 @@ class Pair(NamedTuple):
     baseline_passes: int
     change: str
     kept: ChangedCase | None = None
-    """What the run stored of the pair, if the comparison is its own."""
+    """This is what the run stored of the pair, if the comparison is its own."""
 
     @property
     def kind(self) -> ChangeKind:
@@ -77,8 +77,8 @@ class Counterpart(NamedTuple):
         return self.pair.baseline_passes if self.is_baseline else self.pair.passes
 
     @property
-    def said(self) -> Json:
-        """The reply as values, for a search."""
+    def searched_values(self) -> Json:
+        """Gives the reply as values, since a search must not match its JSON keys."""
         actual = self.execution and self.execution.actual
         return [actual.get(key) for key in ("text", "structured", "tool_calls")] if actual else self.reply.text
 
@@ -105,11 +105,11 @@ class PairRow(NamedTuple):
 @dataclass(frozen=True)
 class ChosenBaseline:
     view: RunView
-    """The later run, with its comparison against this baseline."""
+    """This is the later run, with its comparison against this baseline."""
     base: RunView | None
     """It is None if the baseline cannot be read any more."""
     pairs: Mapping[str, Sequence[Pair]]
-    """By kind of change, each in dataset order."""
+    """They are keyed by kind of change, and each list is in dataset order."""
     is_recorded: bool = False
     """The pairs are those that the run stored: the first changed cases of each kind, and no others."""
 
@@ -192,7 +192,7 @@ class ChosenBaseline:
                     trials = self.base.executions.of_case(pair.kept.case_id)
                 else:
                     trials = [at[pair.baseline_position]] if pair.baseline_position in at else []
-                if execution := next((each for each in trials if _is_what_was_kept(each, pair.kept)), None):
+                if execution := next((each for each in trials if _matches_preview(each, pair.kept)), None):
                     found[pair.position] = execution
         return found
 
@@ -232,7 +232,7 @@ class ChosenBaseline:
                 after = PairSide(pair.passes, reply, Field("cause", known.cause or "") if has_failed else None)
                 replies = other.reply, reply
             if not other.is_cut:
-                before, after = _told_apart(before, after, *replies)
+                before, after = _at_first_difference(before, after, *replies)
             rows.append(PairRow(pair, titles[case.case_id], asked, before, after))
         return rows
 
@@ -254,7 +254,7 @@ def _recorded(comparison: Comparison) -> dict[str, tuple[list[ChangedCase], int]
     }
 
 
-def _is_what_was_kept(execution: Execution, kept: ChangedCase | None) -> bool:
+def _matches_preview(execution: Execution, kept: ChangedCase | None) -> bool:
     """A run in summary mode kept no preview, and so its report shows no more of its baseline than of itself."""
     if kept is None:
         return True
@@ -268,7 +268,7 @@ def _side(row: CaseRow, passes: int, links: Links) -> PairSide:
     return PairSide(passes, row.actual, aside, links.case(row.execution.position))
 
 
-def _told_apart(before: PairSide, after: PairSide, old: Field, new: Field) -> tuple[PairSide, PairSide]:
+def _at_first_difference(before: PairSide, after: PairSide, old: Field, new: Field) -> tuple[PairSide, PairSide]:
     """Where two long replies differ, their cells show the first difference, and not the same start twice."""
     is_long = min(len(old.text), len(new.text)) > FITS_A_CELL
     if not is_long or old.is_note or new.is_note or old.text == new.text:

@@ -13,12 +13,12 @@ from vigilo.report.case_summary import compares, differing_paths, paths_in_place
 from vigilo.report.first_difference import compared_values, whole_values
 from vigilo.report.html.baseline import Counterpart, whole_reply
 from vigilo.report.html.diff import DiffLine
-from vigilo.report.html.tables import telling_finding
+from vigilo.report.html.tables import main_finding
 from vigilo.report.html.values import FITS_A_LINE, DisplayLimits, DisplayValue
 from vigilo.report.html.wrong_calls import CallMarks
 from vigilo.report.timeline import TimelineRow, timeline
 
-_MAX_LEADS = 5
+_MAX_MAIN_FINDINGS = 5
 
 
 def _has_sides(finding: EvaluatorResult) -> bool:
@@ -46,21 +46,21 @@ class CasePage:
     run: RunDocument
     limits: DisplayLimits
     counterpart: Counterpart | None = None
-    """The same case in the run that this one is being compared with."""
+    """This is the same case in the run that this one is being compared with."""
 
     @property
     def reply(self) -> JsonObject:
-        """Empty if none came, or it is redacted."""
+        """It is empty if the execution has no reply, or if that is redacted."""
         actual = self.execution.actual
         return {} if actual is None or is_redacted(actual) else actual
 
-    def leads(self) -> list[EvaluatorResult]:
-        """The findings whose expected and actual head the page: the one behind the verdict, then other failures."""
-        first = telling_finding(self.execution)
+    def main_findings(self) -> list[EvaluatorResult]:
+        """Gives the findings whose two values head the page: the one behind the verdict, then other failures."""
+        first = main_finding(self.execution)
         if not (first and _has_sides(first)):
             return []
         failed = (each for each in self.execution.evaluator_results if each.status == "failed" and _has_sides(each))
-        return [first, *(each for each in failed if each is not first)][:_MAX_LEADS]
+        return [first, *(each for each in failed if each is not first)][:_MAX_MAIN_FINDINGS]
 
     def change_of_reply(self) -> list[DiffLine | int]:
         """Gives the baseline's reply beside the run's, if both are whole and too long to compare by eye."""
@@ -81,7 +81,7 @@ class CasePage:
         return [(call, marks.take(call["name"], call["arguments"])) for call in self.reply["tool_calls"]]
 
     def overall_diff(self) -> list[DiffLine | int]:
-        """For a failure whose finding names no two values: the case's expected value beside the whole reply."""
+        """Sets the case's expected value beside the whole reply, for a failure whose finding names no two values."""
         values = whole_values(self.execution) if self.execution.verdict == "failed" else None
         return self.limits.diff(*values) if values else []
 
@@ -109,7 +109,7 @@ class CasePage:
         return spell_check(self.execution, finding)
 
     def findings(self) -> list[EvaluatorResult]:
-        """Errors and failures first."""
+        """Gives the errors and failures first."""
         order = {"error": 0, "failed": 1}
         return sorted(self.execution.evaluator_results, key=lambda finding: order.get(finding.status, len(order)))
 

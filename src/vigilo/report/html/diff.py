@@ -13,7 +13,7 @@ from vigilo.model.jsonvalue import Json, dump
 
 # A number is one word, so that 1,250.5 against 1,250.7 is marked whole.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
-# Between lines less alike than this, the words in common are chance, and marking the rest is confetti.
+# Between lines less alike than this, the words in common are chance, and marking the rest would only distract.
 _ALIKE = 0.4
 # Matching takes quadratic time and memory.
 _MAX_ITEMS = 4000
@@ -43,7 +43,7 @@ def spell_pair(expected: Json, actual: Json) -> tuple[str, str]:
 
 
 def _outline(value: Json, indent: str = "") -> str:
-    """Like JSON, but the order of keys and a last item's lack of a comma, which are no difference, do not show."""
+    """Gives JSON with sorted keys and no commas between lines, since neither order nor commas are a difference."""
     flat = json.dumps(value, sort_keys=True, ensure_ascii=False)
     if not isinstance(value, dict | list) or len(flat) <= _FITS_A_LINE:
         return flat
@@ -101,7 +101,7 @@ def _whole(text: str | None) -> list[DiffSpan] | None:
 
 
 def stretches(left: list[str], right: list[str]) -> Iterator[tuple[list[str], list[str], bool]]:
-    """Both lists in stretches that are by turns different and the same."""
+    """Yields both lists in stretches that are by turns different and the same."""
     left_done = right_done = 0
     for block in Indel.editops(left[:_MAX_ITEMS], right[:_MAX_ITEMS]).as_matching_blocks():
         if not block.size:

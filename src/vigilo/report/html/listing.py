@@ -20,7 +20,7 @@ _CONTEXT = 7
 
 
 def query(**fields: object) -> str:
-    """Without the fields that are empty."""
+    """Gives a query string without the fields that are empty."""
     return urlencode({name: value for name, value in fields.items() if value})
 
 
@@ -54,7 +54,7 @@ class ListPage(NamedTuple):
     is_counted: bool = True
     """If not, counting took too long, and there are at least `total`."""
     shown: range | None = None
-    """The rows' numbers, from 1, if they are known."""
+    """These are the rows' numbers, from 1, if they are known."""
     first: str | None = None
     previous: str | None = None
     next: str | None = None

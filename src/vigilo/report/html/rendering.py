@@ -97,7 +97,7 @@ def _shown(value: object) -> object:
 
 
 def _sentence(text: str) -> Markup:
-    """Of Vigilo's own, which has its code between backticks."""
+    """Escapes one of Vigilo's own sentences, and marks what is between backticks as code."""
     return Markup(_CODE.sub(r"<code>\1</code>", html.escape(visible(text))))
 
 

@@ -24,11 +24,11 @@ class CaseRow:
     expected: Field | None
     actual: Field
     aside: Field | None
-    """What says most about the verdict, after the cause."""
+    """This field says most about the verdict, after the cause."""
 
     @property
     def why(self) -> str:
-        """The cause with its reason first, since a cell cuts off the end. A lone binding is not named."""
+        """Gives the cause with its reason first, since a cell cuts off the end. A lone binding is not named."""
         cause, finding = self.execution.cause or "", deciding_finding(self.execution)
         if not (cause and finding):
             return cause
@@ -43,7 +43,7 @@ class CaseRow:
 
     @property
     def facets(self) -> str:
-        """What the file's filters test, as JSON that is all ASCII and so reaches its script unchanged."""
+        """Gives what the file's filters test. The JSON is all ASCII, so it reaches the script unchanged."""
         this = self.execution
         tags = [] if is_redacted(this.tags) else this.tags
         facets = {"verdict": [outcome(this)], "cause": [this.cause], "tag": tags, "rule": this.rule_ids}
@@ -54,14 +54,14 @@ def outcome(execution: Execution) -> str:
     return execution.verdict or UNFINISHED
 
 
-def telling_finding(execution: Execution) -> EvaluatorResult | None:
-    """The finding behind the verdict. For a pass, the first that compared two values."""
+def main_finding(execution: Execution) -> EvaluatorResult | None:
+    """Gives the finding behind the verdict, or for a pass the first that compared two values."""
     return deciding_finding(execution) or next(filter(compares, execution.evaluator_results), None)
 
 
 def row_of(execution: Execution) -> CaseRow:
     fields = {each.label: each for each in narrowed_fields(execution, FITS_A_CELL)}
-    finding = telling_finding(execution)
+    finding = main_finding(execution)
     if finding and finding.status == "passed" and compares(finding):
         fields |= {label: field(label, finding.evidence[label]) for label in ("expected", "actual")}
         if (reply := reply_field("reply", execution.actual)).text != fields["actual"].text:

@@ -33,7 +33,7 @@ class LabelledValue(NamedTuple):
     value: DisplayValue
     name: str = ""
     turn: int | None = None
-    """The number of the turn that this event begins."""
+    """This event begins the turn of this number."""
     is_wrong: bool = False
 
 
@@ -67,7 +67,7 @@ class DisplayLimits:
         return self.verbatim(actual["structured"] if is_json else other.reply.text)
 
     def transcript(self, events: list[Json], marks: CallMarks | None = None) -> DisplayValue:
-        """Of Vigilo's own events or chat messages. An agent may report a trace of any other shape."""
+        """Lays out Vigilo's own events, or chat messages. An agent may report a trace of any other shape."""
         parts: list[LabelledValue] = []
         turn = 0
         for event in events[: self.items]:
@@ -114,5 +114,5 @@ class DisplayLimits:
 
 
 def _has_keys(value: Json, *keys: str) -> bool:
-    """And no others, which laying it out would hide."""
+    """Tells whether it has exactly these keys, since laying it out would hide any others."""
     return isinstance(value, dict) and value.keys() == set(keys)

@@ -18,12 +18,12 @@ def corrected_rate(review: Review) -> str | None:
 
 
 def is_settled(review: Review) -> bool:
-    """Whether there is a corrected rate that waits on no label, and so may stand as a figure by itself."""
+    """Tells whether there is a corrected rate that waits on no label, and so may stand as a figure by itself."""
     return review.corrected_pass_rate is not None and (review.is_exact or not review.unlabelled_count)
 
 
 def is_overstated(review: Review) -> bool:
-    """Whether the labels show that the run's own pass rate is too high."""
+    """Tells whether the labels show that the run's own pass rate is too high."""
     interval, own = review.corrected_interval, review.pass_rate
     return interval is not None and own is not None and not reaches(interval[1], own)
 

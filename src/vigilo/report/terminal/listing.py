@@ -10,7 +10,7 @@ from vigilo.model.run import Coverage, RunDocument, Stall
 from vigilo.policy.wording import binding_name, counted, format_score
 from vigilo.report.run_summary import profile_title, run_state, selection_notices
 from vigilo.report.terminal.page import Cell, Page, Styled
-from vigilo.report.terminal.results import MARKS, print_grounds, severity_trait
+from vigilo.report.terminal.results import MARKS, print_evidence, severity_trait
 from vigilo.report.terminal.summary import name, print_notices
 from vigilo.report.text import one_line
 
@@ -101,7 +101,7 @@ def print_evaluation(evaluation: Evaluation, out: TextIO) -> None:
         severity = severity_trait(finding.severity)
         traits += filter(None, ("blocking" if finding.blocking else None, severity, finding.failure_category))
         page.text(", ".join(traits), lead=[MARKS[finding.status], "  "])
-        print_grounds(page, finding.reason, finding.evidence, indent=2)
+        print_evidence(page, finding.reason, finding.evidence, indent=2)
     if evaluation.extra:
         page.gap()
-        print_grounds(page, None, {key: value for key, value in evaluation.extra.items() if value}, indent=0)
+        print_evidence(page, None, {key: value for key, value in evaluation.extra.items() if value}, indent=0)

@@ -74,14 +74,14 @@ class Page:
         self.width = min(max(self.columns, MIN_WIDTH), MAX_WIDTH)
 
     def line(self, *cells: Cell, indent: int = 0, end: str = "\n") -> None:
-        """One line, however long: a command must survive being copied."""
+        """Prints one line, however long, since a command must survive being copied."""
         text = " " * indent + "".join(self._paint(_styled(cell)) for cell in cells).rstrip(" ")
         encoding = self._out.encoding or "utf-8"
         self._out.write(_CI_COMMAND.sub("\\g<0>\u2060", text).encode(encoding, "replace").decode(encoding) + end)
         self._after_text = True
 
     def gap(self) -> None:
-        """A blank line, but never a leading or a second one."""
+        """Prints a blank line, but never a leading or a second one."""
         if self._after_text:
             self._out.write("\n")
         self._after_text = False
@@ -91,7 +91,7 @@ class Page:
         self.text(Styled(text, "strong"))
 
     def text(self, body: Cell, *, indent: int = 0, lead: Sequence[Cell] = ()) -> None:
-        """Wrapped to the page, with later lines aligned under the first, which follows `lead`."""
+        """Wraps the text to the page, with later lines aligned under the first, which follows `lead`."""
         text, style = _styled(body)
         hang = sum(width_of(one_line(_styled(cell).text)) for cell in lead)
         if self.width - indent - hang < _MIN_ROOM:
@@ -106,7 +106,7 @@ class Page:
     def table(
         self, rows: Iterable[Sequence[Cell]], *, indent: int = 2, right: Sequence[int] = (), wraps: bool = True
     ) -> None:
-        """Aligned columns, the last of which may wrap. `right` lists those to align right."""
+        """Prints aligned columns, the last of which may wrap. `right` lists those to align right."""
         styled = [[_styled(cell) for cell in row] for row in rows]
         widths = [max(width_of(one_line(cell.text)) for cell in column) for column in zip(*styled, strict=True)]
         for *cells, last in styled:

@@ -38,7 +38,7 @@ class Progress:
         self._write()
 
     def update(self, passed: int, failed: int, errored: int) -> None:
-        """The run's totals so far, with whatever it had before it was resumed."""
+        """Takes the run's totals so far, with whatever it had before it was resumed."""
         self._counts = (passed, failed, errored)
         if self._first_seen is None:
             self._first_seen = (time.monotonic(), passed + failed + errored)

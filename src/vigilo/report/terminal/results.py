@@ -166,10 +166,10 @@ def _print_findings(page: Page, execution: Execution) -> None:
         mark = MARKS[result.status]
         title = f"{binding_name(result.binding_id)} ({', '.join(traits)})"
         page.text(one_line(title), indent=2, lead=[mark, " " * (9 - len(mark.text))])
-        print_grounds(page, result.reason, result.evidence, indent=11, check=spell_check(execution, result))
+        print_evidence(page, result.reason, result.evidence, indent=11, check=spell_check(execution, result))
 
 
-def print_grounds(page: Page, reason: str | None, evidence: Json, *, indent: int, check: str | None = None) -> None:
+def print_evidence(page: Page, reason: str | None, evidence: Json, *, indent: int, check: str | None = None) -> None:
     if listed := paths_in_place_of(evidence):
         _print_values(page, {"check": check, "reason": reason}, indent=indent)
         for each in listed:

@@ -46,7 +46,7 @@ from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
 EXAMPLES_PER_CAUSE = (3, 2, 2, 1)
-"""When there are one, two, three, and four or more causes."""
+"""These apply when there are one, two, three, and four or more causes."""
 CAUSES_WITH_EXAMPLES = len(EXAMPLES_PER_CAUSE)
 CAUSES_LISTED = 10
 NEWLY_FAILING = 3
@@ -93,8 +93,8 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
     worse = [case for kind in worse_cases(run.comparison, NEWLY_FAILING) for case in kind.cases]
-    is_the_story = not (run.passed or worse)
-    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, worse)
+    is_main_result = not (run.passed or worse)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_main_result else 1, worse)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -201,7 +201,7 @@ def _print_gate(page: Page, run: RunDocument) -> None:
 
 
 def _in_clauses(detail: str, room: int) -> str:
-    """A line for each threshold, and where that is too long, a break between observed and required."""
+    """Gives each threshold a line. One that is too long breaks between observed and required."""
     clauses = detail.split("; ")
     return "\n".join(each if width_of(each) <= room else each.replace(", needs ", ",\nneeds ") for each in clauses)
 
@@ -251,16 +251,16 @@ def name(text: str) -> str:
 
 def _print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
     """Each value is cut to about so many lines."""
-    limit = _room(page, indent, lines)
+    limit = _max_chars(page, indent, lines)
     for each in fields:
         value = Styled(one_line(each.text, limit), "faint" if each.is_note else None)
         page.text(value, indent=indent, lead=[Styled(each.label.ljust(_LABEL_WIDTH), "faint")])
 
 
-def _room(page: Page, indent: int, lines: int) -> int:
+def _max_chars(page: Page, indent: int, lines: int) -> int:
     # Wrapping leaves some of each line empty.
     return (page.width - indent - _LABEL_WIDTH) * lines - (lines - 1) * 12
 
 
 def print_case_fields(page: Page, execution: Execution, *, indent: int, lines: int) -> None:
-    _print_fields(page, narrowed_fields(execution, _room(page, indent, lines)), indent=indent, lines=lines)
+    _print_fields(page, narrowed_fields(execution, _max_chars(page, indent, lines)), indent=indent, lines=lines)

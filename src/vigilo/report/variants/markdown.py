@@ -41,7 +41,7 @@ def _paragraphs(view: VariantsView) -> Iterator[str]:
         for each in summary.run_rows(view)
     ]
     yield from _table(summary.RUN_TITLES, runs, len(runs), "run")
-    if changes := [_change(each) for each in summary.change_rows(view)]:
+    if changes := [_change(each) for each in summary.comparison_rows(view)]:
         yield f"### Against {code(view.names[0], NAME)}"
         yield from _table(("Variant", "Verdict", "Difference", "Detail"), changes, len(changes), "comparison")
         yield prose(summary.method(view), SENTENCE)
@@ -58,9 +58,9 @@ def _paragraphs(view: VariantsView) -> Iterator[str]:
     yield _left_out(len(steps) - len(shown), "command")
 
 
-def _change(change: summary.ChangeRow) -> str:
-    account = " ".join(prose(sentence, SENTENCE) for sentence in change.account)
-    return row(code(change.name, NAME), _marked(change.verdict), prose(change.difference, SENTENCE), account)
+def _change(change: summary.ComparisonRow) -> str:
+    details = " ".join(prose(sentence, SENTENCE) for sentence in change.details)
+    return row(code(change.name, NAME), _marked(change.verdict), prose(change.difference, SENTENCE), details)
 
 
 def _marked(mark: summary.Mark) -> str:

@@ -47,16 +47,16 @@ class RunRow(NamedTuple):
     latency: str
 
 
-class ChangeRow(NamedTuple):
+class ComparisonRow(NamedTuple):
     """A later run against the first."""
 
     name: str
     run: RunDocument
     verdict: Mark
     difference: str
-    """With its interval and p. It is empty if no case was compared."""
-    account: list[str]
-    """Sentences on what changed, or on why that is not known."""
+    """It includes its interval and p, and is empty if no case was compared."""
+    details: list[str]
+    """These sentences say what changed, or why that is not known."""
 
 
 class GridCell(NamedTuple):
@@ -142,14 +142,14 @@ def run_rows(view: VariantsView) -> list[RunRow]:
     return rows
 
 
-def change_rows(view: VariantsView) -> list[ChangeRow]:
+def comparison_rows(view: VariantsView) -> list[ComparisonRow]:
     rows = []
     for name, run in zip(view.names[1:], view.compared.runs[1:], strict=True):
         if comparison := run.comparison:
-            account = list(_account(comparison, view.names[0]))
-            rows.append(ChangeRow(name, run, _verdict(run, comparison), _difference(run, comparison), account))
+            details = list(_details(comparison, view.names[0]))
+            rows.append(ComparisonRow(name, run, _verdict(run, comparison), _difference(run, comparison), details))
         else:
-            rows.append(ChangeRow(name, run, Mark("error", "not compared"), "", [_why_not_compared(view, run)]))
+            rows.append(ComparisonRow(name, run, Mark("error", "not compared"), "", [_why_not_compared(view, run)]))
     return rows
 
 
@@ -176,7 +176,7 @@ def _difference(run: RunDocument, comparison: Comparison) -> str:
     return f"{text}, over only {counted(comparison.paired_case_count, 'case')}" if is_partial else text
 
 
-def _account(comparison: Comparison, first: str) -> Iterator[str]:
+def _details(comparison: Comparison, first: str) -> Iterator[str]:
     if count := comparison.unpaired_counts.get("plan_changed"):
         yield (
             f"Its checks differ from those of {_listed([first])} on {counted(count, 'case')}, which cannot be "

@@ -36,12 +36,12 @@ def _print_runs(page: Page, view: VariantsView) -> None:
 
 
 def _print_changes(page: Page, view: VariantsView) -> None:
-    if not (rows := summary.change_rows(view)):
+    if not (rows := summary.comparison_rows(view)):
         return
     page.heading(f"Against {name(view.names[0])}")
     for row in rows:
         page.line(Styled(name(row.name), "strong"), "  ", _styled(row.verdict), "  ", row.difference, indent=2)
-        page.text(one_line(" ".join(row.account)), indent=4)
+        page.text(one_line(" ".join(row.details)), indent=4)
     if method := summary.method(view):
         page.text(Styled(method, "faint"), indent=2)
 
@@ -56,21 +56,21 @@ def _print_grid(page: Page, grid: summary.Grid) -> None:
         [Styled(one_line(variant, _MAX_VARIANT), "faint"), *(_styled(row.cells[index].mark) for row in rows)]
         for index, (variant, _) in enumerate(grid.columns)
     )
-    for band in _bands(later, page.width - _width(titles) - _width(first)):
+    for group in _column_groups(later, page.width - _width(titles) - _width(first)):
         page.gap()
-        page.table(zip(titles, first, *band, strict=True), wraps=False)
+        page.table(zip(titles, first, *group, strict=True), wraps=False)
     page.more(grid.total - len(rows))
 
 
-def _bands(columns: list[list[Styled]], room: int) -> Iterator[list[list[Styled]]]:
+def _column_groups(columns: list[list[Styled]], room: int) -> Iterator[list[list[Styled]]]:
     """Columns that do not fit beside one another go to a further table, since a wrapped grid cannot be read."""
-    band: list[list[Styled]] = []
+    group: list[list[Styled]] = []
     for column in columns:
-        if band and sum(map(_width, [*band, column])) > room:
-            yield band
-            band = []
-        band.append(column)
-    yield band
+        if group and sum(map(_width, [*group, column])) > room:
+            yield group
+            group = []
+        group.append(column)
+    yield group
 
 
 def _width(column: Iterable[Styled]) -> int:

@@ -17,12 +17,12 @@ from vigilo.report.view import RunView
 class VariantsView:
     compared: SideBySide
     own: Sequence[RunView]
-    """The same runs as they were stored, each with the baseline of its own gate."""
+    """These are the same runs as they were stored, each with the baseline of its own gate."""
     in_sweep: bool
     not_run: Sequence[str] = ()
-    """The variants that a sweep did not get to."""
+    """A sweep did not get to these variants."""
     missing_count: int = 0
-    """The runs of a sweep that the store lacks, where their names are not known."""
+    """The store lacks this many of a sweep's runs, whose names are not known."""
     cut_short: bool = False
     """The command was interrupted or failed, so nothing was compared."""
 

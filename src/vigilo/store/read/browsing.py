@@ -17,12 +17,12 @@ from vigilo.store.engine.tables import attempts, evaluator_results, executions, 
 
 UNFINISHED = "unfinished"
 SECTIONS = ("error", "failed", "passed", UNFINISHED)
-"""The order of a listing. Within a section, executions are in dataset order."""
+"""A listing has this order. Within a section, executions are in dataset order."""
 
-# The rows that one query may read. The clock is looked at between queries.
+# One query may read this many rows. The clock is looked at between queries.
 WINDOW = 1000
 
-# What a search reads of each table: the columns of plain text, and those of JSON.
+# A search reads these columns of each table: first those of plain text, then those of JSON.
 _SEARCHED = {
     executions: (
         ("case_id", "case_name", "cause"),
@@ -46,7 +46,7 @@ class Selection:
     rule: str = ""
     cause: str = ""
     finding: str = ""
-    """`error`, for the executions on which an evaluator errored, whatever their verdict."""
+    """`error` selects the executions on which an evaluator errored, whatever their verdict."""
     search: str = ""
 
 
@@ -57,7 +57,7 @@ class Cases:
     run_id: str
     selection: Selection = Selection()
     also_found: Collection[str] = ()
-    """The ids of cases that match the search by something outside the run, such as a baseline's reply."""
+    """The cases with these ids match the search by something outside the run, such as a baseline's reply."""
 
 
 class Place(NamedTuple):
@@ -68,16 +68,16 @@ class Place(NamedTuple):
 class Found(NamedTuple):
     places: list[Place]
     resume: Place | None
-    """Where to go on from, unless the listing has ended."""
+    """The listing goes on from here. It is None at the end."""
     out_of_time: bool = False
 
 
-class Tally(NamedTuple):
+class MatchCount(NamedTuple):
     total: int
     is_whole: bool
     """If not, time ran out, and there may be more."""
     through: int | None
-    """How many matches there are up to and with a given place, unless time ran out before it."""
+    """This many matches come up to and with the given place. It is None if time ran out before that."""
 
 
 def find(
@@ -85,15 +85,15 @@ def find(
     cases: Cases,
     *,
     limit: int,
-    patience_secs: float,
+    time_limit_secs: float,
     after: Place | None = None,
     backwards: bool = False,
 ) -> Found:
-    """The next `limit` matches, or as many as turn up in the time.
+    """Gives the next `limit` matches, or as many as turn up in the time.
 
     An index of the text would slow every run for the sake of a few searches, so a long search is done in instalments.
     """
-    deadline = time.monotonic() + patience_secs
+    deadline = time.monotonic() + time_limit_secs
     places: list[Place] = []
     for matches, reached in _windows(db, cases, after, backwards):
         for place in matches:
@@ -105,22 +105,22 @@ def find(
     return Found(places, None)
 
 
-def tally(db: Connection, cases: Cases, place: Place | None, *, patience_secs: float) -> Tally:
+def count_matches(db: Connection, cases: Cases, place: Place | None, *, time_limit_secs: float) -> MatchCount:
     """Counts the matches, for as long as the time allows. No `place` stands for the start of the listing."""
     if cases.selection == Selection(verdict=cases.selection.verdict):
-        return _tally_by_index(db, cases, place)
-    deadline, mark = time.monotonic() + patience_secs, _order(place)
+        return _count_by_index(db, cases, place)
+    deadline, mark = time.monotonic() + time_limit_secs, _order(place)
     total = through = 0
     for matches, reached in _windows(db, cases, None, backwards=False):
         for match in matches:
             total += 1
             through += _order(match) <= mark
         if reached and time.monotonic() >= deadline:
-            return Tally(total, False, through if _order(reached) >= mark else None)
-    return Tally(total, True, through)
+            return MatchCount(total, False, through if _order(reached) >= mark else None)
+    return MatchCount(total, True, through)
 
 
-def _tally_by_index(db: Connection, cases: Cases, place: Place | None) -> Tally:
+def _count_by_index(db: Connection, cases: Cases, place: Place | None) -> MatchCount:
     total = through = 0
     for section in [cases.selection.verdict] if cases.selection.verdict else SECTIONS:
         counting = _section(cases.run_id, section).with_only_columns(func.count())
@@ -129,7 +129,7 @@ def _tally_by_index(db: Connection, cases: Cases, place: Place | None) -> Tally:
             through += db.execute(counting.where(executions.c.position <= place.position)).scalar_one()
         elif _order(Place(section, 0)) < _order(place):
             through += size
-    return Tally(total, True, through)
+    return MatchCount(total, True, through)
 
 
 def _order(place: Place | None) -> tuple[int, int]:
@@ -144,7 +144,7 @@ def _section(run_id: str, section: str) -> Select[Any]:
 def _windows(
     db: Connection, cases: Cases, after: Place | None, backwards: bool
 ) -> Iterator[tuple[Iterator[Place], Place | None]]:
-    """Each window's matches, and its last row unless it ends a section."""
+    """Yields each window's matches, and its last row unless it ends a section."""
     position = executions.c.position
     sections = SECTIONS[::-1] if backwards else SECTIONS
     for section in sections[sections.index(after.section) if after else 0 :]:
@@ -166,7 +166,7 @@ def _windows(
 def _matching(db: Connection, cases: Cases, window: Select[Any]) -> Iterator[int]:
     """SQL tests the stored JSON text, which lets through every match and few other rows. Those are then read."""
     selection, search, own = cases.selection, cases.selection.search, executions.c
-    query = window.where(*_rough_conditions(selection)).add_columns(own.rule_ids, own.case_id, own.tags)
+    query = window.where(*_prefilters(selection)).add_columns(own.rule_ids, own.case_id, own.tags)
     found: set[int] = set()
     if search:
         found = {*_mentioned_in(db, attempts, cases, window), *_mentioned_in(db, evaluator_results, cases, window)}
@@ -186,7 +186,7 @@ def _mentioned_in(db: Connection, table: Table, cases: Cases, window: Select[Any
     return (row.position for row in rows if mentions(_searched_values(table, row), search))
 
 
-def _rough_conditions(selection: Selection) -> Iterator[ColumnElement[bool]]:
+def _prefilters(selection: Selection) -> Iterator[ColumnElement[bool]]:
     if selection.finding:
         yield executions.c.evaluator_error_count > 0
     if selection.cause:
@@ -229,10 +229,10 @@ def _searched_values(table: Table, row: Row[Any]) -> Iterator[Json]:
     yield from (getattr(row, name) for name in texts)
     for name in stored:
         value = load(getattr(row, name) or "null")
-        yield from _said(value) if name == "actual" else [value]
+        yield from _reply_values(value) if name == "actual" else [value]
 
 
-def _said(actual: Json) -> Iterator[Json]:
+def _reply_values(actual: Json) -> Iterator[Json]:
     """The stored reply has timings and the raw body too, and a match in those is none."""
     if actual:
         yield from (actual.get(key) for key in ("text", "structured", "tool_calls", "trace", "retrieved", "state"))
@@ -241,7 +241,7 @@ def _said(actual: Json) -> Iterator[Json]:
 
 
 def mentions(values: Iterable[Json], search: str) -> bool:
-    """Whether any of the values has the text, in any letter case. A key alone would match every case, so is none."""
+    """Tells whether any value has the text, in any letter case. A key alone does not count, as every case has it."""
     search, kept = search.lower(), [value for value in values if not is_redacted(value)]
     text = "\n".join(_leaves(kept)).lower()
     if _KEY_END.search(search):
@@ -266,7 +266,7 @@ def _leaves(values: list[Json]) -> Iterator[str]:
 
 
 def trials_of(db: Connection, run_id: str, positions: range) -> list[tuple[int, Verdict | None]]:
-    """The position and verdict of each."""
+    """Gives the position and the verdict of each of these executions."""
     position = executions.c.position
     query = select(position, executions.c.verdict).where(executions.c.run_id == run_id).order_by(position)
     return [(row[0], row[1]) for row in db.execute(query.where(position.between(positions[0], positions[-1])))]
