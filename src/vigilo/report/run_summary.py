@@ -5,7 +5,6 @@ text, which each format passes through `text.py` and then escapes in its own way
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -287,6 +286,8 @@ def known_failures(run: RunDocument) -> list[tuple[str, str]]:
 
 def excuse_for(execution: Execution, run: RunDocument) -> str | None:
     """Gives the text of the known failure that excuses this execution. An error is never excused."""
+    from bisect import bisect_left
+
     known, first_trial = run.summary.known_failures, execution.position - execution.trial + 1
     index = bisect_left(known, first_trial, key=lambda each: each.position)
     if execution.verdict not in ("passed", "failed") or index == len(known):
