@@ -5,12 +5,15 @@ from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, delete, exists, select
+from sqlalchemy import Connection, Table, delete, exists, func, select
 
 from vigilo.model.review import Candidate, Label
 from vigilo.policy.review import current_draw
 from vigilo.store.engine.bulk import BATCH_SIZE, batches, insert_rows, plain
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, drawn_replies, executions, labels
+
+# Every page of a review needs the draw, and ranking a large run takes most of such a page's time.
+_last_draw: dict[tuple[str, int, frozenset[str]], list[int]] = {}
 
 
 class ReplyPlace(NamedTuple):
@@ -38,10 +41,16 @@ def candidates(db: Connection, run_id: str) -> Iterator[Candidate]:
 
 def draw_of(db: Connection, run_id: str) -> list[int]:
     """Gives the positions that were drawn, in the draw's order."""
-    any_drawn = exists().where(attempts.c.run_id == run_id, _is_in(drawn_replies))
-    if _is_empty(db, drawn_replies) or not db.scalar(select(any_drawn)):
+    marked = select(attempts.c.id).where(attempts.c.run_id == run_id, _is_in(drawn_replies))
+    if _is_empty(db, drawn_replies) or not (drawn := frozenset(db.scalars(marked))):
         return []
-    return current_draw(list(candidates(db, run_id)))
+    # A verdict is never changed, so a run with as many as before has the same candidates.
+    decided = select(func.count()).where(executions.c.run_id == run_id, executions.c.verdict.is_not(None))
+    key = (run_id, db.execute(decided).scalar_one(), drawn)
+    if (draw := _last_draw.get(key)) is None:
+        _last_draw.clear()
+        _last_draw[key] = draw = current_draw(list(candidates(db, run_id)))
+    return draw.copy()
 
 
 def labelled_positions(db: Connection, run_id: str, reviewer: str | None = None) -> list[int]:
