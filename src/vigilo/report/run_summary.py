@@ -12,6 +12,7 @@ from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.model.execution import Execution
 from vigilo.model.profile import UNNAMED
 from vigilo.model.run import (
+    AgentIdentity,
     CaseFilter,
     Cause,
     ExitCode,
@@ -28,6 +29,7 @@ from vigilo.model.run import (
 from vigilo.policy.comparison.regression import is_inconclusive
 from vigilo.policy.run_warnings import OWN_GATE_NOT_JUDGED, result_warnings
 from vigilo.policy.wording import (
+    abridged,
     binding_name,
     counted,
     format_cost,
@@ -61,7 +63,7 @@ class Notice(NamedTuple):
 
     text: str
     values: tuple[str, ...] = ()
-    """What the user typed, to be shown literally after the text."""
+    """The user typed these, so they are shown literally, after the text."""
     is_warning: bool = False
 
 
@@ -129,12 +131,11 @@ def _why_not(run: RunDocument, tone: Tone) -> str:
         saving = f" That saved {counted(run.early_stop.saved_count, 'call')}." if run.early_stop else ""
         return f"The run ended early{f': {reason}' if reason else ', so it cannot pass'}.{saving}"
     broken = [rule.id for rule in sorted(run.gate, key=lambda rule: not rule.undermines_trust) if not rule.passed]
-    more = f" and {len(broken) - _MAX_RULES_NAMED:,} more" if len(broken) > _MAX_RULES_NAMED else ""
-    return f"The gate fails on {', '.join(broken[:_MAX_RULES_NAMED])}{more}." if broken else ""
+    return f"The gate fails on {abridged(broken, _MAX_RULES_NAMED)}." if broken else ""
 
 
 def counts_sentence(run: RunDocument) -> str:
-    """`28 of 40 cases passed, 11 failed, 1 errored.`"""
+    """Gives a sentence such as `28 of 40 cases passed, 11 failed, 1 errored.`"""
     whole = counted(run.expected_execution_count, f"selected {unit(run)}" if run.filter else unit(run))
     rest = {"failed": run.failed_execution_count, "errored": run.errored_execution_count}
     rest["not checked" if run.finished else "not yet checked"] = undecided_count(run)
@@ -153,7 +154,7 @@ def comparison_remark(comparison: Comparison) -> str:
 
 
 def unit(run: RunDocument) -> str:
-    """What the run's counts are of."""
+    """Gives the noun for the run's counts."""
     return "case" if run.trials == 1 else "execution"
 
 
@@ -173,19 +174,23 @@ def gate_rules(run: RunDocument) -> list[RuleResult]:
 
 
 def identity(run: RunDocument) -> list[tuple[str, str]]:
-    """What was tested against what, as labels and values."""
-    agent, dataset = run.agent, run.dataset
-    model = f"({agent.model})" if agent.model and agent.model != agent.name else None
-    prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
+    """Gives what was tested against what, as labels and values."""
+    dataset = run.dataset
     size = counted(dataset.case_count, "case")
     size += f", filtered to {run.expected_execution_count // run.trials:,}" if run.filter else ""
     size += f", {run.trials} trials each" if run.trials > 1 else ""
     return [
         ("Run", f"{run.short_id} ({run.label})" if run.label else run.short_id),
-        ("Agent", " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()),
+        ("Agent", agent_title(run.agent)),
         *([] if (title := profile_title(run.profile)) is None else [("Profile", title)]),
         ("Dataset", f"version {dataset.dataset_version}, {size}" if dataset.dataset_version else size),
     ]
+
+
+def agent_title(agent: AgentIdentity) -> str:
+    model = f"({agent.model})" if agent.model and agent.model != agent.name else None
+    prompt = agent.prompt_config_id and f"with prompt {agent.prompt_config_id} {agent.prompt_config_version or ''}"
+    return " ".join(part for part in (agent.name, agent.version, model, prompt) if part).strip()
 
 
 def profile_title(profile: ProfileIdentity) -> str | None:
@@ -279,6 +284,18 @@ def known_failures(run: RunDocument) -> list[tuple[str, str]]:
     return [(each.case_name or each.case_id, known_failure_text(each, run)) for each in run.summary.known_failures]
 
 
+def excuse_for(execution: Execution, run: RunDocument) -> str | None:
+    """Gives the text of the known failure that excuses this execution. An error is never excused."""
+    from bisect import bisect_left
+
+    known, first_trial = run.summary.known_failures, execution.position - execution.trial + 1
+    index = bisect_left(known, first_trial, key=lambda each: each.position)
+    if execution.verdict not in ("passed", "failed") or index == len(known):
+        return None
+    entry = known[index]
+    return known_failure_text(entry, run) if entry.case_id == execution.case_id and not entry.expired else None
+
+
 def known_failure_text(known: KnownFailureResult, run: RunDocument) -> str:
     if known.passes + known.failures < run.trials:
         result = "not fully checked"
@@ -295,7 +312,7 @@ def _attempt_notices(run: RunDocument) -> list[Notice]:
         return []
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in failed.items())
     share = f"{sum(failed.values()):,} of {counted(run.summary.attempt_count, 'attempt')}"
-    return [Notice(f"{share} failed before a reply came: {kinds}.", is_warning=True)]
+    return [Notice(f"{share} failed: {kinds}.", is_warning=True)]
 
 
 def _evaluator_notices(run: RunDocument) -> list[Notice]:
@@ -344,9 +361,7 @@ def case_step(view: RunView, case_name: str | None, case_id: str) -> NextStep:
 
 
 def results_command(view: RunView, *options: str) -> str:
-    source = view.executions
-    name = str(source.path) if isinstance(source, ExportedExecutions) else view.document.short_id
-    return view.commands.spell("run", "results", name, *options)
+    return view.commands.spell("run", "results", view.address, *options)
 
 
 def remedies(view: RunView) -> list[NextStep]:
@@ -421,7 +436,7 @@ def failure_groups(
 
 
 def figures(run: RunDocument) -> list[tuple[str, str]]:
-    """Labels and values, leaving out what is unknown. A run that was cut short has none: they would mislead."""
+    """Gives the known figures with their labels. A run that was cut short has none, since they would mislead."""
     summary, rows = run.summary, []
     if run.status != "completed":
         return []
@@ -457,7 +472,7 @@ def dimension_scores(run: RunDocument) -> list[tuple[str, str]]:
 
 
 def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
-    """Tags that do worse than the run as a whole, the worst first."""
+    """Gives the tags that do worse than the run as a whole, the worst first."""
     summary = run.summary
     if run.status != "completed" or summary.pass_rate is None:
         return []
@@ -470,7 +485,7 @@ def weakest_tags(run: RunDocument) -> list[tuple[str, str]]:
 
 
 def flaky_cases(run: RunDocument) -> list[tuple[str, str]]:
-    """Only the first of them: `summary.flaky_case_count` has the whole count."""
+    """Gives only the first of them. `summary.flaky_case_count` has the whole count."""
     cases = run.summary.flaky_cases if run.status == "completed" else []
     return [(case.case_name or case.case_id, f"passed {case.passes} of {run.trials} trials") for case in cases]
 

@@ -11,10 +11,11 @@ from markupsafe import Markup
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
 from vigilo.report.html.baseline import ChosenBaseline, Counterpart
-from vigilo.report.html.case_page import CasePage, DisplayLimits
+from vigilo.report.html.case_page import CasePage
 from vigilo.report.html.listing import IN_FILE, ListPage, case_titles
 from vigilo.report.html.rendering import HERE, Assets, environment
-from vigilo.report.html.tables import CaseRow, outcome, row_of
+from vigilo.report.html.tables import OUTCOME_WORDS, CaseRow, outcome, row_of
+from vigilo.report.html.values import DisplayLimits
 from vigilo.report.run_summary import undecided_count
 from vigilo.report.view import RunView, faulty_executions
 from vigilo.store.read.browsing import SECTIONS, UNFINISHED
@@ -69,13 +70,13 @@ def _templates() -> Environment:
 
 
 def _what_fits(
-    view: RunView, baseline: ChosenBaseline | None, counterparts: Mapping[int, Counterpart], room: int
+    view: RunView, baseline: ChosenBaseline | None, counterparts: Mapping[int, Counterpart], bytes_left: int
 ) -> list[_RenderedCase]:
     run = view.document
     listing: Any = _templates().get_template("listing.html").module
     case: Any = _templates().get_template("case.html").module
     kept: dict[int, _RenderedCase] = {}
-    for execution in _most_telling_first(view, baseline):
+    for execution in _by_priority(view, baseline):
         if execution.position in kept:
             continue
         pair = baseline.pair_of(execution) if baseline else None
@@ -86,15 +87,15 @@ def _what_fits(
         row = row_of(execution)
         # The row is rendered only to be measured, since its title depends on which others are kept.
         row_html = listing.row(row, case_titles([execution]), run, IN_FILE, baseline, facets=True)
-        room -= len(page.encode()) + len(row_html.encode())
-        if room < 0:
+        bytes_left -= len(page.encode()) + len(row_html.encode())
+        if bytes_left < 0:
             break
         kept[execution.position] = _RenderedCase(row, page)
     order = sorted((SECTIONS.index(outcome(each.row.execution)), position) for position, each in kept.items())
     return [kept[position] for _, position in order]
 
 
-def _most_telling_first(view: RunView, baseline: ChosenBaseline | None) -> Iterator[Execution]:
+def _by_priority(view: RunView, baseline: ChosenBaseline | None) -> Iterator[Execution]:
     """Examples of every cause and each case that did worse come first, so that one common fault cannot hide them."""
     run, executions = view.document, view.executions
     examples = [position for cause in run.summary.causes for position in cause.positions]
@@ -113,10 +114,11 @@ def _most_telling_first(view: RunView, baseline: ChosenBaseline | None) -> Itera
 def _left_out(run: RunDocument, kept: list[_RenderedCase]) -> dict[str, int]:
     whole = Counter(
         {
-            "errored": run.errored_execution_count,
+            "error": run.errored_execution_count,
             "failed": run.failed_execution_count,
             "passed": run.passed_execution_count,
             UNFINISHED: undecided_count(run),
         }
     )
-    return whole - Counter(outcome(each.row.execution).replace("error", "errored") for each in kept)
+    left_out = whole - Counter(outcome(each.row.execution) for each in kept)
+    return {OUTCOME_WORDS[section]: count for section, count in left_out.items()}

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from vigilo.model.comparison import ChangedCase, Comparison
 from vigilo.policy.run_warnings import input_warnings
-from vigilo.policy.wording import UNPAIRED_CAUSES, counted
+from vigilo.policy.wording import UNPAIRED_CAUSES, abridged, counted
 from vigilo.report import comparison_summary
 from vigilo.report.case_summary import aligned, caption
 from vigilo.report.first_difference import narrowed_fields
@@ -36,7 +36,7 @@ from vigilo.report.view import RunView
 
 TITLE = "Markdown"
 
-# In UTF-8 bytes, so that the limit of 65,536 holds however a forge counts characters. The rest is for headings,
+# This is in UTF-8 bytes, so the limit of 65,536 holds however a forge counts characters. The rest is for headings,
 # the verdict and the note of what was left out, whose lengths are bounded.
 BUDGET = 52_000
 NAME, SENTENCE, VALUE = 80, 600, 300
@@ -57,12 +57,12 @@ def write(view: RunView, out: TextIO) -> None:
 class _MarkdownReport:
     def __init__(self, view: RunView) -> None:
         self._view, self._run = view, view.document
-        self._room = BUDGET
+        self._bytes_left = BUDGET
         self._left_out: list[str] = []
         self._worse: list[ChangedCase] = []
 
     def paragraphs(self) -> Iterator[str]:
-        """In order of importance, which is also the order in which they use up the room."""
+        """Yields the most important first, since they use up the budget in this order."""
         tone, word, sentence = headline(self._view)
         yield f"## {ICONS[tone]} Vigilo: {word}"
         yield f"**{prose(sentence, SENTENCE)}**"
@@ -112,7 +112,9 @@ class _MarkdownReport:
             ("tag", comparison_summary.tag_changes(comparison)),
             ("dimension", comparison_summary.dimension_changes(comparison)),
         ):
-            rows = [row(code(each.name, NAME), each.before, each.after, each.change) for each in changes[:ROWS]]
+            rows = [
+                row(code(each.name, NAME), each.before, each.after, each.change + each.unit) for each in changes[:ROWS]
+            ]
             titles = (noun.capitalize(), "Baseline", "This run", "Change")
             yield from self._table(f"#### By {noun}", titles, rows, f"changed {noun}", len(changes))
         unpaired = [(case.case_name or case.case_id, UNPAIRED_CAUSES[case.cause]) for case in comparison.unpaired]
@@ -162,8 +164,8 @@ class _MarkdownReport:
             yield "\n".join([header(*titles), *shown])
 
     def _fit(self, items: Sequence[str], noun: str, total: int = 0) -> list[str]:
-        """The first items, up to half the room that is left, so that no one list crowds out those after it."""
-        floor, shown = self._room // 2, []
+        """Takes the first items, up to half the bytes that are left, so that no one list crowds out those after it."""
+        floor, shown = self._bytes_left // 2, []
         for item in items:
             if not self._take(item, floor):
                 break
@@ -173,20 +175,19 @@ class _MarkdownReport:
         return shown
 
     def _take(self, text: str, floor: int = 0) -> bool:
-        left = self._room - len(text.encode()) - len("\n\n")
+        left = self._bytes_left - len(text.encode()) - len("\n\n")
         if left >= floor:
-            self._room = left
+            self._bytes_left = left
         return left >= floor
 
 
 def quoted_notice(notice: Notice) -> str:
-    values = [code(value, VALUE) for value in notice.values[:ROWS]]
-    values += [f"and {len(notice.values) - ROWS:,} more"] if len(notice.values) > ROWS else []
-    return " ".join([">", *(["⚠️"] if notice.is_warning else []), prose(notice.text, SENTENCE), *values])
+    values = abridged([code(value, VALUE) for value in notice.values], ROWS, " ")
+    return " ".join(filter(None, (">", "⚠️" if notice.is_warning else "", prose(notice.text, SENTENCE), values)))
 
 
 def code(text: str, limit: int) -> str:
-    """Inline code: the place for any text of a user's, since no forge looks inside it."""
+    """Gives inline code. A user's text belongs there, since no forge looks inside it."""
     line = one_line(text, limit) or " "
     ticks = "`" * (_longest_run(line) + 1)
     pad = " " if line.strip(" ") and (line[0] in "` " or line[-1] in "` ") else ""
@@ -194,7 +195,7 @@ def code(text: str, limit: int) -> str:
 
 
 def prose(text: str, limit: int) -> str:
-    """A sentence of Vigilo's, which may hold names from the profile. Only its `code` is formatted."""
+    """Escapes a sentence of Vigilo's, which may hold names from the profile. Only its `code` is formatted."""
     parts = _OWN_CODE.split(one_line(text, limit))
     return "".join(
         code(part, limit) if index % 2 else _LINKED.sub("\\g<0>\u2060", _ACTIVE.sub(r"\\\g<0>", part))

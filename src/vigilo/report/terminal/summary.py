@@ -8,7 +8,7 @@ from typing import TextIO
 
 from vigilo.model.execution import Execution
 from vigilo.model.run import RunDocument
-from vigilo.policy.wording import UNPAIRED_CAUSES
+from vigilo.policy.wording import UNPAIRED_CAUSES, abridged
 from vigilo.report.case_summary import Field, caption
 from vigilo.report.comparison_summary import (
     WorseCases,
@@ -23,6 +23,7 @@ from vigilo.report.comparison_summary import (
 )
 from vigilo.report.first_difference import narrowed_fields
 from vigilo.report.run_summary import (
+    Headline,
     NextStep,
     Notice,
     comparison_remark,
@@ -45,7 +46,7 @@ from vigilo.report.text import one_line
 from vigilo.report.view import RunView
 
 EXAMPLES_PER_CAUSE = (3, 2, 2, 1)
-"""When there are one, two, three, and four or more causes."""
+"""These apply when there are one, two, three, and four or more causes."""
 CAUSES_WITH_EXAMPLES = len(EXAMPLES_PER_CAUSE)
 CAUSES_LISTED = 10
 NEWLY_FAILING = 3
@@ -92,8 +93,8 @@ def _print_failures(page: Page, view: RunView) -> Execution | None:
         return None
     shown = causes[:CAUSES_WITH_EXAMPLES]
     worse = [case for kind in worse_cases(run.comparison, NEWLY_FAILING) for case in kind.cases]
-    is_the_story = not (run.passed or worse)
-    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_the_story else 1, worse)
+    is_main_result = not (run.passed or worse)
+    groups = failure_groups(view, shown, EXAMPLES_PER_CAUSE[len(shown) - 1] if is_main_result else 1, worse)
     page.heading("Failures by cause")
     for index, (cause, examples) in enumerate(groups):
         if index:
@@ -161,7 +162,9 @@ def _print_baseline(page: Page, view: RunView, *, cases: int, rows: int) -> Exec
     for title, changes in (("By tag", tag_changes(comparison)), ("By dimension", dimension_changes(comparison))):
         if changes:
             _subheading(page, title)
-            table = [(name(each.name), f"{each.before} to {each.after}", each.change) for each in changes[:rows]]
+            table = [
+                (name(each.name), f"{each.before} to {each.after}", each.change + each.unit) for each in changes[:rows]
+            ]
             page.table(table, indent=4)
             page.more(len(changes) - rows, indent=4)
     if unpaired := comparison.unpaired[:rows]:
@@ -198,7 +201,7 @@ def _print_gate(page: Page, run: RunDocument) -> None:
 
 
 def _in_clauses(detail: str, room: int) -> str:
-    """A line for each threshold, and where that is too long, a break between observed and required."""
+    """Gives each threshold a line. One that is too long breaks between observed and required."""
     clauses = detail.split("; ")
     return "\n".join(each if width_of(each) <= room else each.replace(", needs ", ",\nneeds ") for each in clauses)
 
@@ -211,18 +214,20 @@ def _print_ending(page: Page, view: RunView, example: Execution | None) -> None:
 
 def print_verdict(page: Page, view: RunView) -> None:
     print_notices(page, [each for each in notices(view) if each not in unpaired_notices(view.document)])
-    tone, word, sentence = headline(view)
+    print_headline(page, headline(view))
+
+
+def print_headline(page: Page, found: Headline) -> None:
     page.gap()
-    page.text(one_line(sentence), lead=[Styled(word, tone), "  "])
+    page.text(one_line(found.sentence), lead=[Styled(found.word, found.tone), "  "])
 
 
 def print_notices(page: Page, found: Iterable[Notice]) -> None:
     page.gap()
     for text, values, is_warning in found:
-        shown = [one_line(value, 200) for value in values[:_MAX_VALUES]]
-        shown += [f"and {len(values) - _MAX_VALUES:,} more"] if len(values) > _MAX_VALUES else []
+        shown = abridged([one_line(value, 200) for value in values], _MAX_VALUES, " ")
         lead = Styled("Warning: ", "error") if is_warning else Styled("Note: ", "strong")
-        page.text(" ".join([one_line(text), *shown]), lead=[lead])
+        page.text(" ".join(filter(None, (one_line(text), shown))), lead=[lead])
 
 
 def print_steps(page: Page, steps: list[NextStep]) -> None:
@@ -246,16 +251,16 @@ def name(text: str) -> str:
 
 def _print_fields(page: Page, fields: Iterable[Field], *, indent: int, lines: int) -> None:
     """Each value is cut to about so many lines."""
-    limit = _room(page, indent, lines)
+    limit = _max_chars(page, indent, lines)
     for each in fields:
         value = Styled(one_line(each.text, limit), "faint" if each.is_note else None)
         page.text(value, indent=indent, lead=[Styled(each.label.ljust(_LABEL_WIDTH), "faint")])
 
 
-def _room(page: Page, indent: int, lines: int) -> int:
+def _max_chars(page: Page, indent: int, lines: int) -> int:
     # Wrapping leaves some of each line empty.
     return (page.width - indent - _LABEL_WIDTH) * lines - (lines - 1) * 12
 
 
 def print_case_fields(page: Page, execution: Execution, *, indent: int, lines: int) -> None:
-    _print_fields(page, narrowed_fields(execution, _room(page, indent, lines)), indent=indent, lines=lines)
+    _print_fields(page, narrowed_fields(execution, _max_chars(page, indent, lines)), indent=indent, lines=lines)

@@ -12,16 +12,16 @@ from vigilo.policy.comparison.several import is_trusted
 from vigilo.policy.run_warnings import input_warnings
 from vigilo.policy.wording import (
     UNDEFINED,
+    abridged,
     counted,
     format_cost,
     format_duration,
     format_interval,
-    format_p,
     percent,
     points,
 )
 from vigilo.report import run_summary
-from vigilo.report.comparison_summary import is_drop
+from vigilo.report.comparison_summary import is_drop, p_value_text
 from vigilo.report.run_summary import INCONCLUSIVE, Headline, NextStep, Notice, Tone
 from vigilo.report.text import one_line
 from vigilo.report.variants.view import VariantsView
@@ -47,16 +47,16 @@ class RunRow(NamedTuple):
     latency: str
 
 
-class ChangeRow(NamedTuple):
+class ComparisonRow(NamedTuple):
     """A later run against the first."""
 
     name: str
     run: RunDocument
     verdict: Mark
     difference: str
-    """With its interval and p. It is empty if no case was compared."""
-    account: list[str]
-    """Sentences on what changed, or on why that is not known."""
+    """It includes its interval and p, and is empty if no case was compared."""
+    details: list[str]
+    """These sentences say what changed, or why that is not known."""
 
 
 class GridCell(NamedTuple):
@@ -123,8 +123,7 @@ def _scope(view: VariantsView, compared_count: int) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(one_line(name, _MAX_NAME) for name in names[:_MAX_NAMED]) + more
+    return abridged([one_line(name, _MAX_NAME) for name in names], _MAX_NAMED)
 
 
 def run_rows(view: VariantsView) -> list[RunRow]:
@@ -143,14 +142,14 @@ def run_rows(view: VariantsView) -> list[RunRow]:
     return rows
 
 
-def change_rows(view: VariantsView) -> list[ChangeRow]:
+def comparison_rows(view: VariantsView) -> list[ComparisonRow]:
     rows = []
     for name, run in zip(view.names[1:], view.compared.runs[1:], strict=True):
         if comparison := run.comparison:
-            account = list(_account(comparison, view.names[0]))
-            rows.append(ChangeRow(name, run, _verdict(run, comparison), _difference(run, comparison), account))
+            details = list(_details(comparison, view.names[0]))
+            rows.append(ComparisonRow(name, run, _verdict(run, comparison), _difference(run, comparison), details))
         else:
-            rows.append(ChangeRow(name, run, Mark("error", "not compared"), "", [_why_not_compared(view, run)]))
+            rows.append(ComparisonRow(name, run, Mark("error", "not compared"), "", [_why_not_compared(view, run)]))
     return rows
 
 
@@ -172,13 +171,12 @@ def _difference(run: RunDocument, comparison: Comparison) -> str:
     if comparison.interval is None:
         return ""
     low, high = map(points, comparison.interval)
-    alpha = ((run.profile_snapshot.get("gate") or {}).get("baseline") or {}).get("alpha", 0.05)
-    text = f"{points(comparison.pass_rate_difference)} points ({low} to {high}), {format_p(comparison.p_value, alpha)}"
+    text = f"{points(comparison.pass_rate_difference)} points ({low} to {high}), {p_value_text(run, comparison)}"
     is_partial = comparison.paired_case_count < comparison.baseline_case_count
     return f"{text}, over only {counted(comparison.paired_case_count, 'case')}" if is_partial else text
 
 
-def _account(comparison: Comparison, first: str) -> Iterator[str]:
+def _details(comparison: Comparison, first: str) -> Iterator[str]:
     if count := comparison.unpaired_counts.get("plan_changed"):
         yield (
             f"Its checks differ from those of {_listed([first])} on {counted(count, 'case')}, which cannot be "
@@ -238,8 +236,9 @@ def _cell(result: CaseResult | None, trials: int) -> GridCell:
 
 
 def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[Notice]:
-    """Gives each notice once. One that is not of every run starts with the names of those that it is of."""
+    """Gives each notice once. It starts with the names of its runs, unless it holds for all and needs none."""
     owners: dict[Notice, list[str]] = {}
+    always_named: set[Notice] = set()
     for index, (name, own) in enumerate(zip(view.names, view.own, strict=True)):
         # The rows name the variants, and the only baseline here is the first run.
         run = replace(view.compared.runs[index], variant=None)
@@ -249,6 +248,7 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
             found.insert(0, Notice(run_summary.headline(own).sentence, is_warning=True))
         elif broken := [rule.id for rule in own.document.gate if not rule.passed]:
             found.append(Notice(f"The run's own gate fails on {_listed(broken)}."))
+            always_named.add(found[-1])
         if known := run_summary.known_failures(run):
             found.append(Notice("Known failures:", tuple(f"{title} ({text})" for title, text in known)))
         if with_input_warnings:
@@ -256,14 +256,16 @@ def notices(view: VariantsView, *, with_input_warnings: bool = False) -> list[No
         for notice in found:
             owners.setdefault(notice, []).append(name)
     return [
-        notice if len(names) == len(view.own) else notice._replace(text=f"{_listed(names)}: {notice.text}")
+        notice._replace(text=f"{_listed(names)}: {notice.text}")
+        if notice in always_named or len(names) < len(view.own)
+        else notice
         for notice, names in owners.items()
     ]
 
 
 def next_steps(view: VariantsView) -> list[NextStep]:
     """Gives the way to a result that can be trusted, or else to the details of this one."""
-    spell, addresses, steps = view.own[0].commands.spell, view.addresses, []
+    spell, addresses, steps = view.own[0].commands.spell, [own.address for own in view.own], []
     for index, own in enumerate(view.own):
         if not is_trusted(own.document, in_sweep=view.in_sweep) and (remedies := run_summary.remedies(own)):
             steps += [NextStep(f"{purpose} ({_listed([view.names[index]])})", command) for purpose, command in remedies]
