@@ -225,7 +225,7 @@ def test_attempts_that_failed_before_a_reply_are_reported_and_can_be_limited(age
     agent.plays(dict.fromkeys(range(4), "EP"))
     run = agent.run()
     assert (run["exit_code"], run["summary"]["failed_attempts"]) == (0, {"http_status": 4})
-    in_every_format(project, "4 of 8 attempts failed before a reply came: 4 http_status")
+    in_every_format(project, "4 of 8 attempts failed: 4 http_status")
 
     def limited(rate):
         agent.configure(gate={"rules": [{"id": "steady", "max_attempt_failure_rate": rate}]})

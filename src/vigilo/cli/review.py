@@ -28,6 +28,7 @@ def sample(
 ) -> None:
     """Draw executions at random, and print them as CSV to be labelled."""
     from vigilo.model.errors import Problem
+    from vigilo.model.run import is_summary_mode
     from vigilo.report.review.sample import sample_row, write_sample
     from vigilo.report.terminal.problems import print_warning
     from vigilo.report.view import Commands
@@ -45,7 +46,7 @@ def sample(
         elif not output:
             write_sample(drawn, table := io.StringIO())
             c.write_utf8(table.getvalue())
-    if found.profile_snapshot["persistence"]["mode"] == "summary":
+    if is_summary_mode(found):
         remedy = "Look them up where they came from, or run again with `persistence.mode: full`."
         print_warning(Problem("summary mode kept no replies for reviewers to read", remedy), sys.stderr)
     command = Commands(store.options).spell("review", "import", found.short_id, str(output or "FILE"))

@@ -306,8 +306,13 @@ def is_stopped_by_baseline(run: RunDocument) -> bool:
 def lacks_source_replies(run: RunDocument) -> bool:
     """Whether the run is a rescore that was cut short. One that only its cap stopped has taken in every reply."""
     is_capped = run.status == "failed" and run.max_spend is not None and not run.comparison
-    is_whole = run.status == "completed" or (is_capped and run.profile_snapshot["persistence"]["mode"] == "full")
+    is_whole = run.status == "completed" or (is_capped and not is_summary_mode(run))
     return run.kind == "rescore" and not is_whole
+
+
+def is_summary_mode(run: RunDocument) -> bool:
+    """Whether the run kept neither its cases nor its replies."""
+    return bool(run.profile_snapshot["persistence"]["mode"] == "summary")
 
 
 def is_recorded(run: RunDocument) -> bool:

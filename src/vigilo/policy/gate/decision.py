@@ -13,7 +13,7 @@ from vigilo.model.run import ExitCode, KnownFailureResult, RuleResult, Summary
 from vigilo.policy.comparison.expense import Limit, describe, increase_limits
 from vigilo.policy.comparison.regression import breaks_requirement
 from vigilo.policy.gate.known_failures import KnownFailures
-from vigilo.policy.gate.rules import TIME_METRICS, thresholds
+from vigilo.policy.gate.rules import TIME_METRICS, policy_of, thresholds
 from vigilo.policy.gate.tally import RunTally, Tally, by_case, passes_and_score
 from vigilo.policy.statistics import nearest_rank, pass_all_k, pass_at_k
 from vigilo.policy.wording import counted, format_cost, format_duration, format_p, format_score, percent, points
@@ -79,7 +79,7 @@ def decide(
         rules.append(_blocking_failures(run, gate.max_blocking_failures))
     rules += [_rule_result(rule, slices[rule.id]) for rule in limits.rules]
     if comparison:
-        rules.append(baseline_rule(comparison, limits.baseline or BaselinePolicy()))
+        rules.append(baseline_rule(comparison, policy_of(gate)))
     verdicts, summary = run.verdicts, replace(run.summary(), known_failures=known_results)
     return Decision(verdicts["passed"], verdicts["failed"], verdicts["error"], summary, rules, exit_code(rules))
 
@@ -107,7 +107,7 @@ def early_rules(
     ended = (fact for case in by_case(facts) if all(each.verdict for each in case) for fact in case)
     decision = decide(ended, gate=gate, trials=trials, expected_count=0, comparison=None, known=known)
     count = (decision.passed_count + decision.failed_count + decision.errored_count) // trials
-    metric, detail = ((gate and gate.baseline) or BaselinePolicy()).require, "too many do worse than in the baseline"
+    metric, detail = policy_of(gate).require, "too many do worse than in the baseline"
     baseline = RuleResult(id="baseline", passed=False, observed=None, required=None, metric=metric, detail=detail)
     return [
         replace(rule, passed=False, detail=f"after {counted(count, 'case')}: {rule.detail}")

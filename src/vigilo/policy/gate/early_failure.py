@@ -16,7 +16,7 @@ from vigilo.model.finding import FLOAT_NOISE, reaches
 from vigilo.model.profile import BaselinePolicy, Gate, Rule
 from vigilo.policy.comparison.significance import mcnemar_p
 from vigilo.policy.gate.known_failures import KnownFailures
-from vigilo.policy.gate.rules import thresholds
+from vigilo.policy.gate.rules import policy_of, thresholds
 from vigilo.policy.gate.tally import counted_dimensions, passes_and_score
 from vigilo.policy.statistics import pass_all_k, pass_at_k
 
@@ -81,7 +81,7 @@ class GateForecast:
             self._rated.update(() if self._is_excused(case) else slices)
         self._limits = list(self._of_gate(gate))
         if baseline_passes:
-            self._limits.append(_of_baseline((gate and gate.baseline) or BaselinePolicy(), baseline_passes, trials))
+            self._limits.append(_of_baseline(policy_of(gate), baseline_passes, trials))
         self._evidence_needed = sum(bool(limit.tested_count) for limit in self._limits) / ALPHA
         self._draw = iter(draw)
         self._next = next(self._draw, None)

@@ -22,6 +22,10 @@ def add_pricing(block: str) -> str:
     return f"Add `{block}.pricing`, with `input_per_million` and `output_per_million`."
 
 
+def policy_of(gate: Gate | None) -> BaselinePolicy:
+    return (gate and gate.baseline) or BaselinePolicy()
+
+
 def thresholds(rule: Rule) -> dict[str, float]:
     return {metric: value for metric in METRICS if (value := getattr(rule, metric)) is not None}
 

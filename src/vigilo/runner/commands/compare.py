@@ -6,7 +6,7 @@ from functools import partial
 
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.run import ExitCode, RunDocument
+from vigilo.model.run import ExitCode, RunDocument, is_summary_mode
 from vigilo.model.side_by_side import SideBySide
 from vigilo.policy.comparison.pairing import OnPair, Pairing
 from vigilo.policy.comparison.regression import compare
@@ -52,7 +52,7 @@ def compare_several(pasts: Sequence[PastRun]) -> SideBySide:
         _require_pairable(base, past)
 
     # A reply may quote its case, so one run that keeps the cases private hides the replies of all.
-    redact = any(map(_is_summary_mode, shown.runs))
+    redact = any(map(is_summary_mode, shown.runs))
     grid = CaseGrid(base.outcomes(first.dataset.dataset_hash), redact=redact)
     pairings = []
     for index, past in later.items():
@@ -83,7 +83,7 @@ def _pair(base: PastRun, past: PastRun, outcomes: Iterable[CaseOutcome], on_pair
         outcomes,
         run.trials,
         run.filter,
-        redact=_is_summary_mode(run),
+        redact=is_summary_mode(run),
         on_pair=on_pair,
         dataset_keys=past.dataset_keys(),
         known=known_failures(run),
@@ -93,10 +93,6 @@ def _pair(base: PastRun, past: PastRun, outcomes: Iterable[CaseOutcome], on_pair
 def _with_comparison(run: RunDocument, base: RunDocument, comparison: Comparison) -> RunDocument:
     compared = replace(run, baseline=identity_of(base), comparison=comparison)
     return replace(compared, warnings=[*input_warnings(run), *result_warnings(compared)])
-
-
-def _is_summary_mode(run: RunDocument) -> bool:
-    return bool(run.profile_snapshot["persistence"]["mode"] == "summary")
 
 
 def own_gate_warnings(run: RunDocument) -> list[str]:

@@ -6,14 +6,15 @@ from sqlalchemy import Connection
 
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.profile import BaselinePolicy, Gate
-from vigilo.model.run import BaselineIdentity, EarlyStop, ExitCode, RunDocument, RunStatus
+from vigilo.model.run import BaselineIdentity, EarlyStop, ExitCode, RunDocument, RunStatus, is_summary_mode
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing
 from vigilo.policy.comparison.regression import case_outcomes, compare, compare_so_far
 from vigilo.policy.gate.decision import decide, early_rules, exit_code
 from vigilo.policy.gate.early_failure import ALPHA, EarlyFailure
 from vigilo.policy.gate.known_failures import KnownFailures
+from vigilo.policy.gate.rules import policy_of
 from vigilo.policy.run_warnings import result_warnings
-from vigilo.runner.prepare.baseline import Baseline, policy_of
+from vigilo.runner.prepare.baseline import Baseline
 from vigilo.store.engine.database import Store
 from vigilo.store.read import runs, totals
 from vigilo.store.write import recording
@@ -44,7 +45,7 @@ def _close(db: Connection, run_id: str, status: RunStatus) -> tuple[bool, RunDoc
     """Gives whether this call is the one that ends the run, and the run."""
     is_first = recording.close_run(db, run_id, status)
     run = runs.document(db, run_id)
-    if is_first and run.profile_snapshot["persistence"]["mode"] == "summary":
+    if is_first and is_summary_mode(run):
         recording.drop_unread_replies(db, run_id)
     return is_first, run
 

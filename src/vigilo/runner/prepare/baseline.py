@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from vigilo.model.comparison import CaseOutcome, Comparison
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.labels import NO_BASELINE
-from vigilo.model.profile import BaselinePolicy, Gate, Profile
+from vigilo.model.profile import Profile
 from vigilo.model.run import BaselineIdentity, CaseFilter, DatasetIdentity, RunDocument
 from vigilo.policy.comparison.pairing import Match, OnPair, Pairing, as_if_rescored, matches
 from vigilo.policy.comparison.regression import foresee
 from vigilo.policy.gate.known_failures import KnownFailures
+from vigilo.policy.gate.rules import policy_of
 from vigilo.policy.identity import case_digests, labels_read, with_labels_of
 from vigilo.policy.wording import counted
 from vigilo.runner.prepare.bound_profile import BoundProfile
@@ -56,10 +57,6 @@ class Baseline:
         """How a run of these cases would pair, whatever their verdicts."""
         pairing = self.pair(outcomes, profile.defaults.trials, case_filter, known=KnownFailures(profile.gate, now()))
         return foresee(pairing, baseline_run_id=self.identity.run_id, policy=policy_of(profile.gate))
-
-
-def policy_of(gate: Gate | None) -> BaselinePolicy:
-    return (gate and gate.baseline) or BaselinePolicy()
 
 
 def identity_of(run: RunDocument) -> BaselineIdentity:

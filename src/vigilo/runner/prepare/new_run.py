@@ -14,9 +14,10 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.profile import Agent, Gate
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
+from vigilo.policy.gate.rules import policy_of
 from vigilo.policy.identity import hashed_form
 from vigilo.policy.redaction import redact_override, redact_warning
-from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, policy_of, resolve_baseline
+from vigilo.runner.prepare.baseline import Baseline, planned_outcomes, resolve_baseline
 from vigilo.runner.prepare.bound_profile import BoundProfile
 from vigilo.runner.prepare.request import Observer, Request
 from vigilo.runner.prepare.validation import Validated, validate

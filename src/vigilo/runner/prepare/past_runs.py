@@ -15,7 +15,7 @@ from vigilo.model.errors import InputError, Problem
 from vigilo.model.execution import Execution, ExecutionFacts
 from vigilo.model.jsonvalue import dump
 from vigilo.model.output import preview
-from vigilo.model.run import RunDocument, is_stopped_by_baseline, lacks_source_replies
+from vigilo.model.run import RunDocument, is_stopped_by_baseline, is_summary_mode, lacks_source_replies
 from vigilo.policy.comparison.regression import case_outcomes
 from vigilo.policy.identity import case_digests, labels_read
 from vigilo.policy.redaction import is_redacted
@@ -128,7 +128,7 @@ class PastRun:
 
     def require_unredacted(self, remedy: str) -> None:
         run = self.document
-        if run.profile_snapshot["persistence"]["mode"] == "summary":
+        if is_summary_mode(run):
             message = f"run {run.short_id} has no replies to rescore: `persistence.mode: summary` redacted them"
             raise InputError(Problem(message, remedy))
 
