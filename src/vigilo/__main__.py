@@ -6,9 +6,22 @@ import signal
 import sys
 
 
-def run() -> None:
-    # Imports and runs make many objects and few cycles, so the collector's default pace only costs time.
+def _pace_collector() -> None:
+    """A run makes many objects and few cycles, and what an import makes is never garbage."""
+    module_count = 0
+
+    def spare_imports(phase: str, _details: object) -> None:
+        nonlocal module_count
+        if phase == "start" and module_count < len(sys.modules):
+            module_count = len(sys.modules)
+            gc.freeze()
+
     gc.set_threshold(50_000, 20, 20)
+    gc.callbacks.append(spare_imports)
+
+
+def run() -> None:
+    _pace_collector()
     # Python has no stream for a descriptor that was closed, and the next file to be opened would take its number.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:

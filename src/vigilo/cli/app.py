@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from functools import cache
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -50,12 +50,21 @@ def main(arguments: Sequence[str]) -> int:
             return report_failure(error, as_json="--json" in arguments)
 
 
-# Building the tree costs more than many commands do, and one process may run several.
-_command = cache(typer.main.get_command)
+def _leading_to(words: list[str], tree: typer.Typer) -> typer.Typer:
+    """Leaves out the commands that `words` rule out, since building them all costs more than many take to run."""
+    narrowed = copy(tree)
+    for branch in map(copy, tree.registered_groups):
+        if [branch.name] == words[:1] and branch.typer_instance:
+            branch.typer_instance = _leading_to(words[1:], branch.typer_instance)
+            narrowed.registered_groups, narrowed.registered_commands = [branch], []
+    for command in tree.registered_commands:
+        if [command.name or getattr(command.callback, "__name__", None)] == words[:1]:
+            narrowed.registered_groups, narrowed.registered_commands = [], [command]
+    return narrowed
 
 
 def _invoke(arguments: Sequence[str]) -> int:
-    command = _command(app)
+    command = typer.main.get_command(_leading_to(list(arguments), app))
     try:
         with command.make_context("vigilo", [_as_text(word) for word in arguments]) as context:
             code: int | None = command.invoke(context)
