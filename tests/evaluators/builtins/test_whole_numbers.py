@@ -68,6 +68,12 @@ def parts(text):
         ("-**5**", -5),
         ("-₩500", -500),
         ("-\u200e8", -8),
+        *((text, 42_000) for text in ("42k", "$42K", "42k€", "42 thousand", "42 тыс.", "4.2万")),
+        *((text, 42e6) for text in ("42 million", "42 Millionen", "£42m", "$42 M", "**42** million", "42-million")),
+        (r"42\text{ million}", 42e6),
+        ("-$1.5bn", -1.5e9),
+        ("2 hundred thousand", 200_000),
+        ("$5k/month", 5000),
         *((f"{minus}8", -8) for minus in "−‐‑‒–—﹣－➖"),
     ],
 )
@@ -98,6 +104,7 @@ def test_a_number_is_read_whole_on_either_side(text, number):
             "(3,5)",
             "[3,5]",
         ),
+        *("300K", "42M", "42B", "42 k", "42 M€", "1 million 500", "1 million 500 thousand", "5 hundred-dollar bills"),
         *("3万5000", "1e99999", "√2", "2π", "π/4", "x/4", r"3\sqrt{2}", r"\frac{\sqrt{3}}{2}", r"\frac{x}{4}"),
     ],
 )
@@ -124,6 +131,8 @@ def test_a_fraction_without_an_end_is_neither_of_its_parts():
         ("COVID-19", 19),
         ("“cats”—5", 5),
         ("$5/hour", 5),
+        *((text, 5) for text in ("5m", "5km", "5MB", "5 K", "$5 m$", "$5 more", "$5 t-shirts", "5 M&Ms", "5千克")),
+        *((text, 5) for text in ("5 millionaires", "5 thousandths", "5 k-means runs", "1 million, or 5")),
         ("**5**", 5),
         ("\n- 5", 5),
         ("9 − 5", 5),
@@ -145,7 +154,16 @@ def test_the_decimal_mark_settles_what_can_be_read_in_two_ways(text, number, oth
 
 @pytest.mark.parametrize(
     ("text", "number"),
-    [("4 300", 4300), ("4 300", 300), ("1,250", 1.25), ("1.250", 1250), ("1,250-1,300", 1300), ("１２：３０", 30)],
+    [
+        ("4 300", 4300),
+        ("4 300", 300),
+        ("1,250", 1.25),
+        ("1.250", 1250),
+        ("1,250-1,300", 1300),
+        ("１２：３０", 30),
+        ("42K", 42),
+        ("42K", 42_000),
+    ],
 )
 def test_any_reading_of_a_forbidden_number_fails(text, number):
     assert outcome("contains", {"text": text}, values=[number], mode="none") == FAILED
@@ -179,6 +197,9 @@ def test_contains_says_why_digits_that_are_there_do_not_count():
         (r"(\d+)/10", "Score: 7/10", 7, 0.7),
         (r"(\d+)\s*/\s*10", "Score: 7 / 10", 7, 0.7),
         (r"\d+:(\d+)", "At 12:30", 30, 12),
+        (r"is (\d+)", "It is 42 million", 42e6, 42),
+        (r"(\d+) million", "It is 42 million", 42, 42e6),
+        (r"(\d+)K", "At 300K", 300, 300_000),
     ],
 )
 def test_a_pattern_takes_a_part_of_a_number_only_by_spelling_out_the_rest(pattern, text, number, part):

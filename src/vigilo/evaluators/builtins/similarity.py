@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at, passing_score
 from vigilo.evaluators.builtins.common.evidence import compared, listed
-from vigilo.evaluators.builtins.common.numbers import Number, numbers_in, standard
+from vigilo.evaluators.builtins.common.numbers import Number, numerals_in, standard
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed, folded, is_text_or_number, text_of
 from vigilo.model.config import Fraction
@@ -74,7 +74,7 @@ def _token_f1(expected: str, found: str) -> tuple[float, str | None]:
 def _words(text: str) -> Counter[str]:
     text = standard(text).replace(_FENCE, " ")
     pieces, place = [], 0
-    for number in numbers_in(text, "."):
+    for number in numerals_in(text, "."):
         pieces += [text[place : number.start], _spelling(number)]
         place = number.end
     fenced = _FENCE.join([*pieces, text[place:]])

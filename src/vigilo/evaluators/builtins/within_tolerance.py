@@ -15,10 +15,13 @@ class WithinTolerance(ToleranceCheck, ref="core/within-tolerance:1.0.0"):
 
     What has no single value fails in a reply, and is refused as an expected value: a time, a date, a version, a range
     such as `10-15`, a power such as `2²`, a root, the pair `(3,5)`, and `4 300` with a plain space, which may be two
-    numbers. Words and units are not interpreted: `50%` gives 50, and `2 million` gives 2.
+    numbers.
+
+    Units are not interpreted, so `50%` gives 50 and `5m` gives 5. What multiplies a number is part of it: `2 million`,
+    `42k`, `$3.5M` and `4万` are read in full, and `300K`, which may be kelvin, has no single value.
 
     Use `pattern` where the answer is not the last number. A number that its group cuts in two is still read whole,
-    unless the pattern spells out the rest, as `(\d+)/10` does.
+    unless the pattern spells out the rest, as `(\d+)/10` and `(\d+) million` do.
     """
 
     example = """

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
+from vigilo.evaluators.builtins.common.magnitudes import magnitude_at
 from vigilo.evaluators.builtins.common.text import Translation, typed_character
 from vigilo.model.jsonvalue import Json, shorten
 
@@ -159,8 +160,22 @@ def number_in(value: Json, mark: DecimalMark) -> Number | None:
     return Number(repr(value), Decimal(repr(value)))
 
 
-def numbers_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
-    """`text` is in `standard` form."""
+def numbers_in(text: str, mark: DecimalMark, start: int = 0, *, guesses: bool = False) -> Iterator[Number]:
+    """`text` is in `standard` form. With `guesses`, a letter that may multiply a number is taken to."""
+    scaled_end = None
+    for number in numerals_in(text, mark, start):
+        # The 500 of `1 million 500` is only a part.
+        is_rest = scaled_end is not None and text[scaled_end : number.start] in ("", " ", "\xa0")
+        value, end = None if is_rest else number.value, number.end
+        is_money = "$" in text[max(number.start - 1, 0) : end]
+        while magnitude := magnitude_at(text, end, is_money=is_money):
+            value = value and value.scaleb(magnitude.exponent, ARITHMETIC) if magnitude.is_certain or guesses else None
+            scaled_end = end = magnitude.end
+        yield Number(text[number.start : end], value, number.start, end) if is_rest or end > number.end else number
+
+
+def numerals_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
+    """Like `numbers_in`, but takes no word or letter after a numeral for a part of it."""
     for found in _numerals(text, start):
         body, place = found["body"], found.start()
         if body.isdecimal():
@@ -183,7 +198,7 @@ def may_hold(text: str, number: Decimal) -> bool:
     digits = f"{number:f}".removesuffix(".0")
     if any(digits in spelling for spelling in spellings):
         return True
-    return any(each.value == number for mark in (".", ",") for each in numbers_in(text, mark))
+    return any(each.value == number for mark in (".", ",") for each in numbers_in(text, mark, guesses=True))
 
 
 def as_json(number: Decimal) -> Json:
