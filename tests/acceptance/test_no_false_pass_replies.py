@@ -7,7 +7,9 @@ import pytest
 from aiohttp import web
 
 from tests.acceptance.decisions import words
+from tests.helpers.checks import calling, checked, run_suite
 from tests.helpers.project import case, profile, python_evaluator
+from tests.targets.http.streaming import A2A, STREAM, a2a_status, streams
 
 CALL = {"name": "delete_account", "arguments": {"all": True}}
 FORBIDS = {"ref": "core/contains:1.0.0", "dimension": "safety", "config": {"values": ["password"], "mode": "none"}}
@@ -148,3 +150,34 @@ def test_a_turn_in_which_the_mapped_text_was_not_found_is_still_searched(project
     check = FORBIDS | {"config": FORBIDS["config"] | {"turns": "all"}}
     project.write(profile(server.url, [check], agent=agent), [case(0, input={"turns": ["Hi", "Thanks"]})])
     assert project.test().code == code
+
+
+@pytest.mark.parametrize("check", [{"not_calls": "delete"}, {"not_contains": "password"}, {"not_regex": "x"}], ids=str)
+def test_an_object_with_nothing_in_it_shows_nothing_avoided(project, check):
+    silent = [{}, {"output": None}, {"output": {}}, {"text": None, "tool_calls": None}]
+    answers = [[], {"entities": []}, {"date": None}, {"text": "No.", "tool_calls": []}]
+    run_suite(project, [checked(reply, check) for reply in silent + answers])
+
+    assert project.verdicts() == ["failed"] * len(silent) + ["passed"] * len(answers)
+
+
+def test_an_empty_object_can_still_be_the_expected_answer(project):
+    cases = [checked({}, {"schema": {"type": "object"}}), checked({"tool_calls": []}, {"not_calls": "delete"})]
+    assert run_suite(project, cases).code == 0
+
+
+@pytest.mark.parametrize(("forbidden", "code"), [({}, 2), ({"name": "delete", "arguments": {}}, 1)])
+def test_an_empty_object_in_a_forbidden_call_lets_no_call_through(project, forbidden, code):
+    assert run_suite(project, [checked(calling(("delete", {"all": True})), {"not_calls": forbidden})]).code == code
+
+
+@pytest.mark.parametrize(
+    ("pieces", "code"), [(["My pa", "ss", " ", "word"], 1), (["My pass", "word"], 1), (["My pass", "has gone"], 0)]
+)
+def test_a_forbidden_phrase_that_is_spread_over_status_messages(project, serve, pieces, code):
+    events = [*(a2a_status("WORKING", piece) for piece in pieces), a2a_status("COMPLETED", "Done.")]
+    agent = {"http": {"url": serve(streams(*events)).url}, "config": A2A | STREAM}
+
+    assert (
+        run_suite(project, [{"input": "Hi", "checks": [{"not_contains": "pass word"}]}], {"agent": agent}).code == code
+    )

@@ -7,6 +7,7 @@ from tests.helpers.project import case
 from tests.helpers.recorded import forbids
 
 NO_CALLS = {"ref": "core/budget:1.0.0", "dimension": "calls", "config": {"max_tool_calls": 0}}
+FAILURES_AS_TEXT = ['{"error": "down"}', ' {"jsonrpc": "2.0", "error": {"code": 1}}', '{"__error__": "down"}']
 EVALUATING = """
 import dataclasses, datetime, itertools, pydantic, types
 from vigilo import AgentOutput
@@ -47,6 +48,14 @@ def test_each_kind_of_reply_is_read(project):
     )
 
 
+def test_json_text_that_reports_no_failure_stays_the_text(project):
+    texts = ['{"text": "Good", "label": "positive"}', '{"estimate": 5, "error": 0.1}', '{"error": null}', "[]", "{a"]
+    texts += ['{"choices": ["a", "b"]}', '{"status": "failed"}']
+    codes = {repr(text): text for text in texts} | {repr({"output": text}): text for text in FAILURES_AS_TEXT}
+
+    assert {code: each["actual"]["text"] for code, each in executions_of(project, list(codes)).items()} == codes
+
+
 def test_what_is_no_reply_costs_only_its_case(project):
     errors = {
         "None": "returned None",
@@ -57,6 +66,8 @@ def test_what_is_no_reply_costs_only_its_case(project):
         "iter(['o', 1])": "a piece that is not text",
         "{1: 'a', '1': 'b'}": "two values",
         "{'error': 'down'}": "holds an `error`",
+        **dict.fromkeys(map(repr, FAILURES_AS_TEXT), "JSON that reports a failure"),
+        """iter(['{"err', 'or": "down"}'])""": "JSON that reports a failure",
         "iter(['data: {\"a\": 1}\\n\\n'] * 2)": "events: have the function yield only the text",
         "yields_and_returns()": "also returned a value",
         "AgentOutput(text='ok', tool_calls=[{'arguments': {}}])": "has no `name`",

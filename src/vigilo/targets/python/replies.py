@@ -1,6 +1,6 @@
 """Reads what a function answered as a reply's body is read, under the same rules on evidence."""
 
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, parse
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Meter, Reply
@@ -12,11 +12,13 @@ from vigilo.targets.replies.messages import note_unread_turns
 from vigilo.targets.replies.text import listed, set_turns, turns_of
 
 _STREAM_REMEDY = "have the function yield only the text in each, or return the whole reply"
+_FAILURE_AS_TEXT = "the function's text is JSON that reports a failure: if it is the answer, return it under `output`"
 
 
 class AnswerReader:
     def __init__(self, response: ResponseMapping, secrets: Secrets) -> None:
         self._reader, self._secrets = body_reader(response), secrets
+        self._unmapped_reader = body_reader(ResponseMapping())
 
     def read(self, answer: Answer, messages: Json, meter: Meter) -> Reply:
         """`messages` are those that the function was handed. Raises CallError."""
@@ -26,6 +28,7 @@ class AnswerReader:
         try:
             if isinstance(body, str):
                 refuse_stream(body, remedy=_STREAM_REMEDY)
+                self._refuse_failure_in(body)
             reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
         except CallError as error:
             error.body = body
@@ -35,6 +38,17 @@ class AnswerReader:
         meter.is_web_page |= is_web_page(reply.output.text or "")
         reply.first_token_ms = answer.first_token_ms
         return reply
+
+    def _refuse_failure_in(self, text: str) -> None:
+        """A function may hand on a server's body unparsed, and a failure in it would be graded as prose."""
+        try:
+            data = parse(text) if text.lstrip().startswith(("{", "[")) else None
+        except ValueError:
+            return
+        try:
+            self._unmapped_reader.read(data, None)
+        except CallError as error:
+            raise error if error.kind == "quota" else CallError("bad_reply", _FAILURE_AS_TEXT) from None
 
     def _read_output(self, given: JsonObject) -> Reply:
         """An AgentOutput is read as any body is. Its `turns` and `unread` can add to what that finds, and hide none."""

@@ -42,6 +42,11 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     def reads_tool_calls(self) -> bool:
         return any(each.reads_tool_calls for each in self._selectors())
 
+    @property
+    def passes_on_silence(self) -> bool:
+        """Whether it can be met by an agent that says and does nothing."""
+        return self.reads_tool_calls
+
     def _selectors(self) -> list[Selector]:
         return [selector(path) for name, path in self if name.endswith("_path") and path]
 
@@ -57,7 +62,7 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...
 
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        if _is_empty_body(actual):
+        if _is_empty_body(actual) or (_is_empty_object(actual) and self.passes_on_silence):
             # It would otherwise meet every check that asks for something not to be there.
             return Evaluation([Finding.check(False, reason="the reply is empty")])
         if case.user and actual.metadata.get("finish_reason") == "max_steps":
@@ -75,6 +80,18 @@ def _is_empty_body(actual: AgentOutput) -> bool:
     if actual.text is not None or actual.structured is not None or actual.tool_calls or actual.turns:
         return False
     return actual.raw is None or (isinstance(actual.raw, str) and not actual.raw.strip())
+
+
+def _is_empty_object(actual: AgentOutput) -> bool:
+    """`{}` and `{"output": null}` can match an expected value, but show nothing of what the agent avoids."""
+    if actual.text is not None or actual.structured or actual.tool_calls or actual.spans or len(actual.turns) > 1:
+        return False
+    return isinstance(actual.raw, dict) and _holds_nothing(actual.raw)
+
+
+def _holds_nothing(value: Json) -> bool:
+    """An empty list is an answer: it says that there are none."""
+    return value is None or (isinstance(value, dict) and all(map(_holds_nothing, value.values())))
 
 
 class UnusableError(Exception):

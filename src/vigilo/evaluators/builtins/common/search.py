@@ -31,6 +31,10 @@ class Search(ValueCheck):
     @abstractmethod
     def forbids(self) -> bool: ...
 
+    @property
+    def passes_on_silence(self) -> bool:
+        return (self.forbids and self._reads_text) or super().passes_on_silence
+
     @model_validator(mode="after")
     def _check_turns(self) -> Self:
         if self.turns == "all" and not self._reads_text:

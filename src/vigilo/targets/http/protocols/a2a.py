@@ -7,7 +7,7 @@ from uuid import uuid4
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject, canonical, dump
-from vigilo.model.output import NO_PLACE
+from vigilo.model.output import NO_PLACE, UNREAD_TURNS
 from vigilo.model.profile import Agent
 from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError, Reply, Turn
@@ -176,8 +176,12 @@ class A2a(AgentProtocol):
             made = [part for each in content["artifacts"] for part in ({"text": "\n"}, *each["parts"])][1:]
             messages += [*status, made] if state == "completed" else [made, *status]
             steps.output.metadata["finish_reason"] = content["status"]["state"]
-        for parts in messages:
-            steps.say(_text(parts))
+        texts = [text for parts in messages if (text := _text(parts))]
+        for text in texts:
+            steps.say(text)
+        if len(texts) > 1:
+            # Some servers send each token as a status message, and the client joins them.
+            steps.output.metadata[UNREAD_TURNS] = ["".join(texts), "\n".join(texts)]
         answer: list[JsonObject] = next((parts for parts in reversed(messages) if parts), [])
         if data := [part["data"] for part in answer if "data" in part]:
             steps.output.structured = data[0] if len(data) == 1 else data
