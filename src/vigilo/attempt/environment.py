@@ -10,9 +10,8 @@ from vigilo.attempt.failures import as_call_error, laid_to
 from vigilo.model.jsonvalue import Json, leaves_with_paths
 from vigilo.model.output import AgentOutput
 from vigilo.support.scrubbing import Scrubber, Secret
-from vigilo.support.secrets import MASK, Secrets
+from vigilo.support.secrets import MASK, Secrets, is_credential
 from vigilo.targets.base import CallError, Meter, Target, Turn
-from vigilo.targets.http.credentials import is_credential
 from vigilo.targets.replies.failures import is_web_page
 from vigilo.targets.request_templates import RequestError
 

@@ -15,6 +15,7 @@ from itertools import count
 from typing import Any, BinaryIO, TypeVar
 
 from vigilo.isolation.child import CallTimeoutError, ChildGoneError
+from vigilo.isolation.prints import PrintRelay
 
 LOAD_TIMEOUT_SECS = 120.0
 """The limit for starting a child and loading a user's code, neither of which counts against a call's timeout."""
@@ -34,11 +35,15 @@ class Child:
 
     def __init__(self) -> None:
         lifeline, held = os.pipe()
+        printed, stderr = os.pipe()
+        relay = PrintRelay(printed)
+        relay.start()
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _BOOT, str(lifeline), *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                stderr=stderr,
                 pass_fds=[lifeline] if sys.platform == "linux" else [],
                 start_new_session=True,
             )
@@ -47,10 +52,11 @@ class Child:
             raise
         finally:
             os.close(lifeline)
+            os.close(stderr)
         self._watchdog = _Watchdog(self._process)
         self._watchdog.start()
         self._request_numbers = count()
-        self.close = weakref.finalize(self, _close, self._process, self._watchdog, held)
+        self.close = weakref.finalize(self, _close, self._process, self._watchdog, relay, held)
         """Lets the process exit by itself, so that its files are flushed, and then kills what is left."""
 
     @property
@@ -179,7 +185,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _close(process: "subprocess.Popen[bytes]", watchdog: _Watchdog, lifeline: int) -> None:
+def _close(process: "subprocess.Popen[bytes]", watchdog: _Watchdog, relay: PrintRelay, lifeline: int) -> None:
     watchdog.stop()
     assert process.stdin is not None
     assert process.stdout is not None
@@ -191,3 +197,6 @@ def _close(process: "subprocess.Popen[bytes]", watchdog: _Watchdog, lifeline: in
     process.wait()
     process.stdout.close()
     os.close(lifeline)
+    # A helper that has left the process group may hold the pipe for ever.
+    if relay is not threading.current_thread():
+        relay.join(_EXIT_GRACE_SECS)

@@ -1,7 +1,7 @@
 """Reading `${NAME}` references, and removing their values from whatever is stored or shown."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from vigilo.model.errors import InputError, Problem
@@ -23,6 +23,16 @@ CREDENTIAL_NAME = re.compile(
     r"(?![a-z])",
     re.IGNORECASE,
 )
+_SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]*$", re.IGNORECASE)
+_LONG_AND_MIXED = re.compile(r"(?![./])(?=.*\d)(?=.*[A-Za-z])[\w+/.=-]{16,}")
+HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
+"""A value that is a small number, or a shell's reference to a variable."""
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Takes a variable or an option. `AUTH_ROLE=admin` is a setting, and removing it from replies would change them."""
+    is_key = _SURELY_A_CREDENTIAL.search(name) or (CREDENTIAL_NAME.search(name) and _LONG_AND_MIXED.match(value))
+    return bool(is_key) and not (value.startswith("$") or HARMLESS.fullmatch(value))
 
 
 class Secrets:
@@ -65,10 +75,10 @@ class Secrets:
             if secret.is_distinctive and value not in _STRUCTURAL_WORDS:
                 self._guard(secret)
 
-    def keep_out_of_errors(self, is_key: Callable[[str, str], bool]) -> None:
-        """Code that Vigilo runs can read any variable. Those whose name and value pass this go from error bodies."""
+    def keep_keys_out_of_errors(self) -> None:
+        """Code that Vigilo runs can read any variable. Those that seem to hold a key go from error bodies."""
         for name, value in self._environ.items():
-            if is_key(name, value := value.strip()) and value.lower() not in _PLACEHOLDERS:
+            if is_credential(name, value := value.strip()) and value.lower() not in _PLACEHOLDERS:
                 self._all.add(Secret(value, f"${{{name}}}"))
 
     def treat_as_key(self, value: str) -> None:

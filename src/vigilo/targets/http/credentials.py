@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import EnvironmentSteps, Http
-from vigilo.support.secrets import CREDENTIAL_NAME, MASK, REFERENCE, Secrets
+from vigilo.support.secrets import CREDENTIAL_NAME, HARMLESS, MASK, REFERENCE, Secrets, is_credential
 
 _SCHEME = re.compile(r"\s*(bearer|basic|token)\s+", re.IGNORECASE)
 _SUPPLIED = re.compile(rf"{REFERENCE.pattern}|\{{\{{.*?\}}\}}|\{{%.*?%\}}", re.DOTALL)
@@ -20,9 +20,6 @@ _COMMAND_PART = re.compile(
     (?P<value>(?:"[^"]*"|'[^']*'|[^\s"';&|])+)""",
     re.VERBOSE,
 )
-_SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]*$", re.IGNORECASE)
-_LONG_AND_MIXED = re.compile(r"(?![./])(?=.*\d)(?=.*[A-Za-z])[\w+/.=-]{16,}")
-_HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
 _RANDOM_TOKEN = re.compile(r"(?<![\w/.-])(?=[\w-]*\d)(?=[\w-]*[a-zA-Z\d]{12})[\w-]{20,}(?![\w/.-])")
 
 
@@ -112,17 +109,11 @@ def command_credentials(command: str) -> Iterator[str]:
     yield from url_credentials(command)
 
 
-def is_credential(name: str, value: str) -> bool:
-    """Takes a variable or an option. `AUTH_ROLE=admin` is a setting, and removing it from replies would change them."""
-    is_key = _SURELY_A_CREDENTIAL.search(name) or (CREDENTIAL_NAME.search(name) and _LONG_AND_MIXED.match(value))
-    return bool(is_key) and not (value.startswith("$") or _HARMLESS.fullmatch(value))
-
-
 def mask_command(command: str) -> str:
     """A shell command, fit to be shown. Any variable may hold a key, whatever its name, and so may a long token."""
 
     def masked(found: re.Match[str]) -> str:
-        is_harmless = _HARMLESS.fullmatch(_unquoted(found["value"]))
+        is_harmless = HARMLESS.fullmatch(_unquoted(found["value"]))
         return found[0] if is_harmless else found[0].removesuffix(found["value"]) + MASK
 
     return _RANDOM_TOKEN.sub(MASK, mask_url(_COMMAND_PART.sub(masked, command)))

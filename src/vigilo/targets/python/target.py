@@ -27,7 +27,6 @@ from vigilo.targets.base import (
     TargetSpec,
     Turn,
 )
-from vigilo.targets.http.credentials import is_credential
 from vigilo.targets.python.function import fingerprint_of, load_function, start_problem
 from vigilo.targets.python.invoking import Answer, Unusable
 from vigilo.targets.python.replies import AnswerReader
@@ -54,7 +53,7 @@ class PythonSpec(TargetSpec):
         return reader.read(answer, values["messages"], turn.meter)
 
     def learn_secrets(self, secrets: Secrets) -> None:
-        secrets.keep_out_of_errors(is_credential)
+        secrets.keep_keys_out_of_errors()
 
     def fingerprint(self, secrets: Secrets) -> Fingerprint:
         return fingerprint_of(self._reference, self._functions)

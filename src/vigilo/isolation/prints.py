@@ -1,0 +1,58 @@
+"""Passes what a child process prints on to Vigilo's stderr, without any secret."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+from functools import cached_property
+
+from vigilo.support.scrubbing import OUTPUT
+from vigilo.support.secrets import Secrets
+
+_LONGEST_LINE = 2**16
+_LONGEST_SECRET = 2**14
+
+
+class PrintRelay(threading.Thread):
+    """Reads a pipe until every process has closed it. It writes whole lines, as a secret may be printed in pieces."""
+
+    def __init__(self, pipe: int) -> None:
+        super().__init__(name="vigilo-prints", daemon=True)
+        self._pipe = pipe
+
+    def run(self) -> None:
+        held = b""
+        with open(self._pipe, "rb", 0) as pipe:
+            while piece := pipe.read(_LONGEST_LINE):
+                held = self._pass_on_lines(held + piece)
+        _write(self._scrubbed(held))
+
+    def _pass_on_lines(self, printed: bytes) -> bytes:
+        """Gives back what must wait for the rest of its line. A progress bar ends each with a carriage return."""
+        if end := max(printed.rfind(b"\n"), printed.rfind(b"\r")) + 1:
+            _write(self._scrubbed(printed[:end]))
+        if len(rest := printed[end:]) <= _LONGEST_LINE:
+            return rest
+        rest = self._scrubbed(rest)
+        _write(rest[:-_LONGEST_SECRET])
+        return rest[-_LONGEST_SECRET:]
+
+    def _scrubbed(self, printed: bytes) -> bytes:
+        if not printed:
+            return printed
+        text: str = self._inherited.scrub_error(OUTPUT.scrub(printed.decode(errors="surrogateescape")))
+        return text.encode(errors="surrogateescape")
+
+    @cached_property
+    def _inherited(self) -> Secrets:
+        """The child has every variable, whether or not the profile names it."""
+        secrets = Secrets(dict(os.environ))
+        secrets.keep_keys_out_of_errors()
+        return secrets
+
+
+def _write(printed: bytes) -> None:
+    # Python's own stream has a lock, which a daemon thread must not hold as the interpreter ends.
+    with suppress(OSError):
+        while printed and sys.__stderr__:
+            printed = printed[os.write(2, printed) :]
