@@ -25,8 +25,11 @@ class Secret:
     def remove(self, text: str) -> str:
         return self._pattern.sub(lambda _: self.stand_in, text) if self.core in text else text
 
-    def remove_across(self, pieces: list[str]) -> list[str]:
-        """The stand-in goes where the secret begins, so that the pieces still join into one scrubbed text."""
+    def remove_across(self, pieces: list[str], removed: set[str]) -> list[str]:
+        """The stand-in goes where the secret begins, so that the pieces still join into one scrubbed text.
+
+        Each piece's part of the secret is added to `removed`.
+        """
         if len(pieces) < 2 or not self.is_distinctive or self.core not in (joined := "".join(pieces)):
             return pieces
         spans, start, scrubbed = deque(found.span() for found in self._pattern.finditer(joined)), 0, []
@@ -37,12 +40,18 @@ class Secret:
                 if first >= start:
                     kept += [joined[at:first], self.stand_in]
                 at = min(last, end)
+                removed.add(joined[max(first, start) : at])
                 if last > end:
                     break
                 spans.popleft()
             scrubbed.append("".join([*kept, joined[at:end]]))
             start = end
         return scrubbed
+
+    def remove_copies(self, text: str, parts: list[str]) -> str:
+        for part in parts:
+            text = text.replace(part, self.stand_in)
+        return text
 
     def remove_fragments(self, text: str) -> str:
         """A long text loses its middle where it is quoted, and the cut may run through a secret."""
@@ -74,16 +83,24 @@ class Scrubber:
         # Most values hold none, and this test spares them the copy.
         if not (suspects := [secret for secret in self._longest_first if is_cut or secret.core in whole]):
             return value
-        scrubbed = {}
-        for name, pieces in walk.texts.items():
-            for secret in suspects:
-                pieces = list(map(secret.remove, pieces))
-                if name is not _KEYS_AND_NUMBERS:
-                    pieces = secret.remove_across(pieces)
-                if is_cut:
-                    pieces = list(map(secret.remove_fragments, pieces))
-            scrubbed[name] = iter(pieces)
-        return walk.rebuild(value, scrubbed)
+        for secret in suspects:
+            _remove(secret, walk.texts, is_cut=is_cut)
+        return walk.rebuild(value, {name: iter(pieces) for name, pieces in walk.texts.items()})
+
+
+def _remove(secret: Secret, texts: dict[object, list[str]], *, is_cut: bool) -> None:
+    removed: set[str] = set()
+    for name, pieces in texts.items():
+        pieces = list(map(secret.remove, pieces))
+        if name is not _KEYS_AND_NUMBERS:
+            pieces = secret.remove_across(pieces, removed)
+        texts[name] = list(map(secret.remove_fragments, pieces)) if is_cut else pieces
+    # A body may repeat one piece away from the others, as an A2A task does its last status message.
+    if parts := sorted(
+        (part for part in removed if len(part) >= _SHORTEST_FRAGMENT), key=lambda part: (-len(part), part)
+    ):
+        for name, pieces in texts.items():
+            texts[name] = [secret.remove_copies(piece, parts) for piece in pieces]
 
 
 OUTPUT = Scrubber()

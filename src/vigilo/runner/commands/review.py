@@ -1,5 +1,6 @@
 """Drawing executions for people to label, and storing a file of their labels."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from vigilo.loading.labels import LabelRow
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, Problems
 from vigilo.model.execution import Execution
+from vigilo.model.jsonvalue import dump
 from vigilo.model.review import Label, label_by
 from vigilo.model.run import RunDocument
 from vigilo.policy.redaction import is_redacted
@@ -20,6 +22,7 @@ from vigilo.store import reviews
 from vigilo.store.engine.database import Store
 from vigilo.store.read import records
 from vigilo.store.reviews import ReplyPlace
+from vigilo.support.secrets import Secrets
 from vigilo.support.spreadsheets import may_be_retyped, unescaped
 from vigilo.support.timings import now
 
@@ -53,6 +56,13 @@ def draw(store: Store, run: RunDocument, size: int) -> list[int]:
     with store.writing() as db:
         reviews.mark_drawn(db, (each.reply_id for each in drawn))
     return [each.position for each in drawn]
+
+
+def secrets_of(run: RunDocument) -> Secrets:
+    """Knows the variables that the run's profile names and this process has, since a note may quote a server's log."""
+    secrets = Secrets(os.environ)
+    secrets.resolve_if_possible(dump(run.profile_snapshot))
+    return secrets
 
 
 def import_labels(
@@ -92,7 +102,7 @@ def import_labels(
             _note_other_reply(row, run, problems, is_kept=not is_redacted(execution.actual))
     problems.raise_if_any()
 
-    created_at = now()
+    created_at, secrets = now(), secrets_of(run)
     labels, changed_count = [], 0
     with store.writing() as db:
         earlier = reviews.labels_of(db, {reply_id for reply_id, _ in given})
@@ -100,7 +110,7 @@ def import_labels(
             old = label_by(earlier.get(reply_id, ()), by)
             changed_count += old is not None and old.label != row.label
             # A new sample has no notes, and confirming a label must not erase its reason.
-            note = row.note or (old.note if old and old.label == row.label else None)
+            note = secrets.scrub(row.note) or (old.note if old and old.label == row.label else None)
             labels.append((reply_id, Label(label=row.label, note=note, reviewer=by, created_at=created_at)))
         reviews.add_labels(db, labels)
     return Imported(run.run_id, len(labels), changed_count)

@@ -161,7 +161,8 @@ class A2a(AgentProtocol):
         if kind == "task" and a2a_state(content["status"]["state"]) == "input_required":
             ids["taskId"] = content["id"]
         turn.state["task"] = content if "taskId" in ids else {}
-        return self.reply_from(body | _envelope(self._version, kind, this_turn))
+        # Only now are the messages in their order, in which a secret may run from one into the next.
+        return self.reply_from(response.scrub(body | _envelope(self._version, kind, this_turn)))
 
     def read(self, body: Json, steps: Steps) -> None:
         steps.output.unread = {"tool_calls": NO_PLACE}
@@ -214,7 +215,7 @@ def _since_last_turn(state: JsonObject, content: JsonObject) -> JsonObject:
     if earlier and status.get("message") == earlier["status"].get("message"):
         status = {key: value for key, value in status.items() if key != "message"}
     artifacts = [each for each in content.get("artifacts") or () if each not in earlier.get("artifacts", ())]
-    return content | {"status": status, "history": history, "artifacts": artifacts}
+    return {"history": []} | content | {"status": status, "history": history, "artifacts": artifacts}
 
 
 PROTOCOL = A2a
