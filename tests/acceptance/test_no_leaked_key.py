@@ -9,7 +9,7 @@ import vigilo
 from tests.acceptance.canary import HEADERS, KEY, PIECES, REPORTS, STAND_IN, Watched, parts_of_the_key
 from tests.attempt.traces.spans import model, span, tool, traced
 from tests.helpers.agents import status
-from tests.helpers.checks import write_suite
+from tests.helpers.checks import run_suite, write_suite
 from tests.helpers.project import EXACT_MATCH, FILES, cases, echo, profile, python_evaluator
 from tests.helpers.server import free_port
 from tests.targets.calling import raw
@@ -352,10 +352,11 @@ def speak(context):
 """
 
 
-def test_a_key_that_functions_return_raise_and_print(watched, serve, capfd):
+@pytest.mark.parametrize("headers", [HEADERS, {}], ids=["named", "inherited"])
+def test_a_key_that_functions_return_raise_and_print(watched, serve, capfd, headers):
     project = watched.project
     project.save("app.py", FUNCTIONS)
-    judge = {"http": {"url": serve(lambda _: {"reason": KEY, "choice": "fail"}).url, "headers": HEADERS}}
+    judge = {"http": {"url": serve(lambda _: {"reason": KEY, "choice": "fail"}).url, "headers": headers}}
     agent = {
         "python": "app.py:answer",
         "config": {"conversation": {"max_steps": 2}},
@@ -389,4 +390,35 @@ def test_a_key_that_a_started_agent_prints_as_it_ends(watched):
     assert STAND_IN in watched.vigilo(*run, "echo $AGENT_KEY", code=2).err
     assert STAND_IN in watched.vigilo(*run, "echo $AGENT_KEY", "--json", code=2).out
     watched.vigilo(*run, f"{sys.executable} agent.py", code=3)
+    assert watched.leaks() == {}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [{"not_regex": r"sk-\w+"}, {"not_contains": "sk-"}, {"not_calls": {"name": "send", "arguments": {"to": KEY}}}],
+    ids=["not_regex", "not_contains", "not_calls"],
+)
+def test_removing_a_key_that_the_profile_does_not_name_lets_no_leak_pass(project, monkeypatch, check):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    calls = "[{'name': 'send', 'arguments': {'to': os.environ[name]}}]"
+    project.save("app.py", f"import os\ndef answer(name): return {{'text': os.environ[name], 'tool_calls': {calls}}}")
+    agent = {"python": "app.py:answer"}
+
+    run_suite(project, [{"input": "AGENT_KEY"}, {"input": "DB_PASSWORD"}], {"agent": agent, "checks": [check]})
+
+    assert [each["actual"]["text"] for each in project.executions()] == [f"{STAND_IN} (removed)", "postgres"]
+    assert project.verdicts() == ["failed", "passed"]
+    monkeypatch.delenv("AGENT_KEY")
+    assert project.vigilo("run", "rescore", "latest").code == 1
+    assert project.verdicts() == ["failed", "passed"]
+
+
+def test_an_evaluator_that_quotes_a_key_which_the_profile_does_not_name(watched, serve):
+    project = watched.project
+    check = python_evaluator(project, "raise ValueError(os.environ['AGENT_KEY'])", imports="import os", required=True)
+    project.write(profile(serve(echo).url, [check], evaluator_paths=["checks.py"]), cases(1))
+
+    watched.vigilo("run", "test", *FILES, *REPORTS, code=3)
+
+    assert STAND_IN in json.dumps(watched.read_back())
     assert watched.leaks() == {}

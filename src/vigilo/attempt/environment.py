@@ -41,7 +41,7 @@ class StepEnvironment:
         if state is None or (isinstance(state, str) and (not state.strip() or is_web_page(state))):
             message = "the `inspect` step returned no state: have it return JSON, such as `{}` for none"
             raise CallError("environment", message, state)
-        output.state = self._secrets.scrub(state)
+        output.state = self._secrets.scrub_inherited_too(state)
 
     def mask_credentials(self, error_body: Json) -> Json:
         """Masks those that `setup` returned. A reply keeps them, or a check that one is not leaked could never fail."""

@@ -117,7 +117,10 @@ class Catalog:
 
     def bind(self, binding: Binding, agent: Agent, secrets: Secrets | None) -> BoundEvaluator:
         """Raises InputError, with paths relative to the binding. `agent` is the agent under test."""
-        return self.find(binding.ref).bind(binding, agent, secrets)
+        bound = self.find(binding.ref).bind(binding, agent, secrets)
+        if bound.fingerprint and secrets:
+            secrets.learn_inherited_keys()
+        return bound
 
     def find(self, ref: str) -> Entry:
         builtin = self._builtins_named(_name(ref)).get(ref) if ref.startswith("core/") else None

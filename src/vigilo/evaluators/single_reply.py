@@ -50,4 +50,5 @@ def try_evaluator(catalog: Catalog, ref: str, config: JsonObject, case: Case, ac
         async with EvaluatorHost(catalog, Defaults(), secrets, concurrency=1) as host:
             return await host.for_plan([evaluator]).evaluate(case, actual, NO_IDS)
 
-    return asyncio.run(evaluate())[0]
+    evaluation: Evaluation = secrets.scrub_records(asyncio.run(evaluate()))[0]
+    return evaluation

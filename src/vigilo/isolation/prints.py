@@ -47,7 +47,7 @@ class PrintRelay(threading.Thread):
     def _inherited(self) -> Secrets:
         """The child has every variable, whether or not the profile names it."""
         secrets = Secrets(dict(os.environ))
-        secrets.keep_keys_out_of_errors()
+        secrets.learn_inherited_keys()
         return secrets
 
 

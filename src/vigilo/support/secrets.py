@@ -17,6 +17,8 @@ _STRUCTURAL_WORDS = ("assistant", "reasoning", "arguments", "tool_call", "tool_r
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 MASK = "***"
+# It ends the stand-in of a key that the profile does not name.
+_REMOVED = "} (removed)"
 
 CREDENTIAL_NAME = re.compile(
     r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
@@ -35,6 +37,11 @@ def is_credential(name: str, value: str) -> bool:
     return bool(is_key) and not (value.startswith("$") or HARMLESS.fullmatch(value))
 
 
+def lost_a_key(text: str) -> bool:
+    """Whether a key that the profile does not name was removed. A check may have been written to find that very key."""
+    return _REMOVED in text
+
+
 class Secrets:
     """Reads variables, and remembers each value so that it can be removed from whatever a server sends back."""
 
@@ -42,7 +49,8 @@ class Secrets:
         self._environ = environ
         self._allowed = allowed
         self._known: dict[str, Secret] = {}
-        self._all, self._sensitive = Scrubber(), Scrubber()
+        self._all, self._sensitive, self._inherited = Scrubber(), Scrubber(), Scrubber()
+        self._has_inherited = False
 
     def problems(self, text: str) -> Iterator[Problem]:
         """Why the references in `text` cannot be resolved. Those that can are remembered from here on."""
@@ -75,11 +83,17 @@ class Secrets:
             if secret.is_distinctive and value not in _STRUCTURAL_WORDS:
                 self._guard(secret)
 
-    def keep_keys_out_of_errors(self) -> None:
-        """Code that Vigilo runs can read any variable. Those that seem to hold a key go from error bodies."""
+    def learn_inherited_keys(self) -> None:
+        """Code that Vigilo runs can read any variable, so each that seems to hold a key is known from here on."""
+        if self._has_inherited:
+            return
+        self._has_inherited = True
         for name, value in self._environ.items():
             if is_credential(name, value := value.strip()) and value.lower() not in _PLACEHOLDERS:
                 self._all.add(Secret(value, f"${{{name}}}"))
+                # A password such as `postgres` may be a word of an honest answer.
+                if _LONG_AND_MIXED.match(value):
+                    self._inherited.add(Secret(value, f"${{{name}{_REMOVED}"))
 
     def treat_as_key(self, value: str) -> None:
         """A remembered value that serves as a credential is removed from answers even if it is short."""
@@ -93,9 +107,14 @@ class Secrets:
         """
         return self._sensitive.scrub(value)
 
-    def scrub_records(self, records: list[Any], exempt: Collection[str]) -> Any:
-        """Like `scrub`, for what quotes other text and may have cut it. `exempt` names fields to leave alone."""
-        return self._sensitive.scrub(records, may_be_cut=True, exempt=exempt)
+    def scrub_inherited_too(self, value: Any) -> Any:
+        """Like `scrub`, for what may come from code that Vigilo runs. `lost_a_key` tells where that removed more."""
+        return self._inherited.scrub(self.scrub(value))
+
+    def scrub_records(self, records: list[Any], exempt: Collection[str] = ()) -> Any:
+        """Like that, for what quotes other text and may have cut it. `exempt` names fields to leave alone."""
+        scrubbed = self._sensitive.scrub(records, may_be_cut=True, exempt=exempt)
+        return self._inherited.scrub(scrubbed, may_be_cut=True, exempt=exempt)
 
     def scrub_error(self, value: Json) -> Json:
         """Like `scrub`, for what is never evaluated, so short values go too where they stand as a word."""

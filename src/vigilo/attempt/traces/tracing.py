@@ -32,7 +32,7 @@ class Tracing:
             record_failure(attempt, error, settings.secrets)
             return AttemptResult(attempt, None)
         # Each span is scrubbed by itself, since a secret does not run on from one to another.
-        evidence = TraceEvidence(settings.secrets.scrub(span) for span in trace.spans.values())
+        evidence = TraceEvidence(map(settings.secrets.scrub_inherited_too, trace.spans.values()))
         evidence.add_to(output, call_count)
         usage, (input_tokens, output_tokens) = attempt.usage, evidence.tokens()
         if usage.input_tokens is None or usage.output_tokens is None:

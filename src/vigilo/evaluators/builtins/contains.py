@@ -11,7 +11,7 @@ from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableE
 from vigilo.evaluators.builtins.common.evidence import compared, listed
 from vigilo.evaluators.builtins.common.literals import list_in_one_text, number_as_text
 from vigilo.evaluators.builtins.common.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in, standard
-from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
+from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import (
     as_data,
@@ -103,7 +103,7 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
         passages, found = found, shown(found)
         if self.forbids:
             if not any(held):
-                return Finding(status="passed", score=1.0)
+                return nothing_forbidden_in(passages)
             forbidden = [quote(value) for value, there in zip(expected, held, strict=True) if there]
             evidence = compared({"none of": expected}, found, f"Found: {listed(forbidden, ', ')}.")
             return Finding.check(False, reason="the reply holds a forbidden value", evidence=evidence)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.common.search import Search, shown, unescaped
+from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
 from vigilo.evaluators.builtins.common.text import composed, searchable, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
@@ -84,7 +84,7 @@ class Regex(Search, ref="core/regex:1.0.0"):
                     evidence = compared(f"no match of {self.pattern}", passage, detail)
                     return Finding.check(False, reason="the reply matches a forbidden pattern", evidence=evidence)
         if self.forbids:
-            return Finding(status="passed", score=1.0)
+            return nothing_forbidden_in(passages)
         evidence = compared(f"a match of {self.pattern}", shown(passages))
         return Finding.check(False, reason="the reply does not match the pattern", evidence=evidence)
 

@@ -22,7 +22,7 @@ class AnswerReader:
 
     def read(self, answer: Answer, messages: Json, meter: Meter) -> Reply:
         """`messages` are those that the function was handed. Raises CallError."""
-        body, text = map(self._secrets.scrub, parse_body(answer.json.decode()))
+        body, text = map(self._secrets.scrub_inherited_too, parse_body(answer.json.decode()))
         if body is None:
             raise CallError("bad_reply", "the function returned None: have it return its reply")
         try:

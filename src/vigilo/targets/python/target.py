@@ -53,7 +53,7 @@ class PythonSpec(TargetSpec):
         return reader.read(answer, values["messages"], turn.meter)
 
     def learn_secrets(self, secrets: Secrets) -> None:
-        secrets.keep_keys_out_of_errors()
+        secrets.learn_inherited_keys()
 
     def fingerprint(self, secrets: Secrets) -> Fingerprint:
         return fingerprint_of(self._reference, self._functions)

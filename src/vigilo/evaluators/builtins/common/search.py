@@ -10,14 +10,17 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.common.base import ValueCheck
-from vigilo.evaluators.builtins.common.text import texts_in
+from vigilo.evaluators.builtins.common.evidence import compared
+from vigilo.evaluators.builtins.common.text import searchable, texts_in
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.errors import Problem
+from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
+from vigilo.support.secrets import lost_a_key
 from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
@@ -80,6 +83,14 @@ class Search(ValueCheck):
     @cached_property
     def _reads_text(self) -> bool:
         return self._actual.steps == ("actual", "text")
+
+
+def nothing_forbidden_in(passages: list[Json]) -> Finding:
+    """The finding of a search that forbids, and has found nothing."""
+    if any(lost_a_key(searchable(passage)) for passage in passages):
+        reason = "the reply held a key from the environment, which was removed before this check"
+        return Finding.check(False, reason=reason, evidence=compared(MISSING, shown(passages)))
+    return Finding(status="passed", score=1.0)
 
 
 def shown(passages: list[Json]) -> Json:
