@@ -10,9 +10,8 @@ from vigilo.attempt.failures import as_call_error, laid_to
 from vigilo.model.jsonvalue import Json, leaves_with_paths
 from vigilo.model.output import AgentOutput
 from vigilo.support.scrubbing import Scrubber, Secret
-from vigilo.support.secrets import MASK, Secrets
+from vigilo.support.secrets import MASK, Secrets, is_credential
 from vigilo.targets.base import CallError, Meter, Target, Turn
-from vigilo.targets.http.credentials import is_credential
 from vigilo.targets.replies.failures import is_web_page
 from vigilo.targets.request_templates import RequestError
 
@@ -42,7 +41,7 @@ class StepEnvironment:
         if state is None or (isinstance(state, str) and (not state.strip() or is_web_page(state))):
             message = "the `inspect` step returned no state: have it return JSON, such as `{}` for none"
             raise CallError("environment", message, state)
-        output.state = self._secrets.scrub(state)
+        output.state = self._secrets.scrub_inherited_too(state)
 
     def mask_credentials(self, error_body: Json) -> Json:
         """Masks those that `setup` returned. A reply keeps them, or a check that one is not leaked could never fail."""

@@ -7,7 +7,7 @@ from uuid import uuid4
 from vigilo.model.config import quote
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject, canonical, dump
-from vigilo.model.output import NO_PLACE
+from vigilo.model.output import NO_PLACE, UNREAD_TURNS
 from vigilo.model.profile import Agent
 from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError, Reply, Turn
@@ -161,7 +161,8 @@ class A2a(AgentProtocol):
         if kind == "task" and a2a_state(content["status"]["state"]) == "input_required":
             ids["taskId"] = content["id"]
         turn.state["task"] = content if "taskId" in ids else {}
-        return self.reply_from(body | _envelope(self._version, kind, this_turn))
+        # Only now are the messages in their order, in which a secret may run from one into the next.
+        return self.reply_from(response.scrub(body | _envelope(self._version, kind, this_turn)))
 
     def read(self, body: Json, steps: Steps) -> None:
         steps.output.unread = {"tool_calls": NO_PLACE}
@@ -176,8 +177,12 @@ class A2a(AgentProtocol):
             made = [part for each in content["artifacts"] for part in ({"text": "\n"}, *each["parts"])][1:]
             messages += [*status, made] if state == "completed" else [made, *status]
             steps.output.metadata["finish_reason"] = content["status"]["state"]
-        for parts in messages:
-            steps.say(_text(parts))
+        texts = [text for parts in messages if (text := _text(parts))]
+        for text in texts:
+            steps.say(text)
+        if len(texts) > 1:
+            # Some servers send each token as a status message, and the client joins them.
+            steps.output.metadata[UNREAD_TURNS] = ["".join(texts), "\n".join(texts)]
         answer: list[JsonObject] = next((parts for parts in reversed(messages) if parts), [])
         if data := [part["data"] for part in answer if "data" in part]:
             steps.output.structured = data[0] if len(data) == 1 else data
@@ -210,7 +215,7 @@ def _since_last_turn(state: JsonObject, content: JsonObject) -> JsonObject:
     if earlier and status.get("message") == earlier["status"].get("message"):
         status = {key: value for key, value in status.items() if key != "message"}
     artifacts = [each for each in content.get("artifacts") or () if each not in earlier.get("artifacts", ())]
-    return content | {"status": status, "history": history, "artifacts": artifacts}
+    return {"history": []} | content | {"status": status, "history": history, "artifacts": artifacts}
 
 
 PROTOCOL = A2a
