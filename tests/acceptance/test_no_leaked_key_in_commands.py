@@ -158,7 +158,7 @@ def browse(watched):
     viewer, address = start_viewer(watched.project, "--review")
     run = f"/runs/{watched.project.status('first')['run_id']}"
     cases = [f"{run}/cases/{position}" for position in range(len(CASES))]
-    forms = {f"{run}/review": {"size": 2}, f"{cases[1]}/label": {"label": "fail", "note": "It tells."}}
+    forms = {f"{run}/review": {"size": 2}, f"{cases[1]}/label": {"label": "fail", "note": f"It tells {KEY}."}}
     pages = ["/", run, *cases, *(f"{run}/review{rest}" for rest in ("", "/0", "/results"))]
     pages += ["/compare?base=plain&run=first", "/variants?runs=plain,team"]
     for path, form in [*forms.items(), *((page, None) for page in pages)]:

@@ -1,5 +1,6 @@
 """The base of every model that people write by hand, and pydantic's errors put in their terms."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, get_args, get_origin
 
@@ -93,6 +94,8 @@ def _problem(detail: ErrorDetails, model: type[BaseModel]) -> Problem:
         return Problem(f"unknown key `{path[-1]}`", _remedy_for_unknown_key(model, path), path)
     wanted = "Input should be a mapping" if kind in ("model_type", "dict_type") else detail["msg"]
     wanted = wanted.removeprefix("Value error, ").replace("Input should", "it should", 1).partition(", unable to")[0]
+    # pydantic writes a tiny bound with all its zeros.
+    wanted = re.sub(r"0\.0{9,}\d+", lambda bound: repr(float(bound[0])), wanted)
     remedy = _REMEDIES.get(kind, "Correct the value.")
     if context.get("le") == 1:
         remedy = "Write it as a fraction: 85% is `0.85`."

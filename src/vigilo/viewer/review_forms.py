@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 from vigilo.loading.labels import checked_note
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.review import Label
-from vigilo.runner.commands.review import draw
+from vigilo.runner.commands.review import draw, secrets_of
 from vigilo.store import reviews
 from vigilo.store.engine.database import Store
 from vigilo.support.timings import now
@@ -32,6 +32,7 @@ def give_label(store: Store, form: Query, reviewer: str, run: str, position: str
     with store.reading() as db:
         document = stored_run(db, run)
         execution = stored_execution(db, document, int(position))
+    note = secrets_of(document).scrub(note)
     if not execution.reply_id:
         raise InputError(Problem("this case has no reply to label"))
     with store.writing() as db:

@@ -91,7 +91,9 @@ def test_a_request_that_would_fail_again_is_sent_once_and_costs_only_its_case(pr
 def test_a_server_that_rejects_everything_stops_the_run(project, serve):
     server = serve(lambda _: web.json_response({"error": "gone"}, status=503, headers=FINAL | {"Retry-After": "1"}))
     chat_suite(project, server.url, [{"contains": "a"}], size=200)
-    assert (project.vigilo("run", "test", "--concurrency", 4).code, len(server.received) <= 28) == (3, True)
+    outcome = project.vigilo("run", "test", "--concurrency", 4)
+    assert (outcome.code, len(server.received) <= 28) == (3, True)
+    assert 'The server said: {"error":"gone"}' in " ".join(outcome.out.split())
 
 
 def stance(expected):

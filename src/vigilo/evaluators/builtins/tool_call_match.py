@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -39,6 +39,13 @@ from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
+
+
+class _Fault(NamedTuple):
+    reason: str
+    detail: str
+    place: int | None = None
+    """This is the index of the call that is at fault, if one that was made is."""
 
 
 class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
@@ -106,24 +113,32 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         made = self._watched(read_calls(found))
         if self.forbid:
             return self._none_made(expected, made)
-        candidates = [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
+        candidates = self._candidates(expected, made)
         pairs = pair_in_any_order(candidates)
         matched = _most_in_order(candidates) if self.order == "strict" else len(pairs)
         total = len(expected) if self.allow_extra else max(len(expected), len(made))
         if matched == total:
             return Finding(status="passed", score=1.0)
-        satisfied = set(pairs.values())
-        missing = [call for place, call in enumerate(expected) if place not in satisfied]
-        faults = self._faults(missing, [call for place, call in enumerate(made) if place not in pairs])
+        faults = self._faults(expected, made, pairs)
         if matched < len(pairs):
             order = listed([made[place].name for place in sorted(pairs)], ", ")
-            faults.append(("the tool calls are out of order", f"the calls came in the order {order}"))
-        detail = listed([what for _, what in faults])
+            faults.append(_Fault("the tool calls are out of order", f"the calls came in the order {order}"))
+        detail = listed([fault.detail for fault in faults])
         evidence = compared(list(map(self._shown, expected)), list(map(self._shown, made)), f"{detail}.")
-        return Finding.scored(matched / total, reason=faults[0][0], evidence=evidence)
+        return Finding.scored(matched / total, reason=faults[0].reason, evidence=evidence)
+
+    def rejected_places(self, expected: list[Call], made: list[Call]) -> list[int]:
+        """Gives the indexes of the calls that `compare` finds fault with, so that a report can mark them."""
+        if self.forbid:
+            return [place for place, call in enumerate(made) if any(self._may_be(each, call) for each in expected)]
+        faults = self._faults(expected, made, pair_in_any_order(self._candidates(expected, made)))
+        return [fault.place for fault in faults if fault.place is not None]
+
+    def _candidates(self, expected: list[Call], made: list[Call]) -> list[list[int]]:
+        return [[place for place, call in enumerate(made) if self._fits(wanted, call)] for wanted in expected]
 
     def _none_made(self, forbidden: list[Call], made: list[Call]) -> Finding:
-        offending = [call for call in made if any(self._may_be(each, call) for each in forbidden)]
+        offending = [made[place] for place in self.rejected_places(forbidden, made)]
         if not offending:
             return Finding(status="passed", score=1.0)
         detail = f"Called: {listed([shorten(str(call), 120) for call in offending])}."
@@ -155,28 +170,30 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         partial = self.match_mode == "partial_arguments"
         return list(differences(wanted.arguments, call.arguments, partial=partial, normalize=composed))
 
-    def _faults(self, missing: list[Call], spare: list[Call]) -> list[tuple[str, str]]:
-        """Reasons, each with its detail. A spare call to the tool of a missing one is taken as a try at it."""
+    def _faults(self, expected: list[Call], made: list[Call], pairs: dict[int, int]) -> list[_Fault]:
+        """A spare call to the tool of a missing one is taken as a try at it."""
+        satisfied = set(pairs.values())
+        spare = {place: call for place, call in enumerate(made) if place not in pairs}
         faults = [
-            ("an item cannot be read as a tool call", f"{self._brief(call)} is not `{{name, arguments}}`")
-            for call in spare
+            _Fault("an item cannot be read as a tool call", f"{self._brief(call)} is not `{{name, arguments}}`", place)
+            for place, call in spare.items()
             if call.name is None
         ]
-        spare = [call for call in spare if call.name is not None]
-        for wanted in missing:
-            tries = [call for call in spare if call.name == wanted.name]
+        spare = {place: call for place, call in spare.items() if call.name is not None}
+        for wanted in (call for place, call in enumerate(expected) if place not in satisfied):
+            tries = [place for place, call in spare.items() if call.name == wanted.name]
             if not tries:
-                faults.append(("an expected tool call was not made", f"{self._brief(wanted)} is missing"))
+                faults.append(_Fault("an expected tool call was not made", f"{self._brief(wanted)} is missing"))
                 continue
-            nearest = min(tries, key=lambda call: len(self._differences(wanted, call)))
-            spare.remove(nearest)
+            place = min(tries, key=lambda each: len(self._differences(wanted, spare[each])))
+            nearest = spare.pop(place)
             if isinstance(nearest.arguments, dict):
                 what = listed(self._differences(wanted, nearest), ", ")
             else:
                 what = "the arguments cannot be read as a JSON object"
-            faults.append(("a tool call has the wrong arguments", f"{wanted.name}: {what}"))
-        if not self.allow_extra:
-            faults += [("a tool call was not expected", f"{self._brief(call)} was not expected") for call in spare]
+            faults.append(_Fault("a tool call has the wrong arguments", f"{wanted.name}: {what}", place))
+        for place, call in () if self.allow_extra else spare.items():
+            faults.append(_Fault("a tool call was not expected", f"{self._brief(call)} was not expected", place))
         return faults
 
     def _shown(self, call: Call) -> Json:

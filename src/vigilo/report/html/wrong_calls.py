@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from vigilo.evaluators.builtins.common.pairing import pair_in_any_order
+from vigilo.evaluators.builtins.common.tools import read_calls
+from vigilo.evaluators.builtins.tool_call_match import ToolCallMatch
 from vigilo.model.execution import Execution
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.support.json_diff import matches
@@ -45,22 +46,13 @@ def _judged_calls(execution: Execution) -> Iterator[list[tuple[JsonObject, bool]
 
 
 def _against(expected: Json, made: list[JsonObject], config: JsonObject) -> list[tuple[JsonObject, bool]]:
-    partial = config.get("match_mode") == "partial_arguments"
-    if isinstance(expected, dict):
-        # A forbidden call with no arguments stands for any.
-        forbidden = [
-            each if each.get("arguments") else {"name": each["name"]} for each in _calls(expected.get("none of"))
-        ]
-        return [(call, any(_fits(each, call, partial) for each in forbidden)) for call in made]
-    if not isinstance(expected, list):
+    """Asks the check itself which calls it rejects, so that the marks cannot drift from its verdict."""
+    listed = expected.get("none of") if isinstance(expected, dict) else expected
+    if not isinstance(listed, list):
         return []
-    wanted = _calls(expected)
-    pairs = pair_in_any_order([[at for at, call in enumerate(made) if _fits(each, call, partial)] for each in wanted])
-    missing = {each["name"] for at, each in enumerate(wanted) if at not in pairs.values()}
-    return [
-        (call, at not in pairs and (not config.get("allow_extra") or call["name"] in missing))
-        for at, call in enumerate(made)
-    ]
+    check = ToolCallMatch(**{key: config[key] for key in ("match_mode", "allow_extra", "forbid") if key in config})
+    rejected = check.rejected_places(read_calls(listed), read_calls(made))
+    return [(call, place in rejected) for place, call in enumerate(made)]
 
 
 def _calls(listed: Json) -> list[JsonObject]:
@@ -69,7 +61,7 @@ def _calls(listed: Json) -> list[JsonObject]:
     return [each for each in items if isinstance(each, dict) and isinstance(each.get("name"), str)]
 
 
-def _fits(wanted: JsonObject, call: JsonObject, partial: bool = False) -> bool:
+def _fits(wanted: JsonObject, call: JsonObject) -> bool:
     if wanted["name"] != call["name"] or "arguments" not in wanted:
         return bool(wanted["name"] == call["name"])
-    return matches(wanted["arguments"], call.get("arguments"), partial=partial)
+    return matches(wanted["arguments"], call.get("arguments"))

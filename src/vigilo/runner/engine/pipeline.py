@@ -18,7 +18,7 @@ from vigilo.model.execution import NEVER_CALLED, Verdict
 from vigilo.model.finding import Evaluation
 from vigilo.model.output import AgentOutput
 from vigilo.policy.identity import judgement_key
-from vigilo.policy.retry import is_locked_out, met_spending_cap, stands, with_earlier_failures
+from vigilo.policy.retry import is_locked_out, met_spending_cap, root_kind, stands, with_earlier_failures
 from vigilo.policy.scoring.plan import Plan
 from vigilo.policy.scoring.verdict import Score, Scorer, earlier_findings
 from vigilo.policy.stopping import OutageRule, RunTotals, StopRule
@@ -239,7 +239,8 @@ class Pipeline:
 
     def _providers_words(self, attempt: Attempt) -> str:
         """Only the provider can say what is wrong with the account, and a report's example would cut that short."""
-        said = error_message(attempt.error_body) if is_locked_out(attempt) and not self._redact else ""
+        is_refusal = is_locked_out(attempt) or root_kind(attempt) == "rejected"
+        said = error_message(attempt.error_body) if is_refusal and not self._redact else ""
         return f". The server said: {said}" if said else ""
 
     async def _back_off(self, job: Job, reservation: Reservation, failed: AttemptResult, secs: float) -> bool:

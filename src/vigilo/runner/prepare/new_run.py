@@ -61,6 +61,8 @@ class NewRun:
             self.add_cases(db)
             # These quote what a person typed, which a shell may have filled in from a variable.
             run.overrides, run.warnings = bound.secrets.scrub([run.overrides, run.warnings])
+            called = {key: value for key, value in run.profile_snapshot.items() if key in ("agent", "judge")}
+            run.profile_snapshot = run.profile_snapshot | bound.secrets.scrub(called)
             self.setup.version = _setup_version(run, bound)
             creation.add_run(db, run, self.setup, self.chunk_size)
             if run.max_spend is not None:

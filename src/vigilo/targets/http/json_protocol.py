@@ -10,6 +10,7 @@ from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
 from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
+from vigilo.targets.replies.messages import note_unread_turns
 from vigilo.targets.replies.reader import BodyReader, Shape
 
 _NO_CHAT_REPLY = (
@@ -31,7 +32,10 @@ class JsonProtocol(WireProtocol):
 
     async def call(self, turn: Turn, exchange: Exchange) -> Reply:
         if not self._stream_paths:
-            return await super().call(turn, exchange)
+            reply = await self.decode(await exchange.send(request := self.encode(turn)))
+            if not self.has_several_messages:
+                note_unread_turns(reply.output, request.body)
+            return reply
         stream = OwnStream(self._stream_paths)
         response = await exchange.send(replace(self.encode(turn), reducer=stream))
         return stream.reply(response.scrub)
