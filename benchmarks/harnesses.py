@@ -19,6 +19,8 @@ PEERS = Path(__file__).with_name("peers")
 CHECKOUT = Path(__file__).parents[1]
 INSTALLED = CHECKOUT / ".cache" / "peers"
 LAST_RELEASE = "60c5ea4"
+# Each has an environment of its own, since start-up slows with every other package that is installed.
+VIGILO = INSTALLED / "checkout/bin/vigilo"
 RELEASED = INSTALLED / LAST_RELEASE / "bin/vigilo"
 PROMPTFOO = [INSTALLED / "node/bin/node", INSTALLED / "node_modules/.bin/promptfoo"]
 PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
@@ -41,7 +43,7 @@ def run_test(
     *,
     check: object = workload.LABEL_CHECK,
     padding: int = 0,
-    program: Path = workload.VIGILO,
+    program: Path = VIGILO,
 ) -> Cost:
     files = ["--profile-file", workload.profile(folder, url, check)]
     files += ["--dataset-file", workload.jsonl_dataset(folder, count, padding)]
@@ -56,7 +58,7 @@ def vigilo_with(folder: Path, kind: dict[str, object], dataset: Path, count: int
     )
     shutil.rmtree(folder / ".vigilo", ignore_errors=True)
     options = ["--profile-file", profile, "--dataset-file", dataset, "--concurrency", concurrency]
-    return measure([workload.VIGILO, "run", "test", *options], folder, says=f"PASSED  {count:,} of")
+    return measure([VIGILO, "run", "test", *options], folder, says=f"PASSED  {count:,} of")
 
 
 def bare_loop(folder: Path, url: str, count: int, concurrency: int) -> Cost:
@@ -97,19 +99,20 @@ def promptfoo_in(folder: Path) -> list[object]:
     return ["env", *quiet, f"PROMPTFOO_CONFIG_DIR={folder / '.promptfoo'}", *PROMPTFOO]
 
 
-def install_released() -> None:
-    """Installs the last release from this repository's history, with the dependencies that it had locked."""
-    subprocess.run([sys.executable, "-m", "venv", RELEASED.parents[1]], check=True)
-    with tempfile.TemporaryDirectory() as source:
-        archive = subprocess.run(["git", "archive", LAST_RELEASE], cwd=CHECKOUT, check=True, stdout=subprocess.PIPE)
-        subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
-        pip = [RELEASED.with_name("python"), "-m", "pip", "install", "--quiet", "-c", "requirements-dev.txt", "."]
-        subprocess.run(pip, cwd=source, check=True)
+def install_vigilo(program: Path, source: Path | str, *what: str) -> None:
+    """Installs it with the dependencies that `source` has locked."""
+    subprocess.run([sys.executable, "-m", "venv", program.parents[1]], check=True)
+    pip = [program.with_name("python"), "-m", "pip", "install", "--quiet", "-c", "requirements-dev.txt"]
+    subprocess.run([*pip, *what], cwd=source, check=True)
 
 
 def install() -> None:
+    install_vigilo(VIGILO, CHECKOUT, "--editable", ".")
     if not RELEASED.exists():
-        install_released()
+        with tempfile.TemporaryDirectory() as source:
+            archive = subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=CHECKOUT)
+            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+            install_vigilo(RELEASED, source, ".")
     if not PROMPTFOO[1].exists():
         subprocess.run(
             ["micromamba", "create", "-qy", "-p", INSTALLED / "node", "-c", "conda-forge", "nodejs=24"], check=True

@@ -10,11 +10,10 @@ from urllib.request import urlopen
 
 from benchmarks import harnesses, workload
 from benchmarks.functions import functions
-from benchmarks.harnesses import RELEASED
+from benchmarks.harnesses import RELEASED, VIGILO
 from benchmarks.measuring import REPEATS, Cost, idle_share, in_turns, measure, print_figure, print_table
 from benchmarks.recorded import recorded
 from benchmarks.traces import traces
-from benchmarks.workload import VIGILO
 
 
 def _side_by_side(title: str, repeats: int, names: tuple[str, ...], *work: object, **options: object) -> None:

@@ -5,6 +5,7 @@ A case's cost is the difference between a long run and a short one, less the sam
 
 import os
 import shutil
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +16,10 @@ import psutil
 
 from benchmarks import harnesses, workload
 from benchmarks.measuring import Cost, measure, print_figure, print_table
-from benchmarks.workload import VIGILO
 from vigilo.model.limits import DEFAULT_CONCURRENCY
 
+# This one has the extra `wasm`.
+VIGILO = Path(sys.executable).with_name("vigilo")
 EXAMPLE = Path(__file__).parents[1] / "example/wasm/word_budget.py"
 COMPONENT = {"ref": "acme/word-budget:1.0.0", "dimension": "quality", "config": {"limit": 5}}
 SHORT_RUN, LONG_RUN = 200, 10_000
@@ -26,7 +28,7 @@ SHORT_RUN, LONG_RUN = 200, 10_000
 def publish_example(folder: Path) -> dict[str, Cost]:
     shutil.copy(EXAMPLE, folder)
     measure([VIGILO, "schema", "wit"], folder, into=folder / "evaluator.wit")
-    builder = [VIGILO.with_name("componentize-py"), "-d", "evaluator.wit", "-w", "evaluator-world"]
+    builder = [Path(sys.executable).with_name("componentize-py"), "-d", "evaluator.wit", "-w", "evaluator-world"]
     return {
         "build": measure([*builder, "componentize", EXAMPLE.stem, "-o", "guest.wasm"], folder),
         "publish": measure([VIGILO, "evaluators", "publish", "guest.wasm", "--ref", COMPONENT["ref"]], folder),
@@ -34,7 +36,7 @@ def publish_example(folder: Path) -> dict[str, Cost]:
 
 
 def run(folder: Path, agent: str, check: object, count: int) -> Cost:
-    return harnesses.run_test(folder, f"{agent}/text", count, DEFAULT_CONCURRENCY, check=check)
+    return harnesses.run_test(folder, f"{agent}/text", count, DEFAULT_CONCURRENCY, check=check, program=VIGILO)
 
 
 def long_run(folder: Path, agent: str) -> tuple[Cost, list[float]]:

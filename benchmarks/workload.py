@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-VIGILO = Path(sys.executable).with_name("vigilo")
 SCHEMA = {"type": "object", "required": ["label"], "properties": {"label": {"enum": ["positive", "negative"]}}}
 SCHEMA_CHECK = {"ref": "core/json-schema:1.0.0", "dimension": "format", "blocking": True, "config": {"schema": SCHEMA}}
 LABEL_CHECK = {"ref": "core/exact-label-match:1.0.0", "dimension": "correctness"}

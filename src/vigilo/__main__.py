@@ -1,9 +1,11 @@
 """The `vigilo` program."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 
 
 def _pace_collector() -> None:
@@ -29,12 +31,21 @@ def run() -> None:
     # Outside a command there is nothing to save, so Ctrl-C needs no traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda number, _frame: os._exit(128 + number))
+    code: int | None = None
+
+    # Registered first, it runs last: after threads have ended and every other handler has run.
+    @atexit.register
+    def skip_teardown() -> None:
+        """Python would go on to take every loaded module apart, which is a twentieth of a short run."""
+        if code is not None:
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError, ValueError):
+                    stream.flush()
+            os._exit(code)
+
     from vigilo.cli import main
 
-    code = main(sys.argv[1:])
-    # Python would search every loaded module for cycles on its way out.
-    gc.freeze()
-    sys.exit(code)
+    sys.exit(code := main(sys.argv[1:]))
 
 
 if __name__ == "__main__":

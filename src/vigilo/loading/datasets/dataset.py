@@ -5,7 +5,6 @@ from importlib.util import find_spec
 
 from vigilo.loading.datasets.bare_list import BareListDataset
 from vigilo.loading.datasets.cases import Dataset
-from vigilo.loading.datasets.delimited import DelimitedDataset
 from vigilo.loading.datasets.fields import FieldMap, parse_mappings
 from vigilo.loading.datasets.ids import Claims, derived_uuid
 from vigilo.loading.datasets.json_lines import JsonLinesDataset, holds_json_lines
@@ -46,7 +45,7 @@ def open_dataset(
     """
 
     def opened(file: TextFile) -> Dataset:
-        # openpyxl and pyarrow are slow to import, so only a file that needs one does so.
+        # The readers of tables are slow to import, so only a file that needs one does so.
         if file.suffix == _SHEET:
             from vigilo.loading.datasets.sheet import SheetDataset
 
@@ -61,6 +60,8 @@ def open_dataset(
             remedy = "--encoding applies to every dataset file. Save them all as UTF-8, and leave it out."
             problems.warn(Problem(f"the file looks like UTF-8, but is read as {encoding}", remedy, file=file.name))
         if file.suffix in _DELIMITED:
+            from vigilo.loading.datasets.delimited import DelimitedDataset
+
             return DelimitedDataset(file, problems, task_types, maps, no_header=no_header)
         if file.suffix in _JSON_LINES or (file.suffix == ".json" and holds_json_lines(file, is_mapped=bool(maps))):
             return JsonLinesDataset(file, problems, task_types, maps)

@@ -11,7 +11,7 @@ from vigilo import __version__
 from vigilo.model.comparison import Comparison
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem
-from vigilo.model.profile import Agent, Gate
+from vigilo.model.profile import Agent
 from vigilo.model.run import AgentIdentity, CaseFilter, DatasetIdentity, RunDocument, RunKind
 from vigilo.policy.comparison.regression import too_few_to_test
 from vigilo.policy.gate.rules import policy_of
@@ -188,17 +188,17 @@ def new_setup(bound: BoundProfile, *called: Agent) -> RunSetup:
 
 
 def _setup_version(run: RunDocument, bound: BoundProfile) -> int:
-    profile, gate = bound.profile, bound.profile.gate or Gate()
-    policy = policy_of(gate)
-    limits = (policy.max_cost_increase, policy.max_latency_increase, *(each.min_case_pass_rate for each in gate.rules))
-    if gate.known_failures or any(each is not None for each in (run.max_spend, run.fail_fast_seed, *limits)):
+    profile, gate = bound.profile, bound.profile.gate
+    policy, rules = policy_of(gate), gate.rules if gate else []
+    limits = (policy.max_cost_increase, policy.max_latency_increase, *(each.min_case_pass_rate for each in rules))
+    if (gate and gate.known_failures) or any(each is not None for each in (run.max_spend, run.fail_fast_seed, *limits)):
         return 5
     if profile.agent.environment.steps or profile.agent.simulated_user or profile.agent.traces:
         return 4
     if profile.checks or profile.judge or any(each.plan.has_checks for each in bound.plans):
         return 3
     has_functions = profile.agent.python or bound.functions.loaded
-    limits_first_token = any(rule.max_p95_first_token_ms is not None for rule in gate.rules)
+    limits_first_token = any(rule.max_p95_first_token_ms is not None for rule in rules)
     return 2 if has_functions or profile.agent.recorded or limits_first_token else 1
 
 
