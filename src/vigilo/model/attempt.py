@@ -1,7 +1,7 @@
 """One try at getting a reply from an agent, and the tokens that it took."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from vigilo.model.jsonvalue import Json
 
@@ -33,13 +33,11 @@ class Usage:
     cost: float | None = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        def total(one: Any, another: Any) -> Any:
-            return None if one is None or another is None else one + another
-
+        inputs, outputs, cost = other.input_tokens, other.output_tokens, other.cost
         return Usage(
-            total(self.input_tokens, other.input_tokens),
-            total(self.output_tokens, other.output_tokens),
-            total(self.cost, other.cost),
+            None if self.input_tokens is None or inputs is None else self.input_tokens + inputs,
+            None if self.output_tokens is None or outputs is None else self.output_tokens + outputs,
+            None if self.cost is None or cost is None else self.cost + cost,
         )
 
 

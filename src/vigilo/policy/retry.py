@@ -15,8 +15,9 @@ class RetryDecision(NamedTuple):
 
 def decide_retry(attempt: Attempt, max_attempts: int, jitter: float, first_secs: float) -> RetryDecision:
     """Only a failure is tried again, never a bad answer. An empty account will not be filled by waiting."""
-    is_hopeless = is_locked_out(attempt) or met_spending_cap(attempt) or root_kind(attempt) == "rejected"
-    if attempt.status == "completed" or is_hopeless or attempt.number >= max_attempts:
+    if attempt.status == "completed" or attempt.number >= max_attempts:
+        return RetryDecision(False)
+    if is_locked_out(attempt) or met_spending_cap(attempt) or root_kind(attempt) == "rejected":
         return RetryDecision(False)
     return RetryDecision(True, backoff_secs(attempt.number, jitter, first_secs))
 

@@ -1,5 +1,6 @@
 """Many rows at once, in bounded memory. They are written as tuples, since SQLAlchemy's handling of each is slow."""
 
+import sqlite3
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -18,6 +19,10 @@ BATCH_SIZE = 500
 BATCH_CHARS = 4 * MIB
 CASES_PER_FETCH = 16
 """Rows that hold a case or a reply may be megabytes each, so few are fetched at a time."""
+
+# Without adapters of their own, sqlite3 searches for one each time that it binds these, at six times a number's cost.
+sqlite3.register_adapter(type(None), {}.get)
+sqlite3.register_adapter(bool, int)
 
 
 def batches(items: Iterable[Item], chars: Callable[[Item], int] = lambda item: 0) -> Iterator[list[Item]]:

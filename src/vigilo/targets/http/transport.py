@@ -132,7 +132,7 @@ async def _read_more(response: aiohttp.ClientResponse, size: int) -> bytes:
 
 
 def _charset(response: aiohttp.ClientResponse) -> webencodings.Encoding:
-    return webencodings.lookup(response.charset or "utf-8") or webencodings.UTF8
+    return ((name := response.charset) and webencodings.lookup(name)) or webencodings.UTF8
 
 
 async def _whole_text(response: aiohttp.ClientResponse) -> str:

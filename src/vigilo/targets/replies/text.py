@@ -16,12 +16,14 @@ _FENCED = re.compile(r"(`{3,9}+|~{3,9}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?(
 
 def set_turns(output: AgentOutput, turns: list[tuple[Json, str]]) -> None:
     """Each turn is what it answered, and what came before a `</think>` that no tag opened."""
-    kept = [("" if answer is None else as_text(answer), thinking) for answer, thinking in turns]
-    kept = [turn for turn in kept if any(turn)]
-    output.turns = [text for text, _ in kept]
+    output.turns, unopened = [], []
+    for answer, thinking in turns:
+        if (text := "" if answer is None else as_text(answer)) or thinking:
+            output.turns.append(text)
+            unopened.append(thinking)
     output.metadata.pop(UNOPENED_THINKING, None)
-    if any(thinking for _, thinking in kept):
-        output.metadata[UNOPENED_THINKING] = [thinking for _, thinking in kept]
+    if any(unopened):
+        output.metadata[UNOPENED_THINKING] = unopened
 
 
 def turns_of(output: AgentOutput) -> list[tuple[Json, str]]:
