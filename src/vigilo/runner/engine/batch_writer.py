@@ -25,7 +25,7 @@ from vigilo.support.timings import TIMINGS
 Result = TypeVar("Result")
 
 # A larger one saves little, and frees its slots all at once, so that their replies return together and queue.
-MAX_BATCH = 64
+MAX_BATCH = 32
 
 _REDACTED = dump(SUMMARY_MARKER)
 # Gates look results up by these, which hold only Vigilo's words and the profile's.

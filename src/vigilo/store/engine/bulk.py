@@ -21,7 +21,7 @@ CASES_PER_FETCH = 16
 """Rows that hold a case or a reply may be megabytes each, so few are fetched at a time."""
 
 # Without adapters of their own, sqlite3 searches for one each time that it binds these, at six times a number's cost.
-sqlite3.register_adapter(type(None), {}.get)
+sqlite3.register_adapter(type(None), lambda nothing: nothing)
 sqlite3.register_adapter(bool, int)
 
 
