@@ -18,6 +18,7 @@ INSTALLED = Path(__file__).parents[2] / ".cache" / "programs"
 # The Debian package, and the conda-forge package, that hold each program.
 PACKAGES = {
     "postgres": ("postgresql", "postgresql"),
+    "pgbouncer": ("pgbouncer", None),
     "chromium-headless-shell": ("chromium-headless-shell", None),
     "firefox": ("firefox-esr", "firefox"),
     "geckodriver": (None, "geckodriver"),
@@ -50,7 +51,7 @@ def program(name):
 
 
 def _find(name):
-    folders = [os.environ["PATH"], *glob("/usr/lib/postgresql/*/bin"), f"{INSTALLED}/{name}/bin"]
+    folders = [os.environ["PATH"], "/usr/sbin", *glob("/usr/lib/postgresql/*/bin"), f"{INSTALLED}/{name}/bin"]
     return shutil.which(name, path=os.pathsep.join(folders))
 
 

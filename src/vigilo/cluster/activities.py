@@ -21,6 +21,7 @@ from vigilo.cluster.workflow import (
     WorkflowInput,
 )
 from vigilo.cluster.workload import ChunkSlotSupplier, Workload
+from vigilo.model.errors import InputError, RunError
 from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.finishing import finish, give_up
 from vigilo.runner.engine.pipeline import Pipeline
@@ -42,6 +43,11 @@ def try_again(why: str) -> ApplicationError:
     return ApplicationError(why, category=ApplicationErrorCategory.BENIGN)
 
 
+def log_entry(error: Exception) -> str:
+    """Vigilo's own errors explain themselves, and any other is given with its traceback."""
+    return str(error) if isinstance(error, InputError | RunError) else "".join(traceback.format_exception(error))
+
+
 @asynccontextmanager
 async def supervised(log: Log) -> AsyncIterator[None]:
     """Sends heartbeats. An error's text might quote a case, so it goes to this worker's log and not to the history."""
@@ -54,7 +60,7 @@ async def supervised(log: Log) -> AsyncIterator[None]:
         raise try_again("the run needs a newer worker") from None
     except Exception as error:
         if not is_store_outage(error):
-            log("".join(traceback.format_exception(error)))
+            log(log_entry(error))
         raise try_again(f"{type(error).__name__}; see the worker's log") from None
     finally:
         heartbeats.cancel()

@@ -3,9 +3,7 @@
 import asyncio
 import math
 import os
-import threading
 import time
-import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
@@ -16,7 +14,7 @@ from typing import Any
 
 from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
 
-from vigilo.cluster.activities import ChunkActivity, Log
+from vigilo.cluster.activities import ChunkActivity, Log, log_entry
 from vigilo.cluster.temporal import Poller, Temporal, TemporalError, polling
 from vigilo.cluster.workflow import WorkflowInput, chunk_queue
 from vigilo.cluster.workload import Workload
@@ -27,7 +25,7 @@ from vigilo.runner.engine.pipeline import open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
 from vigilo.store import workers
 from vigilo.store.engine import locks
-from vigilo.store.engine.database import Store, StoreError, is_store_outage
+from vigilo.store.engine.database import Store, StoreError, in_daemon_thread, is_store_outage
 from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
@@ -79,17 +77,8 @@ class RunSession:
 
     async def load(self, permissions: Permissions) -> BoundProfile | None:
         """Returns the run's bound profile, or None if the session ends first."""
-        loading: Future[BoundProfile] = Future()
-        loading.set_running_or_notify_cancel()
-
-        def load() -> None:
-            try:
-                loading.set_result(permissions.bound(self._store, self._run_id))
-            except Exception as error:
-                loading.set_exception(error)
-
         # Compiling an evaluator can outlast a drain, so its thread may be left behind.
-        threading.Thread(target=load, name="vigilo-loading", daemon=True).start()
+        loading = in_daemon_thread(partial(permissions.bound, self._store, self._run_id), "vigilo-loading")
         loaded = asyncio.wrap_future(loading)
         ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
         while not any(each.done() for each in ends):
@@ -111,6 +100,7 @@ class RunSession:
             activities = [ChunkActivity(*shared, orphans) for orphans in (False, True)]
             pollers = [await opened.enter_async_context(self._polling(each)) for each in activities]
             self.is_polling = True
+            opened.callback(asyncio.create_task(self._end_after_freeze()).cancel)
             ends: list[asyncio.Future[Any]] = [self._grace_secs, *(poller.stopped for poller in pollers)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             self.is_polling = False
@@ -119,6 +109,22 @@ class RunSession:
                 activity.halt(self._grace_secs.result() if self._grace_secs.done() else TIMINGS.drain)
             await workload.until_released(run_id)
             self.verdict_count = pipeline.verdicts.total()
+
+    async def _end_after_freeze(self) -> None:
+        """Ends the session if the process stood still for so long that Temporal may have moved its chunks.
+
+        Temporal says so only in answer to a heartbeat, and until then the worker would repeat another's calls. A poll
+        that was open may also bring a chunk that has moved on since. The next session holds neither.
+        """
+        # The SDK may have held back the last heartbeat, and may hold back the next.
+        longest_safe_secs = TIMINGS.heartbeat_timeout - 2 * TIMINGS.heartbeat
+        slept_secs = 0.0
+        while slept_secs < longest_safe_secs:
+            began = time.monotonic()
+            await asyncio.sleep(TIMINGS.heartbeat)
+            slept_secs = time.monotonic() - began
+        self.end(0)
+        self._log(f"This worker froze for {slept_secs:.0f} s, so it hands back its chunks of run {self._run_id[:8]}.")
 
     def _polling(self, activity: ChunkActivity) -> AbstractAsyncContextManager[Poller]:
         unused = FixedSizeSlotSupplier(1)
@@ -235,11 +241,9 @@ class RunScheduler:
                 await session.pause(TIMINGS.refusal_retry)
 
     def _refuse(self, run_id: str, error: Exception) -> None:
-        is_explained = isinstance(error, InputError | RunError)
-        refusal = str(error) if is_explained else f"{type(error).__name__}; see its log"
+        refusal = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}; see its log"
         if self._refusals.get(run_id) != refusal:
-            detail = refusal if is_explained else "".join(traceback.format_exception(error))
-            self.log(f"Leaving run {run_id[:8]} to others: {detail}")
+            self.log(f"Leaving run {run_id[:8]} to others: {log_entry(error)}")
         self._refusals[run_id] = refusal
 
     def _statuses(self) -> dict[str, str | None]:

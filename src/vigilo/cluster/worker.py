@@ -56,6 +56,8 @@ class Worker:
         except KeyboardInterrupt:
             self._stop.set_result(None)
             if not wait([self._outcome], TIMINGS.worker_exit).done:
+                # Python does not exit while a thread still waits for a frozen store.
+                self.store.patience.end_in(0)
                 raise RunError("the worker stopped with results unstored. Others will repeat those calls.") from None
             if self.only_run_id:
                 raise

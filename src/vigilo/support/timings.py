@@ -27,6 +27,9 @@ class Timings:
     longest_task_poll: float = 1.0
 
     # The store.
+    store_silence: float = 5.0
+    """Once a command's time is up, or it is interrupted, it gives up on PostgreSQL after a silence this long."""
+    statement_cancel: float = 1.0
     idle_writer: float = 10.0
     """This is below `heartbeat_timeout`, so that a frozen worker has lost its locks by the time its chunks move."""
     owner_patience: float = 1.0

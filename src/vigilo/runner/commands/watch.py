@@ -1,5 +1,6 @@
 """Follows a run that some other process executes."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -18,12 +19,22 @@ OUTAGE_PATIENCE_SECS = 60.0
 def watch(
     store: Store, run: RunDocument, observer: Observer, timeout_secs: float | None, look_after: Callable[[], None]
 ) -> RunDocument:
-    """The finished run. `look_after` is called between polls, and raises if the run will not finish."""
+    """Returns the run once it has finished. `look_after` is called between polls, and raises if it never will."""
     observer.started(run)
-    began = last_seen = time.monotonic()
+    limit_secs = math.inf if timeout_secs is None else timeout_secs
+    store.patience.end_in(limit_secs)
+    with store.patience.ending_on_interrupt():
+        return _poll(store, run, observer, limit_secs, look_after)
+
+
+def _poll(
+    store: Store, run: RunDocument, observer: Observer, limit_secs: float, look_after: Callable[[], None]
+) -> RunDocument:
+    last_seen = time.monotonic()
+    deadline = last_seen + limit_secs
     while not run.finished:
-        if timeout_secs is not None and time.monotonic() - began > timeout_secs:
-            raise RunError(f"run {run.short_id} did not finish in {timeout_secs:g} s. It goes on: watch it again.")
+        if time.monotonic() > deadline:
+            raise RunError(f"run {run.short_id} did not finish in {limit_secs:g} s. It goes on: watch it again.")
         asked = time.monotonic()
         try:
             look_after()
@@ -38,7 +49,8 @@ def watch(
         observer.progressed({"passed": passed, "failed": failed, "error": errored})
         if not run.finished:
             # Counting a large run's verdicts takes a while, and should not load the store.
-            time.sleep(min(max(TIMINGS.watch_poll, 5 * (time.monotonic() - asked)), 5))
+            pause_secs = min(max(TIMINGS.watch_poll, 5 * (time.monotonic() - asked)), 5)
+            time.sleep(max(0, min(pause_secs, deadline - time.monotonic())))
     return run
 
 

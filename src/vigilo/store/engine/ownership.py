@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from vigilo.store.engine import locks
@@ -43,7 +43,7 @@ def _take_file(held: ExitStack, database: Path, run_id: str, patience_secs: floa
 
 
 def _take_advisory(held: ExitStack, store: Store, run_id: str, patience_secs: float) -> bool:
-    take = partial(_session_with_lock, store, run_id, patience_secs)
+    take = partial(_transaction_with_lock, store, run_id, patience_secs)
     if (db := take()) is None:
         return False
     done = threading.Event()
@@ -55,7 +55,7 @@ def _take_advisory(held: ExitStack, store: Store, run_id: str, patience_secs: fl
 
 
 def _keep(db: Connection | None, take: Callable[[], Connection | None], done: threading.Event) -> None:
-    """The lock ends with its session, and a run outlives a restart of the server or a dropped connection."""
+    """The lock ends with its connection, and a run outlives a restart of the server or a dropped connection."""
     while not done.wait(TIMINGS.owner_poll):
         if db is not None:
             try:
@@ -70,13 +70,19 @@ def _keep(db: Connection | None, take: Callable[[], Connection | None], done: th
         _end(db)
 
 
-def _session_with_lock(store: Store, run_id: str, patience_secs: float) -> Connection | None:
+def _transaction_with_lock(store: Store, run_id: str, patience_secs: float) -> Connection | None:
+    """Gives a connection whose open transaction holds the run's lock, or None if another holds it.
+
+    A session's lock would not do, since a pooler lends a session to others between transactions. At this level of
+    isolation an idle transaction keeps no snapshot, so it does not hold back vacuum.
+    """
     with ExitStack() as unless_taken:
-        db = store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        db = store.engine.connect().execution_options(isolation_level="READ COMMITTED")
         unless_taken.callback(_end, db)
-        db.execute(select(func.set_config("lock_timeout", f"{patience_secs * 1000:.0f}ms", False)))
+        db.exec_driver_sql(f"SET LOCAL lock_timeout = '{patience_secs * 1000:.0f}ms'")
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         try:
-            db.execute(select(func.pg_advisory_lock(locks.advisory_key(f"owner:{run_id}"))))
+            locks.hold(db, f"owner:{run_id}")
         except OperationalError as error:
             if error.connection_invalidated:
                 raise
@@ -86,6 +92,6 @@ def _session_with_lock(store: Store, run_id: str, patience_secs: float) -> Conne
 
 
 def _end(db: Connection) -> None:
-    """Returned to the pool, the session would keep its lock."""
-    db.invalidate()
-    db.close()
+    """A connection that is lost has let go of its lock already."""
+    with suppress(SQLAlchemyError):
+        db.close()
