@@ -9,7 +9,7 @@ from tests.helpers.project import cases, ended, profile
 def test_a_worker_that_is_told_to_stop_ends_and_another_finishes_the_run(
     tmp_path, own_postgres, temporal, serve, timings, request
 ):
-    timings(drain=1, poller_shutdown=0.5, store_silence=2, heartbeat_timeout=5)
+    timings(drain=1, store_silence=2, heartbeat_timeout=5)
     cluster = Cluster(tmp_path, own_postgres.new_store(), temporal)
     request.addfinalizer(cluster.close)
     agent = Metered(allowed=0)
@@ -22,7 +22,7 @@ def test_a_worker_that_is_told_to_stop_ends_and_another_finishes_the_run(
         agent.answer(2)
         worker.terminate()
         assert ended(worker).code == 3
-    assert "results unstored" in cluster.log(worker)
+    assert "could not drain" in cluster.log(worker)
     assert "Traceback" not in cluster.log(worker)
 
     agent.open()

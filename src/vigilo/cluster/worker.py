@@ -55,10 +55,10 @@ class Worker:
                 pass
         except KeyboardInterrupt:
             self._stop.set_result(None)
-            if not wait([self._outcome], TIMINGS.worker_exit).done:
-                # Python does not exit while a thread still waits for a frozen store.
-                self.store.patience.end_in(0)
-                raise RunError("the worker stopped with results unstored. Others will repeat those calls.") from None
+            # Python does not exit while a thread still waits for a frozen store.
+            self.store.patience.end_in(TIMINGS.drain)
+            if not wait([self._outcome], TIMINGS.worker_exit).done or self.store.patience.has_given_up:
+                raise RunError("the worker could not drain. Others will repeat any calls left unstored.") from None
             if self.only_run_id:
                 raise
         return self._outcome.result()
