@@ -87,7 +87,10 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
             return runs.is_unfinished(db, run_id)
 
     def finish_if_done(run_id: str) -> None:
-        """A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them."""
+        """Decides the gate, unless the store has chunks left.
+
+        A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them.
+        """
         with store.reading() as db:
             is_due = runs.is_unfinished(db, run_id) and not workers.unfinished(db, run_id, 1)
             if is_due:
@@ -96,8 +99,8 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         if is_due:
             finish(store, run_id)
 
-    async def or_give_up(run_id: str, work: Callable[[], Result]) -> Result:
-        """An outage is waited out, but a fault that stays would have Temporal try for ever."""
+    async def do_or_fail_run(run_id: str, work: Callable[[], Result]) -> Result:
+        """Fails the run if `work` keeps raising, since Temporal would try for ever. An outage is waited out."""
         try:
             return await asyncio.to_thread(work)
         except runs.NewerRunError:
@@ -111,11 +114,11 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=NEXT_BATCH)
     async def next_batch(workflow_input: WorkflowInput) -> Batch:
         async with supervised(log):
-            return await or_give_up(workflow_input.run_id, partial(read_batch, workflow_input))
+            return await do_or_fail_run(workflow_input.run_id, partial(read_batch, workflow_input))
 
     @activity.defn(name=AWAIT_END)
     async def await_end(run_id: str) -> None:
-        """It polls by being retried, which adds nothing to the history."""
+        """Returns once the run has ended. It polls by being retried, which adds nothing to the history."""
         async with supervised(log):
             if await asyncio.to_thread(is_unfinished, run_id):
                 raise try_again("the run has not ended")
@@ -123,7 +126,7 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=DECIDE_GATE)
     async def decide_gate(run_id: str) -> None:
         async with supervised(log):
-            await or_give_up(run_id, partial(finish_if_done, run_id))
+            await do_or_fail_run(run_id, partial(finish_if_done, run_id))
 
     return [next_batch, await_end, decide_gate]
 
@@ -139,7 +142,7 @@ class ChunkActivity:
     workload: Workload
     log: Log
     orphans: bool
-    """It serves the queue of chunks that another worker held before."""
+    """This is set for the queue of chunks that another worker held before."""
     slot_supplier: ChunkSlotSupplier = field(init=False)
     _halted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -154,6 +157,7 @@ class ChunkActivity:
 
     @activity.defn(name=EXECUTE_CHUNK)
     async def execute(self, chunk: Chunk) -> None:
+        """Takes the chunk beside others. If the store calls it suspect, it is taken again to run alone."""
         with self.workload.holding(self.writer.run_id, chunk.positions, is_orphan=self.orphans):
             self.slot_supplier.note_arrival()
             async with supervised(self.log):
@@ -176,7 +180,7 @@ class ChunkActivity:
         return taking
 
     async def _run_pending(self, chunk: Chunk) -> None:
-        """An internal error leaves the strike standing, as a crash does, so that it is not met for ever."""
+        """Executes the chunk. An internal error leaves its strike standing, so that it is not tried for ever."""
         let_go = partial(workers.let_go, run_id=self.writer.run_id, number=chunk.number)
         try:
             completed = await self.pipeline.run_pending(chunk.positions)
@@ -202,7 +206,7 @@ class ChunkActivity:
                 await asyncio.wait_for(self._halted.wait(), pause)
 
     def pause_before(self, chunk: Chunk) -> float:
-        """The seconds that a capped run's chunk waits, since another worker may have made a call a moment ago."""
+        """Returns how long a capped run's chunk waits, since another worker may have made a call a moment ago."""
         agent = self.bound.profile.agent
         called = (agent, *filter(None, [agent.simulated_user]), *self.bound.judges())
         if not any(each.is_capped for each in called):

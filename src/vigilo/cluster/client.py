@@ -6,14 +6,13 @@ Temporal's SDK may be missing, so it is imported only once `require_cluster` has
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from importlib.util import find_spec
 from typing import Any
 
 from vigilo.model.errors import InputError, Problem, Problems, RunError, missing_extra
 from vigilo.model.run import RunDocument
-from vigilo.runner.commands.watch import OUTAGE_PATIENCE_SECS, watch
+from vigilo.runner.commands.watch import watch
 from vigilo.runner.prepare.request import Controls, Observer, Request
 from vigilo.store import workers
 from vigilo.store.engine.database import Store
@@ -31,6 +30,7 @@ _NO_TRACES = Problem(
 
 
 def written_address(option: str | None) -> str:
+    """Returns Temporal's address as the user gave it, unchecked. It is empty if none was given."""
     return (option or os.environ.get(ADDRESS_VARIABLE, "")).strip()
 
 
@@ -94,11 +94,12 @@ def follow(
     worker_check = _WorkerCheck(store, run.run_id, observer)
     if address is None:
         return watch(store, run, observer, timeout_secs, worker_check.run)
-    with _workflow_check(store, run.run_id, address, observer) as check_workflow:
+    with asyncio.Runner() as loop:
+        workflow_check = _WorkflowCheck(store, run.run_id, observer, address, loop)
 
         def check_both() -> None:
             worker_check.run()
-            check_workflow()
+            workflow_check.run()
 
         return watch(store, run, observer, timeout_secs, check_both)
 
@@ -134,32 +135,37 @@ class _WorkerCheck:
             self._observer.noted(NO_WORKER)
 
 
-@contextmanager
-def _workflow_check(store: Store, run_id: str, address: str, observer: Observer) -> Iterator[Callable[[], None]]:
-    """Temporal must answer at first. After that, an outage is ridden out for as long as one of the store."""
-    from vigilo.cluster.temporal import Temporal
-    from vigilo.cluster.workflow import WorkflowInput
+class _WorkflowCheck:
+    """Starts the run's workflow again if Temporal has lost it.
 
-    with asyncio.Runner() as loop:
-        temporal = loop.run(Temporal.connect(address, store.identity()))
-        loop.run(temporal.ensure_workflow(WorkflowInput(run_id)))
-        last_asked = last_answered = time.monotonic()
+    Temporal must answer at first. After that, an outage is ridden out for as long as one of the store.
+    """
 
-        def check_workflow() -> None:
-            nonlocal last_asked, last_answered
-            if time.monotonic() - last_asked < TIMINGS.workflow_poll:
+    def __init__(self, store: Store, run_id: str, observer: Observer, address: str, loop: asyncio.Runner) -> None:
+        from vigilo.cluster.temporal import Temporal
+
+        self._store, self._run_id, self._observer, self._loop = store, run_id, observer, loop
+        self._temporal = loop.run(Temporal.connect(address, store.identity()))
+        self._ensure_workflow()
+        self._last_asked = self._last_answered = time.monotonic()
+
+    def run(self) -> None:
+        if time.monotonic() - self._last_asked < TIMINGS.workflow_poll:
+            return
+        with self._store.reading() as db:
+            if not runs.is_unfinished(db, self._run_id):
                 return
-            with store.reading() as db:
-                if not runs.is_unfinished(db, run_id):
-                    return
-            try:
-                loop.run(temporal.ensure_workflow(WorkflowInput(run_id)))
-                last_asked = last_answered = time.monotonic()
-            except RunError as error:
-                if last_asked - last_answered > OUTAGE_PATIENCE_SECS:
-                    raise
-                if last_asked == last_answered:
-                    observer.noted(f"{error}. Waiting for it to come back.")
-                last_asked = time.monotonic()
+        try:
+            self._ensure_workflow()
+            self._last_asked = self._last_answered = time.monotonic()
+        except RunError as error:
+            if self._last_asked - self._last_answered > TIMINGS.watch_outage_patience:
+                raise
+            if self._last_asked == self._last_answered:
+                self._observer.noted(f"{error}. Waiting for it to come back.")
+            self._last_asked = time.monotonic()
 
-        yield check_workflow
+    def _ensure_workflow(self) -> None:
+        from vigilo.cluster.workflow import WorkflowInput
+
+        self._loop.run(self._temporal.ensure_workflow(WorkflowInput(self._run_id)))

@@ -191,7 +191,7 @@ class RunScheduler:
         try:
             queued = await asyncio.to_thread(self._queued_runs)
             self._assign(queued)
-            await asyncio.to_thread(self._report, self._statuses())
+            await asyncio.to_thread(self._report, self._troubles())
         except StoreError as error:
             if not error.may_pass:
                 raise
@@ -220,6 +220,7 @@ class RunScheduler:
                 self._sessions[run_id] = session, asyncio.create_task(self._serve_run(run_id, session))
 
     async def _serve_run(self, run_id: str, session: RunSession) -> None:
+        """Sees a session through. After a failure it pauses, since `_assign` starts the next once this returns."""
         try:
             if (bound := self.bound_already.pop(run_id, None) or await session.load(self.permissions)) is None:
                 return
@@ -246,28 +247,29 @@ class RunScheduler:
             self.log(f"Leaving run {run_id[:8]} to others: {log_entry(error)}")
         self._refusals[run_id] = refusal
 
-    def _statuses(self) -> dict[str, str | None]:
+    def _troubles(self) -> dict[str, str | None]:
+        """Returns why this worker is not polling for each run that it knows of, or None where it is."""
         loading = {run_id: STILL_LOADING for run_id, (session, _) in self._sessions.items() if session.is_slow_to_load}
-        return {**loading, **self._refusals, **dict.fromkeys(self._polled())}
+        return {**loading, **self._refusals, **dict.fromkeys(self._polled_runs())}
 
-    def _polled(self) -> list[str]:
+    def _polled_runs(self) -> list[str]:
         return [run_id for run_id, (session, _) in self._sessions.items() if session.is_polling]
 
-    def _report(self, statuses: dict[str, str | None]) -> None:
-        is_due = statuses and time.monotonic() - self._reported_at > TIMINGS.worker_report
-        if is_due or statuses != self._reported:
+    def _report(self, troubles: dict[str, str | None]) -> None:
+        is_due = troubles and time.monotonic() - self._reported_at > TIMINGS.worker_report
+        if is_due or troubles != self._reported:
             with self.store.writing() as db:
-                workers.report(db, self.temporal.client.identity, statuses)
-                for run_id in statuses:
+                workers.report(db, self.temporal.client.identity, troubles)
+                for run_id in troubles:
                     locks.evict_frozen_holders(db, run_id, TIMINGS.idle_writer)
-            self._reported, self._reported_at = statuses, time.monotonic()
+            self._reported, self._reported_at = troubles, time.monotonic()
 
     async def _restart_lost_workflows(self) -> None:
-        """Temporal may lose a workflow, or come back empty, with nobody watching the run."""
+        """Keeps a workflow going for each polled run, since Temporal may lose one while nobody watches."""
         while True:
             await asyncio.sleep(TIMINGS.workflow_poll)
             try:
-                for run_id in self._polled():
+                for run_id in self._polled_runs():
                     await self.temporal.ensure_workflow(WorkflowInput(run_id))
                     self._note_outage("Temporal", None)
             except TemporalError as error:

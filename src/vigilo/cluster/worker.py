@@ -110,7 +110,7 @@ class Worker:
         return scheduler.verdict_count
 
     async def _await_workflow(self, temporal: Temporal) -> None:
-        """The workflow's last step needs a worker, and this may be the only one. Failing that, the next takes it."""
+        """Stays for the workflow's last step, since this may be the only worker. Failing that, the next takes it."""
         with suppress(TemporalError):
             await temporal.await_workflow(str(self.only_run_id))
 
@@ -157,7 +157,7 @@ def _check_variables(names: Sequence[str]) -> Iterator[Problem]:
 
 
 def _check_functions(references: Sequence[str]) -> Iterator[Problem]:
-    """It only finds their files. A function is imported for each run that calls it."""
+    """Finds each function's file, and imports none. That is done for each run that calls it."""
     for reference in references:
         from vigilo.targets.python.source import find_source, parse_reference
 

@@ -50,7 +50,7 @@ class Batch:
 
 
 def chunk_queue(store_queue: str, run_id: str, *, orphans: bool) -> str:
-    """Each run has queues of its own, so a worker that may not take the run is never handed its chunks.
+    """Names one of a run's two queues, which keep its chunks from workers that may not take the run.
 
     One is for chunks that lost their worker. In the other they would wait behind the whole window, and a priority
     would not help, since it holds only within one of a queue's partitions.

@@ -60,7 +60,7 @@ class Workload:
         await self._until(lambda: all(chunk.run_id != run_id for chunk in self._held))
 
     async def until_short_of_work(self) -> None:
-        """A worker that took chunks any sooner would sit on them while others were idle."""
+        """Waits until the worker needs a chunk. If it took one sooner, it would sit on it while others were idle."""
         async with self._turn:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._arrived.wait(), TIMINGS.chunk_turn)
@@ -68,7 +68,7 @@ class Workload:
             self._arrived.clear()
 
     async def until_ready_for_orphan(self) -> None:
-        """Even a busy worker takes one orphan, since those have waited long enough."""
+        """Waits until the worker may take an orphan. Even a busy one takes one, since it has waited long enough."""
         await self._until(lambda: self._is_short_of_work() or not any(chunk.is_orphan for chunk in self._held))
 
     @asynccontextmanager
@@ -110,7 +110,7 @@ class ChunkSlotSupplier(CustomSlotSupplier):
         self._may_poll.set()
 
     def note_arrival(self) -> None:
-        """The last poll's chunk is now part of the workload."""
+        """Allows the next poll, now that the last one's chunk is part of the workload."""
         self._polling = None
         self._may_poll.set()
 

@@ -15,6 +15,8 @@ class Timings:
     """The wait after a first failed attempt. Each later one is twice the last."""
     cancel_poll: float = 0.5
     watch_poll: float = 0.25
+    watch_outage_patience: float = 60.0
+    """`run watch` waits this long for PostgreSQL or Temporal to come back."""
     store_retry: float = 0.5
     local_outage_patience: float = 10.0
     """Long enough for PostgreSQL to restart. After that the run is better resumed than left hanging in CI."""

@@ -13,8 +13,6 @@ from vigilo.store.engine.ownership import is_owned
 from vigilo.store.read import runs
 from vigilo.support.timings import TIMINGS
 
-OUTAGE_PATIENCE_SECS = 60.0
-
 
 def watch(
     store: Store, run: RunDocument, observer: Observer, timeout_secs: float | None, look_after: Callable[[], None]
@@ -41,7 +39,7 @@ def _poll(
             with store.reading() as db:
                 run = runs.document(db, run.run_id)
         except StoreError as error:
-            if not error.may_pass or asked - last_seen > OUTAGE_PATIENCE_SECS:
+            if not error.may_pass or asked - last_seen > TIMINGS.watch_outage_patience:
                 raise
         else:
             last_seen = time.monotonic()
@@ -72,7 +70,7 @@ def stall_of(store: Store, run: RunDocument) -> Stall | None:
 
 
 def is_interrupted(store: Store, run_id: str) -> bool:
-    """Unfinished, and nobody's job: not queued for workers, and its process is dead."""
+    """Says whether the run is unfinished, is not queued for workers, and has no live process."""
     with store.reading() as db:
         if not runs.is_unfinished(db, run_id) or runs.is_queued(db, run_id):
             return False
