@@ -77,6 +77,16 @@ def test_a_run_has_one_owner_whichever_connection_the_pooler_hands_out(pooled):
         until(lambda: not is_owned(other, "run"))
 
 
+def test_a_statement_that_is_used_often_is_prepared_only_without_a_pooler(pooled, postgres):
+    def prepared_count(url):
+        with Store(url) as store, store.writing() as db:
+            for number in range(10):
+                db.exec_driver_sql("SELECT %s", (number,))
+            return db.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar()
+
+    assert (prepared_count(pooled.database_url), prepared_count(postgres.new_store())) == (0, 1)
+
+
 def test_a_run_cannot_be_resumed_while_its_process_lives_and_can_once_it_is_dead(pooled, serve):
     agent = Metered(allowed=30)
     pooled.write(profile(serve(agent).url, defaults={"request_timeout_secs": 280}), cases(60))
