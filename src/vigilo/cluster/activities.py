@@ -21,6 +21,7 @@ from vigilo.cluster.workflow import (
     WorkflowInput,
 )
 from vigilo.cluster.workload import ChunkSlotSupplier, Workload
+from vigilo.model.errors import InputError, RunError
 from vigilo.runner.engine.batch_writer import BatchWriter
 from vigilo.runner.engine.finishing import finish, give_up
 from vigilo.runner.engine.pipeline import Pipeline
@@ -42,6 +43,11 @@ def try_again(why: str) -> ApplicationError:
     return ApplicationError(why, category=ApplicationErrorCategory.BENIGN)
 
 
+def log_entry(error: Exception) -> str:
+    """Vigilo's own errors explain themselves, and any other is given with its traceback."""
+    return str(error) if isinstance(error, InputError | RunError) else "".join(traceback.format_exception(error))
+
+
 @asynccontextmanager
 async def supervised(log: Log) -> AsyncIterator[None]:
     """Sends heartbeats. An error's text might quote a case, so it goes to this worker's log and not to the history."""
@@ -54,7 +60,7 @@ async def supervised(log: Log) -> AsyncIterator[None]:
         raise try_again("the run needs a newer worker") from None
     except Exception as error:
         if not is_store_outage(error):
-            log("".join(traceback.format_exception(error)))
+            log(log_entry(error))
         raise try_again(f"{type(error).__name__}; see the worker's log") from None
     finally:
         heartbeats.cancel()
@@ -81,7 +87,10 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
             return runs.is_unfinished(db, run_id)
 
     def finish_if_done(run_id: str) -> None:
-        """A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them."""
+        """Decides the gate, unless the store has chunks left.
+
+        A store restored from a backup may lack chunks that the workflow saw done. The next workflow offers them.
+        """
         with store.reading() as db:
             is_due = runs.is_unfinished(db, run_id) and not workers.unfinished(db, run_id, 1)
             if is_due:
@@ -90,8 +99,8 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
         if is_due:
             finish(store, run_id)
 
-    async def or_give_up(run_id: str, work: Callable[[], Result]) -> Result:
-        """An outage is waited out, but a fault that stays would have Temporal try for ever."""
+    async def do_or_fail_run(run_id: str, work: Callable[[], Result]) -> Result:
+        """Fails the run if `work` keeps raising, since Temporal would try for ever. An outage is waited out."""
         try:
             return await asyncio.to_thread(work)
         except runs.NewerRunError:
@@ -105,11 +114,11 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=NEXT_BATCH)
     async def next_batch(workflow_input: WorkflowInput) -> Batch:
         async with supervised(log):
-            return await or_give_up(workflow_input.run_id, partial(read_batch, workflow_input))
+            return await do_or_fail_run(workflow_input.run_id, partial(read_batch, workflow_input))
 
     @activity.defn(name=AWAIT_END)
     async def await_end(run_id: str) -> None:
-        """It polls by being retried, which adds nothing to the history."""
+        """Returns once the run has ended. It polls by being retried, which adds nothing to the history."""
         async with supervised(log):
             if await asyncio.to_thread(is_unfinished, run_id):
                 raise try_again("the run has not ended")
@@ -117,7 +126,7 @@ def store_activities(store: Store, log: Log) -> list[Callable[..., Any]]:
     @activity.defn(name=DECIDE_GATE)
     async def decide_gate(run_id: str) -> None:
         async with supervised(log):
-            await or_give_up(run_id, partial(finish_if_done, run_id))
+            await do_or_fail_run(run_id, partial(finish_if_done, run_id))
 
     return [next_batch, await_end, decide_gate]
 
@@ -133,7 +142,7 @@ class ChunkActivity:
     workload: Workload
     log: Log
     orphans: bool
-    """It serves the queue of chunks that another worker held before."""
+    """This is set for the queue of chunks that another worker held before."""
     slot_supplier: ChunkSlotSupplier = field(init=False)
     _halted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -148,6 +157,7 @@ class ChunkActivity:
 
     @activity.defn(name=EXECUTE_CHUNK)
     async def execute(self, chunk: Chunk) -> None:
+        """Takes the chunk beside others. If the store calls it suspect, it is taken again to run alone."""
         with self.workload.holding(self.writer.run_id, chunk.positions, is_orphan=self.orphans):
             self.slot_supplier.note_arrival()
             async with supervised(self.log):
@@ -170,7 +180,7 @@ class ChunkActivity:
         return taking
 
     async def _run_pending(self, chunk: Chunk) -> None:
-        """An internal error leaves the strike standing, as a crash does, so that it is not met for ever."""
+        """Executes the chunk. An internal error leaves its strike standing, so that it is not tried for ever."""
         let_go = partial(workers.let_go, run_id=self.writer.run_id, number=chunk.number)
         try:
             completed = await self.pipeline.run_pending(chunk.positions)
@@ -196,7 +206,7 @@ class ChunkActivity:
                 await asyncio.wait_for(self._halted.wait(), pause)
 
     def pause_before(self, chunk: Chunk) -> float:
-        """The seconds that a capped run's chunk waits, since another worker may have made a call a moment ago."""
+        """Returns how long a capped run's chunk waits, since another worker may have made a call a moment ago."""
         agent = self.bound.profile.agent
         called = (agent, *filter(None, [agent.simulated_user]), *self.bound.judges())
         if not any(each.is_capped for each in called):

@@ -3,9 +3,7 @@
 import asyncio
 import math
 import os
-import threading
 import time
-import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
@@ -16,7 +14,7 @@ from typing import Any
 
 from temporalio.worker import FixedSizeSlotSupplier, PollerBehaviorSimpleMaximum, WorkerTuner
 
-from vigilo.cluster.activities import ChunkActivity, Log
+from vigilo.cluster.activities import ChunkActivity, Log, log_entry
 from vigilo.cluster.temporal import Poller, Temporal, TemporalError, polling
 from vigilo.cluster.workflow import WorkflowInput, chunk_queue
 from vigilo.cluster.workload import Workload
@@ -27,7 +25,7 @@ from vigilo.runner.engine.pipeline import open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
 from vigilo.store import workers
 from vigilo.store.engine import locks
-from vigilo.store.engine.database import Store, StoreError, is_store_outage
+from vigilo.store.engine.database import Store, StoreError, in_daemon_thread, is_store_outage
 from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
 from vigilo.support.timings import TIMINGS
@@ -79,17 +77,8 @@ class RunSession:
 
     async def load(self, permissions: Permissions) -> BoundProfile | None:
         """Returns the run's bound profile, or None if the session ends first."""
-        loading: Future[BoundProfile] = Future()
-        loading.set_running_or_notify_cancel()
-
-        def load() -> None:
-            try:
-                loading.set_result(permissions.bound(self._store, self._run_id))
-            except Exception as error:
-                loading.set_exception(error)
-
         # Compiling an evaluator can outlast a drain, so its thread may be left behind.
-        threading.Thread(target=load, name="vigilo-loading", daemon=True).start()
+        loading = in_daemon_thread(partial(permissions.bound, self._store, self._run_id), "vigilo-loading")
         loaded = asyncio.wrap_future(loading)
         ends: list[asyncio.Future[Any]] = [loaded, self._grace_secs]
         while not any(each.done() for each in ends):
@@ -111,6 +100,7 @@ class RunSession:
             activities = [ChunkActivity(*shared, orphans) for orphans in (False, True)]
             pollers = [await opened.enter_async_context(self._polling(each)) for each in activities]
             self.is_polling = True
+            opened.callback(asyncio.create_task(self._end_after_freeze()).cancel)
             ends: list[asyncio.Future[Any]] = [self._grace_secs, *(poller.stopped for poller in pollers)]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             self.is_polling = False
@@ -119,6 +109,22 @@ class RunSession:
                 activity.halt(self._grace_secs.result() if self._grace_secs.done() else TIMINGS.drain)
             await workload.until_released(run_id)
             self.verdict_count = pipeline.verdicts.total()
+
+    async def _end_after_freeze(self) -> None:
+        """Ends the session if the process stood still for so long that Temporal may have moved its chunks.
+
+        Temporal says so only in answer to a heartbeat, and until then the worker would repeat another's calls. A poll
+        that was open may also bring a chunk that has moved on since. The next session holds neither.
+        """
+        # The SDK may have held back the last heartbeat, and may hold back the next.
+        longest_safe_secs = TIMINGS.heartbeat_timeout - 2 * TIMINGS.heartbeat
+        slept_secs = 0.0
+        while slept_secs < longest_safe_secs:
+            began = time.monotonic()
+            await asyncio.sleep(TIMINGS.heartbeat)
+            slept_secs = time.monotonic() - began
+        self.end(0)
+        self._log(f"This worker froze for {slept_secs:.0f} s, so it hands back its chunks of run {self._run_id[:8]}.")
 
     def _polling(self, activity: ChunkActivity) -> AbstractAsyncContextManager[Poller]:
         unused = FixedSizeSlotSupplier(1)
@@ -185,7 +191,7 @@ class RunScheduler:
         try:
             queued = await asyncio.to_thread(self._queued_runs)
             self._assign(queued)
-            await asyncio.to_thread(self._report, self._statuses())
+            await asyncio.to_thread(self._report, self._troubles())
         except StoreError as error:
             if not error.may_pass:
                 raise
@@ -214,6 +220,7 @@ class RunScheduler:
                 self._sessions[run_id] = session, asyncio.create_task(self._serve_run(run_id, session))
 
     async def _serve_run(self, run_id: str, session: RunSession) -> None:
+        """Sees a session through. After a failure it pauses, since `_assign` starts the next once this returns."""
         try:
             if (bound := self.bound_already.pop(run_id, None) or await session.load(self.permissions)) is None:
                 return
@@ -235,35 +242,34 @@ class RunScheduler:
                 await session.pause(TIMINGS.refusal_retry)
 
     def _refuse(self, run_id: str, error: Exception) -> None:
-        is_explained = isinstance(error, InputError | RunError)
-        refusal = str(error) if is_explained else f"{type(error).__name__}; see its log"
+        refusal = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}; see its log"
         if self._refusals.get(run_id) != refusal:
-            detail = refusal if is_explained else "".join(traceback.format_exception(error))
-            self.log(f"Leaving run {run_id[:8]} to others: {detail}")
+            self.log(f"Leaving run {run_id[:8]} to others: {log_entry(error)}")
         self._refusals[run_id] = refusal
 
-    def _statuses(self) -> dict[str, str | None]:
+    def _troubles(self) -> dict[str, str | None]:
+        """Returns why this worker is not polling for each run that it knows of, or None where it is."""
         loading = {run_id: STILL_LOADING for run_id, (session, _) in self._sessions.items() if session.is_slow_to_load}
-        return {**loading, **self._refusals, **dict.fromkeys(self._polled())}
+        return {**loading, **self._refusals, **dict.fromkeys(self._polled_runs())}
 
-    def _polled(self) -> list[str]:
+    def _polled_runs(self) -> list[str]:
         return [run_id for run_id, (session, _) in self._sessions.items() if session.is_polling]
 
-    def _report(self, statuses: dict[str, str | None]) -> None:
-        is_due = statuses and time.monotonic() - self._reported_at > TIMINGS.worker_report
-        if is_due or statuses != self._reported:
+    def _report(self, troubles: dict[str, str | None]) -> None:
+        is_due = troubles and time.monotonic() - self._reported_at > TIMINGS.worker_report
+        if is_due or troubles != self._reported:
             with self.store.writing() as db:
-                workers.report(db, self.temporal.client.identity, statuses)
-                for run_id in statuses:
+                workers.report(db, self.temporal.client.identity, troubles)
+                for run_id in troubles:
                     locks.evict_frozen_holders(db, run_id, TIMINGS.idle_writer)
-            self._reported, self._reported_at = statuses, time.monotonic()
+            self._reported, self._reported_at = troubles, time.monotonic()
 
     async def _restart_lost_workflows(self) -> None:
-        """Temporal may lose a workflow, or come back empty, with nobody watching the run."""
+        """Keeps a workflow going for each polled run, since Temporal may lose one while nobody watches."""
         while True:
             await asyncio.sleep(TIMINGS.workflow_poll)
             try:
-                for run_id in self._polled():
+                for run_id in self._polled_runs():
                     await self.temporal.ensure_workflow(WorkflowInput(run_id))
                     self._note_outage("Temporal", None)
             except TemporalError as error:

@@ -55,8 +55,10 @@ class Worker:
                 pass
         except KeyboardInterrupt:
             self._stop.set_result(None)
-            if not wait([self._outcome], TIMINGS.worker_exit).done:
-                raise RunError("the worker stopped with results unstored. Others will repeat those calls.") from None
+            # Python does not exit while a thread still waits for a frozen store.
+            self.store.patience.end_in(TIMINGS.drain)
+            if not wait([self._outcome], TIMINGS.worker_exit).done or self.store.patience.has_given_up:
+                raise RunError("the worker could not drain. Others will repeat any calls left unstored.") from None
             if self.only_run_id:
                 raise
         return self._outcome.result()
@@ -108,7 +110,7 @@ class Worker:
         return scheduler.verdict_count
 
     async def _await_workflow(self, temporal: Temporal) -> None:
-        """The workflow's last step needs a worker, and this may be the only one. Failing that, the next takes it."""
+        """Stays for the workflow's last step, since this may be the only worker. Failing that, the next takes it."""
         with suppress(TemporalError):
             await temporal.await_workflow(str(self.only_run_id))
 
@@ -155,7 +157,7 @@ def _check_variables(names: Sequence[str]) -> Iterator[Problem]:
 
 
 def _check_functions(references: Sequence[str]) -> Iterator[Problem]:
-    """It only finds their files. A function is imported for each run that calls it."""
+    """Finds each function's file, and imports none. That is done for each run that calls it."""
     for reference in references:
         from vigilo.targets.python.source import find_source, parse_reference
 

@@ -15,6 +15,8 @@ class Timings:
     """The wait after a first failed attempt. Each later one is twice the last."""
     cancel_poll: float = 0.5
     watch_poll: float = 0.25
+    watch_outage_patience: float = 60.0
+    """`run watch` waits this long for PostgreSQL or Temporal to come back."""
     store_retry: float = 0.5
     local_outage_patience: float = 10.0
     """Long enough for PostgreSQL to restart. After that the run is better resumed than left hanging in CI."""
@@ -27,6 +29,9 @@ class Timings:
     longest_task_poll: float = 1.0
 
     # The store.
+    store_silence: float = 5.0
+    """Once a command's time is up, or it is interrupted, it gives up on PostgreSQL after a silence this long."""
+    statement_cancel: float = 1.0
     idle_writer: float = 10.0
     """This is below `heartbeat_timeout`, so that a frozen worker has lost its locks by the time its chunks move."""
     owner_patience: float = 1.0
