@@ -352,6 +352,8 @@ def watch(
     from vigilo.cli.presenting import Presenter
 
     with c.open_store(database_url) as store:
+        if timeout is not None:
+            store.patience.end_in(timeout)
         presenter, found = Presenter(store, as_json, reports), c.stored_run(store, run)
         return presenter.exit_with_gate(lambda: _watch(presenter, found, temporal_address, timeout))
 

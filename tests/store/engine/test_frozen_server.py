@@ -55,6 +55,23 @@ def test_one_signal_ends_watch(running, own_postgres, number):
     assert (watched.code, "Traceback" in watched.err) == (128 + number, False)
 
 
+def test_watch_ends_at_its_timeout_if_the_server_froze_before_it_began(running, own_postgres):
+    with frozen(own_postgres):
+        watched = ended(running.start("run", "watch", "latest", "--timeout", 1, "--json"))
+    assert watched.code == 3
+    assert watched.json["error"]["message"].endswith("failed: it did not answer in 2 s")
+
+
+def test_one_signal_ends_a_run_that_cannot_store_its_replies_and_it_can_be_resumed(running, own_postgres):
+    with frozen(own_postgres):
+        running.agent.release()
+        until(lambda: not running.agent.waiting)
+        running.testing.terminate()
+        stopped = ended(running.testing)
+    assert (stopped.code, "Traceback" in stopped.err) == (143, False)
+    assert running.vigilo("run", "resume", "latest").code == 0
+
+
 @pytest.mark.parametrize("is_connected", [False, True])
 def test_the_store_gives_up_whether_it_is_connecting_or_connected(own_postgres, timings, is_connected):
     timings(store_silence=0.5)

@@ -20,7 +20,6 @@ def watch(
     """Returns the run once it has finished. `look_after` is called between polls, and raises if it never will."""
     observer.started(run)
     limit_secs = math.inf if timeout_secs is None else timeout_secs
-    store.patience.end_in(limit_secs)
     with store.patience.ending_on_interrupt():
         return _poll(store, run, observer, limit_secs, look_after)
 

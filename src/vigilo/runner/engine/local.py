@@ -56,7 +56,7 @@ def execute(
         fail_fast = None if run.fail_fast_seed is None else FailFast(db, run)
     work = _Work(store, run, bound, controls, replies, fail_fast)
     # The loop has a thread of its own, so the caller's may already run one, and a signal never lands inside a task.
-    with ThreadPoolExecutor(1, "vigilo-run") as thread:
+    with ThreadPoolExecutor(1, "vigilo-run") as thread, store.patience.ending_on_interrupt():
         try:
             working, is_over = thread.submit(run_loop, work.do()), False
             while not is_over:
