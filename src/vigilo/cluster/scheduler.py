@@ -25,9 +25,10 @@ from vigilo.runner.engine.pipeline import open_pipeline
 from vigilo.runner.prepare.bound_profile import BoundProfile, reopen
 from vigilo.store import workers
 from vigilo.store.engine import locks
-from vigilo.store.engine.database import Store, StoreError, in_daemon_thread, is_store_outage
+from vigilo.store.engine.database import Store, StoreError, is_store_outage
 from vigilo.store.read import runs
 from vigilo.support.secrets import Secrets
+from vigilo.support.threads import in_daemon_thread
 from vigilo.support.timings import TIMINGS
 
 # Each run costs a thread, a connection to the store, and processes if it uses the worker's evaluators or functions.

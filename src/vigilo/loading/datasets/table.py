@@ -1,5 +1,6 @@
 """A dataset that is a table of text: its header, its columns and its rows."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from vigilo.model.jsonvalue import JsonObject, dump, shorten
 _MAY_BE_LEFT_OFF = ("tags", "case_group", "context", "metadata")
 LINES_SEARCHED = 50
 _LONGEST_NAME = 500
+_SENTENCE_OR_NUMBER = re.compile(r".*[.?!。？！]|(\S++\s++){4}.+|-?[\d.,]+", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -172,6 +174,9 @@ def own_columns(names: Sequence[str], *, may_be_a_case: bool) -> list[tuple[int,
         remedy = f'Name one `input`, or say which it is: `--map "input={shorten(unknown, 40)}"`.'
         if may_be_a_case:
             remedy += " If this row is a case and no header, use `--no-header --map input=1` instead."
+        # Mapping a column by the text of its first case would leave that case out.
+        if may_be_a_case and any(map(_SENTENCE_OR_NUMBER.fullmatch, named.values())):
+            remedy = "This row looks like a case: use `--no-header --map input=1`. In a header, name a column `input`."
         raise InputError(Problem(message, remedy))
     if CaseField(("metadata",)) in known.values():
         problems.append(
