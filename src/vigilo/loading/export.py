@@ -106,4 +106,4 @@ def _skimmed(kind: Any, parsed: tuple[str, ...]) -> Any:
         default = each.default if each.default_factory is MISSING else each.default_factory()
         field = (each.name, each.type if each.name in parsed else _skimmed(each.type, ()))
         own.append(field if default is MISSING else (*field, default))
-    return defstruct(kind.__name__, own, kw_only=True)
+    return defstruct(kind.__name__, own, kw_only=True, gc=False)

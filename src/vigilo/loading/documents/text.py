@@ -4,7 +4,7 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -62,8 +62,9 @@ class TextFile:
         too_large = self.error(message, "Keep a dataset of this size as JSON Lines (.jsonl), which is streamed.")
         if self.size() > MAX_DOCUMENT_BYTES:
             raise too_large
-        chunks, size = [], 0
-        for chunk in self._chunks():
+        chunks: list[str] = []
+        size = 0
+        for chunk in self._chunks(lambda: 1 + sum(each.count("\n") for each in chunks)):
             chunks.append(chunk)
             size += len(chunk.encode())
             if size > MAX_DOCUMENT_BYTES:  # A pipe or a compressed file does not tell its size beforehand.
@@ -74,7 +75,7 @@ class TextFile:
         """Lines without their ends. Unlike `str.splitlines`, this leaves U+2028 and its like inside a line."""
         unfinished: list[str] = []
         length, number = 0, 1
-        for chunk in self._chunks():
+        for chunk in self._chunks(lambda: number):  # noqa: B023 (it is meant to see the latest)
             lines = chunk.split("\n")
             unfinished.append(lines[0])
             length += len(lines[0])
@@ -98,21 +99,19 @@ class TextFile:
         except InputError:
             return False
 
-    def _chunks(self) -> Iterator[str]:
+    def _chunks(self, line_reached: Callable[[], int]) -> Iterator[str]:
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        line = 1
         try:
             with gzip.open(self.path) if self.is_compressed else self.path.open("rb") as file:
                 blocks = iter(partial(file.read, _CHUNK_BYTES), b"")
                 # `surrogatepass` is as strict as `strict`, but for the lone surrogates that are to become U+FFFD.
                 chunks, _ = webencodings.iter_decode(blocks, _encoding_named(self._encoding), "surrogatepass")
                 for chunk in cast(Iterator[str], chunks):
-                    text = well_formed(line_ends.decode(chunk))
-                    line += text.count("\n")
-                    yield text
+                    yield well_formed(line_ends.decode(chunk))
         except UnicodeDecodeError as error:
             message = f"byte 0x{error.object[error.start]:02X} is not {self._encoding} text"
-            raise self.error(message, NAME_THE_ENCODING, line + error.object.count(b"\n", 0, error.start)) from None
+            line = line_reached() + error.object.count(b"\n", 0, error.start)
+            raise self.error(message, NAME_THE_ENCODING, line) from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             remedy = "Download or compress it again. If it is not compressed, drop `.gz` from its name."
             raise self.error(f"the file is not whole gzip data: {error}", remedy) from None
