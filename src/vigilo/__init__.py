@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from vigilo.model.finding import Finding
     from vigilo.model.output import AgentOutput
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AgentOutput",

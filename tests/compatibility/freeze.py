@@ -5,6 +5,7 @@
 Run it for each release that changes a format. A folder that exists is never written again.
 """
 
+import asyncio
 import os
 import re
 import shutil
@@ -15,7 +16,9 @@ from contextlib import closing
 from pathlib import Path
 
 import vigilo
+from tests.compatibility import scenario_0_2
 from tests.compatibility.scenario import agent, write_files
+from tests.compatibility.scenario_0_2 import shop
 from tests.helpers.agents import Held
 from tests.helpers.postgres import Postgres
 from tests.helpers.project import FILES, Project, ended
@@ -40,9 +43,35 @@ def fill(project, server, into):
         ended(process)
     server.handler = agent
     project.vigilo("run", "cancel", "cancelled")
+    fill_with_what_0_2_added(project, server)
     into.mkdir(parents=True)
     for run in project.vigilo("run", "list", "--json").json["runs"]:
         shutil.copy(project.export("export", run["label"]), into / f"{run['label']}.jsonl")
+
+
+def fill_with_what_0_2_added(project, server):
+    scenario_0_2.write_files(project)
+    server.handler = shop
+    test = ("run", "test", *scenario_0_2.FILES, "--max-spend", 1)
+    assert project.vigilo(*test, "--label", "shop", "--variant", "patient").code == 1
+    assert project.vigilo("run", "test", *scenario_0_2.RECORDED_FILES, "--label", "recorded").code == 1
+    project.vigilo("review", "sample", "shop", "--size", 2)
+    project.save("labels.csv", "case,label,note,reviewer\norder-0,pass,,\norder-3,fail,Not refunded.,a model\n")
+    assert project.vigilo("review", "import", "shop", "labels.csv").code == 0
+
+    async def hold_the_third_judgement(received):
+        if sum(each.request.path == "/judge" for each in server.received[before:]) == 3:
+            await asyncio.Event().wait()
+        return shop(received)
+
+    server.handler, before = hold_the_third_judgement, len(server.received)
+    compared = ("--baseline", "shop", "--set", "gate.baseline.require=no_newly_failing")
+    process = project.start(*test, "--label", "shop-interrupted", *compared, "--concurrency", 1)
+    until(lambda: sum(each.request.path == "/judge" for each in server.received[before:]) == 3)
+    until(lambda: sum(bool(each["actual"]) for each in project.executions("shop-interrupted")) == 3)
+    process.kill()
+    ended(process)
+    server.handler = agent
 
 
 def freeze(into):

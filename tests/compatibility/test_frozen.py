@@ -3,19 +3,32 @@
 import json
 import shutil
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 import vigilo
+from tests.compatibility import scenario_0_2
 from tests.compatibility.freeze import FROZEN
 from tests.compatibility.scenario import GUEST_REF, agent, write_files
 from tests.helpers.project import Project
 from vigilo.model.jsonvalue import dump
 
-LABELS = ["cancelled", "full", "interrupted", "rescored", "retried", "summary"]
+FOLDERS = sorted(FROZEN.glob("*/*"))
 
 
-@pytest.fixture(params=sorted(FROZEN.glob("*/*")), ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def name_of(value):
+    return f"{value.parent.name}-{value.name}" if isinstance(value, Path) else value
+
+
+each_run = pytest.mark.parametrize(
+    ("frozen", "label"), [(path.parent, path.stem) for path in sorted(FROZEN.glob("*/*/*.jsonl"))], ids=name_of
+)
+since_0_2 = pytest.mark.parametrize("frozen", [each for each in FOLDERS if each.parent.name != "0.1.0"], ids=name_of)
+
+
+@pytest.fixture(params=FOLDERS, ids=name_of)
 def frozen(request):
     return request.param
 
@@ -46,11 +59,13 @@ def cut_to(new, old):
     return new
 
 
-def test_there_is_something_frozen():
-    assert {folder.name for folder in FROZEN.glob("*/*")} == {"sqlite", "postgresql"}
+@pytest.mark.parametrize(("version", "run_count"), [("0.1.0", 6), ("0.2.0", 9)])
+def test_each_release_is_frozen(version, run_count):
+    counts = Counter(path.parent.name for path in FROZEN.glob(f"{version}/*/*.jsonl"))
+    assert counts == {"sqlite": run_count, "postgresql": run_count}
 
 
-@pytest.mark.parametrize("label", LABELS)
+@each_run
 def test_a_stored_run_exports_all_that_it_did_and_can_be_reported(frozen, thawed, label):
     then = records((frozen / f"{label}.jsonl").read_text(encoding="utf-8"))
 
@@ -58,7 +73,7 @@ def test_a_stored_run_exports_all_that_it_did_and_can_be_reported(frozen, thawed
     assert thawed.vigilo("run", "report", label, "--junit", "a.xml", "--markdown", "a.md", "--html", "a.html").code == 0
 
 
-@pytest.mark.parametrize("label", LABELS)
+@each_run
 def test_an_export_is_read_whole(frozen, project, label):
     path = frozen / f"{label}.jsonl"
     then = records(path.read_text(encoding="utf-8"))
@@ -101,3 +116,24 @@ def test_the_same_files_still_give_the_hashes_that_were_stored(frozen, project, 
     assert [(each["plan_hash"], each["case_hash"]) for each in project.executions()] == [
         (each["plan_hash"], each["case_hash"]) for each in old_executions
     ]
+
+
+@since_0_2
+def test_a_conversation_still_resumes_pairs_and_keeps_its_labels(frozen, thawed, serve, monkeypatch):
+    monkeypatch.setenv("AGENT_URL", (server := serve(scenario_0_2.shop)).url)
+    monkeypatch.setattr("vigilo.runner.prepare.bound_profile.changed_targets", lambda *_: ())
+    scenario_0_2.write_files(thawed)
+
+    assert thawed.vigilo("run", "resume", "shop-interrupted").code == 1
+    assert thawed.verdicts("shop-interrupted") == scenario_0_2.VERDICTS
+    assert {each.request.path for each in server.received if "agent" in each.request.path} == {"/agent/3"}
+
+    for files, label, paired_count in ((scenario_0_2.FILES, "shop", 3), (scenario_0_2.RECORDED_FILES, "recorded", 4)):
+        for old in (label, frozen / f"{label}.jsonl"):
+            comparison = thawed.vigilo("run", "test", *files, "--baseline", old, "--json").json["comparison"]
+            assert (comparison["paired_case_count"], comparison["pass_rate_difference"]) == (paired_count, 0)
+
+    server.received.clear()
+    thawed.vigilo("run", "rescore", "shop", "--profile-file", "shop.json", "--reuse")
+    assert (thawed.verdicts(), server.received) == (scenario_0_2.VERDICTS, [])
+    assert thawed.vigilo("review", "show", "latest", "--json").json["labelled_count"] == 2
