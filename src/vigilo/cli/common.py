@@ -41,14 +41,14 @@ Baseline = Annotated[
 ]
 
 RescoreBaseline = Annotated[
-    bool, Option("--rescore-baseline", help="First hold the baseline's replies to this run's checks.")
+    bool, Option("--rescore-baseline", help="First score the baseline's replies with this run's checks.")
 ]
 Variant = Annotated[str | None, Option(metavar="NAME", help="Apply one of the profile's `variants`.")]
 MaxSpend = Annotated[float | None, Option(metavar="AMOUNT", help="Start no call once the run has cost this much.")]
 
 Mappings = Annotated[
     list[str] | None,
-    Option("--map", metavar="FIELD=COLUMN", help="Read a foreign file, as in input.prompt=question. Repeatable."),
+    Option("--map", metavar="FIELD=COLUMN", help="Fill a field from a column, as in input=question. Repeatable."),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of every dataset file, if it is not UTF-8.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, of every .xlsx file.")]

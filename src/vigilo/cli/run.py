@@ -251,7 +251,7 @@ def rescore(
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
-    """Make a new run that holds a run's replies to another profile. Calls no agent."""
+    """Make a new run that scores a run's replies under another profile. Calls no agent."""
     from vigilo.cli.presenting import Presenter
     from vigilo.runner.commands import rescore
     from vigilo.runner.prepare.rescored_cases import Rescore

@@ -41,14 +41,14 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
     either side: curly quotes, dashes, no-break spaces, full-width letters, invisible characters, or a line break in
     place of a space. A value with no letter or digit, such as `—`, is looked for as it is written.
 
-    A number is read as in `within-tolerance` and must stand whole, so `5` is not found in `25`, `-5`, `12,5` or `5-10`,
-    and `1250` is found in `$1,250.00`. The score is 1 or 0.
+    A number is read as in `within-tolerance`, and does not match part of a longer one. So `5` is not found in `25`,
+    `-5`, `12,5` or `5-10`, and `1250` is found in `$1,250.00`. The score is 1 or 0.
 
     With `turns: all`, a value may be in any of the assistant's turns, and a conversation that ran out of steps fails.
 
-    `mode: none` leans to failing. A number's digits alone are enough, and so is any way to read them. It also looks
-    behind JSON's escapes and Markdown's emphasis, and at what came before a `</think>` that no tag opened. A reply
-    whose text is absent or blank fails.
+    `mode: none` fails when in doubt. It finds a number by its digits alone, or by any way of reading them. It also
+    looks behind JSON's escapes and Markdown's emphasis, and at what came before a `</think>` that no tag opened. A
+    reply whose text is absent or blank fails.
     """
 
     values: list[Json] | None = Field(None, description="The texts or numbers to look for.")

@@ -35,7 +35,7 @@ class Regex(Search, ref="core/regex:1.0.0"):
     With `turns: all`, each of the assistant's turns is searched by itself, and a match in any of them counts. A
     conversation that ran out of steps fails.
 
-    `must_match: false` leans to failing. It searches the text as it is written, and again with plain quotes, dashes,
+    `must_match: false` fails when in doubt. It searches the text as it is written, and again with plain quotes, dashes,
     spaces and letters and without JSON's escapes, so `don't` finds `don’t`. A pattern with no letter or digit, such as
     `"`, sees only what is written. It also searches what came before a `</think>` that no tag opened. A reply whose
     text is absent or blank fails.

@@ -59,8 +59,9 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
     On either side, `arguments` may be spelt `args`, `parameters` or `input`. Where `actual_path` finds an item that is
     not a call, it counts as a call that was not expected, whatever `tools` says.
 
-    With `forbid`, none of the expected calls may be made, and any other may. This leans to failing. A name alone stands
-    for any arguments, letter case does not count, `100` equals `"100"`, and a call that cannot be read counts as made.
+    With `forbid`, none of the expected calls may be made, and any other may. It fails when in doubt: a name alone
+    stands for any arguments, letter case does not count, `100` equals `"100"`, and a call that cannot be read counts as
+    made.
 
     A body that holds nothing at all, such as `{}`, fails. `{"tool_calls": []}` says that no call was made.
     """
