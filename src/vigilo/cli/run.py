@@ -251,7 +251,7 @@ def rescore(
     database_url: c.DatabaseUrl = None,
     as_json: c.AsJson = False,
 ) -> int:
-    """Make a new run that scores a run's replies under another profile. Calls no agent."""
+    """Score a run's replies under another profile, as a new run. Calls no agent."""
     from vigilo.cli.presenting import Presenter
     from vigilo.runner.commands import rescore
     from vigilo.runner.prepare.rescored_cases import Rescore
