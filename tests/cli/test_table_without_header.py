@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from tests.helpers.project import echo, profile
 
 
@@ -19,3 +21,22 @@ def test_the_advice_for_a_first_row_that_is_a_case_runs_every_row(project, serve
 
     followed = project.vigilo(*command, *shlex.split(advice), "--map", "expected=2")
     assert (followed.code, project.verdicts()) == (1, ["failed", "passed", "passed"])
+
+
+@pytest.mark.parametrize(
+    ("first_row", "is_a_case"),
+    [
+        ("What is 2+2?,four", True),
+        ("Sum,4", True),
+        ("Name the capital of France,Paris", True),
+        ("question,answer", False),
+    ],
+)
+def test_no_column_is_offered_by_the_text_of_a_case(project, first_row, is_a_case):
+    project.save("profile.yaml", "agent: {recorded: true}\nchecks: [{contains: a}]")
+    project.save("cases.csv", f"{first_row}\nNext,row\n")
+
+    said = project.vigilo("run", "validate", "--dataset-file", "cases.csv").err
+
+    assert "--no-header" in said
+    assert ('--map "input=' in said) != is_a_case
