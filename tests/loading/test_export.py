@@ -112,7 +112,7 @@ def test_skimming_refuses_just_what_reading_does(read, exported):
         path, outcomes = read.write("run.jsonl", "\n".join([head, json.dumps(record), *rest])), []
         for executions in (read_export(path)[1], skim_export(path, "actual")):
             try:
-                outcomes.append([(each.verdict, each.actual, each.simulated_user_usage) for each in executions])
+                outcomes.append([(each.verdict, each.actual, each.simulated_user_usage.cost) for each in executions])
             except InputError as error:
                 outcomes.append(str(error))
         assert outcomes[0] == outcomes[1]

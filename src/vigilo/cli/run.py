@@ -136,11 +136,14 @@ def export(run: c.RunName, database_url: c.DatabaseUrl = None, as_json: c.AsJson
     """Print a whole run as JSON Lines."""
     from vigilo.report.export import export_lines, results_json
     from vigilo.runner.prepare.past_runs import find_run
+    from vigilo.store.engine.bulk import batches
 
     with c.open_store(database_url) as store:
         past = find_run(store, run, decides_gate=False)
         past.require_whole()
-        sys.stdout.buffer.writelines((results_json if as_json else export_lines)(past.document, past.executions_json()))
+        # With the usual buffer, nearly every line would be a write of its own.
+        for pieces in batches((results_json if as_json else export_lines)(past.document, past.executions_json()), len):
+            sys.stdout.buffer.write(b"".join(pieces))
 
 
 @app.command()

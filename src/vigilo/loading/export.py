@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 
 from vigilo.loading.documents.json import JsonDocument
 from vigilo.loading.documents.text import TextFile
-from vigilo.model.attempt import Attempt
+from vigilo.model.attempt import Attempt, Usage
 from vigilo.model.config import quote
 from vigilo.model.errors import InputError
 from vigilo.model.execution import EvaluatorResult, Execution
@@ -28,7 +28,10 @@ def read_export(path: Path) -> tuple[RunDocument, Iterator[Execution]]:
 
 
 def skim_export(path: Path, *parsed: str) -> Iterator[Execution]:
-    """Checks all that `read_export` does, in half the time. Of the `Json` fields, only those named may be read."""
+    """Checks all that `read_export` does, in half the time. Its records have fields but no methods.
+
+    Of the `Json` fields, only those named may be read.
+    """
     return _read(path, _skimmed(Execution, parsed))[1]
 
 
@@ -99,7 +102,7 @@ def _skimmed(kind: Any, parsed: tuple[str, ...]) -> Any:
         return Raw
     if get_origin(kind) in (list, dict):
         return get_origin(kind)[tuple(_skimmed(each, ()) for each in get_args(kind))]
-    if kind not in (Execution, Attempt, EvaluatorResult):
+    if kind not in (Execution, Attempt, EvaluatorResult, Usage):
         return kind
     own: list[Any] = []
     for each in fields(kind):

@@ -1,14 +1,21 @@
 """What is stored of a run besides its results, in the form that readers and writers share."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import NamedTuple, Self
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 from vigilo.model.case import Case
 from vigilo.model.jsonvalue import JsonObject, dump, load
 from vigilo.store.engine.bulk import plain
+from vigilo.store.engine.tables import case_blobs
 
 SETUP_VERSION = 5
 """The newest `RunSetup` that this program can execute. A new field, or a new key in the profile, needs a higher one."""
+
+
+BLOB_COLUMNS = [each.label(f"blob_{each.name}") for each in case_blobs.c]
+"""These are named apart from the columns of `executions`, which has its own copy of most."""
+_blob_of = attrgetter(*(each.name for each in BLOB_COLUMNS))
 
 
 class CaseBlob(NamedTuple):
@@ -37,6 +44,11 @@ class CaseBlob(NamedTuple):
             dump(case.tags) if case.tags else "[]",
             "null" if case.user is None else dump(case.user),
         )
+
+    @classmethod
+    def in_row(cls, row: Any) -> Self:
+        """Takes a row that has `BLOB_COLUMNS`."""
+        return cls._make(_blob_of(row))
 
     def to_case(self, case_id: str = "", name: str | None = None) -> Case:
         payload, expected, context, metadata, tags, user = load(f"[{','.join(self[3:])}]")

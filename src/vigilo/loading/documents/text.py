@@ -76,16 +76,18 @@ class TextFile:
         unfinished: list[str] = []
         length, number = 0, 1
         for chunk in self._chunks(lambda: number):  # noqa: B023 (it is meant to see the latest)
-            lines = chunk.split("\n")
-            unfinished.append(lines[0])
-            length += len(lines[0])
+            start = 0
+            # On long lines, `find` is many times as fast as `split`.
+            while (end := chunk.find("\n", start)) >= 0 and length + end - start <= longest:
+                line, start = chunk[start:end], end + 1
+                if length:
+                    line, unfinished, length = "".join([*unfinished, line]), [], 0
+                number += 1
+                yield line
+            unfinished.append(chunk[start:])
+            length += len(chunk) - start
             if length > longest:
                 raise self.error(CASE_TOO_LARGE.message, CASE_TOO_LARGE.remedy, number)
-            if len(lines) > 1:
-                lines[0] = "".join(unfinished)
-                unfinished = [lines.pop()]
-                length, number = len(unfinished[0]), number + len(lines)
-                yield from lines
         if length:
             yield "".join(unfinished)
 

@@ -39,8 +39,14 @@ _AMPLE_PAIRS = 1_100
 def case_outcomes(facts: Iterable[ExecutionFacts], trials: int) -> Iterator[CaseOutcome]:
     """`facts` must have a case's trials side by side. A trial with no verdict counts as an error."""
     for case in by_case(facts):
-        verdicts = [fact.verdict for fact in case]
-        passes = verdicts.count("passed")
+        passes, judged, latencies = 0, 0, []
+        cost: float | None = 0.0
+        for fact in case:
+            passes += fact.verdict == "passed"
+            judged += fact.verdict in ("passed", "failed")
+            cost = None if cost is None or fact.usage.cost is None else cost + fact.usage.cost
+            if fact.has_reply:
+                latencies.append(fact.latency_ms)
         shown = case[0] if passes in (0, len(case)) else next(fact for fact in case if fact.verdict != "passed")
         yield CaseOutcome(
             shown.case_id,
@@ -49,15 +55,15 @@ def case_outcomes(facts: Iterable[ExecutionFacts], trials: int) -> Iterator[Case
             shown.plan_hash,
             shown.position,
             passes,
-            passes + verdicts.count("failed") < trials,
+            judged < trials,
             counted_dimensions(shown) if len(case) == 1 else _mean_dimensions(case),
             shown.tags,
             shown.tag_digests,
             shown.cause,
             shown.reply_preview,
             shown.case_digests,
-            sum((fact.usage for fact in case[1:]), case[0].usage).cost,
-            [fact.latency_ms for fact in case if fact.has_reply],
+            cost,
+            latencies,
         )
 
 

@@ -1,13 +1,14 @@
 """Many rows at once, in bounded memory. They are written as tuples, since SQLAlchemy's handling of each is slow."""
 
 import sqlite3
-from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, TypeVar
 
+from msgspec import Struct, defstruct
+from msgspec.structs import astuple
 from sqlalchemy import Connection, Dialect, Result, Select, Table, bindparam
 
 from vigilo.model.jsonvalue import well_formed
@@ -38,18 +39,18 @@ def batches(items: Iterable[Item], chars: Callable[[Item], int] = lambda item: 0
         yield batch
 
 
-def chars_in(row: Iterable[object]) -> int:
-    return sum([len(value) for value in row if type(value) is str])
+def chars_in(row: Iterable[object] | Struct) -> int:
+    return sum([len(value) for value in (astuple(row) if isinstance(row, Struct) else row) if type(value) is str])
 
 
 def named_rows(result: Result[*tuple[Any, ...]], size: int = BATCH_SIZE) -> Iterator[Any]:
-    """Gives named tuples, `size` fetched at a time. Their fields are far quicker to read than SQLAlchemy's rows'."""
-    return map(_row_type(*result.keys())._make, chain.from_iterable(result.partitions(size)))
+    """Gives records, `size` fetched at a time. Their fields are far quicker to read than those of SQLAlchemy's rows."""
+    return starmap(_row_type(*result.keys()), chain.from_iterable(result.partitions(size)))
 
 
 @cache
 def _row_type(*names: str) -> Any:
-    return namedtuple("Row", names)
+    return defstruct("Row", list(map(str, names)), gc=False)
 
 
 def first_batch(db: Connection, query: Select[*tuple[Any, ...]], **values: object) -> list[Any]:

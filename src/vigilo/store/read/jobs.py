@@ -16,14 +16,14 @@ from vigilo.model.output import AgentOutput
 from vigilo.store.engine.bulk import CASES_PER_FETCH, batches, chars_in, first_batch, named_rows
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, executions
 from vigilo.store.read.records import results_at
-from vigilo.store.rows import CaseBlob
+from vigilo.store.rows import BLOB_COLUMNS, CaseBlob
 from vigilo.targets.replies.stored import restored
 
 _IS_PENDING = (executions.c.run_id == bindparam("run_id")) & executions.c.verdict.is_(None)
 _IS_LISTED = executions.c.position.in_(bindparam("positions", expanding=True))
 _PENDING = (
     select(
-        *case_blobs.c,
+        *BLOB_COLUMNS,
         *executions.c["position", "id", "trial", "plan_number", "case_id", "case_name", "attempt_count"],
         *executions.c["input_tokens", "output_tokens", "cost", "latency_ms", "actual", "recorded_reply", "checks"],
         *executions.c["judge_input_tokens", "judge_output_tokens", "judge_cost"],
@@ -92,7 +92,7 @@ def _pending_among(db: Connection, run_id: str, positions: Sequence[int]) -> Ite
 
 
 def _job(row: Any) -> Job:
-    case = CaseBlob._make(row[: len(CaseBlob._fields)]).to_case(row.case_id, row.case_name)
+    case = CaseBlob.in_row(row).to_case(row.case_id, row.case_name)
     return Job(
         row.position,
         row.id,

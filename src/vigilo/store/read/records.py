@@ -6,9 +6,10 @@ it. An `Execution` is read from that, just as from an export.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import fields
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, defstruct
 from msgspec.json import Decoder, encode
 from sqlalchemy import Column, ColumnElement, Connection, Table, exists, select
 
@@ -29,6 +30,7 @@ MAX_PARTIAL_MATCHES = 250
 
 _NOT_EXPORTED = ("run_id", "chunk_number", "attempt_count", "reply_preview", "recorded_reply")
 _NOTHING_SPENT = encode(Usage())
+_Result = defstruct("Result", [each.name for each in fields(EvaluatorResult)], gc=False)
 _parse_execution = Decoder(Execution).decode
 _parse_results = Decoder(list[EvaluatorResult]).decode
 
@@ -73,8 +75,7 @@ def of_case(db: Connection, run_id: str, case: str) -> list[Execution]:
 
 
 def results_at(db: Connection, run_id: str, positions: list[int]) -> dict[int, list[EvaluatorResult]]:
-    found = _by_position(db, evaluator_results, run_id, positions)
-    return {position: _parse_results(encode(list(map(_result, rows)))) for position, rows in found.items()}
+    return {position: _parse_results(encode(found)) for position, found in _results(db, run_id, positions).items()}
 
 
 def planned_cases(store: Store, run_id: str) -> Iterator[PlannedCase]:
@@ -115,7 +116,9 @@ def _as_json(db: Connection, run_id: str, rows: Sequence[Any]) -> list[bytes]:
     if not plan_of:
         raise StoreError(f"run {run_id} was deleted while it was being read")
     positions = [row.position for row in rows]
-    tried, found = (_by_position(db, table, run_id, positions) for table in (attempts, evaluator_results))
+    tried, found = defaultdict(list), _results(db, run_id, positions)
+    for attempt in named_rows(db.execute(_parts(select(*_exported_columns(attempts)), attempts, run_id, positions))):
+        tried[attempt.position].append(attempt)
     digests = _digests(db, run_id, [row for row in rows if row.tags[0] != "["])
     reply_ids = {row.position: tried[row.position][-1].id for row in rows if row.actual and tried[row.position]}
     labels, drawn = reviews.labels_of(db, reply_ids.values()), reviews.drawn_among(db, reply_ids.values())
@@ -142,14 +145,11 @@ def _digests(db: Connection, run_id: str, redacted: list[Any]) -> dict[int, Case
     return digests
 
 
-def _by_position(db: Connection, table: Table, run_id: str, positions: list[int]) -> defaultdict[int, list[Any]]:
+def _parts(query: Any, table: Table, run_id: str, positions: list[int]) -> Any:
+    """Narrows a query to the attempts or results of these executions."""
     is_range = positions and positions == list(range(positions[0], positions[0] + len(positions)))
     wanted = table.c.position.between(positions[0], positions[-1]) if is_range else table.c.position.in_(positions)
-    query = select(*_exported_columns(table)).where(table.c.run_id == run_id, wanted)
-    grouped = defaultdict(list)
-    for row in named_rows(db.execute(query.order_by(table.c.position, table.c.number))):
-        grouped[row.position].append(row)
-    return grouped
+    return query.where(table.c.run_id == run_id, wanted).order_by(table.c.position, table.c.number)
 
 
 def _execution(row: Any, plan: Any, tried: list[Any], found: list[Any], digests: CaseDigests | None) -> JsonObject:
@@ -193,7 +193,7 @@ def _execution(row: Any, plan: Any, tried: list[Any], found: list[Any], digests:
         "usage": _usage(row.input_tokens, row.output_tokens, row.cost),
         "judge_usage": _usage(row.judge_input_tokens, row.judge_output_tokens, row.judge_cost),
         "attempts": list(map(_attempt, tried)),
-        "evaluator_results": list(map(_result, found)),
+        "evaluator_results": found,
         "case_digests": digests,
         "case_checks": checks,
         "case_user": Raw(row.case_user),
@@ -228,19 +228,12 @@ def _attempt(row: Any) -> JsonObject:
     }
 
 
-def _result(row: Any) -> JsonObject:
-    return {
-        "binding_id": row.binding_id,
-        "ref": row.ref,
-        "dimension": row.dimension,
-        "source_dimension": row.source_dimension,
-        "status": row.status,
-        "score": row.score,
-        "weight": row.weight,
-        "blocking": row.blocking,
-        "severity": row.severity,
-        "failure_category": row.failure_category,
-        "reason": row.reason,
-        "evidence": Raw(row.evidence),
-        "raw_evaluator_output": Raw(row.raw_evaluator_output),
-    }
+def _results(db: Connection, run_id: str, positions: list[int]) -> defaultdict[int, list[Any]]:
+    """Each field of an `EvaluatorResult` has a column of its name."""
+    columns = evaluator_results.c["position", *_Result.__struct_fields__]
+    found = defaultdict(list)
+    for position, *values in db.execute(_parts(select(*columns), evaluator_results, run_id, positions)).all():
+        result: Any = _Result(*values)
+        result.evidence, result.raw_evaluator_output = Raw(result.evidence), Raw(result.raw_evaluator_output)
+        found[position].append(result)
+    return found

@@ -23,7 +23,7 @@ from vigilo.store.engine.tables import (
     executions,
 )
 from vigilo.store.read.runs import labels_read_by_plan, plans_of
-from vigilo.store.rows import CaseBlob
+from vigilo.store.rows import BLOB_COLUMNS, CaseBlob
 
 _FACTS = select(
     *executions.c["position", "case_id", "case_name", "case_hash", "plan_number", "verdict", "cause"],
@@ -56,15 +56,14 @@ def facts(
     read = {}
     if with_digests:
         read = labels_read_by_plan(db, run_id)
-        query = query.add_columns(executions.c.checks, *(each.label(f"blob_{each.name}") for each in case_blobs.c))
+        query = query.add_columns(executions.c.checks, *BLOB_COLUMNS)
         query = query.where(case_blobs.c.case_hash == executions.c.case_hash)
     size = CASES_PER_FETCH if with_digests else BATCH_SIZE
     for row in named_rows(db.execute(query.execution_options(yield_per=size)), size):
         plan_hash, dimensions = plans[row.plan_number]
         digests = None
         if with_digests:
-            stored = CaseBlob._make(row[-len(CaseBlob._fields) :])
-            digests = case_digests(stored.to_case(), with_labels_of(row.checks, read[row.plan_number]))
+            digests = case_digests(CaseBlob.in_row(row).to_case(), with_labels_of(row.checks, read[row.plan_number]))
         yield ExecutionFacts(
             row.position,
             row.case_id,
