@@ -216,6 +216,7 @@ def test_a_comparison_across_versions_says_so(agent, project):
     [warning] = agent.run("--baseline", old)["warnings"]
 
     assert "scored by Vigilo 0.1.0" in warning
+    assert "does not parse its replies again" in warning
     in_every_format(project, "scored by Vigilo 0.1.0")
     assert project.vigilo("run", "compare", old, "latest", "--json").json["warnings"] == [warning]
 

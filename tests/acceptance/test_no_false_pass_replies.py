@@ -114,6 +114,38 @@ def test_calls_that_the_first_release_did_not_read_are_unknown_in_a_rescore(proj
     assert project.vigilo("run", "rescore", "old.jsonl", "--profile-file", "profile.json").code == 3
 
 
+@pytest.mark.parametrize(
+    ("status", "body", "is_old", "error"),
+    [
+        (202, {"status": "pending"}, True, "HTTP 202"),
+        (206, "Do", True, "HTTP 206"),
+        (200, {"jsonrpc": "2.0", "error": {"code": 1}}, True, "JSON-RPC error"),
+        (200, "data: a\n\ndata: b", True, "stream of events"),
+        (200, {"status": "pending"}, True, None),
+        # Since then, only `response.ok_when` can make a reply of a 202.
+        (202, {"status": "done"}, False, None),
+    ],
+)
+def test_a_failure_that_the_first_release_took_for_a_reply_is_an_error_in_a_rescore(
+    project, serve, status, body, is_old, error
+):
+    assert verdict_of(project, serve, {"output": "Done"}, NO_CALLS) == "passed"
+    head, line = project.export("old.jsonl").read_text().splitlines()
+    execution = json.loads(line)
+    execution["actual"]["raw"], execution["attempts"][0]["http_status"] = body, status
+    if is_old:
+        del execution["actual"]["turns"], execution["actual"]["unread"]
+    project.save("old.jsonl", f"{head}\n{json.dumps(execution)}\n")
+
+    run = project.vigilo("run", "rescore", "old.jsonl", "--profile-file", "profile.json", "--json").json
+
+    assert (run["exit_code"], run["summary"]["failed_attempts"]) == ((3, {"bad_reply": 1}) if error else (0, {}))
+    if error:
+        [rescored] = project.executions()
+        assert error in rescored["cause"]
+        assert (rescored["actual"], bool(rescored["attempts"][0]["error_body"])) == (None, True)
+
+
 def test_tokens_of_a_failed_attempt_count_against_the_cost(project, serve):
     usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
     failed = {"choices": [{"message": {"content": ""}, "finish_reason": "error"}], "usage": usage}

@@ -40,7 +40,9 @@ def result_warnings(run: RunDocument) -> list[str]:
     ):
         found.append(
             f"The baseline was scored by Vigilo {run.baseline.vigilo_version}, and this run by {run.vigilo_version}. "
-            "A corrected built-in can change a verdict: `vigilo run rescore` the baseline to rule that out."
+            "A corrected built-in can change a verdict, and so can a reply that is read differently. "
+            "`vigilo run rescore` applies the built-ins to the baseline, but does not parse its replies again: "
+            "only a new baseline rules out both."
         )
     return found
 

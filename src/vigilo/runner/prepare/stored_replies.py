@@ -36,6 +36,7 @@ class StoredReply(NamedTuple):
         if is_redacted(execution.actual):
             message = f"the reply to case {execution.title} was redacted by `persistence.mode: summary`"
             raise InputError(Problem(message, "Run it again with `persistence.mode: full`."))
+        execution = _failed_if_no_answer(execution)
         judgements = list(_judgements(execution)) if reuse else []
         measures = (execution.usage, execution.latency_ms)
         reviewed = (execution.labels, execution.is_drawn)
@@ -59,6 +60,23 @@ def stored_replies(
 def moves_to(sources: Mapping[int, int]) -> dict[int, int]:
     """Gives the `moves` for a run of only some cases. `sources` has their numbers, each with that in the source."""
     return {sources[number]: moved for moved, number in enumerate(sorted(sources))}
+
+
+def _failed_if_no_answer(execution: Execution) -> Execution:
+    """The first release took some failed calls for replies, which a check that forbids something would pass."""
+    from vigilo.attempt.failures import record_failure
+    from vigilo.support.secrets import Secrets
+    from vigilo.targets.replies.stored import overlooked_failure
+
+    if not (execution.actual and execution.attempts):
+        return execution
+    if not (failure := overlooked_failure(execution.actual, execution.attempts[-1].http_status)):
+        return execution
+    last = replace(execution.attempts[-1])
+    # What was stored has lost its secrets already.
+    record_failure(last, failure, Secrets({}))
+    attempts = [*execution.attempts[:-1], last]
+    return replace(execution, actual=None, attempts=attempts, latency_ms=None, labels=[], is_drawn=False)
 
 
 def _judgements(execution: Execution) -> Iterator[tuple[str, Evaluation]]:

@@ -13,14 +13,33 @@ from vigilo.targets.replies.tool_calls import find_calls, selected_calls
 def restored(stored: Json, case: Case | None = None) -> AgentOutput:
     """A reply as the store or an export has it. `case` tells the history that it supplied from the agent's turns."""
     output = AgentOutput(**stored)
-    if "turns" not in stored:
+    if _is_of_first_release(stored):
         _upgrade(output, case)
     return output
 
 
+def overlooked_failure(stored: Json, http_status: int | None) -> CallError | None:
+    """Gives the error that a call would end in today, if the first release stored its response as a reply."""
+    if not _is_of_first_release(stored):
+        return None
+    # Every reader of a store imports this module, and few of them need this one.
+    from vigilo.targets.http.statuses import why_no_answer
+
+    # That release had no `response.ok_when`.
+    cause = http_status and why_no_answer(http_status, knows_when_done=False)
+    failure = CallError("bad_reply", cause) if cause else _failure_in(stored["raw"])
+    if failure and failure.body is None:
+        failure.body = stored["raw"]
+    return failure
+
+
+def _is_of_first_release(stored: Json) -> bool:
+    return "turns" not in stored
+
+
 def _upgrade(output: AgentOutput, case: Case | None) -> None:
     """The first release stored no `turns` or `unread`, and took some bodies for answers that are none."""
-    if not _is_answer(output.raw):
+    if _failure_in(output.raw) or (isinstance(output.raw, str) and not output.raw.strip()):
         output.text = output.structured = None
     match output.trace:
         case [{"kind": "user" | "assistant", "name": None, "payload": str()}, *_]:
@@ -40,14 +59,14 @@ def _upgrade(output: AgentOutput, case: Case | None) -> None:
         output.unread = dict.fromkeys(unread_fields, path)
 
 
-def _is_answer(body: Json) -> bool:
+def _failure_in(body: Json) -> CallError | None:
     try:
         raise_if_failed(body)
         if isinstance(body, str):
             refuse_stream(body)
-    except CallError:
-        return False
-    return not isinstance(body, str) or bool(body.strip())
+    except CallError as error:
+        return error
+    return None
 
 
 def _transcribed_answers(trace: list[Json], case: Case | None) -> list[Json]:
