@@ -64,7 +64,7 @@ def test_a_failure_is_retried_until_the_attempts_run_out(kind, number, decision)
         ([], None),
         (["quota"], "quota"),
         (["unreachable"] * 19, None),
-        (["unreachable"] * 20, "20 executions in a row got no reply: unreachable"),
+        (["unreachable"] * 20, "20 executions in a row got no usable reply: unreachable"),
         (["unreachable"] * 19 + [None, "unreachable"], None),
         (["unreachable"] * 19 + ["timeout", "unreachable"], None),
     ],

@@ -43,7 +43,7 @@ class OutageRule:
         if is_locked_out(last):
             return Stop(str(last.error))
         if totals.outage_streak >= OUTAGE_STREAK:
-            return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
+            return Stop(f"{OUTAGE_STREAK} executions in a row got no usable reply: {last.error}")
         return None
 
 
