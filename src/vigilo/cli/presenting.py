@@ -10,7 +10,7 @@ from vigilo.cli.failures import report_failure
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.execution import Verdict
 from vigilo.model.limits import DEFAULT_CONCURRENCY
-from vigilo.model.run import RunDocument, RunList
+from vigilo.model.run import RunDocument, RunList, Stall
 from vigilo.model.side_by_side import SideBySide
 from vigilo.report.files import write_reports
 from vigilo.report.terminal.problems import print_error, print_warning
@@ -31,6 +31,7 @@ from vigilo.targets.http.credentials import mask_command
 class Terminal(Observer):
     def __init__(self) -> None:
         self.run: RunDocument | None = None
+        self.is_following = False
         self.drawing = ExitStack()
         self._progress: Progress | None = None
 
@@ -43,6 +44,10 @@ class Terminal(Observer):
     def started(self, run: RunDocument) -> None:
         self.run = run
         self._progress = self.drawing.enter_context(Progress(run.expected_execution_count, sys.stderr))
+
+    def following(self, run: RunDocument) -> None:
+        self.is_following = True
+        self.started(run)
 
     def progressed(self, verdicts: dict[Verdict, int]) -> None:
         if self._progress:
@@ -114,7 +119,10 @@ class Presenter:
     def show_sweep_cut_short(self, planned: list[RunDocument], ended_count: int, error: BaseException) -> int:
         """Says which runs were stored and how to go on. If none was, it raises the error again."""
         is_under_way = any(run is self.terminal.run for run in planned[ended_count:])
-        if not (own := [self._view_if_readable(run) for run in planned[: ended_count + is_under_way]]):
+        own = [self._view_if_readable(run, "unknown") for run in planned[:ended_count]]
+        if is_under_way:
+            own.append(self._view_if_readable(planned[ended_count], "interrupted"))
+        if not own:
             raise error
         compared = SideBySide.uncompared([each.document for each in own])
         not_run = [str(run.variant) for run in planned[len(own) :]]
@@ -137,9 +145,9 @@ class Presenter:
             print_json(document)
         return view.exit_code.value
 
-    def _view_if_readable(self, run: RunDocument) -> RunView:
-        """Gives the run as it is stored by now, or as it began if the store is out of reach."""
-        view = RunView(run, LostExecutions(), self.commands, stall="interrupted")
+    def _view_if_readable(self, run: RunDocument, stall: Stall) -> RunView:
+        """Gives the run as it is stored by now. If the store is out of reach, gives it as it began, with `stall`."""
+        view = RunView(run, LostExecutions(), self.commands, stall=stall)
         with suppress(RunError, InputError):
             with self.store.reading() as db:
                 view = replace(view, document=runs.document(db, run.run_id))
@@ -147,7 +155,7 @@ class Presenter:
         return view
 
     def _show_cut_short(self, run: RunDocument, error: BaseException) -> int:
-        view = self._view_if_readable(run)
+        view = self._view_if_readable(run, "unknown" if self.terminal.is_following else "interrupted")
         if failure := self._write_reports(view):
             print_error(str(failure), sys.stderr)
         with suppress(RunError):

@@ -14,8 +14,11 @@ FIRST_RELEASE = "0.1.0"
 RunStatus: TypeAlias = Literal["pending", "running", "completed", "failed", "cancelled"]
 GateStatus: TypeAlias = Literal["unknown", "pass", "fail"]
 RunKind: TypeAlias = Literal["test", "retry", "rescore"]
-Stall: TypeAlias = Literal["interrupted", "no_worker"]
-"""Why nothing is executing an unfinished run: its process is dead, or it is queued and its workers are."""
+Stall: TypeAlias = Literal["interrupted", "no_worker", "unknown"]
+"""Why nothing is executing an unfinished run: its process is dead, or it is queued and its workers are.
+
+It is `unknown` if the store cannot be read, so that the run may be alive, or may have ended.
+"""
 
 UNFINISHED: tuple[RunStatus, ...] = ("pending", "running")
 

@@ -48,6 +48,7 @@ Tone: TypeAlias = Literal["pass", "fail", "error", "pending", "doubt"]
 
 INCONCLUSIVE = "INCONCLUSIVE"
 
+_STALL_WORDS: dict[Stall, str] = {"interrupted": "INTERRUPTED", "no_worker": "NO WORKER", "unknown": "UNKNOWN"}
 _MAX_RULES_NAMED = 3
 _TYPABLE = re.compile(r"\w[\w.:/@+-]{0,39}", re.ASCII)
 
@@ -81,7 +82,7 @@ def run_state(run: RunDocument, stall: Stall | None = None) -> tuple[Tone, str]:
     """Gives a run's state in a word. Only a completed run can pass, whatever else its document says."""
     if not run.finished:
         if stall:
-            return "error", "INTERRUPTED" if stall == "interrupted" else "NO WORKER"
+            return "error", _STALL_WORDS[stall]
         return "pending", "QUEUED" if run.status == "pending" else "RUNNING"
     if run.early_stop and run.exit_code == ExitCode.GATE_FAILED:
         return "fail", "FAILED EARLY"
@@ -95,6 +96,8 @@ def run_state(run: RunDocument, stall: Stall | None = None) -> tuple[Tone, str]:
 def headline(view: RunView) -> Headline:
     run = view.document
     tone, word = run_state(run, view.stall)
+    if view.stall == "unknown" and not run.finished:
+        return Headline(tone, word, "The store cannot be read. The run may be going on, or may have ended.")
     if is_stopped_by_baseline(run):
         return Headline(tone, word, "The baseline cannot vouch for these cases, so the agent was not called.")
     comparison = run.comparison if run.status == "completed" else None
@@ -325,8 +328,7 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
         for each in run.summary.evaluators
         if each.errored
     ]
-    may_drop_out = any(each.errored > each.lacked_evidence for each in run.summary.evaluators)
-    if may_drop_out and run.passed_execution_count + run.failed_execution_count:
+    if _an_error_dropped_out(run):
         text = "Unless its binding is blocking or has `required: true`, an evaluator's error drops out of the score"
         found.append(Notice(f"{text}, and the {unit(run)} can still pass."))
     return found + [
@@ -338,6 +340,15 @@ def _evaluator_notices(run: RunDocument) -> list[Notice]:
         for each in run.summary.evaluators
         if each.failed_without_score
     ]
+
+
+def _an_error_dropped_out(run: RunDocument) -> bool:
+    """Whether the totals prove that some execution passed or failed despite an evaluator's error."""
+    summary, errored_replies = run.summary, run.errored_execution_count
+    if summary.attempt_count:
+        reply_count = summary.attempt_count - sum(summary.failed_attempts.values())
+        errored_replies = min(errored_replies, reply_count - run.passed_execution_count - run.failed_execution_count)
+    return any(each.errored > errored_replies for each in summary.evaluators)
 
 
 def next_steps(view: RunView, example: Execution | None = None) -> list[NextStep]:
@@ -374,7 +385,7 @@ def remedies(view: RunView) -> list[NextStep]:
         return []
     if view.stall == "no_worker":
         return [NextStep("Start a worker, which takes the run up", spell("worker", "start"))]
-    if view.stall:
+    if view.stall == "interrupted":
         return [NextStep("Finish the run", spell("run", "resume", run.short_id, calls_agent=True))]
     if not run.finished:
         return [NextStep("Follow the run", spell("run", "watch", run.short_id))]

@@ -6,7 +6,7 @@ import pytest
 from inline_snapshot import snapshot
 from rich.cells import cell_len
 
-from tests.helpers.project import case, cases, echo, profile, python_evaluator
+from tests.helpers.project import EXACT_MATCH, case, cases, echo, profile, python_evaluator
 from tests.helpers.waiting import until
 from tests.report.rendering import printed, terminal, unwrapped
 from tests.report.scenario import CHECKS, CRASH, FILES, FOOLED, PROSE, REVIEWS, steady, view_of
@@ -145,3 +145,18 @@ def test_unknown_tool_calls_ask_for_a_mapping_and_not_for_a_retry(shop, also_cra
     assert "min_pass_rate. Map the tool calls in `agent.response.tool_calls`, and make a new run" in out
     assert ("vigilo run retry" in out) == also_crashes
     assert "can still pass" not in out
+
+
+@pytest.mark.parametrize("agent_fails", [False, True])
+@pytest.mark.parametrize("binding", [{}, {"blocking": True}, {"required": True}])
+def test_an_error_is_said_to_drop_out_only_if_it_did(project, serve, binding, agent_fails):
+    def agent(received):
+        return {"error": "down"} if agent_fails and received.body["input"] == "text 2" else echo(received)
+
+    unreliable = python_evaluator(project, "return Finding.check(1 / (case.input != 'text 0') > 0)", **binding)
+    project.write(profile(serve(agent).url, [EXACT_MATCH, unreliable], evaluator_paths=["checks.py"]), cases(3))
+    out = unwrapped(project.test().out)
+
+    assert project.verdicts() == ["error" if binding else "passed", "passed", "error" if agent_fails else "passed"]
+    assert "errored on 1 case" in out
+    assert ("can still pass" in out) == (not binding)

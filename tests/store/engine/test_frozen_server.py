@@ -41,6 +41,11 @@ def test_watch_ends_at_its_timeout_with_its_reports_and_the_run_goes_on(running,
     assert watched.json["error"]["message"].endswith("failed: it did not answer in 2 s")
     assert "<error" in (running.folder / "report.xml").read_text()
     assert "Traceback" not in watched.err
+    assert "UNKNOWN  The store cannot be read. The run may be going on" in watched.err
+    assert "vigilo run watch" in watched.err
+    for text in (watched.err, (running.folder / "report.xml").read_text()):
+        assert "INTERRUPTED" not in text
+        assert "run resume" not in text
 
     running.agent.release()
     assert ended(running.testing).code == 0
@@ -69,6 +74,7 @@ def test_one_signal_ends_a_run_that_cannot_store_its_replies_and_it_can_be_resum
         running.testing.terminate()
         stopped = ended(running.testing)
     assert (stopped.code, "Traceback" in stopped.err) == (143, False)
+    assert "INTERRUPTED" in stopped.out
     assert running.vigilo("run", "resume", "latest").code == 0
 
 

@@ -18,7 +18,7 @@ def watch(
     store: Store, run: RunDocument, observer: Observer, timeout_secs: float | None, look_after: Callable[[], None]
 ) -> RunDocument:
     """Returns the run once it has finished. `look_after` is called between polls, and raises if it never will."""
-    observer.started(run)
+    observer.following(run)
     limit_secs = math.inf if timeout_secs is None else timeout_secs
     with store.patience.ending_on_interrupt():
         return _poll(store, run, observer, limit_secs, look_after)

@@ -58,6 +58,10 @@ class Observer:
     def started(self, run: RunDocument) -> None:
         """The run is stored, so from here on it can be resumed."""
 
+    def following(self, run: RunDocument) -> None:
+        """Takes the place of `started` for a run that other processes execute."""
+        self.started(run)
+
     def progressed(self, verdicts: dict[Verdict, int]) -> None:
         pass
 
