@@ -7,7 +7,7 @@ from vigilo.model.comparison import ChangedCase, Comparison, MeanChange
 from vigilo.model.execution import Execution
 from vigilo.model.finding import reaches
 from vigilo.model.run import RunDocument
-from vigilo.policy.comparison.expense import describe
+from vigilo.policy.comparison.expense import describe, measured
 from vigilo.policy.wording import format_interval, format_p, format_score, percent, points
 from vigilo.report.case_summary import Field, field, reply_field
 from vigilo.report.first_difference import narrowed_fields
@@ -73,12 +73,11 @@ def statistics(run: RunDocument, comparison: Comparison) -> list[tuple[str, str]
         return []
     low, high = map(points, comparison.interval)
     rates = format_interval([comparison.baseline_pass_rate or 0, comparison.pass_rate or 0])
-    expenses = (("cost", comparison.cost), ("p95 latency", comparison.p95_latency_ms))
     return [
         ("pass rate", f"from {rates}"),
         ("change", f"{points(comparison.pass_rate_difference)} points (interval {low} to {high})"),
         ("test", f"{p_value_text(run, comparison)} ({comparison.method})"),
-        *((name, describe(name, found)) for name, found in expenses if found),
+        *((name, describe(name, found)) for name, found in measured(comparison).items() if found),
     ]
 
 

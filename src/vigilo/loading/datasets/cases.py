@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchem
 from pydantic_core import to_json
 
 from vigilo.loading.datasets.ids import Claims
-from vigilo.loading.documents.document import FILE_KEY, FILE_URL, Doubt, Spelling, checked, file_references
+from vigilo.loading.documents.document import FILE_KEY, FILE_URL, Doubt, Spelling, checked, file_references, value_at
 from vigilo.model.case import Case, CheckedCase, RecordedCase
 from vigilo.model.checks import KINDS, WrittenChecks, is_within_check
 from vigilo.model.config import ConfigModel, Name, invalid, is_ignored_key, quote
@@ -137,8 +137,10 @@ def report_file_references(record: JsonObject, problems: Problems, locate: Locat
         return
     remedy = "For a file's text, write `{$file: PATH}`, in a YAML or JSON dataset that is a bare list."
     found = [replace(each, remedy=remedy) for each in file_references(values)]
+    # `$file` may be a mapping's key, or part of a text, as in a table's cell.
+    with_file_key = (each for each in found if FILE_KEY in value_at(values, each.path))
     # A check that forbids the reference itself would pass every reply.
-    if in_check := next((each for each in found if is_within_check(each.path) and FILE_KEY in each.message), None):
+    if in_check := next((each for each in with_file_key if is_within_check(each.path)), None):
         problems.add(in_check, locate)
     elif found:
         problems.warn_shared(FILE_KEY, found[0], locate)

@@ -143,7 +143,10 @@ def is_within(path: KeyPath, ancestor: KeyPath) -> bool:
 
 
 def file_references(value: Json) -> Iterator[Problem]:
-    """Warns of each value that seems to ask for a file's text in vain. The caller adds the remedy."""
+    """Warns of each value that seems to ask for a file's text in vain. The caller adds the remedy.
+
+    A warning's path leads to the mapping that has `$file` as a key, or to the text that names a file.
+    """
     for path, leaf in leaves_with_paths(value):
         if path[-1:] == (FILE_KEY,):
             yield Problem(f"`{FILE_KEY}` is an ordinary key here: no file is read", path=path[:-1])

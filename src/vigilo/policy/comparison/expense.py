@@ -2,14 +2,17 @@
 
 import math
 from array import array
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple, TypeAlias
 
 from vigilo.model.comparison import CaseOutcome, Comparison, Increase
 from vigilo.model.finding import reaches
 from vigilo.model.profile import BaselinePolicy
 from vigilo.policy.statistics import nearest_rank
 from vigilo.policy.wording import format_cost, format_duration, percent
+
+Measure: TypeAlias = Literal["cost", "p95 latency"]
+_FORMATS: dict[Measure, Callable[[float], str]] = {"cost": format_cost, "p95 latency": format_duration}
 
 
 class Expense:
@@ -39,7 +42,7 @@ class Expense:
 
 
 def increases(baseline: Expense, run: Expense) -> Iterator[Increase | None]:
-    """Gives that of the cost, and that of the p95 latency."""
+    """Gives the increase in cost, and then the increase in p95 latency."""
     for before, after in zip(baseline.figures(), run.figures(), strict=True):
         if before is None or after is None:
             yield None
@@ -51,7 +54,7 @@ class Limit(NamedTuple):
     """One of the policy's two limits, with what it applies to."""
 
     metric: str
-    name: str
+    name: Measure
     allowed: float
     found: Increase | None
 
@@ -61,12 +64,20 @@ class Limit(NamedTuple):
         return found is not None and (found.increase is None or not reaches(self.allowed, found.increase))
 
 
+def measured(comparison: Comparison) -> dict[Measure, Increase | None]:
+    return {"cost": comparison.cost, "p95 latency": comparison.p95_latency_ms}
+
+
 def increase_limits(comparison: Comparison, policy: BaselinePolicy) -> list[Limit]:
-    both = (
-        ("max_cost_increase", "cost", policy.max_cost_increase, comparison.cost),
-        ("max_latency_increase", "p95 latency", policy.max_latency_increase, comparison.p95_latency_ms),
+    allowances = (
+        ("max_cost_increase", policy.max_cost_increase),
+        ("max_latency_increase", policy.max_latency_increase),
     )
-    return [Limit(metric, name, allowed, found) for metric, name, allowed, found in both if allowed is not None]
+    return [
+        Limit(metric, name, allowed, found)
+        for (metric, allowed), (name, found) in zip(allowances, measured(comparison).items(), strict=True)
+        if allowed is not None
+    ]
 
 
 def unmeasured(expense: Expense, whose: str, policy: BaselinePolicy) -> str | None:
@@ -80,9 +91,9 @@ def unmeasured(expense: Expense, whose: str, policy: BaselinePolicy) -> str | No
     return None
 
 
-def describe(name: str, found: Increase, allowed: float | None = None) -> str:
-    """Gives `from 0.10 to 0.15 (+50%)`. `name` is that of a `Limit`."""
-    show = format_cost if name == "cost" else format_duration
+def describe(name: Measure, found: Increase, allowed: float | None = None) -> str:
+    """Gives `from 0.10 to 0.15 (+50%)`."""
+    show = _FORMATS[name]
     change = (
         "" if found.increase is None else f" ({'+' if found.increase > 0 else ''}{percent(found.increase, allowed)})"
     )
