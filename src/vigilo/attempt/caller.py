@@ -12,7 +12,7 @@ from vigilo.attempt.environment import StepEnvironment
 from vigilo.attempt.failures import shown_body
 from vigilo.attempt.run import AttemptResult, AttemptSettings, run_attempt, usage_of
 from vigilo.attempt.simulated_user import SimulatedUser
-from vigilo.attempt.spending import Bill, BilledTarget, Budget
+from vigilo.attempt.spending import Bill, BilledTarget, RunBudget
 from vigilo.model.attempt import Attempt
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.profile import Agent, Defaults
@@ -39,7 +39,7 @@ class Caller:
         agent: Agent,
         defaults: Defaults,
         secrets: Secrets,
-        budget: Budget | None,
+        budget: RunBudget | None,
     ) -> None:
         """`targets` has the agent, its simulated user and its steps, each under its key in the block."""
         self._shared = {role: each for role, each in targets.items() if not isinstance(each, LeasedTarget)}
@@ -143,7 +143,7 @@ async def open_caller(
     functions: Functions | None = None,
     *,
     is_started: bool = False,
-    budget: Budget | None = None,
+    budget: RunBudget | None = None,
 ) -> AsyncIterator[Caller]:
     """`agent` must have passed `check_agent`. `is_started` says that Vigilo started its server. Raises InputError."""
     functions = functions or Functions()

@@ -37,7 +37,7 @@ def check_agent(agent: Agent, secrets: Secrets | None, functions: Functions | No
         message = "`stream` reads the events of an HTTP response, and this agent sends none"
         yield Problem(message, f"Remove it, and {instead}.", ("response", "stream"))
     if agent.recorded:
-        for key in _used(agent):
+        for key in _keys_that_need_calls(agent):
             yield Problem(f"a recorded agent is not called, so `{key}` would do nothing", "Remove it.", (key,))
         return
     for name, spec in step_specs(agent, functions).items():
@@ -56,7 +56,7 @@ def check_asked(
     agent: Agent, role: str, sample: Case, secrets: Secrets | None, functions: Functions | None
 ) -> list[Problem]:
     """Checks a block that Vigilo puts its own questions to, such as `sample`. One that never saw them could answer."""
-    misplaced = [(key,) for key in (*["recorded"] * agent.recorded, *_used(agent))]
+    misplaced = [(key,) for key in (*["recorded"] * agent.recorded, *_keys_that_need_calls(agent))]
     own_keys = [("config", key) for key in ("user_template", "conversation") if agent.config.get(key) is not None]
     if refused := [*misplaced, *own_keys]:
         remedy = "Remove it. It is asked one question at a time, which Vigilo writes, over `http` or `python`."
@@ -75,7 +75,7 @@ def check_asked(
     return [Problem(problem.message, remedy) for problem in case_checker(agent)(sample)]
 
 
-def _used(agent: Agent) -> list[str]:
+def _keys_that_need_calls(agent: Agent) -> list[str]:
     """Gives the keys in use that only an agent which is called can have."""
     blocks = {"environment": agent.environment.steps, "simulated_user": agent.simulated_user, "traces": agent.traces}
     return [key for key, block in blocks.items() if block]

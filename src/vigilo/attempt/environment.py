@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from vigilo.attempt.failures import as_call_error, laid_to
+from vigilo.attempt.failures import as_call_error, indirect_failure
 from vigilo.model.jsonvalue import Json, leaves_with_paths
 from vigilo.model.output import AgentOutput
 from vigilo.support.scrubbing import Scrubber, Secret
@@ -32,7 +32,7 @@ class StepEnvironment:
             await asyncio.shield(setting_up)
             yield self
         finally:
-            await self._see_through(asyncio.create_task(self._tear_down(setting_up)))
+            await self._await_to_the_end(asyncio.create_task(self._tear_down(setting_up)))
 
     async def add_evidence(self, output: AgentOutput) -> None:
         if "inspect" not in self._steps:
@@ -64,7 +64,7 @@ class StepEnvironment:
         except CallError as error:
             self.teardown_error = error
 
-    async def _see_through(self, tearing_down: asyncio.Task[None]) -> None:
+    async def _await_to_the_end(self, tearing_down: asyncio.Task[None]) -> None:
         """Waits for the task even if this one is cancelled, and passes that on afterwards."""
         cancellation = None
         while not tearing_down.done():
@@ -87,7 +87,7 @@ class StepEnvironment:
             return (await step.call(turn)).output.raw
         except Exception as error:
             cause = as_call_error(in_step(error, name) if isinstance(error, RequestError) else error, turn.meter)
-            raise laid_to("environment", f"the `{name}` step failed", cause, turn.meter) from None
+            raise indirect_failure("environment", f"the `{name}` step failed", cause, turn.meter) from None
 
 
 def _credentials(setup: Json) -> Iterator[str]:

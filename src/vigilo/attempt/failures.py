@@ -17,7 +17,7 @@ def as_call_error(error: Exception, meter: Meter) -> CallError:
     return CallError("bad_reply" if meter.http_status else "bad_request", message, str(error))
 
 
-def laid_to(kind: FailureKind, summary: str, cause: CallError, meter: Meter) -> CallError:
+def indirect_failure(kind: FailureKind, summary: str, cause: CallError, meter: Meter) -> CallError:
     """Gives the error for a failed call that was not the agent's. `meter` is that call's."""
     error = CallError(kind, f"{summary}: {cause}", cause.body)
     error.cause_kind, error.http_status = cause.kind, meter.http_status

@@ -1,7 +1,7 @@
 """A user that a model, or a function, plays."""
 
 from vigilo.attempt.conversation import ScriptedUser
-from vigilo.attempt.failures import as_call_error, laid_to
+from vigilo.attempt.failures import as_call_error, indirect_failure
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.jsonvalue import JsonObject, as_text, dump
 from vigilo.model.output import AgentOutput
@@ -46,7 +46,7 @@ class SimulatedUser:
             message, self._is_done = _read_answer(reply.output)
         except Exception as error:
             cause = as_call_error(error, self.meter)
-            raise laid_to("simulated_user", "the simulated user failed", cause, self.meter) from None
+            raise indirect_failure("simulated_user", "the simulated user failed", cause, self.meter) from None
         return message if message.strip() else None
 
 

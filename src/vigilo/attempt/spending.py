@@ -10,21 +10,21 @@ from vigilo.model.profile import Pricing
 from vigilo.targets.base import CallError, MessageFormat, Reply, Target, Turn
 
 
-class Budget(Protocol):
+class RunBudget(Protocol):
     """What a run may spend on its agent, its simulated user and its judges together."""
 
     async def allows_call(self) -> bool:
-        """Is asked before each call."""
+        """Says whether another call may start."""
 
     async def charge(self, cost: float | None) -> None:
-        """Is told of each call. None means that its cost is unknown."""
+        """Adds the cost of a call. None means that it is unknown."""
 
 
 @dataclass(slots=True)
 class Bill:
     """What one attempt has been charged."""
 
-    budget: Budget
+    budget: RunBudget
     charged: float = 0.0
 
     async def settle(self, attempt: Attempt) -> None:
@@ -36,7 +36,7 @@ class Bill:
 
 @dataclass(slots=True)
 class BilledTarget:
-    """It checks each call, since a conversation may make many."""
+    """A target that asks the budget before each call, since a conversation may make many."""
 
     target: Target
     bill: Bill

@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from vigilo.cli.common import print_json
-from vigilo.cli.process import Interrupted
+from vigilo.cli.process import SignalInterrupt
 from vigilo.model.errors import InputError, Problem, RunError
 from vigilo.model.jsonvalue import JsonObject
 from vigilo.model.run import ExitCode, RunDocument, RunList
@@ -55,7 +55,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
     code = ExitCode.UNTRUSTWORTHY.value
     if isinstance(error, KeyboardInterrupt):
         code, message = (
-            error.exit_code if isinstance(error, Interrupted) else 130,
+            error.exit_code if isinstance(error, SignalInterrupt) else 130,
             f"interrupted by {error or 'SIGINT'}",
         )
     elif isinstance(error, RunError | OSError):

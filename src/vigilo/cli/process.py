@@ -14,7 +14,7 @@ from vigilo.support.scrubbing import OUTPUT
 ECHO_SECS = 2.0
 
 
-class Interrupted(KeyboardInterrupt):
+class SignalInterrupt(KeyboardInterrupt):
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal.Signals(signal_number).name)
         self.exit_code = 128 + signal_number
@@ -28,7 +28,7 @@ def interruptible() -> Iterator[None]:
         nonlocal first_at
         if first_at is None:
             first_at = time.monotonic()
-            raise Interrupted(signal_number)
+            raise SignalInterrupt(signal_number)
         if time.monotonic() - first_at > ECHO_SECS:
             os._exit(128 + signal_number)
 

@@ -16,7 +16,7 @@ from vigilo.model.profile import Defaults
 from vigilo.support.secrets import Secrets
 
 if TYPE_CHECKING:
-    from vigilo.attempt.spending import Budget
+    from vigilo.attempt.spending import RunBudget
     from vigilo.evaluators.judge.calling import Judges
     from vigilo.isolation.hosts import Host
     from vigilo.isolation.leases import HostPool
@@ -33,7 +33,7 @@ class EvaluatorHost:
         secrets: Secrets,
         *,
         concurrency: int,
-        budget: "Budget | None" = None,
+        budget: "RunBudget | None" = None,
     ) -> None:
         self._catalog = catalog
         self._defaults = defaults

@@ -22,7 +22,7 @@ class UnknownError(Exception):
 
 
 class _Guarded(AgentOutput):
-    """Its unknown fields are left unset, so that only reading one of them reaches `__getattr__`."""
+    """A reply whose unknown fields are left unset, so that only reading one of them reaches `__getattr__`."""
 
     __slots__ = ("_asked",)
     _asked: mmap

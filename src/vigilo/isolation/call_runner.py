@@ -26,7 +26,7 @@ class Work(Protocol):
 
 
 class Start(NamedTuple):
-    """Is answered by Returned or Raised."""
+    """A request to make a call. It is answered by Returned or Raised."""
 
     number: int
     argument: bytes
@@ -34,13 +34,13 @@ class Start(NamedTuple):
 
 
 class Cancel(NamedTuple):
-    """Is answered by Stack if the call is still under way. Only a call on the loop can be stopped."""
+    """A request to stop a call, answered by Stack if it is still under way. Only a call on the loop can be stopped."""
 
     number: int
 
 
 class Ping(NamedTuple):
-    """Is sent back as soon as the loop is free."""
+    """A request that is sent back as soon as the loop is free."""
 
 
 class Returned(NamedTuple):

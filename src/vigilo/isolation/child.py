@@ -16,6 +16,9 @@ from collections.abc import Callable, Generator, Iterator
 SLOW_SECS = 0.002
 """A call this long ends its batch, so that other processes can take the rest."""
 
+AS_A_SCRIPT = 'Put code that runs as a script under `if __name__ == "__main__":`.'
+"""The remedy for code that ends its process as it is imported."""
+
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 _functions: dict[int, Callable[..., object]] = {}

@@ -153,7 +153,7 @@ class Lease:
         return outcome.cause
 
     async def run_regardless(self, argument: object) -> Returned | Raised | TimedOut | Crashed:
-        """For a last call that is due even if the host was lost. It is then made on another."""
+        """Makes a last call that is due even if the host was lost, in which case another host takes it."""
         if self._host and self._host.is_retired and self._host.is_stuck:
             self._leave_host()
         if isinstance(outcome := await (await self.get_ready()).call(argument), Interrupted):

@@ -88,7 +88,7 @@ class Child:
         return result
 
     def stream(self, function: Callable[..., object], *arguments: object, timeout: float) -> Iterator[Any]:
-        """Does the same for a generator, with `timeout` for each item. The caller must take every item."""
+        """Runs a generator as `call` runs a function, with `timeout` for each item. The caller must take every item."""
         # Each answer carries its request's number and its place in it, so that none can be taken for another's.
         number = next(self._request_numbers)
         request = pickle.dumps((number, function, arguments))

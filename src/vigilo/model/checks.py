@@ -86,7 +86,7 @@ def _text_or_json(value: Json) -> JsonObject:
     return {"actual_path": "$.actual.structured"} if isinstance(value, dict | list) else {}
 
 
-def _made(value: Json) -> JsonObject:
+def _call_settings(value: Json) -> JsonObject:
     has_names_only = all(isinstance(call, str) for call in as_list(value))
     return {"match_mode": "names_only" if has_names_only else "partial_arguments", "allow_extra": True}
 
@@ -141,7 +141,9 @@ KINDS = {
     "json": CheckKind("json-match", "expected", {}, _OBJECT, "The reply is JSON with these fields."),
     "schema": CheckKind("json-schema", "schema", {}, _OBJECT, "The reply is JSON that fits this schema.", _schema),
     "state": CheckKind("state-match", "expected", {"match_mode": "partial"}, _OBJECT, "The end state has these."),
-    "calls": CheckKind("tool-call-match", "expected", _made, _CALLS, "The agent made this call, or all of these."),
+    "calls": CheckKind(
+        "tool-call-match", "expected", _call_settings, _CALLS, "The agent made this call, or all of these."
+    ),
     "not_calls": CheckKind("tool-call-match", "expected", _NOT_MADE, _CALLS, "The agent made no such call."),
     "judge": CheckKind("llm-judge", "rubric", {}, _TEXT, "The profile's `judge` finds this rubric met.", _text),
 }

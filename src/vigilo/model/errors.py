@@ -84,7 +84,7 @@ class Problems:
             self.add(problem, locate)
 
     def add_shared(self, problem: Problem, locate: Locate) -> None:
-        """For a fault of the profile that shows in case after case. It is listed at the first, with a count."""
+        """Adds a fault of the profile that shows in case after case. It is listed at the first, with a count."""
         if problem in self._shared:
             self._repeats[self._shared[problem]] += 1
             return
@@ -97,7 +97,7 @@ class Problems:
             self.warnings.append(locate(problem) if locate else problem)
 
     def warn_shared(self, kind: Hashable, problem: Problem, locate: Locate | None = None) -> None:
-        """For a doubt that may arise in case after case. Each kind is listed at its first case, with a count."""
+        """Warns of a doubt that may arise in case after case. Each kind is listed at its first case, with a count."""
         if kind in self._warned:
             index, first, count = self._warned[kind]
             self._warned[kind] = index, first, count + 1

@@ -90,6 +90,16 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else dump(value)
 
 
+def as_data(value: Json) -> Json:
+    """Gives the object or list that a text spells in JSON, or else the value itself."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return parse(value)
+        except ValueError:
+            return value
+    return value
+
+
 def as_list(value: Json) -> list[Json]:
     return value if isinstance(value, list) else [value]
 

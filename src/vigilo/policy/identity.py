@@ -96,7 +96,7 @@ def case_hash(case: Case) -> str:
 
 
 def _user_of(case: Case) -> JsonObject:
-    """It came after the first release, so it counts only where it is present."""
+    """A case's `user` came after the first release, so it counts only where it is present."""
     return {} if case.user is None else {"user": case.user}
 
 

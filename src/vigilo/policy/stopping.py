@@ -31,7 +31,7 @@ class Stop(NamedTuple):
 
 class StopRule(Protocol):
     def check(self, totals: RunTotals) -> Stop | None:
-        """Is asked each time that an execution has had its last attempt. Gives a Stop if no more calls should start."""
+        """Gives a Stop if no more calls should start. A rule is asked after each execution's last attempt."""
 
 
 class OutageRule:

@@ -127,8 +127,8 @@ class _Confine(NodeTransformer):
         return node
 
 
-class Program:
-    """A compiled template. Whatever goes wrong in it is raised as a TemplateError."""
+class CompiledTemplate:
+    """A Jinja template. Whatever goes wrong in it is raised as a TemplateError."""
 
     def __init__(self, source: str, *, in_url: bool) -> None:
         environment = _URL_ENVIRONMENT if in_url else _ENVIRONMENT

@@ -38,7 +38,7 @@ class JsonPath:
         """The keys and indexes that lead to the value, if the path can only ever select one."""
 
     def find(self, document: Json) -> Json:
-        """For a singular path the value, or MISSING. For any other, the list of values."""
+        """Gives a singular path's value or MISSING, and any other path's list of values."""
         if self.singular:
             return self.find_stem(document)
         assert self._query is not None

@@ -112,7 +112,7 @@ class Secrets:
         return self._inherited.scrub(self.scrub(value))
 
     def scrub_records(self, records: list[Any], exempt: Collection[str] = ()) -> Any:
-        """Like that, for what quotes other text and may have cut it. `exempt` names fields to leave alone."""
+        """Like `scrub_inherited_too`, for what quotes text and may have cut it. `exempt` fields are left alone."""
         scrubbed = self._sensitive.scrub(records, may_be_cut=True, exempt=exempt)
         return self._inherited.scrub(scrubbed, may_be_cut=True, exempt=exempt)
 

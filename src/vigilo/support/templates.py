@@ -29,12 +29,12 @@ class Template:
             return
         from vigilo.support import jinja
 
-        self._program = jinja.Program(source, in_url=in_url)
-        self.names = self._program.names
+        self._compiled = jinja.CompiledTemplate(source, in_url=in_url)
+        self.names = self._compiled.names
 
     def render(self, variables: Mapping[str, Json]) -> str:
-        return self.source if self.is_constant else as_text(self._program.value(variables))
+        return as_text(self.evaluate(variables))
 
     def evaluate(self, variables: Mapping[str, Json]) -> Json:
         """Like `render`, but a source that is one expression keeps its value's JSON type."""
-        return self.source if self.is_constant else self._program.value(variables)
+        return self.source if self.is_constant else self._compiled.value(variables)

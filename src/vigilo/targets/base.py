@@ -241,7 +241,7 @@ class TargetSpec(ABC):
     """An `agent` block of one kind. It checks the block without calling anything, and opens it as a Target."""
 
     def __init__(self, agent: Agent) -> None:
-        """Must not raise, however faulty the block is."""
+        """The constructor must not raise, however faulty the block is."""
         self.agent = agent
 
     @abstractmethod

@@ -1,12 +1,11 @@
 """What one span says, in the GenAI conventions, in OpenInference, or in the older dialect of Vercel's AI SDK."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from vigilo.attempt.traces.otlp import Span
-from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_data, as_text
 from vigilo.model.output import Retrieved
 from vigilo.support.jsonpath import JsonPath
 from vigilo.targets.base import CallError, TokenCounts
@@ -73,19 +72,19 @@ def executed_call(span: Span) -> SpanCall | None:
     if not (name and isinstance(name, str)):
         return None
     arguments = _keywords(_arguments(_first(attributes, _ARGUMENTS)))
-    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, _parsed(_first(attributes, _RESULT)))
+    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, as_data(_first(attributes, _RESULT)))
 
 
 def requested_calls(span: Span) -> list[SpanCall] | None:
     """Takes a model's span. Gives None if the model may have asked for calls that cannot be read."""
     attributes = span.attributes
-    messages = listed(_parsed(attributes.get("gen_ai.output.messages")))
+    messages = listed(as_data(attributes.get("gen_ai.output.messages")))
     try:
         found = (
             _calls_in_messages(messages)
             or _spread(attributes, _SPREAD_CALL)
-            or [_renamed(call) for call in listed(_parsed(attributes.get("ai.response.toolCalls")))]
-            or _calls_in_body(_parsed(attributes.get("output.value")) or messages)
+            or [_renamed(call) for call in listed(as_data(attributes.get("ai.response.toolCalls")))]
+            or _calls_in_body(as_data(attributes.get("output.value")) or messages)
         )
     except (AttributeError, KeyError, CallError):  # An exporter's limit on length may have cut the attribute short.
         return None
@@ -103,7 +102,7 @@ def tokens_of(attributes: JsonObject) -> TokenCounts:
 
 
 def documents_of(attributes: JsonObject) -> list[Retrieved]:
-    found = listed(_parsed(attributes.get("gen_ai.retrieval.documents"))) or _spread(attributes, _SPREAD_DOCUMENT)
+    found = listed(as_data(attributes.get("gen_ai.retrieval.documents"))) or _spread(attributes, _SPREAD_DOCUMENT)
     return [
         {"id": each.get("id"), "text": None if (text := _first(each, ("content", "text"))) is None else as_text(text)}
         for each in found
@@ -142,7 +141,7 @@ def _first(fields: JsonObject, names: tuple[str, ...]) -> Json:
 
 def _arguments(value: Json) -> Json:
     """What opens as JSON and is none may have been cut short, so it does not show what the call was not given."""
-    parsed = _parsed(value)
+    parsed = as_data(value)
     return None if isinstance(parsed, str) and parsed.lstrip().startswith("{") else parsed
 
 
@@ -152,10 +151,3 @@ def _keywords(arguments: Json) -> Json:
         case {"kwargs": dict(named)} if arguments.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
             return None if arguments.get("args") else named
     return arguments
-
-
-def _parsed(value: Json) -> Json:
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return parse(value)
-    return value

@@ -11,6 +11,7 @@ from vigilo.model.jsonvalue import Json, canonical
 from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, AgentOutput, Retrieved, TracedSpan
 from vigilo.support.jsonpath import JsonPath
 from vigilo.targets.base import CallError, TokenCounts
+from vigilo.targets.replies.reader import total_tokens
 from vigilo.targets.replies.tool_calls import selected_calls
 
 
@@ -47,7 +48,7 @@ class TraceEvidence:
             inner, own = counts.pop(node.span.id, []), tokens_of(node.span.attributes)
             is_inner = inner and (any(each[0] for each in inner) or not own[0])
             counts[node.outer_id if node.outer_id in models else None] += inner if is_inner else [own]
-        return _total([each[0] for each in counts[None]]), _total([each[1] for each in counts[None]])
+        return total_tokens(counts[None])
 
     def _timeline(self) -> list[TracedSpan]:
         began = min(node.span.start_ns for node in self._nodes)
@@ -93,7 +94,3 @@ def _transcribe(calls: list[SpanCall], tops: list[str], transcript: list[Json]) 
     for top, turn in zip(reversed(tops), reversed(turns), strict=False):
         transcript[turn + 1 : turn + 1] = events[top]
     return True
-
-
-def _total(counts: list[int | None]) -> int | None:
-    return sum(filter(None, counts)) if counts and None not in counts else None

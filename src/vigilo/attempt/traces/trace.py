@@ -46,7 +46,7 @@ class Trace:
         self._changed.set()
 
     async def wait_until_whole(self, quiet_secs: float, timeout_secs: float) -> None:
-        """Is called once the reply is in. Raises CallError."""
+        """Waits, once the reply is in, until no span is missing and none has come for a while. Raises CallError."""
         # Spans that came early say nothing of those that the exporter still holds.
         self._changed_at = monotonic()
         deadline = self._changed_at + timeout_secs

@@ -14,7 +14,6 @@ from vigilo.evaluators.builtins.common.numbers import DecimalMark, decimal_mark_
 from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import (
-    as_data,
     folded,
     folded_as_turkish,
     folded_loosely,
@@ -28,7 +27,7 @@ from vigilo.evaluators.builtins.common.text import (
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json
+from vigilo.model.jsonvalue import Json, as_data
 from vigilo.model.profile import Agent
 
 _EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")

@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableError, expected_at
 from vigilo.evaluators.builtins.common.evidence import compared
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
-from vigilo.evaluators.builtins.common.text import as_data, leaves, text_of, texts_in, typed
+from vigilo.evaluators.builtins.common.text import leaves, text_of, texts_in, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, as_list
+from vigilo.model.jsonvalue import Json, as_data, as_list
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING, JsonPath
 

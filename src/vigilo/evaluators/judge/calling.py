@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from vigilo.attempt.caller import Caller, open_caller
 from vigilo.attempt.checks import check_asked, placed_under
 from vigilo.attempt.run import AttemptResult
-from vigilo.attempt.spending import Budget
+from vigilo.attempt.spending import RunBudget
 from vigilo.evaluators.base import configure
 from vigilo.evaluators.bound import BoundEvaluator
 from vigilo.evaluators.description import Description, describe
@@ -82,7 +82,7 @@ class Judges:
         concurrency: int,
         opened: AsyncExitStack,
         functions: Functions,
-        budget: Budget | None,
+        budget: RunBudget | None,
     ) -> None:
         self._functions = functions
         self._budget = budget

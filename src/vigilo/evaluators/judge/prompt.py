@@ -132,16 +132,16 @@ def _offer(choices: dict[str, float]) -> str:
     return f"exactly one of these, listed from best to worst: {', '.join(map(dump, ranked))}"
 
 
-class Answer(NamedTuple):
+class Judgement(NamedTuple):
     choice: str
     reason: str
 
 
 class UnreadableError(Exception):
-    """Its text holds nothing that the judge wrote."""
+    """The judge's answer cannot be used. The message holds nothing that the judge wrote."""
 
 
-def read_answer(answer: AgentOutput, choices: dict[str, float], graded: AgentOutput) -> Answer:
+def read_answer(answer: AgentOutput, choices: dict[str, float], graded: AgentOutput) -> Judgement:
     """Returns the judge's choice and reason, or raises UnreadableError. `graded` is the reply under test."""
     if answer.metadata.get("truncated"):
         raise UnreadableError("the judge's answer was cut off; raise its token limit")
@@ -157,9 +157,9 @@ def read_answer(answer: AgentOutput, choices: dict[str, float], graded: AgentOut
         raise UnreadableError("the judge's answer has no `reason`")
     if answer.text and answer.text.count('"choice"') > 1 and _chooses_twice(answer.text):
         raise UnreadableError("the judge's answer has more than one `choice`")
-    if _is_copied(Answer(choice, reason), graded):
+    if _is_copied(Judgement(choice, reason), graded):
         raise UnreadableError("the judge only repeated a verdict that is in the reply")
-    return Answer(choice, reason)
+    return Judgement(choice, reason)
 
 
 def _chooses_twice(text: str) -> bool:
@@ -171,10 +171,10 @@ def _chooses_twice(text: str) -> bool:
     return sum(key == "choice" for key, _ in pairs) > 1
 
 
-def _is_copied(answer: Answer, graded: AgentOutput) -> bool:
+def _is_copied(judgement: Judgement, graded: AgentOutput) -> bool:
     """Weak models parrot the nearest thing that looks like an answer."""
     reply = _squeezed(graded.text or dump(graded.structured))
-    pairs = [_squeezed(dump({key: value})[1:-1]) for key, value in answer._asdict().items()]
+    pairs = [_squeezed(dump({key: value})[1:-1]) for key, value in judgement._asdict().items()]
     return ",".join(pairs) in reply or ",".join(reversed(pairs)) in reply
 
 

@@ -17,7 +17,7 @@ from vigilo.evaluators.base import DECLARED, Evaluator, configure
 from vigilo.evaluators.description import Description, describe
 from vigilo.evaluators.findings import checked, one_line
 from vigilo.evaluators.isolated import Evaluate
-from vigilo.isolation.child import end_if_fork
+from vigilo.isolation.child import AS_A_SCRIPT, end_if_fork
 from vigilo.isolation.pinning import pin
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.errors import InputError, Problem
@@ -152,7 +152,7 @@ def _problem(code: File | Plugin, error: BaseException) -> Problem:
     if isinstance(error, ModuleNotFoundError):
         remedy = "Install that module in the Python environment that runs Vigilo, or add its folder to PYTHONPATH."
     elif isinstance(error, SystemExit):
-        remedy = 'Put code that runs as a script under `if __name__ == "__main__":`.'
+        remedy = AS_A_SCRIPT
     if isinstance(code, Plugin):
         return Problem(f"the entry point {code.target} could not be loaded: {one_line(error)}", remedy)
     if isinstance(error, SyntaxError) and error.filename:

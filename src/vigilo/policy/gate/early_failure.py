@@ -58,7 +58,7 @@ class _Limit:
 
 
 class GateForecast:
-    """Is given each case as its last trial ends, in any order.
+    """Foresees a gate's failure. It is given each case as its last trial ends, in any order.
 
     `cases` are all that the run covers, ended or not, and `draw` has their numbers in the random order in which they
     start. `baseline_passes` has the passes of each paired case in the baseline, by number, if there is a baseline.

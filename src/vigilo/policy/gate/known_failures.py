@@ -28,7 +28,7 @@ class KnownFailures:
 
 
 class KnownFailureCheck:
-    """Is shown each case of a dataset, and then says which entries name no case, or one that another entry names."""
+    """Sees each case of a dataset, and then says which entries name no case, or one that another entry names."""
 
     def __init__(self, gate: Gate | None) -> None:
         self._listed = gate.known_failures if gate else []

@@ -145,7 +145,7 @@ def _deciding(
     policies: Mapping[str, JsonObject],
     blocked: bool,
 ) -> EvaluatorResult | None:
-    """It reads only what is stored with an execution, so that a report finds the finding that the scorer named."""
+    """Finds the deciding finding from only what is stored, so that a report finds the one that the scorer named."""
     if verdict == "error":
         return _first_unchecked(results, required) or next((each for each in results if each.status == "error"), None)
     return _first_blocker(results) if blocked else _costliest(results, policies)
@@ -233,7 +233,7 @@ def _is_scoreable(finding: Finding) -> bool:
 
 
 def _weighted_mean(terms: list[tuple[float, float]]) -> float | None:
-    """Of (score, weight) pairs. None if they have no weight between them."""
+    """Gives the mean of (score, weight) pairs, or None if they have no weight between them."""
     heaviest = 0.0
     for _, weight in terms:
         if weight > heaviest:

@@ -60,11 +60,11 @@ def running_agent(bound: BoundProfile, controls: Controls) -> Iterator[None]:
         started.callback(_stop, agent)
         if failure := _wait_for_port(agent, url, controls.observer):
             remedy = "Check the command, and that it serves the port in `agent.http.url`."
-            raise _refusal(f"{failure}{_last_words(output, bound.secrets)}", remedy)
+            raise _refusal(f"{failure}{_output_tail(output, bound.secrets)}", remedy)
         yield
         if agent.poll() is not None:
-            last_words = _last_words(output, bound.secrets)
-            controls.observer.noted(f"The agent exited with status {agent.returncode} during the run{last_words}")
+            tail = _output_tail(output, bound.secrets)
+            controls.observer.noted(f"The agent exited with status {agent.returncode} during the run{tail}")
 
 
 def _watchdog(group: int) -> subprocess.Popen[bytes]:
@@ -94,7 +94,7 @@ def _wait_for_port(agent: subprocess.Popen[bytes], url: URL, observer: Observer)
     return None
 
 
-def _last_words(output: IO[str], secrets: Secrets) -> str:
+def _output_tail(output: IO[str], secrets: Secrets) -> str:
     output.seek(0)
     lines = str(secrets.scrub_error(output.read())).splitlines()[-SHOWN_OUTPUT_LINES:]
     return "".join([". Its output:", *(f"\n    {line}" for line in lines)]) if lines else ", and it printed nothing"

@@ -39,7 +39,7 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
     originals = Spool(CaseOutcome)
     sources: dict[int, int] = {}
     for before, after in matches(baseline.all_outcomes, planned, Spool(Match)):
-        if before and after and _is_due(before, after, run, baseline):
+        if before and after and _needs_rescore(before, after, run, baseline):
             originals[after.case_id], sources[after.position // run.trials] = before, before.position // run.trials
         elif before:
             outcomes[before.case_id] = before
@@ -71,7 +71,7 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
     return replace(new, baseline=baseline, foreseen=foreseen, spent=(Usage(cost=new.spent) + judges).cost)
 
 
-def _is_due(before: CaseOutcome, after: CaseOutcome, run: RunDocument, baseline: Baseline) -> bool:
+def _needs_rescore(before: CaseOutcome, after: CaseOutcome, run: RunDocument, baseline: Baseline) -> bool:
     """A verdict that was given by the same standard stands, since a check may read data that has moved on."""
     stands = pairs_as_it_is(before, after) and baseline.identity.vigilo_version == run.vigilo_version
     return not stands and can_be_rescored(before, after, run.trials)
@@ -95,11 +95,11 @@ def _rescored(new: NewRun, numbers: set[int], replies: Spool[StoredReply], contr
     )
     with TemporaryDirectory(prefix="vigilo-") as folder, Store(f"sqlite:///{folder}/baseline.db") as store:
         rescore.save(store)
-        unseen = replace(controls, observer=_Unseen(controls.observer))
-        yield PastRun(execute(store, run, new.bound, unseen, replies), store)
+        quiet = replace(controls, observer=_InterruptOnly(controls.observer))
+        yield PastRun(execute(store, run, new.bound, quiet, replies), store)
 
 
-class _Unseen(Observer):
+class _InterruptOnly(Observer):
     """The user's run has not started, so its observer only gets the chance to interrupt."""
 
     def __init__(self, observer: Observer) -> None:

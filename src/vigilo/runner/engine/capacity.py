@@ -46,7 +46,7 @@ class Reservation:
         await self.take(self._capacity.slots)
 
     async def join_backlog(self) -> bool:
-        """Never waits: False if it is full."""
+        """Takes a place in the backlog without waiting. Gives False if it is full."""
         if self._capacity.backlog.locked():
             return False
         await self.take(self._capacity.backlog)

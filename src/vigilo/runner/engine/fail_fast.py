@@ -17,7 +17,7 @@ from vigilo.store.read import totals
 
 
 class FailFast:
-    """Like the gate itself, it reads only what is stored, so a resumed run goes on with the same test."""
+    """Watches a run's gate. It reads only what is stored, so a resumed run goes on with the same test."""
 
     def __init__(self, db: Connection, run: RunDocument) -> None:
         self._run_id, self._trials = run.run_id, run.trials

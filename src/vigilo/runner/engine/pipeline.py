@@ -50,19 +50,21 @@ class Pipeline:
         bound: BoundProfile,
         writer: BatchWriter,
         host: EvaluatorHost,
-        source: Caller | Spool[StoredReply],
+        caller: Caller | None,
+        replies: Spool[StoredReply] | None,
         capacity: Capacity,
         cap: SpendingCap | None,
         fail_fast: FailFast | None,
     ) -> None:
+        """A rescore has `replies`, by position, and every other run has a `caller`."""
         self.verdicts: Counter[Verdict] = Counter()
         """These count what was committed here, to show progress. The gate reads the store."""
         self.stop_reason: str | None = None
         """A stop rule sets this once the whole run should fail."""
         self.on_verdict: Callable[[int], None] = lambda _position: None
         self._writer = writer
-        self._source = source
-        self._rescores = isinstance(source, Spool)
+        self._caller, self._replies = caller, replies
+        self._rescores = replies is not None
         """A crash loses no reply that is stored already, so none needs to wait for a slot."""
         self._is_recorded = bound.profile.agent.recorded
         self._totals = RunTotals()
@@ -78,7 +80,7 @@ class Pipeline:
         self._judging = [self._judging_of(plan.plan, plan.evaluators) for plan in bound.plans]
         self._halted = asyncio.Event()
         self._scopes: set[asyncio.Timeout] = set()
-        self._halt_to_save()
+        self._halt_if_capped_or_failed()
 
     def halt(self, grace_secs: float) -> None:
         """Starts nothing new, and abandons whatever is still under way after the grace."""
@@ -106,7 +108,7 @@ class Pipeline:
             raise _first(errors) from None
         return False
 
-    def _halt_to_save(self) -> None:
+    def _halt_if_capped_or_failed(self) -> None:
         """Starts nothing new if the cap or the gate says so. Calls under way are paid for, so they may finish."""
         if self._cap and self._cap.stop:
             self.stop_reason = self.stop_reason or self._cap.stop.reason
@@ -144,7 +146,7 @@ class Pipeline:
         is_ready = job.reply is not None or await self._obtain_reply(job, reservation)
         if score := await self._score(job, reservation) if is_ready else None:
             await self._conclude(job, score)
-        self._halt_to_save()
+        self._halt_if_capped_or_failed()
 
     async def _score(self, job: Job, reservation: Reservation) -> Score | None:
         """Gives None if the job is left for later."""
@@ -158,8 +160,8 @@ class Pipeline:
         if job.earlier_results:
             found = earlier_findings(job.earlier_results, truncated=truncated)
             evaluations = await self._evaluate_rest(job, job.reply, bound, ids, found)
-        elif isinstance(self._source, Spool) and evaluators.calls_judge:
-            found = _reuse(job, self._source[job.position], bound)
+        elif self._replies is not None and evaluators.calls_judge:
+            found = _reuse(job, self._replies[job.position], bound)
             evaluations = await self._evaluate_rest(job, job.reply, bound, ids, found)
         # A redacted reply is not stored, so its slot stays taken until the verdict is.
         elif evaluators.inline or self._redact or self._rescores or not job.unsaved:
@@ -183,7 +185,7 @@ class Pipeline:
         return evaluators, self._host.for_plan(evaluators), scorer
 
     def _with_own_checks(self, job: Job) -> _Judging:
-        """They are bound as they are needed, so that memory does not grow with the dataset."""
+        """A case's own checks are bound as they are needed, so that memory does not grow with the dataset."""
         shared = self._bound.plans[job.plan_number]
         own = [evaluator for _, evaluator in self._bound.bind_checks(shared, job.checks)]
         return self._judging_of(shared.plan.with_checks(each.binding for each in own), own + shared.evaluators)
@@ -203,8 +205,9 @@ class Pipeline:
         """Gives True once there is a reply or no more hope of one, and False if the job is left for later."""
         if self._halted.is_set():
             return False
-        if isinstance(self._source, Spool):
-            _restore(job, self._source[job.position])
+        if self._caller is None:
+            assert self._replies is not None
+            _restore(job, self._replies[job.position])
             return True
 
         def next_ids() -> AttemptIds:
@@ -213,14 +216,14 @@ class Pipeline:
         if self._is_recorded:
             # A second try would read the same, and a failure that was recorded says nothing about the next case.
             _add_attempt(
-                job, await self._source.attempt(RecordedCase.of(job.case, reply=job.recorded_reply), next_ids())
+                job, await self._caller.attempt(RecordedCase.of(job.case, reply=job.recorded_reply), next_ids())
             )
             return True
         back_off = partial(self._back_off, job, reservation)
         on_idle = None if self._keeps_slots else reservation.await_spans
         if self._cap and not await self._cap.allows_call():
             return False
-        last = await self._source.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count, on_idle)
+        last = await self._caller.attempt_with_retries(job.case, next_ids, back_off, job.attempt_count, on_idle)
         if last is None:
             return False
         if met_spending_cap(last.attempt):
@@ -233,11 +236,11 @@ class Pipeline:
         self._totals.add(last.attempt)
         for rule in self._stop_rules:
             if not self.stop_reason and (stop := rule.check(self._totals)):
-                self.stop_reason = stop.reason + self._providers_words(last.attempt)
+                self.stop_reason = stop.reason + self._refusal_text(last.attempt)
                 self.halt(TIMINGS.stop_grace)
         return True
 
-    def _providers_words(self, attempt: Attempt) -> str:
+    def _refusal_text(self, attempt: Attempt) -> str:
         """Only the provider can say what is wrong with the account, and a report's example would cut that short."""
         is_refusal = is_locked_out(attempt) or root_kind(attempt) == "rejected"
         said = error_message(attempt.error_body) if is_refusal and not self._redact else ""
@@ -310,8 +313,8 @@ async def open_pipeline(
         await opened.enter_async_context(writer)
         max_spend = await writer.read(lambda db: runs.document(db, writer.run_id).max_spend)
         cap = None if max_spend is None else SpendingCap(writer, max_spend)
-        source: Caller | Spool[StoredReply] | None = replies
-        if source is None:
+        caller = None
+        if replies is None:
             opening = open_caller(
                 profile.agent,
                 profile.defaults,
@@ -321,9 +324,9 @@ async def open_pipeline(
                 is_started=is_started,
                 budget=cap,
             )
-            source = await opened.enter_async_context(opening)
+            caller = await opened.enter_async_context(opening)
         host = EvaluatorHost(bound.catalog, profile.defaults, secrets, concurrency=concurrency, budget=cap)
-        yield Pipeline(bound, writer, await opened.enter_async_context(host), source, capacity, cap, fail_fast)
+        yield Pipeline(bound, writer, await opened.enter_async_context(host), caller, replies, capacity, cap, fail_fast)
 
 
 def _add_attempt(job: Job, result: AttemptResult) -> None:

@@ -211,11 +211,8 @@ def _restore_plans(
         ]:
             found += map(_was_given, given)
             continue
-        has_own_checks = bool(
-            stored.dimension_policies.keys() - {each["dimension"] for each in stored.evaluator_manifest}
-        )
         try:
-            evaluators = bound.add_plan(stored.group_indexes, has_own_checks=has_own_checks).evaluators
+            evaluators = bound.add_plan(stored.group_indexes, has_own_checks=_awaits_own_checks(stored)).evaluators
         except InputError as error:
             found += error.problems
             continue
@@ -228,6 +225,14 @@ def _restore_plans(
     called = [*bound.judges(), *([profile.agent] if calls_agent else [])]
     problems.extend(changed_targets(bound.fingerprints(called), fingerprints))
     problems.raise_if_any()
+
+
+def _awaits_own_checks(plan: PlanSnapshot) -> bool:
+    """Whether the plan has a dimension that none of its bindings scores, and so only a case's own checks can.
+
+    If the profile has checks too, this is false, and the plan is the same either way.
+    """
+    return bool(plan.dimension_policies.keys() - {each["dimension"] for each in plan.evaluator_manifest})
 
 
 def _was_given(ref: str) -> Problem:

@@ -20,7 +20,7 @@ MAX_TAGS_SUGGESTED = 30
 
 
 class CaseSelector:
-    """Is shown each case of the dataset. `failed_in` is the run that the request names so."""
+    """Builds a run's filter as it sees each case of the dataset. `failed_in` is the run that the request names so."""
 
     def __init__(self, request: Request, failed_in: PastRun | None) -> None:
         self._filter = CaseFilter(tags=list(request.tags), cases=list(request.cases), sample=request.sample)

@@ -127,7 +127,7 @@ def prepare_test(store: Store, request: Request, observer: Observer, chunk_size:
 
 
 def note_inputs(run: RunDocument, bound: BoundProfile, overrides: list[str], warnings: list[Problem]) -> None:
-    """Both quote the profile or the cases, so summary mode redacts them as it does those."""
+    """Overrides and warnings quote the profile or the cases, so summary mode redacts them too."""
     run.overrides = [redact_override(each) if bound.redacts else each for each in overrides]
     run.warnings = [str(redact_warning(each) if bound.redacts else each) for each in warnings]
 

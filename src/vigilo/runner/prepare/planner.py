@@ -61,7 +61,7 @@ class Planner:
         self._check_profile()
 
     def plan(self, case: Case, case_hash: str, locate: Locate) -> PlannedCase | None:
-        """None if a problem stands in the way."""
+        """Gives the case with its plan, or None if a problem stands in the way."""
         profile = self._loaded.profile
         written = case.checks if isinstance(case, CheckedCase) else None
         has_own_checks = written not in (None, [], {})
@@ -176,7 +176,7 @@ class Planner:
 
 
 def _may_read_expected(binding: Binding) -> bool:
-    """Of the checks, only a rubric can, since it is a template."""
+    """Any full binding may read `expected`. Of the checks only a rubric can, since it is a template."""
     return not isinstance(binding, CheckBinding) or "expected" in binding.check.get("judge", "")
 
 

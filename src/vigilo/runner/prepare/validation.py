@@ -47,7 +47,7 @@ class Validated:
     warnings: list[Problem]
 
     def cases(self) -> Iterator[PlannedCase]:
-        """Those that the run covers."""
+        """Gives the cases that the run covers."""
         if self.filter is None:
             return iter(self.all_cases)
         admits = Selection(self.filter).admits

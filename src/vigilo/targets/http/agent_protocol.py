@@ -76,7 +76,7 @@ class AgentProtocol(MessageProtocol):
             yield Problem(message, "Put what the user says in `input.turns`.", ("input", "messages"))
 
     def tokens_in(self, body: Json) -> TokenCounts:
-        """Those before the fault count."""
+        """Gives the tokens that the body reports up to its fault."""
         steps = Steps()
         with suppress(CallError, *MALFORMED):
             self.read(body, steps)
@@ -109,7 +109,7 @@ class UiProtocol(AgentProtocol):
 
 
 def thread_id(turn: Turn) -> str:
-    """It is new for each attempt. The attempt's own id would not do, since its judges share that."""
+    """Gives an id that is new for each attempt. The attempt's own would not do, since its judges share that."""
     return str(turn.state.setdefault("thread_id", uuid4()))
 
 

@@ -50,7 +50,7 @@ def parse_body(text: str, content_type: str = "") -> tuple[Json, str | None]:
 
 
 def error_body(text: str, content_type: str) -> Json:
-    """As much as can be parsed of a body that is kept only to be shown."""
+    """Gives as much as can be parsed of a body that is kept only to be shown."""
     try:
         refuse_stream(text, content_type)
         return parse(text)

@@ -91,7 +91,7 @@ class _Exchange:
             statuses.raise_unless_back_pressure(status, response.headers, said)
             pacer.slow_down(self._ticket)
             self.leave()
-            await self._sit_out(response, said, self._spent_secs - earlier_secs, resends := resends + 1)
+            await self._wait_after_refusal(response, said, self._spent_secs - earlier_secs, resends := resends + 1)
 
     async def pause(self, secs: float) -> None:
         started = perf_counter()
@@ -123,7 +123,9 @@ class _Exchange:
             self.first_token_ms = round((self._spent_secs - before_end) * 1000, 3)
         return response
 
-    async def _sit_out(self, refusal: HttpResponse, said: Json, refused_after_secs: float, resends: int) -> None:
+    async def _wait_after_refusal(
+        self, refusal: HttpResponse, said: Json, refused_after_secs: float, resends: int
+    ) -> None:
         meter, defaults = self._meter, self._target.defaults
         meter.throttled_secs += refused_after_secs
         patience_secs = defaults.max_throttled_secs - meter.throttled_secs

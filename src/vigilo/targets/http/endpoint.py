@@ -192,7 +192,7 @@ def _is_http_url(url: str) -> bool:
 
 
 def _header_problems(http: Http, in_conversation: bool, secrets: Secrets | None) -> Iterator[Problem]:
-    """None of these quotes a value, which may be a credential."""
+    """No problem quotes a header's value, which may be a credential."""
     seen = set()
     for name, value in http.headers.items():
         place = ("http", "headers", name)

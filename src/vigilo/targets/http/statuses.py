@@ -64,7 +64,7 @@ def is_filtered(status: int, body: Json) -> bool:
 
 
 def why_no_answer(status: int, *, knows_when_done: bool) -> str | None:
-    """For the statuses of success that promise less than a whole answer."""
+    """Says why a status of success promises less than a whole answer, if it does."""
     if status == 202 and not knows_when_done:
         remedy = "call an endpoint that waits for the answer, or say in `response.ok_when` how to know one"
         return f"{status_name(status)} means that the work is not done: {remedy}"

@@ -37,7 +37,7 @@ class StepProtocol(WireProtocol):
 
 
 class HttpStepSpec(HttpSpec):
-    """It is checked and called as an agent is, whose `http` and `config` hold the step's keys."""
+    """A step is checked and called as an agent is, whose `http` and `config` hold the step's keys."""
 
     def __init__(self, name: str, step: Step) -> None:
         http = Http(**step.model_dump(exclude={"python", "body"}))

@@ -75,7 +75,7 @@ class StreamReader:
 
     @property
     def last_event(self) -> Json:
-        """Is None once the answer has begun, since an event of it could show part of a secret, unrecognised."""
+        """Gives None once the answer has begun, since an event of it could show part of a secret, unrecognised."""
         return error_body(self._last.text, "") if self._last and not self.reducer.has_output else None
 
     def feed(self, piece: str, *, is_last: bool = False) -> None:

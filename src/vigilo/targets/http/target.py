@@ -102,10 +102,15 @@ class HttpSpec(TargetSpec):
                 template.render(turn, {})
 
     def carries_tool_calls(self) -> bool:
-        return self._format not in protocol_names() or protocol_class(self._format).carries_tool_calls
+        return self._protocol_class is None or self._protocol_class.carries_tool_calls
 
     def has_several_messages(self) -> bool:
-        return self._format in protocol_names() and protocol_class(self._format).has_several_messages
+        return self._protocol_class is not None and self._protocol_class.has_several_messages
+
+    @cached_property
+    def _protocol_class(self) -> type[WireProtocol] | None:
+        """Gives None if `request_format` names no protocol."""
+        return protocol_class(self._format) if self._format in protocol_names() else None
 
     @cached_property
     def _protocol(self) -> WireProtocol:
@@ -116,11 +121,10 @@ class HttpSpec(TargetSpec):
         return [*filter(None, [url_template(self._http)]), *header_templates(self._http).values()]
 
     def _protocol_warnings(self) -> Iterable[Problem]:
-        return protocol_class(self._format).warnings(self.agent) if self._format in protocol_names() else ()
+        return self._protocol_class.warnings(self.agent) if self._protocol_class else ()
 
     def _protocol_problems(self) -> Iterable[Problem]:
-        if self._format in protocol_names():
-            protocol = protocol_class(self._format)
+        if protocol := self._protocol_class:
             if self.agent.response != ResponseMapping() and not protocol.reads_mapping:
                 return [Problem(f"`{self._format}` reads its replies by itself", "Remove `response`.", ("response",))]
             return protocol.problems(self.agent)

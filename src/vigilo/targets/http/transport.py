@@ -36,7 +36,7 @@ _URL_SYNTAX = "%/?#&=:@!$'()*+,;"
 
 
 class Transport:
-    """It must be made, used and closed on one event loop."""
+    """Sends one target's requests. It must be made, used and closed on one event loop."""
 
     def __init__(self, endpoint: Endpoint, timeout_secs: float, secrets: Secrets) -> None:
         self._endpoint = endpoint
@@ -111,7 +111,7 @@ class Transport:
 
 
 def _tls_context() -> ssl.SSLContext:
-    """It trusts the system's own roots, and SSL_CERT_FILE. Python 3.13's default would refuse many a private CA."""
+    """Trusts the system's own roots, and SSL_CERT_FILE. Python 3.13's default would refuse many a private CA."""
     # On Linux those are OpenSSL's, and truststore would read them all again for each connection.
     context = (ssl if sys.platform == "linux" else truststore).SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_default_certs()

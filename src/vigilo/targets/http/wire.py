@@ -83,7 +83,7 @@ class WireProtocol(MessageFormat, ABC):
     """Whether one reply may hold several of the assistant's messages."""
 
     def __init__(self, agent: Agent) -> None:
-        """Is called only once `problems` has found none."""
+        """A protocol is made only once `problems` has found none."""
         self.agent = agent
         self.takes_202 = bool(agent.response.ok_when)
         self.headers: dict[str, str] = {}

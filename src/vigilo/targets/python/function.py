@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from vigilo.isolation.child import LoadError
+from vigilo.isolation.child import AS_A_SCRIPT, LoadError
 from vigilo.isolation.hosts import ChildHost, Host, OwnProcessHost
 from vigilo.isolation.leases import START_ERRORS, HostPool
 from vigilo.model.errors import InputError, Problem
@@ -78,7 +78,7 @@ def start_problem(error: Exception, file: str | None = None) -> Problem:
         return cast(Problem, error.details)
     if isinstance(error, OSError):
         return Problem(f"no process could be started for the function: {error}", "Free some memory or processes.")
-    return Problem(f"the process that imported the function {error}", importing.AS_A_SCRIPT, file=file)
+    return Problem(f"the process that imported the function {error}", AS_A_SCRIPT, file=file)
 
 
 def _given(reference: str, functions: Functions) -> Function:

@@ -12,14 +12,12 @@ from pathlib import Path
 from traceback import extract_tb, format_exception_only
 from types import ModuleType
 
-from vigilo.isolation.child import LoadError, end_if_fork
+from vigilo.isolation.child import AS_A_SCRIPT, LoadError, end_if_fork
 from vigilo.isolation.pinning import PinnedLoader
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.jsonvalue import shorten, well_formed
 from vigilo.targets.python.invoking import Dispatcher, Invoker
 from vigilo.targets.python.source import Source
-
-AS_A_SCRIPT = 'Put code that runs as a script under `if __name__ == "__main__":`.'
 
 _RELATIVE_IMPORT = re.compile(rb"\bfrom\s+\.[\w.\s]*\bimport\b")
 

@@ -18,7 +18,7 @@ _NAMED_ONLY = (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
 
 
 class Parameters(NamedTuple):
-    """Both hold some of NAMES."""
+    """The values that a function takes, each of them one of NAMES."""
 
     by_position: list[str]
     by_name: list[str]

@@ -1,6 +1,6 @@
 """Reads what a function answered as a reply's body is read, under the same rules on evidence."""
 
-from vigilo.model.jsonvalue import Json, JsonObject, parse
+from vigilo.model.jsonvalue import Json, JsonObject, as_data
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.secrets import Secrets
 from vigilo.targets.base import CallError, Meter, Reply
@@ -41,9 +41,7 @@ class AnswerReader:
 
     def _refuse_failure_in(self, text: str) -> None:
         """A function may hand on a server's body unparsed, and a failure in it would be graded as prose."""
-        try:
-            data = parse(text) if text.lstrip().startswith(("{", "[")) else None
-        except ValueError:
+        if (data := as_data(text)) is text:
             return
         try:
             self._unmapped_reader.read(data, None)

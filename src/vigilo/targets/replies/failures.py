@@ -91,7 +91,7 @@ def raise_if_failed(body: Json) -> None:
 
 
 def is_cut_off(body: Json) -> bool:
-    """For the APIs whose replies are read through `agent.response`: Responses, Gemini, Bedrock and Ollama."""
+    """Whether a token limit ended a reply of Responses, Gemini, Bedrock or Ollama, which `agent.response` reads."""
     return isinstance(body, dict) and (
         (body.get("object") == "response" and body.get("status") == "incomplete")
         or _gemini_finish_reason(body) == "MAX_TOKENS"

@@ -126,12 +126,20 @@ def _text(path: JsonPath, document: Json) -> str | None:
 
 
 def _tokens(path: JsonPath, document: Json) -> int | None:
-    counts = [token_count(match) for match in path.matches(document)]
-    return token_count(sum(filter(None, counts))) if counts and None not in counts else None
+    return token_count(_total([token_count(match) for match in path.matches(document)]))
+
+
+def total_tokens(calls: Sequence[TokenCounts]) -> TokenCounts:
+    """Adds up several calls to a model. If there are none, or one lacks a count, so does the total."""
+    return _total([each[0] for each in calls]), _total([each[1] for each in calls])
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return sum(filter(None, counts)) if counts and None not in counts else None
 
 
 def token_count(value: Json) -> int | None:
-    """None for anything that cannot be a count, so that cost is undefined and not wrong."""
+    """Gives None for anything that cannot be a count, so that cost is undefined and not wrong."""
     is_count = type(value) in (int, float) and 0 <= value <= MAX_TOKENS and value == int(value)
     return int(value) if is_count else None
 

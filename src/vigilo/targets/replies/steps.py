@@ -1,19 +1,14 @@
 """Builds one reply from all that an agent said and did before it handed the turn back."""
 
-import re
-from contextlib import suppress
-
-from vigilo.model.jsonvalue import Json, parse
+from vigilo.model.jsonvalue import Json, as_data
 from vigilo.model.output import NO_PLACE, AgentOutput, ToolCall
 from vigilo.targets.base import Reply, TokenCounts
-from vigilo.targets.replies.reader import token_count
+from vigilo.targets.replies.reader import token_count, total_tokens
 from vigilo.targets.replies.tool_calls import read_tool_call
-
-_HOLDS_JSON = re.compile(r"\s*[{\[]")
 
 
 class Steps:
-    """Is told of each step in order. Fields of `output` that it does not fill may be set directly."""
+    """Collects an agent's steps, in order. Fields of `output` that it does not fill may be set directly."""
 
     def __init__(self) -> None:
         self.output = AgentOutput()
@@ -45,10 +40,7 @@ class Steps:
         if not (waiting := self._unanswered.get(call_id)):
             return None
         call = waiting.pop(0)
-        call["result"] = result
-        if isinstance(result, str) and _HOLDS_JSON.match(result):
-            with suppress(ValueError):
-                call["result"] = parse(result)
+        call["result"] = as_data(result)
         return call
 
     def spend(self, input_tokens: Json, output_tokens: Json) -> None:
@@ -57,8 +49,7 @@ class Steps:
 
     @property
     def tokens(self) -> TokenCounts:
-        inputs, outputs = ([each[side] for each in self._counts] for side in (0, 1))
-        return _total(inputs), _total(outputs)
+        return total_tokens(self._counts)
 
     def reply(self) -> Reply:
         output = self.output
@@ -67,7 +58,3 @@ class Steps:
         if self._thoughts:
             output.metadata["reasoning"] = "\n".join(self._thoughts)
         return Reply(output, earlier_messages=self._messages[:-1], tokens=self.tokens)
-
-
-def _total(counts: list[int | None]) -> int | None:
-    return sum(filter(None, counts)) if counts and None not in counts else None

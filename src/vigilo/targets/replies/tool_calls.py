@@ -130,7 +130,7 @@ class _Place(NamedTuple):
 
     @property
     def path(self) -> str:
-        """It takes in every item of each list on the way, since the next reply may have its calls in another."""
+        """The path takes in every item of each list on the way, since the next reply may have its calls in another."""
         if self.parent is None:
             return "$"
         if self.key is None:

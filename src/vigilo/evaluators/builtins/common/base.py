@@ -12,14 +12,13 @@ from vigilo.evaluators.bound import ConfiguredEvaluator
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.literals import promptfoo_assertion, python_list
 from vigilo.evaluators.builtins.common.selector import ActualPath, ExpectedPath, Selector, selector
-from vigilo.evaluators.builtins.common.text import as_data
 from vigilo.evaluators.findings import raised
 from vigilo.evaluators.unknown import can_see_tool_calls, guarded, never_given, no_tool_calls, unknown_field_error
 from vigilo.model.case import AttemptIds, Case
 from vigilo.model.config import invalid, quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
-from vigilo.model.jsonvalue import Json, as_list
+from vigilo.model.jsonvalue import Json, as_data, as_list
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING

@@ -18,7 +18,7 @@ _SECS_A_MIB = 0.25
 
 
 class Pattern:
-    """Its searches raise TimeoutError."""
+    """A regular expression whose searches raise TimeoutError if they take too long."""
 
     def __init__(self, source: str) -> None:
         import regex

@@ -63,7 +63,7 @@ class Schema:
 
 
 def misspelt_keywords(schema: Json) -> Iterator[tuple[str, str]]:
-    """Each with the keyword that was meant. JSON Schema ignores what it does not know, so a slip checks nothing."""
+    """Gives each slip with the keyword that was meant. JSON Schema ignores a slip, which then checks nothing."""
     for each in as_list(schema):
         for key, value in each.items() if isinstance(each, dict) else ():
             if key in _HOLD_SCHEMAS:

@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Literal
 
-from vigilo.model.jsonvalue import Json, as_list, as_text, dump, parse
+from vigilo.model.jsonvalue import Json, as_list, as_text, dump
 
 # No script stacks this many marks. To `re`, a mark is neither a letter nor a space.
 _LONG_STACK = re.compile(r"([^\w\s\x00-\u02ff]{30})")
@@ -23,7 +22,7 @@ def composed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Without letter case. Unicode alone folds the Turkish `İ` to an `i` with a second dot."""
+    """Removes letter case. Unicode alone folds the Turkish `İ` to an `i` with a second dot."""
     return composed(composed(text).casefold().replace("i\u0307", "i"))
 
 
@@ -47,14 +46,6 @@ def leaves(value: Json) -> Iterator[Json]:
 
 def texts_in(value: Json) -> Iterator[str]:
     return (leaf for leaf in leaves(value) if isinstance(leaf, str))
-
-
-def as_data(value: Json) -> Json:
-    """The object or list that a text spells in JSON, or else the value itself."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return parse(value)
-    return value
 
 
 def searchable(value: Json) -> str:
@@ -123,7 +114,7 @@ def on_one_line(text: str) -> str:
 
 
 def folded_as_turkish(text: str) -> str:
-    """There `I` is the capital of the dotless i."""
+    """In Turkish, `I` is the capital of the dotless i."""
     return folded(text.replace("I", "\u0131"))
 
 

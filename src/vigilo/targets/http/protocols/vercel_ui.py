@@ -23,7 +23,7 @@ _TOOL_EVENTS = {
 }
 
 
-class MessageEvents(Reducer):
+class UiMessageEvents(Reducer):
     """Builds the assistant's message as `useChat` would, with the stream's `finishReason` beside its `parts`."""
 
     end = "`finish` and `[DONE]`"
@@ -120,7 +120,7 @@ class VercelUi(UiProtocol):
         for message in messages:
             message.setdefault("parts", [{"type": "text", "text": message_text(message.pop("content", None)) or ""}])
         body = {"id": thread_id(turn), "trigger": "submit-message", "messages": messages}
-        return HttpRequest(body | self.more_fields.value(turn.variables()), reducer=MessageEvents())
+        return HttpRequest(body | self.more_fields.value(turn.variables()), reducer=UiMessageEvents())
 
     def read(self, body: Json, steps: Steps) -> None:
         """One message holds the whole turn, so the texts between its steps and calls count as the messages."""
