@@ -31,7 +31,7 @@ class Stop(NamedTuple):
 
 class StopRule(Protocol):
     def check(self, totals: RunTotals) -> Stop | None:
-        """Is asked each time that an execution has had its last attempt. Gives a Stop if no more calls should start."""
+        """Gives a Stop if no more calls should start. A rule is asked after each execution's last attempt."""
 
 
 class OutageRule:
@@ -43,7 +43,7 @@ class OutageRule:
         if is_locked_out(last):
             return Stop(str(last.error))
         if totals.outage_streak >= OUTAGE_STREAK:
-            return Stop(f"{OUTAGE_STREAK} executions in a row got no reply: {last.error}")
+            return Stop(f"{OUTAGE_STREAK} executions in a row got no usable reply: {last.error}")
         return None
 
 
