@@ -393,24 +393,42 @@ def test_a_key_that_a_started_agent_prints_as_it_ends(watched):
     assert watched.leaks() == {}
 
 
+NO_KEY = """
+from vigilo import Evaluator, Finding
+
+class NoKey(Evaluator, ref="mine/no-key:1"):
+    def evaluate(self, case, actual):
+        return Finding.check("sk-" not in actual.text)
+"""
+
+
 @pytest.mark.parametrize(
     "check",
-    [{"not_regex": r"sk-\w+"}, {"not_contains": "sk-"}, {"not_calls": {"name": "send", "arguments": {"to": KEY}}}],
-    ids=["not_regex", "not_contains", "not_calls"],
+    [
+        {"not_regex": r"sk-\w+"},
+        {"not_contains": "sk-"},
+        {"not_calls": {"name": "send", "arguments": {"to": KEY}}},
+        {"regex": "^(?!.*sk-)"},
+        {"ref": "mine/no-key:1"},
+    ],
+    ids=["not_regex", "not_contains", "not_calls", "regex", "evaluator"],
 )
 def test_removing_a_key_that_the_profile_does_not_name_lets_no_leak_pass(project, monkeypatch, check):
-    monkeypatch.setenv("DB_PASSWORD", "postgres")
     calls = "[{'name': 'send', 'arguments': {'to': os.environ[name]}}]"
     project.save("app.py", f"import os\ndef answer(name): return {{'text': os.environ[name], 'tool_calls': {calls}}}")
-    agent = {"python": "app.py:answer"}
+    project.save("mine.py", NO_KEY)
+    written = {"agent": {"python": "app.py:answer"}, "evaluator_paths": ["mine.py"], "checks": [check]}
+    honest = {"DB_PASSWORD": "postgres", "AUTH0_DOMAIN": "dev-a1b2c3.us.auth0.example", "NOTE": "{a: 1} (removed)"}
+    for name, value in honest.items():
+        monkeypatch.setenv(name, value)
 
-    run_suite(project, [{"input": "AGENT_KEY"}, {"input": "DB_PASSWORD"}], {"agent": agent, "checks": [check]})
+    run_suite(project, [{"input": name} for name in ("AGENT_KEY", *honest)], written)
 
-    assert [each["actual"]["text"] for each in project.executions()] == [f"{STAND_IN} (removed)", "postgres"]
-    assert project.verdicts() == ["failed", "passed"]
+    assert [each["actual"]["text"] for each in project.executions()] == [f"{STAND_IN} (removed)", *honest.values()]
+    assert project.verdicts() == ["failed", "passed", "passed", "passed"]
     monkeypatch.delenv("AGENT_KEY")
     assert project.vigilo("run", "rescore", "latest").code == 1
-    assert project.verdicts() == ["failed", "passed"]
+    assert project.verdicts() == ["failed", "passed", "passed", "passed"]
 
 
 def test_an_evaluator_that_quotes_a_key_which_the_profile_does_not_name(watched, serve):

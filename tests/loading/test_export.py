@@ -51,6 +51,12 @@ def test_a_powershell_redirect(read, exported, codec):
     assert read_back(read, f"{exported}\n".replace("\n", "\r\n").encode(codec)) == read_back(read, exported)
 
 
+def test_whole_numbers_may_have_a_point(read, exported):
+    rewritten = exported.replace('"trials":1', '"trials":1.0').replace('"trial":1', '"trial":1.0')
+    assert rewritten != exported
+    assert [each.trial for each in read_back(read, rewritten)[1:]] == [1, 1, 1]
+
+
 def test_fields_added_later_are_ignored(read, exported):
     assert read_back(read, exported.replace('{"type":', '{"new":[1],"type":')) == read_back(read, exported)
 
@@ -83,6 +89,7 @@ def test_lines_lost_or_repeated(read, exported, order, said):
         ('"format_version":1', '"format_version":2', 1, "Upgrade Vigilo"),
         ('"format_version":1,', "", 1, "format_version"),
         ('"verdict":"passed"', '"verdict":"fine"', 2, "verdict"),
+        pytest.param('"case_context":null', f'"case_context":{"[" * 300}{"]" * 300}', 2, "damaged", id="deep"),
         ('"aggregate_score":1.0', '"aggregate_score":NaN', 2, "aggregate_score"),
     ],
 )

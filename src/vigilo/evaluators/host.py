@@ -10,10 +10,11 @@ from vigilo.evaluators.bound import BoundEvaluator, ConfiguredEvaluator
 from vigilo.evaluators.catalog import Catalog
 from vigilo.evaluators.findings import raised
 from vigilo.model.case import AttemptIds, Case
-from vigilo.model.finding import Evaluation
+from vigilo.model.finding import Evaluation, Finding
+from vigilo.model.jsonvalue import dump
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Defaults
-from vigilo.support.secrets import Secrets
+from vigilo.support.secrets import Secrets, removed_keys
 
 if TYPE_CHECKING:
     from vigilo.attempt.spending import RunBudget
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from vigilo.isolation.hosts import Host
     from vigilo.isolation.leases import HostPool
     from vigilo.isolation.pool import ChildPool
+
+_GAVE_AWAY_KEY = "the reply gives away a key from the environment"
 
 
 class EvaluatorHost:
@@ -93,6 +96,10 @@ class PlanEvaluators:
 
     async def evaluate(self, case: Case, actual: AgentOutput, ids: AttemptIds) -> list[Evaluation]:
         """Returns one evaluation for each evaluator, in order. Only cancellation is raised."""
+        if names := removed_keys(dump([actual.raw, actual.turns, actual.tool_calls])):
+            # Any evaluator may have been written to find that very key, and would pass what is left.
+            leak = Finding.check(False, reason=_GAVE_AWAY_KEY, evidence={"variables": names}, blocking=True)
+            return [Evaluation([leak]) for _ in (*self._inline, *self._waiting)]
         evaluations = []
         for each in self._inline:
             evaluations.append(await each.run(self._host, case, actual, ids))

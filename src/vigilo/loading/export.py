@@ -7,8 +7,9 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from msgspec import DecodeError, Raw, ValidationError, defstruct
+from msgspec import Raw, ValidationError, defstruct
 from msgspec.json import Decoder
+from pydantic_core import from_json
 
 from vigilo.loading.documents.json import JsonDocument
 from vigilo.loading.documents.text import TextFile
@@ -19,6 +20,7 @@ from vigilo.model.execution import EvaluatorResult, Execution
 from vigilo.model.jsonvalue import Json, parse
 from vigilo.model.run import EXPORT_FORMAT_VERSION, RunDocument
 
+_MAX_DEPTH = 200
 _EXPORT_AGAIN = "Export the run again, without `--json`, and leave the file as it is: `vigilo run export RUN > FILE`."
 
 
@@ -28,7 +30,7 @@ def read_export(path: Path) -> tuple[RunDocument, Iterator[Execution]]:
 
 
 def skim_export(path: Path, *parsed: str) -> Iterator[Execution]:
-    """Checks all that `read_export` does, in half the time. Its records have fields but no methods.
+    """Checks each field as `read_export` does, in half the time. Its records have fields but no methods.
 
     Of the `Json` fields, only those named may be read.
     """
@@ -41,8 +43,8 @@ def _read(path: Path, kind: type) -> tuple[RunDocument, Iterator[Execution]]:
     lines = ((number, line) for number, line in enumerate(file.lines(math.inf), 1) if line and not line.isspace())
     number, first = next(lines, (None, ""))
     _check_format(file, first, number)
-    run: RunDocument = _record(Decoder(RunDocument), file, first, number)
-    return run, _executions(Decoder(kind), file, lines, run.expected_execution_count)
+    run: RunDocument = _record(Decoder(RunDocument, strict=False), file, first, number)
+    return run, _executions(Decoder(kind, strict=False), file, lines, run.expected_execution_count)
 
 
 def _check_format(file: TextFile, first: str, number: int | None) -> None:
@@ -81,10 +83,13 @@ def _executions(
 
 def _record(decoder: Decoder[Any], file: TextFile, line: str, number: int | None) -> Any:
     try:
+        if decoder.type is Execution and line.count("[") + line.count("{") > _MAX_DEPTH:
+            # This parser refuses what is nested too deep to be written again.
+            from_json(line, allow_inf_nan=False)
         return decoder.decode(line)
     except ValidationError as error:
         message = f"the line is damaged: {error}"
-    except (DecodeError, RecursionError):
+    except (ValueError, RecursionError):
         message = _why_no_json(line)
     raise file.error(message, _EXPORT_AGAIN, number)
 

@@ -17,8 +17,8 @@ _STRUCTURAL_WORDS = ("assistant", "reasoning", "arguments", "tool_call", "tool_r
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 MASK = "***"
-# It ends the stand-in of a key that the profile does not name.
-_REMOVED = "} (removed)"
+# It is the stand-in of a key that the profile does not name.
+_REMOVED = re.compile(r"\$\{([^{}]+)\} \(removed\)")
 
 CREDENTIAL_NAME = re.compile(
     r"(?<!idempotency-)(auth(orization|entication)?|key|token|secret|passw(or)?d|cookie|credentials?|sig(nature)?|jwt)"
@@ -26,6 +26,7 @@ CREDENTIAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _SURELY_A_CREDENTIAL = re.compile(r"(api[_-]?key|token|secret([_-]?key)?|passw(or)?d|bearer)[= ]*$", re.IGNORECASE)
+_NAMES_A_KEY = re.compile(r"(key|token|secret|passw(or)?d|bearer|jwt)(_?\d+)?$", re.IGNORECASE)
 _LONG_AND_MIXED = re.compile(r"(?![./])(?=.*\d)(?=.*[A-Za-z])[\w+/.=-]{16,}")
 HARMLESS = re.compile(r"\d{0,5}|\$\w+|\$\{\w+\}")
 """A value that is a small number, or a shell's reference to a variable."""
@@ -37,9 +38,9 @@ def is_credential(name: str, value: str) -> bool:
     return bool(is_key) and not (value.startswith("$") or HARMLESS.fullmatch(value))
 
 
-def lost_a_key(text: str) -> bool:
-    """Whether a key that the profile does not name was removed. A check may have been written to find that very key."""
-    return _REMOVED in text
+def removed_keys(text: str) -> list[str]:
+    """Names the variables whose keys were removed from the text, of those that the profile does not name."""
+    return sorted(set(_REMOVED.findall(text)))
 
 
 class Secrets:
@@ -91,9 +92,9 @@ class Secrets:
         for name, value in self._environ.items():
             if is_credential(name, value := value.strip()) and value.lower() not in _PLACEHOLDERS:
                 self._all.add(Secret(value, f"${{{name}}}"))
-                # A password such as `postgres` may be a word of an honest answer.
-                if _LONG_AND_MIXED.match(value):
-                    self._inherited.add(Secret(value, f"${{{name}{_REMOVED}"))
+                # An honest answer may hold a password such as `postgres`, or the value of AUTH0_DOMAIN.
+                if _LONG_AND_MIXED.match(value) and _NAMES_A_KEY.search(name):
+                    self._inherited.add(Secret(value, f"${{{name}}} (removed)"))
 
     def treat_as_key(self, value: str) -> None:
         """A remembered value that serves as a credential is removed from answers even if it is short."""
@@ -108,7 +109,7 @@ class Secrets:
         return self._sensitive.scrub(value)
 
     def scrub_inherited_too(self, value: Any) -> Any:
-        """Like `scrub`, for what may come from code that Vigilo runs. `lost_a_key` tells where that removed more."""
+        """Like `scrub`, for what may come from code that Vigilo runs. `removed_keys` tells where that removed more."""
         return self._inherited.scrub(self.scrub(value))
 
     def scrub_records(self, records: list[Any], exempt: Collection[str] = ()) -> Any:

@@ -31,10 +31,9 @@ from vigilo.evaluators.unknown import UnknownArguments
 from vigilo.model.config import Name
 from vigilo.model.errors import InputError, KeyPath, Problem
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, dump, parse, shorten
+from vigilo.model.jsonvalue import Json, parse, shorten
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import JsonDifference, differences, matches
-from vigilo.support.secrets import lost_a_key
 from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
@@ -154,8 +153,7 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         if self.match_mode == "names_only" or not forbidden.arguments or not isinstance(call.arguments, dict):
             return True
         partial = self.match_mode == "partial_arguments"
-        is_match = matches(_loosely(forbidden.arguments), _loosely(call.arguments), partial=partial)
-        return is_match or lost_a_key(dump(call.arguments))
+        return matches(_loosely(forbidden.arguments), _loosely(call.arguments), partial=partial)
 
     def _watched(self, calls: list[Call]) -> list[Call]:
         """An item with no name could be a call to any tool."""

@@ -20,7 +20,7 @@ from vigilo.model.jsonvalue import Json
 from vigilo.model.output import UNOPENED_THINKING, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
-from vigilo.support.secrets import lost_a_key
+from vigilo.support.secrets import removed_keys
 from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
@@ -87,7 +87,7 @@ class Search(ValueCheck):
 
 def nothing_forbidden_in(passages: list[Json]) -> Finding:
     """The finding of a search that forbids, and has found nothing."""
-    if any(lost_a_key(searchable(passage)) for passage in passages):
+    if any(removed_keys(searchable(passage)) for passage in passages):
         reason = "the reply held a key from the environment, which was removed before this check"
         return Finding.check(False, reason=reason, evidence=compared(MISSING, shown(passages)))
     return Finding(status="passed", score=1.0)
