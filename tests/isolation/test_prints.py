@@ -1,5 +1,9 @@
 """What a child process prints reaches stderr whole, but for the keys in its environment."""
 
+import subprocess
+import sys
+import time
+
 import pytest
 
 from vigilo.isolation.process import Child
@@ -42,3 +46,38 @@ def test_bytes_that_are_no_text_are_passed_on_as_they_are(capfdbinary, child):
     child.close()
 
     assert capfdbinary.readouterr().err == b"\xff 50%\r"
+
+
+def closing(code):
+    """Starts a process that has a child run the code, closes that child, and ends."""
+    script = (
+        "from vigilo.isolation.process import Child\n"
+        f"child = Child(); child.call(exec, {code!r}, {{}}, timeout=60); print(flush=True); child.close()"
+    )
+    return subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def test_a_slow_reader_of_stderr_loses_nothing():
+    code = "import atexit; atexit.register(print, 'z' * 70_000, end=''); print(('x' * 99 + '\\n') * 1000, end='')"
+    with closing(code) as parent:
+        parent.stdout.readline()
+        time.sleep(3)
+        printed = parent.communicate(timeout=30)[1]
+
+    assert printed == (b"x" * 99 + b"\n") * 1000 + b"z" * 70_000
+
+
+@pytest.mark.parametrize("step", ["time.sleep(0.1)", "os.write(2, b'x' * 99 + bytes([10]))"])
+def test_a_helper_that_keeps_the_pipe_does_not_delay_the_end(step, tmp_path):
+    done = tmp_path / "done"
+    helper = f"import os, time\nwhile not os.path.exists({str(done)!r}): {step}"
+    code = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {helper!r}], start_new_session=True)"
+    with closing(code) as parent:
+        try:
+            parent.stdout.readline()
+            deadline = time.monotonic() + 10
+            while parent.stderr.read1(2**16) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            assert time.monotonic() < deadline
+        finally:
+            done.touch()

@@ -11,6 +11,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any, BinaryIO, TypeVar
 
@@ -191,12 +192,22 @@ def _close(process: "subprocess.Popen[bytes]", watchdog: _Watchdog, relay: Print
     assert process.stdout is not None
     with suppress(OSError):
         process.stdin.close()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_EXIT_GRACE_SECS)
+    # The collector may run this in any thread, and the relay cannot wait for itself.
+    is_relay = relay is threading.current_thread()
+    if is_relay:
+        _exits_within(process, _EXIT_GRACE_SECS)
+    else:
+        relay.wait_for(partial(_exits_within, process), _EXIT_GRACE_SECS)
     _kill(process)
     process.wait()
     process.stdout.close()
     os.close(lifeline)
     # A helper that has left the process group may hold the pipe for ever.
-    if relay is not threading.current_thread():
-        relay.join(_EXIT_GRACE_SECS)
+    if not is_relay:
+        relay.wait_for(relay.ends_within, _EXIT_GRACE_SECS)
+
+
+def _exits_within(process: "subprocess.Popen[bytes]", secs: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(secs)
+    return process.returncode is not None
