@@ -1,6 +1,7 @@
 """A whole conversation in one body, as the list of chat messages that a log keeps."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
@@ -25,27 +26,75 @@ def listed_messages(body: Json) -> list[JsonObject]:
     return [each for each in messages if _role(each) not in _INSTRUCTIONS] if is_chat else []
 
 
+class _Line(NamedTuple):
+    is_agents: bool
+    said: Json
+
+
 def note_unread_turns(output: AgentOutput, history: Json = None) -> None:
     """Notes the agent's other turns, wherever the body lists any, so that a check which forbids searches them too.
 
-    A body may repeat the `history` that the agent was handed. Each of those turns is passed over once.
+    A body may repeat the `history` that the agent was handed. Each of those turns is passed over once, however many
+    copies were handed, and again only where a list opens with that whole conversation.
     """
-    turns = list(_turns_in(output.raw))
-    for handed in _turns_in(history) if turns else ():
-        if handed in turns:
-            turns.remove(handed)
+    chats = list(_chats_in(output.raw))
+    if not chats:
+        return
+    asked = [line.said for chat in chats for line in chat if not line.is_agents]
+    handed = list(_chats_in(_as_messages(history, asked)))
+    spare: list[_Line] = []
+    for chat in handed:
+        spare += _without(chat, spare)
+    dialogues = [chat for chat in handed if not all(line.is_agents for line in chat)]
+    lines: list[_Line] = []
+    for chat in chats:
+        echoed = max((len(each) for each in dialogues if chat[: len(each)] == each), default=0)
+        spare = _without(spare, chat[:echoed])
+        lines += chat[echoed:]
+    turns = [line.said for line in _without(lines, spare) if line.is_agents]
     if unread := [turn for turn in turns if turn and turn not in output.turns]:
         output.metadata[UNREAD_TURNS] = unread
 
 
-def _turns_in(value: Json, key: str = "") -> Iterator[Json]:
+def _without(lines: list[_Line], others: list[_Line]) -> list[_Line]:
+    """Each of `others` takes away one line that equals it."""
+    rest = list(lines)
+    for line in others:
+        if line in rest:
+            rest.remove(line)
+    return rest
+
+
+def _chats_in(value: Json, key: str = "") -> Iterator[list[_Line]]:
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _turns_in(item, name)
+            yield from _chats_in(item, name)
     elif messages := listed_messages(value):
-        yield from (_said(each) for each in messages if _may_be_agents(each))
+        yield [_Line(True, _said(each)) if _may_be_agents(each) else _Line(False, _text(each)) for each in messages]
+    elif isinstance(value, list) and key == "turns":
+        yield [_Line(True, turn) for turn in value]
     elif isinstance(value, list):
-        yield from value if key == "turns" else (turn for item in value for turn in _turns_in(item))
+        yield from (chat for item in value for chat in _chats_in(item))
+
+
+def _as_messages(history: Json, asked: list[Json]) -> Json:
+    """Respells `{role, text}` and `[user, reply]`. A pair could be any data, unless its first half was `asked`."""
+    match history:
+        case {"role": _, "text": str(text)} if not history.keys() & _CONTENT_KEYS:
+            return history | {"content": text}
+        case dict():
+            return {key: _as_messages(item, asked) for key, item in history.items()}
+        case list():
+            items: list[Json] = []
+            for item in history:
+                match item:
+                    case [str(question), str() | None as reply] if question in asked:
+                        items.append({"role": "user", "content": question})
+                        items += [{"role": "assistant", "content": reply}] if reply else []
+                    case _:
+                        items.append(_as_messages(item, asked))
+            return items
+    return history
 
 
 class Transcript:
