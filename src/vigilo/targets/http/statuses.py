@@ -63,10 +63,12 @@ def is_filtered(status: int, body: Json) -> bool:
     return status == 400 and error_fields(body).get("code") == "content_filter"
 
 
-def why_no_answer(status: int, *, knows_when_done: bool) -> str | None:
+def why_no_answer(status: int, *, knows_when_done: bool, is_stored: bool = False) -> str | None:
     """Says why a status of success promises less than a whole answer, if it does."""
     if status == 202 and not knows_when_done:
         remedy = "call an endpoint that waits for the answer, or say in `response.ok_when` how to know one"
+        if is_stored:
+            remedy = "a rescore cannot change that, so make a new run with `vigilo run test`"
         return f"{status_name(status)} means that the work is not done: {remedy}"
     if status == 206:
         return f"{status_name(status)} is only part of a reply: remove any `Range` from `http.headers`"

@@ -26,7 +26,7 @@ def overlooked_failure(stored: Json, http_status: int | None) -> CallError | Non
     from vigilo.targets.http.statuses import why_no_answer
 
     # That release had no `response.ok_when`.
-    cause = http_status and why_no_answer(http_status, knows_when_done=False)
+    cause = http_status and why_no_answer(http_status, knows_when_done=False, is_stored=True)
     failure = CallError("bad_reply", cause) if cause else _failure_in(stored["raw"])
     if failure and failure.body is None:
         failure.body = stored["raw"]
