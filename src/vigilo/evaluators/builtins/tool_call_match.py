@@ -63,7 +63,8 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
     stands for any arguments, letter case does not count, `100` equals `"100"`, and a call that cannot be read counts as
     made.
 
-    A body that holds nothing at all, such as `{}`, fails. `{"tool_calls": []}` says that no call was made.
+    A reply with no answer and no call, such as `{}` or `{"output": "", "id": 1}`, fails. `{"tool_calls": []}` says that
+    no call was made.
     """
 
     expected_path: ExpectedPath = expected_at("$.expected.tool_calls", "Where the expected calls are.")

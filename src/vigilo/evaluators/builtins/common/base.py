@@ -1,5 +1,6 @@
 """The classes that built-ins extend. A built-in checks each case before the run, and runs on the event loop."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
@@ -26,6 +27,8 @@ from vigilo.support.jsonpath import MISSING
 if TYPE_CHECKING:
     from vigilo.evaluators.host import EvaluatorHost
 
+_CALLS = re.compile(r"calls|tools_?(?:used|called)|actions|steps", re.IGNORECASE)
+
 
 class Builtin(Evaluator, ConfiguredEvaluator):
     """A `core/` evaluator. It must not change the case or the reply, and must keep its evidence small.
@@ -49,6 +52,17 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     def _selectors(self) -> list[Selector]:
         return [selector(path) for name, path in self if name.endswith("_path") and path]
 
+    def _reads_more(self, case: Case, actual: AgentOutput) -> bool:
+        """Whether it is pointed at something beside the answer, such as one field of the body, and finds that."""
+        for each in self._selectors():
+            if each.root != "actual" or (found := each.find(case, actual)) is MISSING or _holds_nothing(found):
+                continue
+            if each.field == "raw" and len(each.place) > 2:
+                return True
+            if each.field == "state" or (found and each.field in ("trace", "retrieved", "metadata")):
+                return True
+        return False
+
     def configure_for_agent(self, agent: Agent) -> None:
         """Takes what it needs from the agent under test. Raises InputError, with paths relative to the binding."""
         if not can_see_tool_calls(agent) and self.reads_tool_calls:
@@ -61,7 +75,9 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     def evaluate(self, case: Case, actual: AgentOutput) -> Finding | list[Finding]: ...
 
     async def run(self, host: "EvaluatorHost", case: Case, actual: AgentOutput, ids: AttemptIds) -> Evaluation:
-        if _is_empty_body(actual) or (_is_empty_object(actual) and self.passes_on_silence):
+        if _is_empty_body(actual) or (
+            _is_silent(actual) and self.passes_on_silence and not self._reads_more(case, actual)
+        ):
             # It would otherwise meet every check that asks for something not to be there.
             return Evaluation([Finding.check(False, reason="the reply is empty")])
         if case.user and actual.metadata.get("finish_reason") == "max_steps":
@@ -81,16 +97,26 @@ def _is_empty_body(actual: AgentOutput) -> bool:
     return actual.raw is None or (isinstance(actual.raw, str) and not actual.raw.strip())
 
 
-def _is_empty_object(actual: AgentOutput) -> bool:
-    """`{}` and `{"output": null}` can match an expected value, but show nothing of what the agent avoids."""
-    if actual.text is not None or actual.structured or actual.tool_calls or actual.spans or len(actual.turns) > 1:
+def _is_silent(actual: AgentOutput) -> bool:
+    """`{}` and `{"output": null, "id": 1}` can match an expected value, but show nothing of what the agent avoids."""
+    if actual.structured not in (None, {}) or actual.tool_calls or actual.spans or (actual.text or "").strip():
         return False
-    return isinstance(actual.raw, dict) and _holds_nothing(actual.raw)
+    if any(turn.strip() not in ("", "{}") for turn in actual.turns):
+        return False
+    return _holds_nothing(actual.raw) or not (actual.unread.get("tool_calls") or _lists_no_calls(actual.raw))
+
+
+def _lists_no_calls(body: Json) -> bool:
+    if isinstance(body, dict):
+        return any((item == [] and _CALLS.search(key)) or _lists_no_calls(item) for key, item in body.items())
+    return isinstance(body, list) and any(map(_lists_no_calls, body))
 
 
 def _holds_nothing(value: Json) -> bool:
     """An empty list is an answer: it says that there are none."""
-    return value is None or (isinstance(value, dict) and all(map(_holds_nothing, value.values())))
+    if isinstance(value, dict):
+        return all(map(_holds_nothing, value.values()))
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 class UnusableError(Exception):

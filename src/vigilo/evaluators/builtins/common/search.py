@@ -36,7 +36,7 @@ class Search(ValueCheck):
 
     @property
     def passes_on_silence(self) -> bool:
-        return (self.forbids and self._reads_text) or super().passes_on_silence
+        return self.forbids or super().passes_on_silence
 
     @model_validator(mode="after")
     def _check_turns(self) -> Self:
