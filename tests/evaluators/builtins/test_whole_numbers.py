@@ -74,6 +74,9 @@ def parts(text):
         ("-$1.5bn", -1.5e9),
         ("2 hundred thousand", 200_000),
         ("$5k/month", 5000),
+        *((text, 5000) for text in ("5千元", "5천원", "a 5-thousand-dollar fee", "$5 thousand-dollar fees")),
+        ("5万米", 50_000),
+        ("$401k", 401_000),
         *((f"{minus}8", -8) for minus in "−‐‑‒–—﹣－➖"),
     ],
 )
@@ -104,7 +107,7 @@ def test_a_number_is_read_whole_on_either_side(text, number):
             "(3,5)",
             "[3,5]",
         ),
-        *("300K", "42M", "42B", "42 k", "42 M€", "1 million 500", "1 million 500 thousand", "5 hundred-dollar bills"),
+        *("1 million 500", "1 million 500 thousand", "1 million and 500 thousand", "1 million, 500 thousand"),
         *("3万5000", "1e99999", "√2", "2π", "π/4", "x/4", r"3\sqrt{2}", r"\frac{\sqrt{3}}{2}", r"\frac{x}{4}"),
     ],
 )
@@ -112,6 +115,40 @@ def test_what_has_no_single_value_equals_none_of_its_parts(text):
     for part in parts(text) | {3.5, 4300}:
         assert results(text, part) == {FAILED}
     assert "two ways" in finding("within-tolerance", {"text": text}, 1).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "bare", "multiplied"),
+    [
+        *((text, 42, 42e3) for text in ("42K", "42 k", "a 42K screen", "42千牛")),
+        *((text, 42, 42e6) for text in ("42M", "42 M€", "42 mn", "$42 M/year", "a 42 million-dollar deal")),
+        ("300K", 300, 300e3),
+        ("42B", 42, 42e9),
+        ("221B Baker Street", 221, 221e9),
+        ("your 401k", 401, 401e3),
+        ("a $20 T shirt", 20, 20e12),
+    ],
+)
+def test_a_numeral_that_may_be_multiplied_has_no_single_value_but_is_found_as_written(text, bare, multiplied):
+    assert "two ways" in finding("within-tolerance", {"text": text}, bare).reason
+    assert results(text, multiplied) == {FAILED}
+    assert outcome("contains", {"text": text}, values=[bare]) == PASSED
+    for number in (bare, multiplied):
+        assert outcome("contains", {"text": text}, values=[number], mode="none") == FAILED
+
+
+@pytest.mark.parametrize("link", [" ", ", ", " and ", ", and "])
+def test_no_part_of_a_number_in_several_magnitudes_counts(link):
+    text = f"1 million{link}500 thousand"
+    for part in (1e6, 500e3):
+        assert results(text, part) == {FAILED}
+        assert outcome("contains", {"text": text}, values=[part], mode="none") == FAILED
+
+
+def test_a_number_after_another_with_a_magnitude_may_be_its_own():
+    assert results("between 1 million and 2 million", 2e6) == results("$5 million, 20% up", 20) == {PASSED}
+    assert outcome("contains", "Seats 12B and 14B, 12B 15C", values=[12, 14, 15]) == PASSED
+    assert outcome("within-tolerance", "2 thousand and 5", 5) == FAILED
 
 
 def test_a_fraction_without_an_end_is_neither_of_its_parts():
@@ -133,6 +170,8 @@ def test_a_fraction_without_an_end_is_neither_of_its_parts():
         ("$5/hour", 5),
         *((text, 5) for text in ("5m", "5km", "5MB", "5 K", "$5 m$", "$5 more", "$5 t-shirts", "5 M&Ms", "5千克")),
         *((text, 5) for text in ("5 millionaires", "5 thousandths", "5 k-means runs", "1 million, or 5")),
+        *((text, 5) for text in ("5 mN", "5 MN", "$5 m/s$", r"$5 m \cdot s$", "$5 M&Ms", "$5 b/c of tax", "5千伏")),
+        *((text, 5) for text in ("$5 T&C apply", "5 hundred-dollar bills", "5 billion-dollar firms", "5만큼")),
         ("**5**", 5),
         ("\n- 5", 5),
         ("9 − 5", 5),

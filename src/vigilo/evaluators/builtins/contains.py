@@ -41,7 +41,8 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
     place of a space. A value with no letter or digit, such as `—`, is looked for as it is written.
 
     A number is read as in `within-tolerance`, and does not match part of a longer one. So `5` is not found in `25`,
-    `-5`, `12,5` or `5-10`, and `1250` is found in `$1,250.00`. The score is 1 or 0.
+    `-5`, `12,5` or `5-10`, and `1250` is found in `$1,250.00`. Where a letter or a word may or may not multiply it,
+    the numeral is found as it is written: `12` is in `seat 12B`, but not in `12 million`. The score is 1 or 0.
 
     With `turns: all`, a value may be in any of the assistant's turns, and a conversation that ran out of steps fails.
 
@@ -156,7 +157,8 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
         numbers: set[Decimal | None] = set()
         for leaf in leaves([as_data(passage) for passage in passages]):
             if isinstance(leaf, str):
-                numbers.update(number.value for number in numbers_in(standard(leaf), self.decimal_mark))
+                for number in numbers_in(standard(leaf), self.decimal_mark):
+                    numbers |= {number.value, number.bare}
             elif is_text_or_number(leaf):
                 numbers.add(Decimal(repr(leaf)))
         return numbers

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import Any, Literal, TypeAlias
 
@@ -129,6 +129,7 @@ _GAP = re.compile(r"[ \xa0]{2,}|\xa0(?!\d{3}\b)")
 _LIST = re.compile(r"\d\d?(?:\.\d+)?(?>(?:,\d\d?(?:\.\d+)?){2,})")
 _PAIR = re.compile(r"(?<=[(\[{])-?\d+,(?!\d{3}\b)\d+[)\]}]")
 _GROUPING = re.compile(r"(?<=\d)[ ,，٬'_\xa0](?=\d{3}|\d\d,\d)")
+_LINK = re.compile(r",?[ \xa0]and[ \xa0]|,[ \xa0]")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
 
@@ -140,6 +141,8 @@ class Number:
     start: int = 0
     end: int = 0
     """Its place in the `standard` text."""
+    bare: Decimal | None = None
+    """The numeral's own value, where it has no `value` only because what stands beside it may be a part of it."""
 
 
 def decimal_mark_field() -> Any:
@@ -160,18 +163,40 @@ def number_in(value: Json, mark: DecimalMark) -> Number | None:
     return Number(repr(value), Decimal(repr(value)))
 
 
-def numbers_in(text: str, mark: DecimalMark, start: int = 0, *, guesses: bool = False) -> Iterator[Number]:
-    """`text` is in `standard` form. With `guesses`, a letter that may multiply a number is taken to."""
-    scaled_end = None
-    for number in numerals_in(text, mark, start):
-        # The 500 of `1 million 500` is only a part.
-        is_rest = scaled_end is not None and text[scaled_end : number.start] in ("", " ", "\xa0")
-        value, end = None if is_rest else number.value, number.end
-        is_money = "$" in text[max(number.start - 1, 0) : end]
-        while magnitude := magnitude_at(text, end, is_money=is_money):
-            value = value and value.scaleb(magnitude.exponent, ARITHMETIC) if magnitude.is_certain or guesses else None
-            scaled_end = end = magnitude.end
-        yield Number(text[number.start : end], value, number.start, end) if is_rest or end > number.end else number
+def numbers_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
+    """`text` is in `standard` form. No part of `1 million 500` or of `1 million and 500 thousand` has a value."""
+    held, unit = None, 0
+    for numeral in numerals_in(text, mark, start):
+        number, exponent = _scaled(text, numeral)
+        if held and unit:
+            gap = text[held.end : number.start]
+            is_next = gap in ("", " ", "\xa0")
+            size = numeral.value and numeral.value.adjusted() + exponent
+            may_be_rest = (is_next or _LINK.fullmatch(gap)) and size is not None and size < unit
+            if may_be_rest and exponent:
+                held, number = replace(held, value=None), replace(number, value=None)
+            elif is_next and held.bare is None:
+                number = replace(number, value=None, bare=None)
+            elif is_next or (may_be_rest and "and" in gap and held.bare is None):
+                number = replace(number, value=None, bare=number.bare if exponent else numeral.value)
+        if held:
+            yield held
+        held, unit = number, exponent
+    if held:
+        yield held
+
+
+def _scaled(text: str, numeral: Number, *, guesses: bool = False) -> tuple[Number, int]:
+    """Gives the numeral with all that multiplies it, and that power of ten. `guesses` takes what may, too."""
+    value, bare, end, exponent = numeral.value, None, numeral.end, 0
+    is_money = "$" in text[max(numeral.start - 1, 0) : end]
+    while magnitude := magnitude_at(text, end, is_money=is_money):
+        if magnitude.is_certain or guesses:
+            value, bare = value and value.scaleb(magnitude.exponent, ARITHMETIC), None
+        else:
+            value, bare = None, value
+        end, exponent = magnitude.end, exponent + magnitude.exponent
+    return Number(text[numeral.start : end], value, numeral.start, end, bare) if exponent else numeral, exponent
 
 
 def numerals_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]:
@@ -198,7 +223,8 @@ def may_hold(text: str, number: Decimal) -> bool:
     digits = f"{number:f}".removesuffix(".0")
     if any(digits in spelling for spelling in spellings):
         return True
-    return any(each.value == number for mark in (".", ",") for each in numbers_in(text, mark, guesses=True))
+    numerals = (each for mark in (".", ",") for each in numerals_in(text, mark))
+    return any(number in (each.value, _scaled(text, each, guesses=True)[0].value) for each in numerals)
 
 
 def as_json(number: Decimal) -> Json:
