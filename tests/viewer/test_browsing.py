@@ -7,7 +7,7 @@ import pytest
 from tests.viewer.runs import asks, run
 from vigilo.store.engine.database import Store
 from vigilo.store.read import browsing
-from vigilo.store.read.browsing import Cases, Selection
+from vigilo.store.read.browsing import Cases, ListFilter
 
 AWKWARD = [
     asks("percent", "100% sure", "x", "x", ["a,", "b"]),
@@ -41,35 +41,35 @@ def store(project):
 def test_what_is_typed_is_matched_as_text(project, database_url, agent, store):
     run_id = run(project, agent, AWKWARD)["run_id"]
     for selection, names in {
-        Selection(search="0% s"): ["percent"],
-        Selection(search="A_B"): ["underscore"],
-        Selection(search="b/c"): ["underscore"],
-        Selection(search='"no"\\n'): ["quotes"],
-        Selection(search="one\ntwo"): ["lines"],
-        Selection(search="привет, ZOË"): ["cyrillic"],
-        Selection(search="пока"): [],
-        Selection(search="東京"): ["japanese"],
-        Selection(search='"label":"calm"'): ["plain"],
-        Selection(search='"label": "calm"'): ["plain"],
-        Selection(search="label"): [],
-        Selection(search="Underscore"): ["underscore"],
-        Selection(search="not the expected"): ["japanese", "plain"],
-        Selection(search="latency_ms"): [],
-        Selection(search="'; DROP TABLE runs; --"): [],
-        Selection(tag="tag"): ["cyrillic"],
-        Selection(tag=","): ["underscore"],
-        Selection(tag='"'): ["quotes"],
-        Selection(tag="%"): [],
-        Selection(search="sure", verdict="passed"): ["percent"],
+        ListFilter(search="0% s"): ["percent"],
+        ListFilter(search="A_B"): ["underscore"],
+        ListFilter(search="b/c"): ["underscore"],
+        ListFilter(search='"no"\\n'): ["quotes"],
+        ListFilter(search="one\ntwo"): ["lines"],
+        ListFilter(search="привет, ZOË"): ["cyrillic"],
+        ListFilter(search="пока"): [],
+        ListFilter(search="東京"): ["japanese"],
+        ListFilter(search='"label":"calm"'): ["plain"],
+        ListFilter(search='"label": "calm"'): ["plain"],
+        ListFilter(search="label"): [],
+        ListFilter(search="Underscore"): ["underscore"],
+        ListFilter(search="not the expected"): ["japanese", "plain"],
+        ListFilter(search="latency_ms"): [],
+        ListFilter(search="'; DROP TABLE runs; --"): [],
+        ListFilter(tag="tag"): ["cyrillic"],
+        ListFilter(tag=","): ["underscore"],
+        ListFilter(tag='"'): ["quotes"],
+        ListFilter(tag="%"): [],
+        ListFilter(search="sure", verdict="passed"): ["percent"],
     }.items():
         assert [AWKWARD[position]["id"] for position in listing(store, run_id, selection)] == names, selection
 
 
 def test_a_search_does_not_reach_what_is_redacted(project, agent, store):
     run_id = run(project, agent, AWKWARD, persistence={"mode": "summary"})["run_id"]
-    for selection in (Selection(search="sure"), Selection(search="redacted"), Selection(tag="reason")):
+    for selection in (ListFilter(search="sure"), ListFilter(search="redacted"), ListFilter(tag="reason")):
         assert listing(store, run_id, selection) == []
-    assert listing(store, run_id, Selection(search="percent")) == [0]
+    assert listing(store, run_id, ListFilter(search="percent")) == [0]
 
 
 def test_instalments_of_any_size_add_up_to_the_whole(project, database_url, agent, store, monkeypatch):
@@ -82,6 +82,6 @@ def test_instalments_of_any_size_add_up_to_the_whole(project, database_url, agen
         monkeypatch.setattr(browsing, "WINDOW", window)
         for tag, step in (("", 1), ("third", 3)):
             found = listing(
-                store, run_id, Selection(tag=tag), limit=limit, time_limit_secs=time_limit_secs, backwards=backwards
+                store, run_id, ListFilter(tag=tag), limit=limit, time_limit_secs=time_limit_secs, backwards=backwards
             )
             assert found[:: -1 if backwards else 1] == [n for n in in_order if n % step == 0]

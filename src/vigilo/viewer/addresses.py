@@ -9,7 +9,7 @@ from vigilo.model.config import quote
 from vigilo.model.errors import InputError, Problem, suggest
 from vigilo.model.run import RunDocument
 from vigilo.report.html.listing import Links, query
-from vigilo.store.read.browsing import SECTIONS, Place, Selection
+from vigilo.store.read.browsing import SECTIONS, ListFilter, Place
 
 Query: TypeAlias = Mapping[str, str]
 
@@ -26,9 +26,9 @@ def own_baseline_id(run: RunDocument) -> str | None:
     return run.comparison.baseline_run_id if run.comparison else None
 
 
-def run_links(run: RunDocument, selection: Selection | None = None) -> Links:
+def run_links(run: RunDocument, selection: ListFilter | None = None) -> Links:
     """A case's address keeps its list's filters, for its neighbours and for the way back."""
-    path, selection = f"/runs/{run.run_id}", selection or Selection()
+    path, selection = f"/runs/{run.run_id}", selection or ListFilter()
     case = address(f"{path}/cases/{{}}", **asdict(selection))
     return Links(path, case, address("/compare", base=own_baseline_id(run), run=run.run_id), selection)
 
@@ -43,7 +43,7 @@ def review_address(run: RunDocument, page: int | str = "") -> str:
     return f"/runs/{run.run_id}/review/{page}".removesuffix("/")
 
 
-def listing_after(run: RunDocument, selection: Selection, place: Place | None) -> str:
+def listing_after(run: RunDocument, selection: ListFilter, place: Place | None) -> str:
     return address(f"/runs/{run.run_id}", **asdict(selection), after=_spelled(place))
 
 
@@ -51,12 +51,12 @@ def _spelled(place: Place | None) -> str | None:
     return f"{place.section}-{place.position}" if place else None
 
 
-def read_selection(given: Query) -> Selection:
-    values = {field.name: given.get(field.name, "") for field in fields(Selection)}
+def read_selection(given: Query) -> ListFilter:
+    values = {field.name: given.get(field.name, "") for field in fields(ListFilter)}
     values["verdict"] = read_choice(given, "verdict", SECTIONS)
     values["finding"] = read_choice(given, "finding", ["error"])
     values["search"] = read_search(given)
-    return Selection(**values)
+    return ListFilter(**values)
 
 
 def read_search(given: Query) -> str:

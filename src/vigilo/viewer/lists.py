@@ -13,7 +13,7 @@ from vigilo.report.html.baseline import ChosenBaseline, Counterpart, Pair
 from vigilo.report.html.listing import Links, ListPage, ListPlace
 from vigilo.report.html.tables import outcome
 from vigilo.store.read import browsing
-from vigilo.store.read.browsing import Cases, Found, Place, Selection
+from vigilo.store.read.browsing import Cases, Found, ListFilter, Place
 from vigilo.viewer.addresses import address, listing_after, pair_links, run_links
 
 PAGE_SIZE = 100
@@ -41,7 +41,7 @@ class FilteredCases:
     """A run's executions, errors first. Those that changed are shown against the run's own baseline."""
 
     run: RunDocument
-    selection: Selection
+    selection: ListFilter
     baseline: ChosenBaseline | None
 
     @property

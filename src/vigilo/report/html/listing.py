@@ -11,7 +11,7 @@ from os.path import commonprefix
 from typing import NamedTuple, Protocol
 from urllib.parse import urlencode
 
-from vigilo.store.read.browsing import Selection
+from vigilo.store.read.browsing import ListFilter
 
 _FITS_A_COLUMN = 16
 _LONG_NAME = 44
@@ -31,7 +31,7 @@ class Links:
     run: str
     case_pattern: str
     comparison: str
-    selection: Selection = field(default_factory=Selection)
+    selection: ListFilter = field(default_factory=ListFilter)
 
     def cases(self, **changes: str) -> str:
         """Gives the list with these filters changed, and the others kept."""

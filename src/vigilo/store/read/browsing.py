@@ -38,7 +38,7 @@ _ESCAPED_IN_JSON = re.compile(r'["\\\x00-\x1f]')
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class ListFilter:
     """An empty field selects everything."""
 
     verdict: str = ""
@@ -55,7 +55,7 @@ class Cases:
     """The executions of one run that a selection takes."""
 
     run_id: str
-    selection: Selection = Selection()
+    selection: ListFilter = ListFilter()
     also_found: Collection[str] = ()
     """The cases with these ids match the search by something outside the run, such as a baseline's reply."""
 
@@ -107,7 +107,7 @@ def find(
 
 def count_matches(db: Connection, cases: Cases, place: Place | None, *, time_limit_secs: float) -> MatchCount:
     """Counts the matches, for as long as the time allows. No `place` stands for the start of the listing."""
-    if cases.selection == Selection(verdict=cases.selection.verdict):
+    if cases.selection == ListFilter(verdict=cases.selection.verdict):
         return _count_by_index(db, cases, place)
     deadline, mark = time.monotonic() + time_limit_secs, _order(place)
     total = through = 0
@@ -186,7 +186,7 @@ def _mentioned_in(db: Connection, table: Table, cases: Cases, window: Select[Any
     return (row.position for row in rows if mentions(_searched_values(table, row), search))
 
 
-def _prefilters(selection: Selection) -> Iterator[ColumnElement[bool]]:
+def _prefilters(selection: ListFilter) -> Iterator[ColumnElement[bool]]:
     if selection.finding:
         yield executions.c.evaluator_error_count > 0
     if selection.cause:
@@ -217,7 +217,7 @@ def _pattern(search: str) -> str:
     return "%{}%".format("%".join("".join(map(spell, part)) for part in _KEY_END.split(search)))
 
 
-def _has_members(row: Row[Any], selection: Selection) -> bool:
+def _has_members(row: Row[Any], selection: ListFilter) -> bool:
     for stored, member in ((row.tags, selection.tag), (row.rule_ids, selection.rule)):
         if member and (is_redacted(members := load(stored)) or member not in members):
             return False
