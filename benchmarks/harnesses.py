@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import zlib
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -19,11 +20,12 @@ PEERS = Path(__file__).with_name("peers")
 CHECKOUT = Path(__file__).parents[1]
 INSTALLED = CHECKOUT / ".cache" / "peers"
 LAST_RELEASE = "60c5ea4"
-# Each has an environment of its own, since start-up slows with every other package that is installed.
-VIGILO = INSTALLED / "checkout/bin/vigilo"
-RELEASED = INSTALLED / LAST_RELEASE / "bin/vigilo"
+# Each has an environment of its own on this Python, since start-up slows with every other package that is installed.
+ENVIRONMENTS = INSTALLED / f"python-{zlib.crc32(f'{sys.base_prefix} {sys.version}'.encode()):08x}"
+VIGILO = ENVIRONMENTS / "checkout/bin/vigilo"
+RELEASED = ENVIRONMENTS / LAST_RELEASE / "bin/vigilo"
 PROMPTFOO = [INSTALLED / "node/bin/node", INSTALLED / "node_modules/.bin/promptfoo"]
-PYDANTIC_EVALS = INSTALLED / "venv/bin/python"
+PYDANTIC_EVALS = ENVIRONMENTS / "pydantic-evals/bin/python"
 
 
 def vigilo(folder: Path, url: str, count: int, concurrency: int, **options: Any) -> Cost:
@@ -130,7 +132,7 @@ def install() -> None:
         ]
         subprocess.run(npm, check=True, env={**os.environ, "PATH": path})
     if not PYDANTIC_EVALS.exists():
-        subprocess.run([sys.executable, "-m", "venv", INSTALLED / "venv"], check=True)
+        subprocess.run([sys.executable, "-m", "venv", PYDANTIC_EVALS.parents[1]], check=True)
         packages = ["pydantic-evals==2.82.0", "aiohttp", "jsonschema-rs"]
         subprocess.run([PYDANTIC_EVALS, "-m", "pip", "install", "--quiet", *packages], check=True)
 
