@@ -15,7 +15,9 @@ def body_of(name):
 
 
 async def replay(serve, name, config):
-    server = serve(lambda received: raw(body_of("adk-session" if "sessions" in received.request.path else name)))
+    # They are read here, since a missing file cannot skip the test from the server's thread.
+    session, reply = body_of("adk-session"), body_of(name)
+    server = serve(lambda received: raw(session if "sessions" in received.request.path else reply))
     return await attempt(server.url, make_case("Weather in Oslo?"), config=config)
 
 
