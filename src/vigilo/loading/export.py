@@ -7,7 +7,7 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from msgspec import Raw, ValidationError, defstruct
+from msgspec import DecodeError, Raw, ValidationError, defstruct
 from msgspec.json import Decoder
 from pydantic_core import from_json
 
@@ -89,7 +89,7 @@ def _record(decoder: Decoder[Any], file: TextFile, line: str, number: int | None
         return decoder.decode(line)
     except ValidationError as error:
         message = f"the line is damaged: {error}"
-    except (ValueError, RecursionError):
+    except (DecodeError, ValueError, RecursionError):
         message = _why_no_json(line)
     raise file.error(message, _EXPORT_AGAIN, number)
 
