@@ -17,10 +17,11 @@ from vigilo.store.read.browsing import Cases, Found, ListFilter, Place
 from vigilo.viewer.addresses import address, listing_after, pair_links, run_links
 
 PAGE_SIZE = 100
-SEARCH_LIMIT_SECS = 0.1
-COUNT_LIMIT_SECS = 0.25
+SEARCH_LIMIT_SECS = 0.05
+COUNT_LIMIT_SECS = 0.125
 
 BACK_TO_PAIRS = "Back to the comparison"
+_UNCOUNTED = browsing.MatchCount(0, is_whole=False, through=None)
 
 
 class CaseList(Protocol):
@@ -50,7 +51,9 @@ class FilteredCases:
 
     def page_after(self, db: Connection, after: Place | None) -> tuple[list[int], ListPage]:
         """Gives the positions of the page's rows, and the page."""
-        found, count = self._find(db, PAGE_SIZE, after), self._count(db, after)
+        found = self._find(db, PAGE_SIZE, after)
+        # A count starts from the top, so each instalment of a long search would repeat it.
+        count = _UNCOUNTED if found.out_of_time and after else self._count(db, after)
         before = None if found.out_of_time else count.through
         previous = self._page_ending(db, after, PAGE_SIZE) if after and count.through != 0 else None
         return [place.position for place in found.places], ListPage(
