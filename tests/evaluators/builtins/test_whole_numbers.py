@@ -67,6 +67,7 @@ def parts(text):
         ("x = - 5", -5),
         ("-**5**", -5),
         ("-₩500", -500),
+        *((text, -5) for text in (r"\boxed{-\$5}", "-US$5", "-CA$5.00", "-R$ 5,00", "-€ 5,00", "-CHF 5.00")),
         ("-\u200e8", -8),
         *((text, 42_000) for text in ("42k", "$42K", "42k€", "42 thousand", "42 тыс.", "4.2万")),
         *((text, 42e6) for text in ("42 million", "42 Millionen", "£42m", "$42 M", "**42** million", "42-million")),
@@ -137,6 +138,19 @@ def test_a_numeral_that_may_be_multiplied_has_no_single_value_but_is_found_as_wr
         assert outcome("contains", {"text": text}, values=[number], mode="none") == FAILED
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("10 – 15 days", "$10 - $15", r"\$10-\$15", "10°C-15°C", "10€-15€", "10 km - 15 km"),
+        *("minus 15 degrees", "Negative 15", "minus $15"),
+    ],
+)
+def test_what_may_be_a_range_or_negative_has_no_single_value_but_is_found_as_written(text):
+    assert "two ways" in finding("within-tolerance", {"text": text}, 15).reason
+    assert results(text, -15) == {FAILED}
+    assert outcome("contains", {"text": text}, values=[15]) == PASSED
+
+
 @pytest.mark.parametrize("link", [" ", ", ", " and ", ", and "])
 def test_no_part_of_a_number_in_several_magnitudes_counts(link):
     text = f"1 million{link}500 thousand"
@@ -162,6 +176,8 @@ def test_a_fraction_without_an_end_is_neither_of_its_parts():
     [
         ("25 m^2", 25),
         ("25 m²", 25),
+        *((text, 25) for text in (r"\( \boxed{25} \, \text{cm}^2 \)", r"25\ \mathrm{m}^{3}", r"25 \text{m/s}^2")),
+        *((text, 25) for text in ("10 - 5 + 20 = 25", "3 apples - 25 dollars", "Total - 25", "\n- 10\n- 25")),
         (r"90^\circ", 90),
         ("in 2023 300", 300),
         ("1,2,3", 3),

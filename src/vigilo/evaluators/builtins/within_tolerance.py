@@ -14,8 +14,8 @@ class WithinTolerance(ToleranceCheck, ref="core/within-tolerance:1.0.0"):
     `2½`, `1 1/2`, `\frac{3}{4}` and the digits of any script. `1,250` is 1250 unless `decimal_mark` is `","`.
 
     What has no single value fails in a reply, and is refused as an expected value: a time, a date, a version, a range
-    such as `10-15`, a power such as `2²`, a root, the pair `(3,5)`, and `4 300` with a plain space, which may be two
-    numbers.
+    such as `10-15` or `$10 - $15`, a power such as `2²`, a root, the pair `(3,5)`, `minus 5`, which may be a
+    subtraction, and `4 300` with a plain space, which may be two numbers.
 
     Units are not interpreted, so `50%` gives 50 and `5m` gives 5. What multiplies a number is part of it: `2 million`,
     `42k`, `$3.5M` and `4万` are read in full, and `300K`, which may be kelvin, has no single value.

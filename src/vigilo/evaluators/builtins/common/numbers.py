@@ -65,14 +65,15 @@ _JOINT = rf"""(?:
     | {_TIMES} (?=10(?:\^|\*\*|[{_SUPERSCRIPT}]))
     | (?<!\d{{4}}) [ \xa0] (?=\d{{3}}(?!\d) | \d+/\d | [{_VULGAR}] | \\[dtc]?frac)
 )"""
+_CURRENCY = r"(?: (?: (?:\\|[A-Z]{1,3})? \$ | [A-Z]{3} ) [ \xa0]? )"
 # Before Python 3.11.5, a group that is repeated possessively keeps part of a failed repeat. An atomic group does not.
 _NUMERAL = re.compile(
     rf"""
     (?=[-—\d.^/\\π√∛{_VULGAR}])
     (?:
-        (?<=[a-zA-Z]) \^ \{{? -? \d+                               # the power of a unit is no number
+        (?: (?<=[a-zA-Z]) | (?<=[a-zA-Z]\}}) ) \^ \{{? -? \d+      # the power of a unit is no number
         | (?P<minus>                                               # not the hyphen in COVID-19, nor a bullet
-            (?: (?<==[ ]) -[ ] | (?<![a-zA-Z\d)\]%-]) - | (?<![^\s=(]) — ) \*{{0,2}} \$?
+            (?: (?<==[ ]) -[ ] | (?<![a-zA-Z\d)\]%-]) (?<!\d\$) - | (?<![^\s=(]) — ) \*{{0,2}} {_CURRENCY}?
           )?
           (?P<body>
             (?: (?<![\w.]) \. | (?<=[)}}]) [/^] \{{? -? | (?<=\b[a-z]) / )?  # .5, or the end of a formula
@@ -130,6 +131,8 @@ _LIST = re.compile(r"\d\d?(?:\.\d+)?(?>(?:,\d\d?(?:\.\d+)?){2,})")
 _PAIR = re.compile(r"(?<=[(\[{])-?\d+,(?!\d{3}\b)\d+[)\]}]")
 _GROUPING = re.compile(r"(?<=\d)[ ,，٬'_\xa0](?=\d{3}|\d\d,\d)")
 _LINK = re.compile(r",?[ \xa0]and[ \xa0]|,[ \xa0]")
+_RANGE_GAP = re.compile(r"(?P<unit>[ \xa0]?[^\s\d-]{1,8})?[ \xa0]?-[ \xa0]?\\?\$?")
+_AFTER_SIGN_WORD = re.compile(r"(?<=\bminus )|(?<=\bnegative )|(?<=\bminus \$)|(?<=\bnegative \$)", re.IGNORECASE)
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
 
@@ -179,11 +182,21 @@ def numbers_in(text: str, mark: DecimalMark, start: int = 0) -> Iterator[Number]
                 number = replace(number, value=None, bare=None)
             elif is_next or (may_be_rest and "and" in gap and held.bare is None):
                 number = replace(number, value=None, bare=number.bare if exponent else numeral.value)
+        if _AFTER_SIGN_WORD.match(text, number.start) or (held and _may_be_range(text, held, number)):
+            number = replace(number, value=None, bare=number.bare if number.value is None else number.value)
         if held:
             yield held
         held, unit = number, exponent
     if held:
         yield held
+
+
+def _may_be_range(text: str, low: Number, high: Number) -> bool:
+    """With spaces or a unit beside its dash, a range looks much like a subtraction, or a label and its value."""
+    gap = _RANGE_GAP.fullmatch(text, low.end, high.start)
+    if gap is None or low.value is None or high.value is None:
+        return False
+    return low.value < high.value and text.startswith(gap["unit"] or "", high.end)
 
 
 def _scaled(text: str, numeral: Number, *, guesses: bool = False) -> tuple[Number, int]:
