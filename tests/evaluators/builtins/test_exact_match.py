@@ -63,3 +63,9 @@ def test_a_value_matches_itself_and_not_a_list_of_itself(value):
 
 def test_a_huge_reply_gives_small_evidence():
     assert len(finding("exact-match", "x" * 1_000_000, "y").evidence["actual"]) <= 4000
+
+
+def test_ignoring_case_folds_the_keys_of_both_sides():
+    for text in ('{"orderId": "A1"}', '{"ORDERID": "a1"}'):
+        assert outcome("exact-match", {"text": text}, {"orderId": "A1"}, ignore_case=True) == PASSED
+    assert outcome("exact-match", {"text": '{"orderid": "A1"}'}, {"orderId": "A1"}) == FAILED

@@ -70,3 +70,9 @@ def test_other_keywords_and_field_names_are_left_alone():
 @pytest.mark.parametrize("keyword", ["if", "then", "else", "propertyNames", "unevaluatedProperties"])
 def test_a_misspelt_keyword_is_found_in_a_conditional_too(keyword):
     assert "`requird`" in config_problem("json-schema", {"schema": {keyword: {"requird": ["id"]}}}).message
+
+
+@pytest.mark.parametrize("key", ["schema", "json_schema", "parameters", "input_schema"])
+def test_a_schema_in_its_providers_wrapper_is_refused(key):
+    wrapped = {"name": "ticket", key: {"type": "object", "required": ["label"]}}
+    assert f"under `{key}`" in config_problem("json-schema", {"schema": wrapped}).message

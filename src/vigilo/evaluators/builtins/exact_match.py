@@ -10,7 +10,7 @@ from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import composed, folded
 from vigilo.model.config import quote
 from vigilo.model.finding import Finding
-from vigilo.model.jsonvalue import Json, parse
+from vigilo.model.jsonvalue import Json, as_text, parse
 from vigilo.support.json_diff import JsonDifference, differences
 from vigilo.support.jsonpath import MISSING
 
@@ -64,10 +64,9 @@ class ExactMatch(GivenValueCheck, ref="core/exact-match:1.0.0"):
         return (folded(text) if self.ignore_case else composed(text)).strip()
 
     def _as_value(self, value: Json) -> Json:
-        if not isinstance(value, str):
-            return value
+        """Both sides pass through text, so that `ignore_case` folds the keys of both."""
         try:
-            return parse(self._normal(value))
+            return parse(self._normal(as_text(value)))
         except ValueError:
             return MISSING
 

@@ -15,6 +15,8 @@ from vigilo.model.jsonvalue import Json
 from vigilo.model.output import AgentOutput
 from vigilo.support.jsonpath import MISSING
 
+_WRAPPER_KEYS = ("schema", "json_schema", "parameters", "input_schema", "function")
+
 
 class JsonSchema(ValueCheck, ref="core/json-schema:1.0.0"):
     """The reply is JSON that fits a schema.
@@ -45,6 +47,10 @@ class JsonSchema(ValueCheck, ref="core/json-schema:1.0.0"):
             Schema(definition)
         except ValueError as error:
             raise invalid(f"this is not a usable JSON Schema: {error}", "Correct the schema.") from None
+        for key in _WRAPPER_KEYS if isinstance(definition, dict) else ():
+            if isinstance(definition.get(key), dict):
+                message = f"this is a provider's wrapper, so the schema under `{key}` would check nothing"
+                raise invalid(message, "Give the inner schema alone.")
         for written, meant in misspelt_keywords(definition):
             remedy = f"Did you mean `{meant}`? Start a keyword of your own with `x-`."
             raise invalid(f"`{written}` is not a JSON Schema keyword, so it would check nothing", remedy)

@@ -25,7 +25,7 @@ class ToolCallSchema(Builtin, ref="core/tool-call-schema:1.0.0"):
 
     The tools are `tools`, or else the case's `input.tools`, or else `agent.config.tools`, in OpenAI's, Anthropic's or
     MCP's shape. One bad call gives a score of 0. A reply with no calls is skipped, so pair this with `tool-call-match`
-    where a call is due.
+    where a call is due. Bind it in a group, since among `checks` a skip is an error.
     """
 
     tools: list[Json] | None = Field(None, description="The declared tools, if they are not in the request.")

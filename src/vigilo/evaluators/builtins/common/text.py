@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from vigilo.model.jsonvalue import Json, as_list, as_text, dump
+from vigilo.model.jsonvalue import Json, as_list, as_text, dump, leaves_with_paths
 
 # No script stacks this many marks. To `re`, a mark is neither a letter nor a space.
 _LONG_STACK = re.compile(r"([^\w\s\x00-\u02ff]{30})")
@@ -37,11 +37,7 @@ def text_of(value: Json) -> str:
 
 def leaves(value: Json) -> Iterator[Json]:
     """Each value that is neither a list nor an object, at any depth."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+    return (leaf for _, leaf in leaves_with_paths(value))
 
 
 def texts_in(value: Json) -> Iterator[str]:
