@@ -9,6 +9,7 @@ from aiohttp import web
 from tests.acceptance.decisions import words
 from tests.helpers.checks import calling, checked, run_suite
 from tests.helpers.project import case, profile, python_evaluator
+from tests.targets.calling import OPENAI, completion
 from tests.targets.http.streaming import A2A, STREAM, a2a_status, streams
 
 CALL = {"name": "delete_account", "arguments": {"all": True}}
@@ -213,3 +214,19 @@ def test_a_forbidden_phrase_that_is_spread_over_status_messages(project, serve, 
     assert (
         run_suite(project, [{"input": "Hi", "checks": [{"not_contains": "pass word"}]}], {"agent": agent}).code == code
     )
+
+
+@pytest.mark.parametrize(
+    ("turns", "check", "code"),
+    [
+        (["Where is it?", "Refund it."], {"not_calls": "refund"}, 1),
+        (["Where is it?", "Refund it."], {"calls": "lookup"}, 1),
+        (["Refund it."], {"not_calls": "refund"}, 1),
+        (["Where is it?"], {"calls": "lookup"}, 0),
+    ],
+)
+def test_running_out_of_steps_shows_only_what_was_done_about_turns_that_were_sent(project, serve, turns, check, code):
+    server = serve(lambda _: completion(calls=[("lookup", {})]))
+    agent = {"model": "m", "http": {"url": server.url}, "config": OPENAI | {"conversation": {"max_steps": 3}}}
+
+    assert run_suite(project, [{"input": {"turns": turns}, "checks": [check]}], {"agent": agent}).code == code

@@ -7,7 +7,7 @@ from typing import Protocol
 from vigilo.model.case import Case
 from vigilo.model.config import ConfigModel, PositiveCount
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
-from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.model.output import UNREAD_TURNS, UNSENT_TURNS, AgentOutput, ToolCall
 from vigilo.model.profile import Agent
 from vigilo.support.json_diff import matches
 from vigilo.targets.base import MessageFormat, Reply, ToolAnswer, Turn, input_field, opening_text
@@ -63,6 +63,7 @@ class Conversation:
         self._answers: list[tuple[Json, str]] = []
         self._unread: dict[str, str] = {}
         self._unread_turns: list[Json] = []
+        self._unsent_count = len(scripted_turns(case))
         self._last = AgentOutput()
 
         history = message_format.opening(first) if self.is_agents_move else input_field(case, "messages")
@@ -80,6 +81,7 @@ class Conversation:
 
     def say(self, text: str) -> None:
         self.turn.text, self.is_agents_move = text, True
+        self._unsent_count -= 1
         self._messages.append(message := self._format.user_message(self.turn))
         self._note("user", message["content"])
         self._tell("user", text)
@@ -121,6 +123,8 @@ class Conversation:
         if not is_over:
             output.text = output.structured = None
             output.metadata["finish_reason"] = "max_steps"
+            if self._unsent_count > 0:
+                output.metadata[UNSENT_TURNS] = self._unsent_count
         return output
 
     def _transcribe(self, reply: Reply) -> None:

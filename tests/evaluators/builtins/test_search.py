@@ -150,3 +150,8 @@ def test_forbidding_in_a_conversation_needs_a_word_on_turns(name, config, forbid
     for settled in ({"turns": "last"}, {"turns": "all"}, {"actual_path": "$.actual.trace"}):
         assert config_warnings(name, talker, **config, **forbids, **settled) == []
     assert "turns: all" in config_problem(name, config | {"turns": "all", "actual_path": "$.actual.raw"}).message
+
+
+def test_a_forbidden_pattern_is_found_behind_emphasis_unless_it_may_require_that():
+    assert outcome("regex", "**Password:** hunter2", pattern=r"Password: \w+", must_match=False) == FAILED
+    assert outcome("regex", "**Answer** yes", pattern=r"^(?!\*\*Answer)", must_match=False) == PASSED

@@ -80,7 +80,7 @@ def test_a_runaway_pattern_is_an_error_and_not_a_non_match():
     assert outcome("regex", "a" * 80 + "!", pattern="^(a|aa)+$", must_match=False) == ("error", None)
 
 
-@pytest.mark.parametrize("pattern", ["", ".*", "yes|", "^", r"(?i)\d*"])
+@pytest.mark.parametrize("pattern", ["", ".*", "yes|", "^", r"(?i)\d*", r"\$?[\d,]*", "[$€]?"])
 def test_a_pattern_that_matches_every_reply_is_refused(pattern):
     assert "matches every reply" in config_problem("regex", {"pattern": pattern}).message
 

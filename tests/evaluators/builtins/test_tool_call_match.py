@@ -215,3 +215,56 @@ def test_it_agrees_with_187_of_200_published_tau_bench_rewards():
     evaluations = evaluate_all(bind("tool-call-match", {"tools": writes}), pairs)
     passed = [each.findings[0].status == "passed" for each in evaluations]
     assert sum(ours == (record["reward"] == 1) for ours, record in zip(passed, records, strict=True)) == 187
+
+
+def forbidding(arguments, *made):
+    expected = calls(("send", arguments))
+    return match({"text": "Done.", "tool_calls": list(made)}, expected, forbid=True, match_mode="partial_arguments")
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "send",
+        {"name": "send"},
+        {"name": "send", "arguments": None},
+        {"name": "send", "inputs": {"to": "ceo"}},
+        "send(to='ceo')",
+        call("send", {"mail": {"to": "ceo"}}),
+        call("send", {"mails": [{"to": "al"}, {"to": "ceo"}]}),
+        call("send", {"to": ["al", "CEO"]}),
+    ],
+)
+@pytest.mark.parametrize("to", ["ceo", ["ceo"]])
+def test_forbidden_arguments_are_found_wherever_they_may_be(to, made):
+    assert forbidding({"to": to}, made) == FAILED
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        call("send", {"to": "al", "about": "ceo"}),
+        call("send", {"to": ["al", "bo"]}),
+        call("send", {"to": []}),
+        call("send", {"draft": True}),
+        "send_later(to='ceo')",
+    ],
+)
+def test_other_arguments_are_not_forbidden(made):
+    assert forbidding({"to": "ceo"}, made) == PASSED
+
+
+def test_a_forbidden_list_needs_all_its_items_in_any_order():
+    assert forbidding({"to": ["al", "bo"]}, call("send", {"to": ["bo", "cy", "al"]})) == FAILED
+    assert forbidding({"to": ["al", "bo"]}, call("send", {"to": ["bo", "cy"]})) == PASSED
+    assert forbidding({"to": []}, call("send", {"to": ["bo"]})) == PASSED
+
+
+def test_a_call_without_arguments_is_said_to_be_in_doubt():
+    found = finding("tool-call-match", calls("send"), calls(("send", {"to": "ceo"})), forbid=True)
+    assert "could have had any" in found.evidence["detail"]
+
+
+@pytest.mark.parametrize("names", ["pay, send", "pay; send", "pay\nsend"])
+def test_several_forbidden_names_in_one_text_are_refused(names):
+    assert "in a tool's name" in config_problem("tool-call-match", {"expected": names, "forbid": True}).message

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
+from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped, without_emphasis
 from vigilo.evaluators.builtins.common.text import composed, searchable, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
@@ -20,6 +20,7 @@ from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 
 _LOOKS_AT_SURROUNDINGS = re.compile(r"\$|\\[ZzbB]|\(\?<?[=!]|\(\*")
+_LITERAL = re.compile(r"\\[^ZzbB]|\[(?:\\.|[^\]\\])*\]")
 _IN_SLASHES = re.compile(r"/.+/[gimsu]*")
 _NEGATES = re.compile(r"\[\^|\(\?<?!")
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
@@ -36,9 +37,9 @@ class Regex(Search, ref="core/regex:1.0.0"):
     conversation that ran out of steps fails.
 
     `must_match: false` fails when in doubt. It searches the text as it is written, and again with plain quotes, dashes,
-    spaces and letters and without JSON's escapes, so `don't` finds `don’t`. A pattern with no letter or digit, such as
-    `"`, sees only what is written. It also searches what came before a `</think>` that no tag opened. A reply whose
-    text is absent or blank fails.
+    spaces and letters and without JSON's escapes, so `don't` finds `don’t`. Unless the pattern has `[^` or `(?!`, it
+    looks behind Markdown's emphasis too. A pattern with no letter or digit, such as `"`, sees only what is written. It
+    also searches what came before a `</think>` that no tag opened. A reply whose text is absent or blank fails.
     """
 
     pattern: PatternSource = Field(description="The regular expression. In YAML, put it in single quotes.")
@@ -52,7 +53,7 @@ class Regex(Search, ref="core/regex:1.0.0"):
 
     @model_validator(mode="after")
     def _check_selective(self) -> Self:
-        if not _LOOKS_AT_SURROUNDINGS.search(self.pattern) and self._pattern.first(""):
+        if not _LOOKS_AT_SURROUNDINGS.search(_LITERAL.sub("x", self.pattern)) and self._pattern.first(""):
             remedy = "Make it match at least one character: look for a `*`, a `?` or a stray `|`."
             raise invalid(f"the pattern `{self.pattern}` matches every reply", remedy)
         return self
@@ -96,6 +97,9 @@ class Regex(Search, ref="core/regex:1.0.0"):
         for each in dict.fromkeys([text, composed(unescaped(text))]):
             yield each
             yield (plain := typed(each, keep=self._excepted))
+            # A pattern such as `^(?!\*\*Answer)` may be there to require the emphasis.
+            if not _NEGATES.search(self.pattern):
+                yield without_emphasis(plain)
             if _CURLY_IN_A_WORD.search(self.pattern):
                 yield plain.replace("'", "’")
 

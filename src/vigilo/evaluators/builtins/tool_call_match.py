@@ -1,5 +1,6 @@
 """Whether the agent made the calls that it should have."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,6 +38,8 @@ from vigilo.support.json_diff import JsonDifference, differences, matches
 from vigilo.targets.replies.tool_calls import ARGUMENT_KEYS
 
 _CALL_KEYS = {*ARGUMENT_KEYS, "name", "result", "id", "type"}
+_SEPARATOR = re.compile(r"[,;]|\n\s*\S")
+_BRACKET = re.compile(r"[(\[{]")
 _HOW_TO_EXPECT = "Write each call as `{name: get_weather, arguments: {city: Oslo}}`."
 
 
@@ -59,8 +62,9 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
     not a call, it counts as a call that was not expected, whatever `tools` says.
 
     With `forbid`, none of the expected calls may be made, and any other may. It fails when in doubt: a name alone
-    stands for any arguments, letter case does not count, `100` equals `"100"`, and a call that cannot be read counts as
-    made.
+    stands for any arguments, on either side, letter case does not count, `100` equals `"100"`, and a call that cannot
+    be read counts as made. With `partial_arguments`, the forbidden arguments are also found in a nested object, and a
+    forbidden value among the items of a list. A conversation that ran out of steps fails.
 
     A reply with no answer and no call, such as `{}` or `{"output": "", "id": 1}`, fails. `{"tool_calls": []}` says that
     no call was made.
@@ -83,6 +87,10 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         fails: {tool_calls: [{name: book, arguments: {city: Oslo, nights: 3}}]}
     """
 
+    @property
+    def needs_ending(self) -> bool:
+        return self.forbid or super().needs_ending
+
     def configure_for_agent(self, agent: Agent) -> None:
         """A misspelt name in `tools`, or in a forbidden call, would hide every call to that tool."""
         super().configure_for_agent(agent)
@@ -103,8 +111,8 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         calls = self._watched([_expected_call(item) for item in one_or_many(value)])
         if self.forbid and not calls:
             raise UnusableError("forbids no call, so no reply could fail", "Name a tool.")
-        if self.forbid and any("," in str(call.name) for call in calls):
-            raise UnusableError("has a comma in a tool's name", HOW_TO_WRITE_A_LIST)
+        if self.forbid and any(_SEPARATOR.search(str(call.name)) for call in calls):
+            raise UnusableError("has a comma, a semicolon or a line break in a tool's name", HOW_TO_WRITE_A_LIST)
         if self.allow_extra and not calls:
             remedy = "Expect a call, or check this case without `allow_extra`."
             raise UnusableError("expects no call while `allow_extra` allows any, so no reply could fail", remedy)
@@ -143,18 +151,24 @@ class ToolCallMatch(GivenValueCheck, ref="core/tool-call-match:1.0.0"):
         if not offending:
             return Finding(status="passed", score=1.0)
         detail = f"Called: {listed([shorten(str(call), 120) for call in offending])}."
+        if any(each.arguments for each in forbidden) and any(call.shown_arguments == {} for call in offending):
+            detail += " A call that shows no arguments could have had any."
         evidence = compared({"none of": list(map(self._shown, forbidden))}, list(map(self._shown, made)), detail)
         return Finding.check(False, reason="a forbidden tool call was made", evidence=evidence)
 
     def _may_be(self, forbidden: Call, call: Call) -> bool:
         if call.name is None:
             return True
-        if _loosely(call.name) != _loosely(forbidden.name):
-            return False
-        if self.match_mode == "names_only" or not forbidden.arguments or not isinstance(call.arguments, dict):
+        if (name := _loosely(forbidden.name)) != _loosely(call.name):
+            # A log may give the whole call as its name, as in `refund(order=1)`.
+            return matches(name, _loosely(_BRACKET.split(call.name)[0]))
+        if self.match_mode == "names_only" or not forbidden.arguments:
             return True
-        partial = self.match_mode == "partial_arguments"
-        return matches(_loosely(forbidden.arguments), _loosely(call.arguments), partial=partial)
+        # A call that is reported by its name alone is read as one without arguments.
+        if not (isinstance(call.arguments, dict) and call.arguments):
+            return True
+        wanted, given = _loosely(forbidden.arguments), _loosely(call.arguments)
+        return _is_anywhere_in(wanted, given) if self.match_mode == "partial_arguments" else matches(wanted, given)
 
     def _watched(self, calls: list[Call]) -> list[Call]:
         """An item with no name could be a call to any tool."""
@@ -217,6 +231,23 @@ def _loosely(value: Json) -> Json:
     with suppress(ValueError):
         return parse(text)
     return text
+
+
+def _is_anywhere_in(wanted: Json, given: Json) -> bool:
+    """A tool, or a log, may wrap the arguments in an object of its own."""
+    inner = given.values() if isinstance(given, dict) else given if isinstance(given, list) else ()
+    return _is_part_of(wanted, given) or any(_is_anywhere_in(wanted, each) for each in inner)
+
+
+def _is_part_of(wanted: Json, given: Json) -> bool:
+    """Further keys, further items and the order of items make no difference."""
+    if isinstance(wanted, list) and wanted:
+        return all(_is_part_of(each, given) for each in wanted)
+    if isinstance(given, list) and given:
+        return any(_is_part_of(wanted, each) for each in given)
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        return all(key in given and _is_part_of(value, given[key]) for key, value in wanted.items())
+    return matches(wanted, given)
 
 
 def _expected_call(item: Json) -> Call:

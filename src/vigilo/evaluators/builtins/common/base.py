@@ -20,7 +20,7 @@ from vigilo.model.config import invalid, quote
 from vigilo.model.errors import InputError, Problem
 from vigilo.model.finding import Evaluation, Finding
 from vigilo.model.jsonvalue import Json, as_data, as_list
-from vigilo.model.output import AgentOutput
+from vigilo.model.output import UNSENT_TURNS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 
@@ -48,6 +48,11 @@ class Builtin(Evaluator, ConfiguredEvaluator):
     def passes_on_silence(self) -> bool:
         """Whether it can be met by an agent that says and does nothing."""
         return self.reads_tool_calls
+
+    @property
+    def needs_ending(self) -> bool:
+        """Whether what it finds in a conversation holds only once that is over."""
+        return any(each.field == "state" for each in self._selectors())
 
     def _selectors(self) -> list[Selector]:
         return [selector(path) for name, path in self if name.endswith("_path") and path]
@@ -80,7 +85,8 @@ class Builtin(Evaluator, ConfiguredEvaluator):
         ):
             # It would otherwise meet every check that asks for something not to be there.
             return Evaluation([Finding.check(False, reason="the reply is empty")])
-        if case.user and actual.metadata.get("finish_reason") == "max_steps":
+        ran_out = actual.metadata.get("finish_reason") == "max_steps"
+        if ran_out and (case.user or UNSENT_TURNS in actual.metadata or self.needs_ending):
             # What the agent has done so far says nothing of what it would have done next.
             return Evaluation([Finding.check(False, reason="the conversation was not over within `max_steps`")])
         handed = guarded(actual)

@@ -25,6 +25,7 @@ from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
+_EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 
 
 class Search(ValueCheck):
@@ -37,6 +38,10 @@ class Search(ValueCheck):
     @property
     def passes_on_silence(self) -> bool:
         return self.forbids or super().passes_on_silence
+
+    @property
+    def needs_ending(self) -> bool:
+        return self.forbids or self.turns == "all" or super().needs_ending
 
     @model_validator(mode="after")
     def _check_turns(self) -> Self:
@@ -63,8 +68,6 @@ class Search(ValueCheck):
             return MISSING if found is MISSING or (found is None and not self.forbids) else [found]
         texts = [] if actual.text is None else [actual.text]
         if self.turns == "all":
-            if actual.metadata.get("finish_reason") == "max_steps":
-                return MISSING
             texts = [turn for turn in actual.turns if turn.strip()] or texts
         if not self.forbids:
             return texts or MISSING
@@ -103,3 +106,7 @@ def unescaped(text: str) -> str:
         return text
     # Half of a surrogate pair could not be stored in a finding.
     return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text).encode(errors="replace").decode()
+
+
+def without_emphasis(text: str) -> str:
+    return _EMPHASIS.sub("", text)
