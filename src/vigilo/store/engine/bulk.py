@@ -8,7 +8,7 @@ from itertools import chain, starmap
 from typing import Any, TypeVar
 
 from msgspec import Struct, defstruct
-from msgspec.structs import astuple
+from msgspec.msgpack import encode
 from sqlalchemy import Connection, Dialect, Result, Select, Table, bindparam
 
 from vigilo.model.jsonvalue import well_formed
@@ -17,7 +17,7 @@ from vigilo.model.limits import MIB
 Item = TypeVar("Item")
 
 BATCH_SIZE = 500
-BATCH_CHARS = 4 * MIB
+BATCH_BYTES = 4 * MIB
 CASES_PER_FETCH = 16
 """Rows that hold a case or a reply may be megabytes each, so few are fetched at a time."""
 
@@ -26,21 +26,22 @@ sqlite3.register_adapter(type(None), lambda nothing: nothing)
 sqlite3.register_adapter(bool, int)
 
 
-def batches(items: Iterable[Item], chars: Callable[[Item], int] = lambda item: 0) -> Iterator[list[Item]]:
-    """Each batch ends at `BATCH_SIZE` items, or once their `chars` add up to `BATCH_CHARS`."""
-    batch, size = [], 0
+def batches(items: Iterable[Item], size: Callable[[Item], int] = lambda item: 0) -> Iterator[list[Item]]:
+    """Each batch ends at `BATCH_SIZE` items, or once their sizes add up to `BATCH_BYTES`."""
+    batch, total = [], 0
     for item in items:
         batch.append(item)
-        size += chars(item)
-        if size >= BATCH_CHARS or len(batch) == BATCH_SIZE:
+        total += size(item)
+        if total >= BATCH_BYTES or len(batch) == BATCH_SIZE:
             yield batch
-            batch, size = [], 0
+            batch, total = [], 0
     if batch:
         yield batch
 
 
-def chars_in(row: Iterable[object] | Struct) -> int:
-    return sum([len(value) for value in (astuple(row) if isinstance(row, Struct) else row) if type(value) is str])
+def size_of(row: tuple[Any, ...] | Struct) -> int:
+    """Packing a row is quicker than adding up the lengths of its texts."""
+    return len(encode(row))
 
 
 def named_rows(result: Result[*tuple[Any, ...]], size: int = BATCH_SIZE) -> Iterator[Any]:
@@ -50,13 +51,13 @@ def named_rows(result: Result[*tuple[Any, ...]], size: int = BATCH_SIZE) -> Iter
 
 @cache
 def _row_type(*names: str) -> Any:
-    return defstruct("Row", list(map(str, names)), gc=False)
+    return defstruct("Row", list(map(str, names)), gc=False, array_like=True)
 
 
 def first_batch(db: Connection, query: Select[*tuple[Any, ...]], **values: object) -> list[Any]:
     """Gives as many of the query's first rows as make one batch."""
     with db.execute(query.limit(BATCH_SIZE), values, execution_options={"yield_per": CASES_PER_FETCH}) as result:
-        return next(batches(named_rows(result, CASES_PER_FETCH), chars_in), [])
+        return next(batches(named_rows(result, CASES_PER_FETCH), size_of), [])
 
 
 def plain(text: str | None) -> str | None:

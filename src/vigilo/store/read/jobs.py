@@ -13,7 +13,7 @@ from vigilo.model.case import Case
 from vigilo.model.execution import EvaluatorResult
 from vigilo.model.jsonvalue import Json, load
 from vigilo.model.output import AgentOutput
-from vigilo.store.engine.bulk import CASES_PER_FETCH, batches, chars_in, first_batch, named_rows
+from vigilo.store.engine.bulk import CASES_PER_FETCH, batches, first_batch, named_rows, size_of
 from vigilo.store.engine.tables import IS_LAST_ATTEMPT, attempts, case_blobs, executions
 from vigilo.store.read.records import results_at
 from vigilo.store.rows import BLOB_COLUMNS, CaseBlob
@@ -73,7 +73,7 @@ def pending_jobs(db: Connection, run_id: str, positions: Sequence[int]) -> tuple
     if isinstance(positions, range):
         rows = first_batch(db, _PENDING_IN_RANGE, run_id=run_id, first=positions.start, end=positions.stop)
     else:
-        rows = next(batches(_pending_among(db, run_id, positions), chars_in), [])
+        rows = next(batches(_pending_among(db, run_id, positions), size_of), [])
     jobs = list(map(_job, rows))
     if replied := {job.position: job for job in jobs if job.reply}:
         for position, results in results_at(db, run_id, list(replied)).items():

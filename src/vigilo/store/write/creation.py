@@ -11,7 +11,7 @@ from vigilo.model.jsonvalue import dump
 from vigilo.model.run import DatasetIdentity, RunDocument
 from vigilo.policy.redaction import SUMMARY_MARKER
 from vigilo.store.engine import locks
-from vigilo.store.engine.bulk import batches, chars_in, insert_rows, plain
+from vigilo.store.engine.bulk import batches, insert_rows, plain, size_of
 from vigilo.store.engine.tables import (
     attempts,
     baseline_cases,
@@ -74,7 +74,7 @@ def add_run(db: Connection, run: RunDocument, setup: RunSetup, chunk_size: int =
 def add_executions(
     db: Connection, run: RunDocument, cases: Iterable[PlannedCase], *, redact: bool, chunk_size: int = CHUNK_SIZE
 ) -> None:
-    for batch in batches(_pending_rows(run, cases, redact, chunk_size), chars_in):
+    for batch in batches(_pending_rows(run, cases, redact, chunk_size), size_of):
         insert_rows(db, executions, batch, columns=_EXECUTION_COLUMNS)
 
 
@@ -101,7 +101,7 @@ def _pending_rows(
 
 
 def add_blobs(db: Connection, blobs: Iterable[CaseBlob]) -> None:
-    for batch in batches(blobs, chars_in):
+    for batch in batches(blobs, size_of):
         insert_rows(db, case_blobs, batch, skip_existing=True)
 
 
@@ -121,7 +121,7 @@ def add_version(db: Connection, dataset: DatasetIdentity, members: Iterable[tupl
         return
     version = (dataset.dataset_hash, dataset.dataset_id, plain(dataset.dataset_version), dataset.case_count)
     insert_rows(db, dataset_versions, [version])
-    for batch in batches(enumerate(members), lambda member: chars_in(member[1][1])):
+    for batch in batches(enumerate(members), lambda member: size_of(member[1][1])):
         insert_rows(db, case_blobs, [blob for _, (_, blob) in batch], skip_existing=True)
         rows = [(dataset.dataset_hash, position, case_id, blob.case_hash) for position, (case_id, blob) in batch]
         insert_rows(db, dataset_version_cases, rows)
