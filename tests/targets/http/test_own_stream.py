@@ -86,3 +86,22 @@ def test_a_text_path_that_finds_nothing_fails_and_is_pointed_out(serve, project)
 
 def test_a_path_that_is_not_valid_is_refused():
     assert "stream.done" in problems_of(response={"stream": {"text": "$.delta", "done": "$[["}})
+
+
+@pytest.mark.parametrize("text", ["$", NAMED["text"]])
+async def test_data_that_is_a_json_string_is_decoded(serve, text):
+    body = b"".join(b"event: token\n" + sse([piece]) for piece in ('"The pass"', '"word\\n"', '"\\u00e9"', " [1]"))
+    assert (await output_of(serve, body, stream={"text": text})).text.startswith("The password\né")
+
+
+@pytest.mark.parametrize("key", ["stream.tool_calls", "tool_calls"])
+@pytest.mark.parametrize(
+    ("event", "is_found"),
+    [({"calls": [{"name": "refund"}]}, True), ({"calls": []}, True), ({"calls": None}, True), ({"used": "a"}, False)],
+)
+def test_a_path_to_calls_that_finds_nothing_is_pointed_out(serve, project, key, event, is_found):
+    url = serve(lambda received: raw(sse([event, {"delta": "text 0"}]))).url
+    project.write(files.profile(url, agent={"response": {"stream": {"text": "$.delta"}}}), files.cases(1))
+    outcome = project.test("--set", f"agent.response.{key}=$.calls[*]")
+    assert project.verdicts() == ["passed"]
+    assert (f"`agent.response.{key}` found nothing in any reply" in outcome.out) != is_found

@@ -11,7 +11,7 @@ from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.events import Event
 from vigilo.targets.http.streams import Reducer, data_of, error_event, is_done_marker, refuse_unless_idle, whole
 from vigilo.targets.replies.failures import failure_in, reported_error
-from vigilo.targets.replies.reader import BodyReader, reported_tokens
+from vigilo.targets.replies.reader import BodyReader, finds_something, reported_tokens
 from vigilo.targets.replies.tool_calls import find_calls, read_calls
 
 # Many streams have `done: false` or `error: null` in every event.
@@ -33,6 +33,10 @@ class EventPath:
     def holds(self, event: Event, data: Json) -> bool:
         return any(match not in _NO_MATCH for match in self.matches(event, data))
 
+    def finds_place_for_calls(self, data: Json) -> bool:
+        """An empty list, or null, shows that the path is right."""
+        return finds_something(self._path, data, "tool_calls")
+
 
 class StreamPaths:
     def __init__(self, response: ResponseMapping) -> None:
@@ -41,6 +45,7 @@ class StreamPaths:
         self.text = EventPath(stream.text)
         written = (stream.tool_calls or response.tool_calls, stream.error, stream.done)
         self.tool_calls, self.error, self.done = (EventPath(path) if path else None for path in written)
+        self.tool_calls_key = "stream.tool_calls" if stream.tool_calls else "tool_calls"
         self.reader = BodyReader(response.model_copy(update={"tool_calls": None}), ())
 
 
@@ -50,6 +55,7 @@ class OwnStream(Reducer):
         self._paths = paths
         self._pieces: list[str] = []
         self._calls: list[Json] = []
+        self._has_place_for_calls = False
         self._objects: list[JsonObject] = []
         self._named: list[JsonObject] = []
 
@@ -69,6 +75,8 @@ class OwnStream(Reducer):
             refuse_unless_idle(event)
         self._pieces += map(as_text, pieces)
         self._calls += filter(None, calls)
+        if paths.tool_calls and not self._has_place_for_calls:
+            self._has_place_for_calls = bool(calls) or paths.tool_calls.finds_place_for_calls(data)
         self._named.append(_with_name(event, data))
         if any(piece != "" for piece in pieces) or any(calls):
             self.has_output, self.is_done = True, False
@@ -99,12 +107,15 @@ class OwnStream(Reducer):
             output.unread = {"tool_calls": NO_PLACE}
         if text is None:
             reply.empty_paths.append("stream.text")
+        if self._paths.tool_calls and not self._has_place_for_calls:
+            reply.empty_paths.append(self._paths.tool_calls_key)
         return reply
 
 
 def _with_name(event: Event, data: Json) -> JsonObject:
     """Gives the event as a filter sees it."""
-    return ({"event": event.name} if event.name else {}) | (data if isinstance(data, dict) else {"data": event.text})
+    fields = data if isinstance(data, dict) else {"data": data if isinstance(data, str) else event.text}
+    return ({"event": event.name} if event.name else {}) | fields
 
 
 def _merged(events: list[JsonObject]) -> JsonObject:

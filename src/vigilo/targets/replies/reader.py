@@ -82,7 +82,7 @@ class ReplyMapping:
         return input_tokens, output_tokens
 
     def empty_paths(self, body: Json) -> list[str]:
-        return [key for key, path in self._paths.items() if not _finds_something(path, body, key)]
+        return [key for key, path in self._paths.items() if not finds_something(path, body, key)]
 
     def _read_retrieved(self, item: Json) -> Retrieved:
         is_bare_id = not isinstance(item, dict | list) and self._retrieved_id.steps == ("id",)
@@ -112,7 +112,7 @@ def _value(path: JsonPath, document: Json) -> Json:
     return None if path.find_stem(document) is MISSING else path.find(document)
 
 
-def _finds_something(path: JsonPath, body: Json, key: str) -> bool:
+def finds_something(path: JsonPath, body: Json, key: str) -> bool:
     stem = path.find_stem(body)
     # Null is how many agents say that they made no calls, or retrieved nothing.
     if stem == [] or (stem is None and body is not None and key in ("tool_calls", "retrieved")) or path.matches(body):
@@ -207,12 +207,15 @@ class BodyReader:
         self._account_for_calls(body, output)
         return self._finish(reply, body)
 
-    def complete(self, reply: Reply, body: Json) -> Reply:
-        """Does the rest for a protocol that has read its messages, calls and tokens from `body`. Raises CallError."""
+    def complete(self, reply: Reply, body: Json, new_part: Json = None) -> Reply:
+        """Does the rest for a protocol that has read its messages, calls and tokens from `body`. Raises CallError.
+
+        If `body` repeats the calls of earlier turns, `new_part` is the same without them.
+        """
         self.mapping.raise_unless_ok(body)
         reply.output.raw = body
         self.mapping.apply(body, reply)
-        self._account_for_calls(body, reply.output)
+        self._account_for_calls(new_part or body, reply.output)
         return self._finish(reply, body)
 
     def tokens_in(self, body: Json) -> TokenCounts:
