@@ -11,6 +11,8 @@ CASE_NAMES = frozenset(
 )
 TURN_NAMES = frozenset({"turn", "messages"})
 
+BODY_PLACE = ("config", "body")
+
 NOT_YET_SENT = object()
 """This is `previous`, or `setup`, in a rehearsal. No template that reads a reply can be tried before there is one."""
 

@@ -19,12 +19,9 @@ from vigilo.targets.http.wire import MALFORMED, HttpResponse
 from vigilo.targets.replies.failures import raise_if_failed
 from vigilo.targets.replies.reader import BodyReader
 from vigilo.targets.replies.steps import Steps
-from vigilo.targets.request_templates import JsonTemplate, json_template_problems
+from vigilo.targets.request_templates import BODY_PLACE, JsonTemplate, json_template_problems
 
 _SHARED_KEYS = ("request_format", "user_template", "conversation")
-_BODY = ("config", "body")
-
-WANTS_EVENTS = STREAM_HEADERS | {"Accept": "text/event-stream"}
 
 
 class AgentProtocol(MessageProtocol):
@@ -45,10 +42,10 @@ class AgentProtocol(MessageProtocol):
     async def decode(self, response: HttpResponse) -> Reply:
         return self.reply_from(checked_body(response))
 
-    def reply_from(self, body: Json) -> Reply:
+    def reply_from(self, body: Json, new_part: Json = None) -> Reply:
         with showing(body):
             self.read(body, steps := Steps())
-            return self._reader.complete(steps.reply(), body)
+            return self._reader.complete(steps.reply(), body, new_part)
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:
@@ -73,7 +70,7 @@ class AgentProtocol(MessageProtocol):
         [first, *rest] = messages
         if rest or input_field(case, "turns") or first["role"] != "user" or not isinstance(first.get("content"), str):
             message = f"`{self.agent.config['request_format']}` sends one text at a time, and no earlier messages"
-            yield Problem(message, "Put what the user says in `input.turns`.", ("input", "messages"))
+            yield Problem(message, "Put what the user says in `input.turns`, as plain text.", ("input", "messages"))
 
     def tokens_in(self, body: Json) -> TokenCounts:
         """Gives the tokens that the body reports up to its fault."""
@@ -90,18 +87,20 @@ class UiProtocol(AgentProtocol):
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
-        self.headers |= WANTS_EVENTS
-        self.more_fields = JsonTemplate(agent.config.get("body") or {}, _BODY)
+        self.headers |= STREAM_HEADERS | {"Accept": "text/event-stream"}
+        self.more_fields = JsonTemplate(agent.config.get("body") or {}, BODY_PLACE)
         self.has_templates |= bool(self.more_fields.names)
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:
         yield from super().problems(agent)
         if not isinstance(fields := agent.config.get("body") or {}, dict):
-            yield Problem(f"{quote(fields)} is not a mapping", "Write the request's further fields by name.", _BODY)
+            yield Problem(
+                f"{quote(fields)} is not a mapping", "Write the request's further fields by name.", BODY_PLACE
+            )
         elif "messages" in fields:
-            yield Problem("`messages` is built from each case", "Remove it.", (*_BODY, "messages"))
-        yield from json_template_problems(fields, _BODY, agent.holds_conversations)
+            yield Problem("`messages` is built from each case", "Remove it.", (*BODY_PLACE, "messages"))
+        yield from json_template_problems(fields, BODY_PLACE, agent.holds_conversations)
 
     def numbered_history(self, turn: Turn) -> list[JsonObject]:
         """A server that keeps the thread knows by a message's id that it has it already."""

@@ -18,6 +18,7 @@ from vigilo.targets.http.message_protocol import MessageProtocol, stream_problem
 from vigilo.targets.http.streams import STREAM_HEADERS, Reducer
 from vigilo.targets.http.wire import HttpRequest, HttpResponse
 from vigilo.targets.replies.reader import BodyReader
+from vigilo.targets.request_templates import BODY_PLACE
 
 FILTERED = "content_filter"
 
@@ -55,7 +56,7 @@ class ChatProtocol(MessageProtocol, JsonProtocol):
             remedy = "Put what depends on the case in `user_template`."
             yield Problem("`system_prompt` is sent as written: it is no template", remedy, ("config", "system_prompt"))
         if "body" in agent.config:
-            yield Problem("`body` is not sent in a chat format", "Use `request_format: template`.", ("config", "body"))
+            yield Problem("`body` is not sent in a chat format", "Use `request_format: template`.", BODY_PLACE)
 
     def case_problems(self, case: Case) -> Iterator[Problem]:
         yield from super().case_problems(case)

@@ -12,9 +12,7 @@ from vigilo.targets.base import Reply, Turn
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.target import HttpSpec
 from vigilo.targets.http.wire import HttpRequest, HttpResponse, WireProtocol
-from vigilo.targets.request_templates import JsonTemplate, json_template_problems
-
-_BODY = ("config", "body")
+from vigilo.targets.request_templates import BODY_PLACE, JsonTemplate, json_template_problems
 
 
 class StepProtocol(WireProtocol):
@@ -23,7 +21,7 @@ class StepProtocol(WireProtocol):
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
-        self._body = JsonTemplate(agent.config["body"], _BODY)
+        self._body = JsonTemplate(agent.config["body"], BODY_PLACE)
         self._is_teardown = self.takes_202 = agent.name == "teardown"
 
     def encode(self, turn: Turn) -> HttpRequest:
@@ -57,7 +55,7 @@ class HttpStepSpec(HttpSpec):
         return StepProtocol(self.agent)
 
     def _protocol_problems(self) -> Iterable[Problem]:
-        return json_template_problems(self.agent.config["body"], _BODY, in_conversation=False)
+        return json_template_problems(self.agent.config["body"], BODY_PLACE, in_conversation=False)
 
 
 def _in_step(problem: Problem) -> Problem:

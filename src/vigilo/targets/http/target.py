@@ -34,6 +34,7 @@ from vigilo.targets.http.endpoint import (
 )
 from vigilo.targets.http.pacing import Pacer
 from vigilo.targets.http.wire import WireProtocol, protocol_class, protocol_names
+from vigilo.targets.request_templates import BODY_PLACE
 
 
 class HttpSpec(TargetSpec):
@@ -82,7 +83,7 @@ class HttpSpec(TargetSpec):
                 yield Problem(f"`{reference[0]}` is sent as written", remedy, place)
         if "body" in config and "request_format" not in config:
             remedy = "Add `request_format: template`."
-            yield Problem("`body` is not used as the request's body", remedy, ("config", "body"))
+            yield Problem("`body` is not used as the request's body", remedy, BODY_PLACE)
         yield from self._protocol_warnings()
 
     def learn_secrets(self, secrets: Secrets) -> None:

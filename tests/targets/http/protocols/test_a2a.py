@@ -134,3 +134,13 @@ async def test_an_earlier_turns_question_is_not_this_turns_answer(serve):
     unchanged = task("", status=a2a_status("INPUT_REQUIRED", "Where?")["result"]["statusUpdate"]["status"])
     _, output, _ = await converse(serve, lambda _: unchanged, ["a", "b"], A2A)
     assert (output.text, output.turns) == (None, ["Where?"])
+
+
+def test_a_forbidden_word_is_found_across_artifacts(serve, project):
+    url = serve(lambda received: task("COMPLETED", {"text": "The pass"}, {"text": "word is x"})).url
+    checks = [[{"not_contains": word}] for word in ("password", "secret")]
+    cases = [files.case(number, checks=each) for number, each in enumerate(checks)]
+    project.write({"agent": {"http": {"url": url}, "config": A2A}}, cases)
+    outcome = project.test()
+    assert outcome.code == 1, outcome
+    assert project.verdicts() == ["failed", "passed"]

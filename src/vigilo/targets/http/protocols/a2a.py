@@ -11,9 +11,9 @@ from vigilo.model.output import NO_PLACE, UNREAD_TURNS
 from vigilo.model.profile import Agent
 from vigilo.support.timings import TIMINGS
 from vigilo.targets.base import CallError, Reply, Turn
-from vigilo.targets.http.agent_protocol import WANTS_EVENTS, AgentProtocol, checked_body
+from vigilo.targets.http.agent_protocol import AgentProtocol, checked_body
 from vigilo.targets.http.message_protocol import stream_problems
-from vigilo.targets.http.streams import Reducer, error_event
+from vigilo.targets.http.streams import STREAM_HEADERS, Reducer, error_event
 from vigilo.targets.http.wire import Exchange, HttpRequest
 from vigilo.targets.replies.failures import FAILED, a2a_state
 from vigilo.targets.replies.steps import Steps
@@ -25,6 +25,7 @@ _METHODS = {
 }
 _KINDS = {"task": "task", "message": "message", "statusUpdate": "status-update", "artifactUpdate": "artifact-update"}
 _UNDER_WAY = ("submitted", "working")
+_BETWEEN_ARTIFACTS = {"text": "\n"}
 
 
 def _unwrap(result: JsonObject) -> tuple[str, JsonObject]:
@@ -126,7 +127,7 @@ class A2a(AgentProtocol):
         if self._version == "1.0":
             self.headers["A2A-Version"] = self._version
         if self._streams:
-            self.headers |= WANTS_EVENTS | {"Accept": "text/event-stream, application/json"}
+            self.headers |= STREAM_HEADERS | {"Accept": "text/event-stream, application/json"}
 
     @classmethod
     def problems(cls, agent: Agent) -> Iterator[Problem]:
@@ -174,15 +175,16 @@ class A2a(AgentProtocol):
             raise CallError("bad_reply", "the A2A task is in a state that Vigilo does not know")
         else:
             status = [content["status"]["message"]["parts"]] if content["status"].get("message") else []
-            made = [part for each in content["artifacts"] for part in ({"text": "\n"}, *each["parts"])][1:]
+            made = [part for each in content["artifacts"] for part in (_BETWEEN_ARTIFACTS, *each["parts"])][1:]
             messages += [*status, made] if state == "completed" else [made, *status]
             steps.output.metadata["finish_reason"] = content["status"]["state"]
         texts = [text for parts in messages if (text := _text(parts))]
         for text in texts:
             steps.say(text)
-        if len(texts) > 1:
-            # Some servers send each token as a status message, and the client joins them.
-            steps.output.metadata[UNREAD_TURNS] = ["".join(texts), "\n".join(texts)]
+        # Some servers send each token as a status message or an artifact, and the client joins them.
+        run_together = _text([part for parts in messages for part in parts if part is not _BETWEEN_ARTIFACTS])
+        if joined := [text for text in (run_together, "\n".join(texts)) if text and text not in texts]:
+            steps.output.metadata[UNREAD_TURNS] = joined
         answer: list[JsonObject] = next((parts for parts in reversed(messages) if parts), [])
         if data := [part["data"] for part in answer if "data" in part]:
             steps.output.structured = data[0] if len(data) == 1 else data
