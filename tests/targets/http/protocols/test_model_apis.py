@@ -133,3 +133,14 @@ async def test_calls_in_a_providers_own_field_are_unknown_in_a_stream_too(serve)
     for reply in (completion("Rain.", executed_tools=calls), streamed):
         _, output = await read(serve, reply, config=OPENAI | STREAM)
         assert output.unread == {"tool_calls": "$.choices[*].message.executed_tools"}
+
+
+@pytest.mark.parametrize("first", [{"id": "1"}, {}])
+async def test_a_repeated_name_begins_another_call_only_after_whole_arguments(serve, first):
+    later = [fragment(0, "a", piece) for piece in ('{"m": 1}', "}", '{"n": 2}')]
+    events = [fragment(0, "a", '{"n": ', **first), *later, chunk("tool_calls"), DONE]
+    _, output = await read(serve, raw(sse(events)), config=OPENAI | STREAM)
+    assert [(call["name"], call["arguments"]) for call in output.tool_calls] == [
+        ("a", {"n": {"m": 1}}),
+        ("a", {"n": 2}),
+    ]

@@ -1,6 +1,6 @@
 """`openai_compatible_chat_completions`: OpenAI's Chat Completions API, which most model servers also speak."""
 
-from vigilo.model.jsonvalue import Json, JsonObject, as_text
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, parse
 from vigilo.model.output import AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply
@@ -111,7 +111,18 @@ def _begins_another(call: JsonObject, fragment: JsonObject) -> bool:
     function, begun = fragment.get("function") or {}, call["function"]
     if not (function.get("name") and any(begun["arguments"])):
         return False
-    return function["name"] != begun["name"] or not fragment.get("id")
+    return function["name"] != begun["name"] or (not fragment.get("id") and _is_whole_object(begun["arguments"]))
+
+
+def _is_whole_object(pieces: list[str]) -> bool:
+    # Joining and parsing at every fragment would take square time.
+    if not next(filter(str.strip, reversed(pieces)), "").rstrip().endswith("}"):
+        return False
+    try:
+        parse("".join(pieces))
+    except ValueError:
+        return False
+    return True
 
 
 class OpenAIChat(ChatProtocol):
