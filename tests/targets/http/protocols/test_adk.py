@@ -65,3 +65,21 @@ def test_the_app_must_be_named():
 async def test_a_run_that_failed_is_paid_for(serve):
     record, output = await attempt(serve(answers([*EVENTS, event(errorCode="SAFETY")])).url, config=ADK)
     assert (output, record.usage.input_tokens) == (None, 60)
+
+
+@pytest.mark.parametrize(
+    ("grounding", "calls", "unread"),
+    [
+        (
+            {"webSearchQueries": ["Oslo"], "groundingChunks": [{"web": {}}]},
+            [("google_search", {"queries": ["Oslo"]})],
+            [],
+        ),
+        ({"retrievalQueries": ["Oslo"]}, [], ["tool_calls"]),
+        ({"groundingChunks": [{"maps": {}}]}, [], ["tool_calls"]),
+        ({}, [], []),
+    ],
+)
+async def test_grounding_is_a_search_or_else_an_unknown_call(serve, grounding, calls, unread):
+    _, output = await attempt(serve(answers([event({"text": "Rain."}, groundingMetadata=grounding)])).url, config=ADK)
+    assert ([(call["name"], call["arguments"]) for call in output.tool_calls], list(output.unread)) == (calls, unread)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.output import NO_PLACE
 from vigilo.model.profile import Agent
 from vigilo.targets.base import CallError, Reply, Turn
 from vigilo.targets.http.agent_protocol import AgentProtocol, required_text_problems, thread_id
@@ -54,6 +55,7 @@ class Adk(AgentProtocol):
 def _read_event(event: JsonObject, steps: Steps) -> None:
     content, usage = event.get("content") or {}, event.get("usageMetadata")
     parts, is_models = content.get("parts") or [], content.get("role") != "user"
+    _read_grounding(event.get("groundingMetadata") or {}, steps)
     if is_models:
         steps.think("".join(part.get("text") or "" for part in parts if part.get("thought")))
         steps.say("".join(part.get("text") or "" for part in parts if not part.get("thought")))
@@ -74,6 +76,14 @@ def _read_event(event: JsonObject, steps: Steps) -> None:
         steps.spend(None, None)
     if event.get("finishReason"):
         steps.output.metadata["finish_reason"] = event["finishReason"]
+
+
+def _read_grounding(grounding: JsonObject, steps: Steps) -> None:
+    """Gemini runs its built-in tools itself, and this is all that it reports of them."""
+    if queries := grounding.get("webSearchQueries"):
+        steps.call("groundingMetadata", {"name": "google_search", "arguments": {"queries": queries}})
+    if grounding.get("retrievalQueries") or (grounding.get("groundingChunks") and not queries):
+        steps.output.unread = {"tool_calls": NO_PLACE}
 
 
 PROTOCOL = Adk
