@@ -98,3 +98,32 @@ async def test_a_chat_message_is_read_by_its_role(serve):
 async def test_a_run_that_stopped_at_an_interrupt_is_paid_for(serve):
     record, output = await read(serve, {"messages": turn("Oslo"), "__interrupt__": [{}]}, config=LANGGRAPH)
     assert (output, record.usage.input_tokens) == (None, 40)
+
+
+def checkpoint(*waiting, wrote=None, source="loop"):
+    return {"next": waiting, "tasks": [{"name": "model", "result": wrote}], "metadata": {"source": source}}
+
+
+@pytest.mark.parametrize("count", [2, 3], ids=["before the tools", "after them"])
+async def test_a_static_interrupt_is_no_answer_but_a_graph_may_end_at_a_call(serve, count):
+    state = {"messages": turn("Oslo")[:count]}
+    server = serve(in_order(state, [checkpoint("tools")], state, [checkpoint()], state, raw("{}", status=403)))
+    paused, ended, unknown = [await attempt(server.url, config=LANGGRAPH) for _ in range(3)]
+    assert "`interrupt_before`" in paused.attempt.error
+    assert (paused.output, len(ended.output.tool_calls), unknown.output) == (None, 1, None)
+    assert [each.attempt.usage.input_tokens for each in (paused, ended, unknown)] == [20] * 3
+    assert server.received[1].request.path == server.received[0].request.path.replace("runs/wait", "history")
+
+
+@pytest.mark.parametrize("is_set_again", [True, False])
+async def test_a_structured_response_counts_only_in_a_turn_that_set_it(serve, is_set_again):
+    answer = {"structured_response": FORECAST}
+    history = [
+        checkpoint(),
+        checkpoint("model", wrote=answer if is_set_again else {"messages": []}),
+        checkpoint("__start__", source="input"),
+        checkpoint("model", wrote=answer),
+    ]
+    replies = in_order({"messages": turn("Oslo")} | answer, {"messages": turn("Bergen")} | answer, history)
+    _, output, _ = await converse(serve, replies, ["Oslo", "Bergen"], LANGGRAPH)
+    assert (output.text, output.structured) == ("Rain in Bergen.", FORECAST if is_set_again else None)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject, dump
@@ -13,6 +14,9 @@ from vigilo.targets.replies.steps import Steps
 from vigilo.targets.replies.text import listed, message_text
 
 _KINDS = {"user": "human", "assistant": "ai", "AIMessageChunk": "ai"}
+_STRUCTURED = "structured_response"
+# Each checkpoint holds the whole state, so only a run's last steps are asked for.
+_MAX_CHECKPOINTS = 25
 
 
 class LangGraph(AgentProtocol):
@@ -36,7 +40,30 @@ class LangGraph(AgentProtocol):
         thread, sent = state.get("messages") or [], response.scrub(request.body["input"]["messages"])
         new = _new_messages(thread, turn.state.get("seen", ()), sent)
         turn.state["seen"] = [_identity(message) for message in thread]
-        return self.reply_from(state | {"messages": new})
+        body, earlier = state | {"messages": new}, turn.state.get(_STRUCTURED)
+        turn.state[_STRUCTURED] = state.get(_STRUCTURED)
+        is_repeated = earlier is not None and earlier == state.get(_STRUCTURED)
+        # The state shows neither a static interrupt, nor whether this run set a key again.
+        if (is_repeated or _ends_at_a_call(new)) and not state.get("__interrupt__"):
+            checkpoints = await self._checkpoints(turn, exchange, body, _MAX_CHECKPOINTS if is_repeated else 1)
+            if checkpoints[0]["next"]:
+                cause = "stopped at an `interrupt_before` or `interrupt_after`, which Vigilo does not answer"
+                raise CallError("bad_reply", f"the LangGraph run {cause}", body)
+            if is_repeated and not _sets_structured(checkpoints):
+                del body[_STRUCTURED]
+        return self.reply_from(body)
+
+    async def _checkpoints(self, turn: Turn, exchange: Exchange, body: Json, limit: int) -> Json:
+        """Gives the thread's latest checkpoints, newest first. If that fails, the run in `body` is still paid for."""
+        try:
+            return checked_body(
+                await exchange.send(HttpRequest({"limit": limit}, f"/threads/{thread_id(turn)}/history"))
+            )
+        except CallError as error:
+            turn.meter.count_failed_call(self.tokens_in(body))
+            raise CallError(
+                error.kind, f"the LangGraph thread's history could not be read: {error}", error.body
+            ) from None
 
     def read(self, body: Json, steps: Steps) -> None:
         for message in body["messages"]:
@@ -52,9 +79,8 @@ class LangGraph(AgentProtocol):
                 steps.answer(message.get("tool_call_id"), message.get("content"))
         if body.get("__interrupt__"):
             raise CallError("bad_reply", "the LangGraph run stopped at an interrupt, which Vigilo does not answer")
-        # The state keeps an earlier turn's until a later one replaces it.
         if body["messages"]:
-            steps.output.structured = body.get("structured_response")
+            steps.output.structured = body.get(_STRUCTURED)
         elif not (self.agent.response.text or self.agent.response.structured):
             message = "the graph added nothing to `messages`: if it answers in another key, set `response.text`"
             raise CallError("bad_reply", message)
@@ -64,6 +90,16 @@ def _kind(message: JsonObject) -> str:
     """A graph without a reducer for its messages gives them back as they were written, with a `role`."""
     kind = message.get("role") or message["type"]
     return _KINDS.get(kind, str(kind))
+
+
+def _ends_at_a_call(messages: list[JsonObject]) -> bool:
+    return bool(messages) and (_kind(messages[-1]) == "tool" or bool(messages[-1].get("tool_calls")))
+
+
+def _sets_structured(checkpoints: list[JsonObject]) -> bool:
+    """Whether a node of the latest run wrote the key. Each run begins with a checkpoint for its input."""
+    this_run = takewhile(lambda checkpoint: checkpoint["metadata"]["source"] != "input", checkpoints)
+    return any(_STRUCTURED in (task.get("result") or ()) for checkpoint in this_run for task in checkpoint["tasks"])
 
 
 def _identity(message: JsonObject) -> str:
