@@ -26,6 +26,8 @@ class Reducer(ABC):
 
     end: str | None
     """The terminal event, as an error message names it, if the stream has one."""
+    remedy = "check the agent, and any proxy before it"
+    """This is advised for a stream that ends too soon."""
     may_come_whole: ClassVar[bool] = False
     """Whether the protocol lets a server answer with one JSON body instead."""
     has_output = False
@@ -92,7 +94,7 @@ class StreamReader:
                 self.first_output_at = self.first_output_at or now
             self.done_at = (self.done_at or now) if reducer.is_done else None
         if is_last and not self.came_whole and (lack := self._lack()):
-            message = f"the stream ended {lack}: check the agent, and any proxy before it"
+            message = f"the stream ended {lack}: {reducer.remedy}"
             raise CallError("connection", message, self.last_event)
 
     def _lack(self) -> str | None:

@@ -131,3 +131,50 @@ async def test_a_result_without_its_call_makes_the_calls_unknown(serve):
 async def test_an_event_of_another_shape_is_shown(serve):
     event = {"type": "text-delta", "textDelta": "Rain."}
     assert (await read(serve, raw(sse([event])), config=VERCEL)).attempt.error_body == event
+
+
+@pytest.mark.parametrize(("name", "kind"), [("on_interrupt", "bad_reply"), ("progress", None)])
+async def test_langgraphs_interrupt_is_no_answer_in_ag_ui_and_is_paid_for(serve, name, kind):
+    usage = [{"inputTokens": 20, "outputTokens": 5}]
+    events = [*ag_ui(["Rain."])[:-1], {"type": "CUSTOM", "name": name, "value": "May I?"}, FINISHED | {"usage": usage}]
+    record, _ = await read(serve, raw(sse(events)), config=AG_UI)
+    assert (record.error_kind, record.usage.input_tokens) == (kind, 20)
+    assert ("May I?" in str(record.error_body)) == bool(kind)
+
+
+def called_in_state(call_id):
+    call = {"id": call_id, "name": "get_weather", "args": CALL["arguments"]}
+    asked = {"type": "ai", "content": "", "tool_calls": [call], "response_metadata": {"finish_reason": "tool_calls"}}
+    return [asked, {"type": "tool", "tool_call_id": call_id, "content": "rain"}]
+
+
+@pytest.mark.parametrize("unreported", [[], called_in_state("c2"), called_in_state("c1")], ids=["no", "new", "same id"])
+async def test_only_a_new_call_in_ag_uis_state_makes_the_calls_unknown(serve, unreported):
+    state = {"type": "STATE_SNAPSHOT", "snapshot": {"messages": [*called_in_state("c1"), *unreported]}}
+    replies = in_order(raw(sse(ag_ui(["Rain."]))), raw(sse([state, *ag_ui_message("m", ["Bye."]), FINISHED])))
+    _, output, _ = await converse(serve, replies, ["a", "b"], AG_UI)
+    assert (len(output.tool_calls), bool(output.unread)) == (1, bool(unreported))
+    assert output.raw["state"] == state["snapshot"]
+
+
+@pytest.mark.parametrize("reason", ["other", "unknown"])
+async def test_a_vercel_reply_whose_model_may_have_broken_off_is_no_answer_unless_that_is_expected(serve, reason):
+    body = sse([*vercel(["Rain."])[:-2], {"type": "finish", "finishReason": reason}, DONE])
+    record, output = await read(serve, raw(body), config=VERCEL)
+    assert (output, "`response.ok_when" in record.error) == (None, True)
+    _, output = await read(serve, raw(body), config=VERCEL, response={"ok_when": {"$.finishReason": reason}})
+    assert output.text == "Rain."
+
+
+@pytest.mark.parametrize("ending", [[DONE], []])
+async def test_a_vercel_route_that_ends_without_finish_is_told_to_write_it(serve, ending):
+    record, _ = await read(serve, raw(sse([*vercel(["Rain."])[:-2], *ending])), config=VERCEL)
+    assert ('`writer.write({type: "finish"})`' in record.error) == bool(ending)
+
+
+async def test_a_vercel_data_part_replaces_the_one_of_its_type_and_id(serve):
+    order, log = {"type": "data-order", "id": "o"}, {"type": "data-log", "data": 1}
+    others = [log | {"id": "o"}, log, log]
+    events = [order | {"data": "pending"}, *others, order | {"data": "done"}, *vercel(["Rain."])]
+    _, output = await read(serve, raw(sse(events)), config=VERCEL)
+    assert [part for part in output.raw["parts"] if "data" in part["type"]] == [order | {"data": "done"}, *others]

@@ -1,13 +1,14 @@
 """`ag_ui`: the Agent-User Interaction protocol."""
 
+from collections import Counter
 from collections.abc import Iterator
 from uuid import uuid4
 
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
 from vigilo.targets.base import CallError, Reply, Turn
-from vigilo.targets.http.agent_protocol import UiProtocol, thread_id
+from vigilo.targets.http.agent_protocol import UiProtocol, checked_body, thread_id
 from vigilo.targets.http.streams import Reducer, error_event, whole, with_arguments_joined
-from vigilo.targets.http.wire import HttpRequest
+from vigilo.targets.http.wire import Exchange, HttpRequest
 from vigilo.targets.replies.steps import Steps
 from vigilo.targets.replies.text import listed, message_text
 
@@ -27,6 +28,7 @@ class RunEvents(Reducer):
         self._snapshot: list[JsonObject] = []
         self._count_at_snapshot = 0
         self._fields: JsonObject = {}
+        self._interrupt: JsonObject | None = None
 
     def on_object(self, event: JsonObject) -> None:
         match str(event.get("type")).split("_"):
@@ -51,6 +53,9 @@ class RunEvents(Reducer):
                 self._take_snapshot(event["messages"])
             case ["STATE", "SNAPSHOT"]:
                 self._fields["state"] = event["snapshot"]
+            case ["CUSTOM"] if event.get("name") == "on_interrupt":
+                # LangGraph's adapter then finishes the run as if it had succeeded.
+                self._interrupt = event
 
     def body(self) -> Json:
         streamed, count = [_joined(message) for message in self._messages], self._count_at_snapshot
@@ -60,9 +65,9 @@ class RunEvents(Reducer):
     def _finish(self, event: JsonObject) -> None:
         self._fields |= {key: event[key] for key in ("result", "usage") if event.get(key) is not None}
         outcome = event.get("outcome")
-        if (outcome.get("type") if isinstance(outcome, dict) else outcome) not in (None, "success"):
+        if self._interrupt or (outcome.get("type") if isinstance(outcome, dict) else outcome) not in (None, "success"):
             message = "the AG-UI run was cancelled, or stopped at an interrupt, which Vigilo does not answer"
-            raise CallError("bad_reply", message, whole(event))
+            raise CallError("bad_reply", message, whole(self._interrupt or event))
         self.is_done = True
 
     def _start(self, kind: str, message_id: Json, role: str) -> JsonObject:
@@ -143,7 +148,41 @@ def _is_blank(message: JsonObject) -> bool:
     return not any(message.get(key) for key in ("content", "toolCalls", "toolCallId", "encryptedValue"))
 
 
+def _call_ids(message: Json) -> list[str]:
+    """Gives the ids of the calls that a message makes or answers, in the protocol's spelling or LangChain's."""
+    if not isinstance(message, dict):
+        return []
+    calls = [call for key in ("toolCalls", "tool_calls", "invalid_tool_calls") for call in listed(message.get(key))]
+    answered = listed(message.get("toolCallId") or message.get("tool_call_id"))
+    made = [f"call {call.get('id') if isinstance(call, dict) else call}" for call in calls]
+    return made + [f"result {call_id}" for call_id in answered]
+
+
+def _without_sent_calls(state: Json, sent: Counter[str]) -> Json:
+    """In each list a call is passed over only as often as it was sent, since a server may use its id again."""
+    if isinstance(state, dict):
+        return {key: _without_sent_calls(value, sent) for key, value in state.items()}
+    if not isinstance(state, list):
+        return state
+    spare, rest = sent.copy(), []
+    for item in state:
+        if (ids := Counter(_call_ids(item))) and ids <= spare:
+            spare -= ids
+        else:
+            rest.append(_without_sent_calls(item, sent))
+    return rest
+
+
 class AgUi(UiProtocol):
+    unknown_parts = ("image_url", "input_audio", "file")
+    parts_remedy = "Write it as AG-UI does, as in `{type: image, source: {type: url, value: URL}}`."
+
+    async def call(self, turn: Turn, exchange: Exchange) -> Reply:
+        body = checked_body(await exchange.send(request := self.encode(turn)))
+        # The state may hold the whole thread, and so the calls of earlier turns.
+        sent = Counter(call_id for message in request.body["messages"] for call_id in _call_ids(message))
+        return self.reply_from(body, body | {"state": _without_sent_calls(body.get("state"), sent)} if sent else None)
+
     def encode(self, turn: Turn) -> HttpRequest:
         history = self.numbered_history(turn)
         body = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vigilo.model.case import Case
 from vigilo.model.errors import Problem
 from vigilo.model.jsonvalue import Json, JsonObject
-from vigilo.targets.base import Reply, Turn
+from vigilo.targets.base import CallError, Reply, Turn
 from vigilo.targets.http.agent_protocol import UiProtocol, thread_id
 from vigilo.targets.http.streams import Reducer, error_event
 from vigilo.targets.http.wire import HttpRequest
@@ -21,6 +21,8 @@ _TOOL_EVENTS = {
     "tool-output-error": ("output-error", ("errorText",)),
     "tool-output-denied": ("output-denied", ()),
 }
+# The SDK gives these if the model's stream ended with no reason, or with one that it does not know.
+_UNEXPLAINED = ("other", "unknown")
 
 
 class UiMessageEvents(Reducer):
@@ -48,11 +50,18 @@ class UiMessageEvents(Reducer):
                 self._open["tool", event["toolCallId"]].setdefault("pieces", []).append(event["inputTextDelta"])
             case _ if kind in _TOOL_EVENTS:
                 self._add_to_call(kind, event)
-            case _ if kind.startswith(("data-", "source-", "file")) and not event.get("transient"):
+            case _ if event.get("transient"):
+                pass
+            case _ if kind.startswith("data-") and event.get("id") is not None:
+                key = (kind, event["id"])
+                (self._open.get(key) or self._start(key, event))["data"] = event.get("data")
+            case _ if kind.startswith(("data-", "source-", "file")):
                 self._parts.append(event)
 
     def on_done_marker(self) -> None:
         self.is_done = self._is_finished
+        if not self._is_finished:
+            self.remedy = 'if the route writes its own stream, end it with `writer.write({type: "finish"})`'
 
     def body(self) -> Json:
         return {"role": "assistant", **self._fields, "parts": [_joined(part) for part in self._parts]}
@@ -106,6 +115,13 @@ def _joined(part: JsonObject) -> JsonObject:
     return joined | {key: value for key, value in part.items() if key != "pieces"}
 
 
+def _is_text(part: Json) -> bool:
+    match part:
+        case str() | {"type": "text", "text": str()}:
+            return True
+    return False
+
+
 class VercelUi(UiProtocol):
     def case_problems(self, case: Case) -> Iterator[Problem]:
         problems = list(super().case_problems(case))
@@ -114,6 +130,12 @@ class VercelUi(UiProtocol):
             if message["role"] == "tool" or message.get("tool_calls"):
                 remedy = "Write the call and its result in the assistant's `parts`, as the AI SDK does."
                 yield Problem("`vercel_ui` has no such message", remedy, ("input", "messages", index))
+            elif (content := listed(message.get("content"))) and (
+                "parts" in message or not all(map(_is_text, content))
+            ):
+                cause = "`vercel_ui` sends `content` only if it is text, and the message has no `parts`"
+                remedy = "Write the whole message in `parts`, as in `[{type: file, mediaType: image/png, url: URL}]`."
+                yield Problem(cause, remedy, ("input", "messages", index, "content"))
 
     def encode(self, turn: Turn) -> HttpRequest:
         messages = self.numbered_history(turn)
@@ -137,7 +159,12 @@ class VercelUi(UiProtocol):
                 name = part.get("toolName") or part["type"].removeprefix("tool-")
                 steps.call(part["toolCallId"], {"name": name, "arguments": part.get("input")})
                 steps.answer(part["toolCallId"], part.get("output", part.get("errorText")))
-        steps.output.metadata["finish_reason"] = body.get("finishReason")
+        steps.output.metadata["finish_reason"] = reason = body.get("finishReason")
+        if reason in _UNEXPLAINED and reason not in self.agent.response.ok_when.values():
+            remedy = f'if your model ends every reply so, set `response.ok_when: {{"$.finishReason": {reason}}}`'
+            raise CallError(
+                "bad_reply", f"`finishReason` is `{reason}`, as when the model's stream breaks off: {remedy}"
+            )
 
     def assistant_messages(self, reply: Reply) -> list[Json]:
         body = reply.output.raw
