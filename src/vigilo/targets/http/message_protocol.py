@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 from vigilo.model.case import Case
 from vigilo.model.config import quote
@@ -10,12 +11,17 @@ from vigilo.model.jsonvalue import Json
 from vigilo.model.profile import Agent
 from vigilo.targets.base import Turn, has_later_turns, input_field
 from vigilo.targets.http.wire import WireProtocol
+from vigilo.targets.replies.text import listed
 from vigilo.targets.request_templates import PlacedTemplate, template_problems
 
 _USER_TEMPLATE = ("config", "user_template")
 
 
 class MessageProtocol(WireProtocol):
+    unknown_parts: ClassVar[tuple[str, ...]] = ()
+    """These types of OpenAI's content parts are not converted, and a server might pass over them in silence."""
+    parts_remedy: ClassVar[str]
+
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
         source = agent.config.get("user_template")
@@ -33,9 +39,18 @@ class MessageProtocol(WireProtocol):
         if messages is not None and not _are_messages(messages, may_be_empty=bool(turns)):
             remedy = "Write a list such as `[{role: user, content: Hello}]`. In a table, end the header in `:json`."
             yield Problem(f"{quote(messages)} is not a list of messages", remedy, ("input", "messages"))
+        else:
+            yield from self._part_problems(messages or [])
         if has_later_turns(case) and template and "turn" not in template.names and self.agent.holds_conversations:
             remedy = "Use `{{ turn }}` in it: the template is rendered for each turn."
             yield Problem("`config.user_template` has no place for these turns", remedy, ("input", "turns"))
+
+    def _part_problems(self, messages: list[Json]) -> Iterator[Problem]:
+        for index, message in enumerate(messages):
+            for part in listed(message.get("content")):
+                if isinstance(part, dict) and (kind := part.get("type")) in self.unknown_parts and kind in part:
+                    cause = f"`{self.agent.config['request_format']}` has no `{kind}` part"
+                    yield Problem(cause, self.parts_remedy, ("input", "messages", index, "content"))
 
     def supplied_messages(self, case: Case) -> Json:
         """Gives the case's `input.messages` if they are to be sent."""

@@ -1,6 +1,7 @@
 """`anthropic_messages`: Anthropic's Messages API."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, takewhile
 
@@ -21,6 +22,7 @@ _DELTAS = {
     "signature_delta": ("signature", "signature"),
     "input_json_delta": ("partial_json", "input"),
 }
+_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
 
 
 class MessageEvents(Reducer):
@@ -81,6 +83,8 @@ def _joined(block: JsonObject, pieces: dict[str, list[str]]) -> JsonObject:
 
 class AnthropicMessages(ChatProtocol):
     reducer = MessageEvents
+    unknown_parts = ("input_audio", "file")
+    parts_remedy = "Write a file as Anthropic's `document` block, and speech as its text."
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
@@ -99,7 +103,7 @@ class AnthropicMessages(ChatProtocol):
         prompts = [self.system_prompt, body.get("system"), *(message.get("content") for message in leading)]
         if prompts := [prompt for prompt in prompts if prompt]:
             body["system"] = prompts[0] if len(prompts) == 1 else [block for p in prompts for block in _blocks(p)]
-        body["messages"] = list(_converted(messages[len(leading) :]))
+        body["messages"] = list(_converted(map(_with_image_blocks, messages[len(leading) :])))
         if isinstance(body.get("tools"), list):
             body["tools"] = [_tool(tool) for tool in body["tools"]]
 
@@ -122,7 +126,22 @@ def _blocks(content: Json) -> list[Json]:
     return content if isinstance(content, list) else [{"type": "text", "text": content}]
 
 
-def _converted(messages: list[Json]) -> Iterator[Json]:
+def _with_image_blocks(message: JsonObject) -> JsonObject:
+    content = message.get("content")
+    return message | {"content": list(map(_block, content))} if isinstance(content, list) else message
+
+
+def _block(part: Json) -> Json:
+    """An image written in OpenAI's shape is put in this API's. Any other part is sent as written."""
+    match part:
+        case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
+            if inline := _DATA_URL.fullmatch(url):
+                return {"type": "image", "source": {"type": "base64", "media_type": inline[1], "data": inline[2]}}
+            return {"type": "image", "source": {"type": "url", "url": url}}
+    return part
+
+
+def _converted(messages: Iterable[Json]) -> Iterator[Json]:
     """Calls and results that a case wrote in OpenAI's shape are put in this API's."""
     for is_result, some in groupby(messages, lambda message: message["role"] == "tool"):
         if is_result:

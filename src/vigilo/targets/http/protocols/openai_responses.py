@@ -14,6 +14,7 @@ from vigilo.targets.replies.text import listed, message_text
 from vigilo.targets.replies.tool_calls import call_fields, read_tool_call
 
 _RESULT_KEYS = ("output", "outputs", "results", "result", "error")
+_INPUT_PARTS = ("input_text", "input_image", "input_file")
 
 
 class ResponseEvents(Reducer):
@@ -64,6 +65,8 @@ class OpenAIResponses(ChatProtocol):
     has_several_messages = True
     reducer = ResponseEvents
     messages_key = "input"
+    unknown_parts = ("input_audio",)
+    parts_remedy = "Write speech as its text, or use `openai_compatible_chat_completions`."
 
     def add_messages(self, body: JsonObject, messages: list[Json]) -> None:
         if self.system_prompt:
@@ -85,9 +88,15 @@ class OpenAIResponses(ChatProtocol):
 
 
 def _items(message: JsonObject) -> Iterator[JsonObject]:
-    """Calls and results that a case wrote for Chat Completions are put in this API's shape."""
+    """Parts, calls and results that a case wrote for Chat Completions are put in this API's shape."""
+    content, parts = message.get("content"), []
+    if isinstance(content, list):
+        parts = [_part(part, message.get("role")) for part in content]
+        message = message | {"content": parts}
     if message.get("role") == "tool":
-        output = as_text(message.get("content"))
+        # A result may also be a list of plain data.
+        are_parts = parts and all(isinstance(part, dict) and part.get("type") in _INPUT_PARTS for part in parts)
+        output = parts if are_parts else as_text(content)
         yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": output}
     elif "tool_calls" not in message:
         yield message
@@ -98,6 +107,18 @@ def _items(message: JsonObject) -> Iterator[JsonObject]:
             call = read_tool_call(written)
             fields = {"name": call["name"], "arguments": as_text(call["arguments"] or {})}
             yield {"type": "function_call", "call_id": call_fields(written).get("id")} | fields
+
+
+def _part(part: Json, role: Json) -> Json:
+    match part:
+        case {"type": "text", "text": _}:
+            return part | {"type": "output_text" if role == "assistant" else "input_text"}
+        case {"type": "image_url", "image_url": {"url": url} | str(url) as image}:
+            detail = image.get("detail") if isinstance(image, dict) else None
+            return {"type": "input_image", "image_url": url, "detail": detail or "auto"}
+        case {"type": "file", "file": dict(file)}:
+            return {"type": "input_file"} | file
+    return part
 
 
 def _tool(tool: Json) -> Json:
