@@ -128,3 +128,21 @@ def test_deeply_nested_arguments_are_stored_and_read_back(project, serve):
     agent = traced(serve, [AGENT, *(run_with('{"a":' * n + "1" + "}" * n) | {"name": f"p{n}"} for n in (60, 99, 5000))])
     assert run_suite(project, [{"input": "Hi", "checks": [{"not_calls": "p5000"}]}], {"agent": agent.block}).code == 1
     assert "p5000" in json.dumps(project.executions()[0]["actual"]["tool_calls"])
+
+
+async def test_empty_arguments_that_a_span_leaves_out_are_read_from_the_providers_reply(serve):
+    asking, call = spread(name="hand_over"), {"function": {"name": "hand_over", "arguments": "{}"}}
+    asking["attributes"]["output.value"] = json.dumps({"choices": [{"message": {"tool_calls": [call]}}]})
+    handoff = span("handoff to billing", "agent", 5, openinference__span__kind="TOOL", input__value="main")
+    _, output = await traced(serve, [AGENT, asking, handoff]).attempt()
+    assert (calls_of(output), output.unread) == ([("hand_over", {})], {})
+
+
+async def test_a_tool_that_raised_has_its_error_as_its_result(serve):
+    def batches(received):
+        export = export_of([tool(*PAY, parent=TOP)], received.headers["traceparent"])
+        export["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["status"] = {"code": 2, "message": "db down"}
+        return [{"json": export}]
+
+    _, output = await TracedAgent(serve, batches).attempt()
+    assert [call["result"] for call in output.tool_calls] == [{"error": "db down"}]

@@ -10,8 +10,8 @@ from vigilo.model.jsonvalue import Json, as_text, canonical
 from vigilo.model.output import ToolCall
 from vigilo.support.json_diff import matches
 
-# ADK adds this span over the calls that it made at once.
-_NO_TOOLS = ("(merged tools)", "(merged)")
+# ADK adds a span over the calls that it made at once, and OpenAI's Agents SDK one after a call that hands off.
+_NO_TOOLS = ("(merged tools)", "(merged)", "handoff to ")
 _MAX_COMPARED = 32
 """Comparing each call with every other would stall the run. One that finds no match counts by itself."""
 
@@ -92,7 +92,7 @@ class TracedCalls:
     def _add_tool(self, node: Node) -> None:
         if (call := executed_call(node.span)) is None:
             self._unreadable.add(node.span.id)
-        elif call.name not in _NO_TOOLS:
+        elif not call.name.startswith(_NO_TOOLS):
             self._explained.add(self._latest_model.get(node.span.parent_id) or self._latest_model.get(None))
             outer = self._run.get(node.outer_id)
             known = (_Unmatched([outer]).take(call) if outer else None) or self._not_run.take(call)

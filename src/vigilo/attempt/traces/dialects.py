@@ -72,7 +72,10 @@ def executed_call(span: Span) -> SpanCall | None:
     if not (name and isinstance(name, str)):
         return None
     arguments = _keywords(_arguments(_first(attributes, _ARGUMENTS)))
-    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, as_data(_first(attributes, _RESULT)))
+    result = as_data(_first(attributes, _RESULT))
+    if result is None and span.error is not None:
+        result = {"error": span.error}
+    return SpanCall(_first(attributes, _TOOL_ID), name, arguments, result)
 
 
 def requested_calls(span: Span) -> list[SpanCall] | None:
@@ -82,7 +85,7 @@ def requested_calls(span: Span) -> list[SpanCall] | None:
     try:
         found = (
             _calls_in_messages(messages)
-            or _spread(attributes, _SPREAD_CALL)
+            or _spread_calls(attributes)
             or [_renamed(call) for call in listed(as_data(attributes.get("ai.response.toolCalls")))]
             or _calls_in_body(as_data(attributes.get("output.value")) or messages)
         )
@@ -119,6 +122,20 @@ def _calls_in_body(body: Json) -> list[JsonObject]:
     """OpenInference keeps the provider's whole reply, even where it could not take that apart."""
     path = find_calls(body, only_marked=True)
     return [dict(call) for call in selected_calls(JsonPath(path), body)] if path else []
+
+
+def _spread_calls(attributes: JsonObject) -> list[JsonObject]:
+    """OpenInference leaves out arguments that are empty, which only the provider's reply then shows."""
+    calls = _spread(attributes, _SPREAD_CALL)
+    if all("arguments" in call for call in calls):
+        return calls
+    try:
+        in_reply = _calls_in_body(as_data(attributes.get("output.value")))
+    except CallError:
+        return calls
+    if [call["name"] for call in in_reply] != [call.get("name") for call in calls]:
+        return calls
+    return [{"arguments": whole["arguments"]} | call for call, whole in zip(calls, in_reply, strict=True)]
 
 
 def _renamed(call: JsonObject) -> JsonObject:
