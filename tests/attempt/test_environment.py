@@ -287,6 +287,17 @@ def test_a_function_is_torn_down_even_if_its_process_is_lost(project, def_, faul
     assert_all_torn_down(project)
 
 
+@pytest.mark.parametrize("def_", ["def", "async def"])
+def test_a_change_to_the_copy_of_setup_is_not_lost_in_silence(project, def_):
+    steps = "def setup():\n    return {'paid': False}\ndef inspect(setup):\n    return setup\n"
+    project.save("env.py", f"{steps}{def_} answer(text, setup):\n    setup['paid'] = text == 'pay'\n    return 'No.'\n")
+    agent = {"python": "env.py:answer", "environment": {name: STEPS[name] for name in ("setup", "inspect")}}
+    cases = [{"input": text, "checks": [{"state": {"paid": False}}]} for text in ("ask", "pay")]
+    write_suite(project, cases, {"agent": agent, "defaults": {"max_attempts": 1}})
+    assert "changed its copy of `setup`" in project.vigilo("run", "test").out
+    assert project.verdicts() == ["passed", "error"]
+
+
 def test_functions_are_torn_down_after_ctrl_c_at_a_terminal(project):
     write_functions(project, ["fault"] * 3, fault="time.sleep(600)")
     process = project.start("run", "test", start_new_session=True, fresh=True)

@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Set
+from copy import deepcopy
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -22,6 +23,10 @@ from vigilo.targets.python.parameters import parameters_of
 _PROPAGATION = "opentelemetry.trace.propagation.tracecontext"
 _TOO_LARGE = f"the reply is larger than {MAX_REPLY_BYTES // MIB} MiB"
 _YIELDS_AND_RETURNS = "the function has a `yield` and also returned a value: have it do one or the other"
+_CHANGED_SETUP = (
+    "the function changed its copy of `setup`, which `inspect` would not see: "
+    "keep the state in a module's dictionary, by `attempt_id`"
+)
 
 
 class Answer(NamedTuple):
@@ -60,10 +65,18 @@ class Invoker:
         by_position, by_name = self._parameters
         if values["traceparent"] and not self._is_step:
             _continue_trace(values["traceparent"])
+        setup = None if self._is_step else deepcopy(values["setup"])
+
+        def checked(answer: Answer | Unusable) -> Answer | Unusable:
+            return answer if setup in (None, values["setup"]) else Unusable(_CHANGED_SETUP)
+
+        async def checked_later() -> Answer | Unusable:
+            return checked(await _awaited(result, started))
+
         started = perf_counter()
         result = self._function(*(values[name] for name in by_position), **{name: values[name] for name in by_name})
         is_pending = isinstance(result, Awaitable | AsyncIterator)
-        return _awaited(result, started) if is_pending or self.is_async else _read(result, started)
+        return checked_later() if is_pending or self.is_async else checked(_read(result, started))
 
 
 class Dispatcher:
