@@ -79,6 +79,11 @@ def test_a_reply_that_lacks_what_is_graded_fails_without_a_call(server, body, co
     assert words in found.reason
 
 
+def test_other_messages_that_the_body_lists_are_shown(server):
+    judged(server, AgentOutput(text="Booked.", turns=["Booked."], metadata={"unread_turns": ["Wait, you fool."]}))
+    assert material(server)["other_assistant_messages"] == ["Wait, you fool."]
+
+
 def test_what_the_agent_said_on_its_way_to_the_reply_is_shown(server):
     judged(server, AgentOutput(text="Booked.", turns=["Wait, you fool.", "Booked."]))
     assert material(server) == {"input": "A question", "earlier_turns": ["Wait, you fool."], "reply": "Booked."}

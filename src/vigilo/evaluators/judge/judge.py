@@ -28,7 +28,7 @@ from vigilo.model.config import ConfigModel, Fraction, Name, invalid
 from vigilo.model.errors import Problem
 from vigilo.model.finding import Evaluation, Finding, reaches
 from vigilo.model.jsonvalue import Json, JsonObject, as_text
-from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, AgentOutput
+from vigilo.model.output import NO_PLACE, UNKNOWN_ARGUMENTS, UNREAD_TURNS, AgentOutput
 from vigilo.model.profile import Agent
 from vigilo.support.jsonpath import MISSING
 from vigilo.support.templates import TemplateError
@@ -140,6 +140,8 @@ class Judge(ConfigModel, ConfiguredEvaluator):
             data["transcript"] = actual.trace
         elif earlier := actual.turns[:-1] if actual.text else actual.turns:
             data["earlier_turns"] = earlier
+        if others := actual.metadata.get(UNREAD_TURNS):
+            data["other_assistant_messages"] = others
         if self.preset == "correctness":
             data["reference"] = case.expected
         elif self._sources:
