@@ -161,7 +161,8 @@ async def test_captured_exchanges(serve):
         assert (output is not None) == (path.stem in answers), path.stem
         if output and output.unread:
             _, mapped = await read(serve, raw(body), response=output.unread)
-            assert mapped.tool_calls[0] == {"name": "get_weather", "arguments": {"city": "Oslo"}, "result": None}
+            result = '{"sky": "rain", "celsius": 4}' if path.stem.startswith("langgraph") else None
+            assert mapped.tool_calls[0] == {"name": "get_weather", "arguments": {"city": "Oslo"}, "result": result}
         assert not output or bool(output.unread) == ("get_weather" in body), path.stem
 
 

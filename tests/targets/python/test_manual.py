@@ -47,7 +47,9 @@ def test_the_pydantic_ai_agent_shows_its_calls_and_tokens(project):
 
     assert project.test().code == 1
     [execution] = project.executions()
-    assert execution["actual"]["tool_calls"] == [{"name": "refund", "arguments": {"order": "a"}, "result": None}]
+    assert execution["actual"]["tool_calls"] == [
+        {"name": "refund", "arguments": {"order": "a"}, "result": "a is refunded."}
+    ]
     assert json.loads(execution["actual"]["text"]) == {"refund": "a is refunded."}
     assert execution["usage"]["input_tokens"] > 0
 

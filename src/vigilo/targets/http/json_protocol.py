@@ -10,7 +10,7 @@ from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
 from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
-from vigilo.targets.replies.messages import note_unread_turns
+from vigilo.targets.replies.messages import note_unread_turns, read_own_calls
 from vigilo.targets.replies.reader import BodyReader, Shape
 
 _NO_CHAT_REPLY = (
@@ -35,6 +35,7 @@ class JsonProtocol(WireProtocol):
             reply = await self.decode(await exchange.send(request := self.encode(turn)))
             if not self.has_several_messages:
                 note_unread_turns(reply.output, request.body)
+                read_own_calls(reply, turn, self.reader)
             return reply
         stream = OwnStream(self._stream_paths)
         response = await exchange.send(replace(self.encode(turn), reducer=stream))

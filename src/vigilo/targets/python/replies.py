@@ -3,12 +3,12 @@
 from vigilo.model.jsonvalue import Json, JsonObject, as_data
 from vigilo.model.profile import ResponseMapping
 from vigilo.support.secrets import Secrets
-from vigilo.targets.base import CallError, Meter, Reply
+from vigilo.targets.base import CallError, Reply, Turn
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.python.invoking import Answer
 from vigilo.targets.replies.failures import is_web_page, refuse_stream
-from vigilo.targets.replies.messages import note_unread_turns
+from vigilo.targets.replies.messages import note_unread_turns, read_own_calls
 from vigilo.targets.replies.text import listed, set_turns, turns_of
 
 _STREAM_REMEDY = "have the function yield only the text in each, or return the whole reply"
@@ -20,7 +20,7 @@ class AnswerReader:
         self._reader, self._secrets = body_reader(response), secrets
         self._unmapped_reader = body_reader(ResponseMapping())
 
-    def read(self, answer: Answer, messages: Json, meter: Meter) -> Reply:
+    def read(self, answer: Answer, messages: Json, turn: Turn) -> Reply:
         """`messages` are those that the function was handed. Raises CallError."""
         body, text = map(self._secrets.scrub_inherited_too, parse_body(answer.json.decode()))
         if body is None:
@@ -32,10 +32,11 @@ class AnswerReader:
             reply = self._read_output(body) if answer.is_agent_output else self._reader.read(body, text)
         except CallError as error:
             error.body = body
-            meter.count_failed_call(self._reader.tokens_in(body))
+            turn.meter.count_failed_call(self._reader.tokens_in(body))
             raise
         note_unread_turns(reply.output, messages)
-        meter.is_web_page |= is_web_page(reply.output.text or "")
+        read_own_calls(reply, turn, self._reader)
+        turn.meter.is_web_page |= is_web_page(reply.output.text or "")
         reply.first_token_ms = answer.first_token_ms
         return reply
 

@@ -50,7 +50,7 @@ class PythonSpec(TargetSpec):
     async def _call(self, reader: AnswerReader, timeout_secs: float, lease: Lease, turn: Turn) -> Reply:
         values = values_of(turn, self.agent.config)
         answer = await answer_from(lease, lease.run, ((self._reference, False), values), turn.meter, timeout_secs)
-        return reader.read(answer, values["messages"], turn.meter)
+        return reader.read(answer, values["messages"], turn)
 
     def learn_secrets(self, secrets: Secrets) -> None:
         secrets.learn_inherited_keys()

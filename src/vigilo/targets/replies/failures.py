@@ -106,7 +106,18 @@ def _unfinished(body: JsonObject) -> str | None:
             return "the response is not finished: remove `background` from the request"
         case {"object": "chat.completion.chunk"} | {"model": _, "created_at": _, "done": False}:
             return "the reply is only a piece of a stream: send `stream: false` in the request"
+        case {"__interrupt__": interrupts} if interrupts:
+            return "the LangGraph run stopped at an interrupt, which Vigilo does not answer"
+    if _has_deferred_calls(body.get("output") or body.get("text") or body):
+        return "the pydantic-ai run stopped at a deferred tool call: approve or answer it, and run on"
     return None
+
+
+def _has_deferred_calls(answer: Json) -> bool:
+    match answer:
+        case {"calls": list(calls), "approvals": list(approvals)}:
+            return any(isinstance(each, dict) and "tool_call_id" in each for each in calls + approvals)
+    return False
 
 
 def failure_in(body: JsonObject) -> str | None:

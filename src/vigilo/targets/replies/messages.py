@@ -1,13 +1,16 @@
 """A whole conversation in one body, as the list of chat messages that a log keeps."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.targets.base import CallError, MessageFormat, Reply, Turn
 from vigilo.targets.replies.reader import BodyReader, ReplyMapping
 from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking, turns_of
-from vigilo.targets.replies.tool_calls import find_calls
+from vigilo.targets.replies.tool_calls import call_name, find_calls
 
 _USER = ("user", "human")
 _AGENT = ("assistant", "model", "ai")
@@ -97,6 +100,55 @@ def _as_messages(history: Json, asked: list[Json]) -> Json:
     return history
 
 
+def read_own_calls(reply: Reply, turn: Turn, reader: BodyReader) -> None:
+    """Reads the calls again if the body lists its thread: without those of earlier turns, and with their results."""
+    body = reply.output.raw
+    if not (reply.output.tool_calls and isinstance(body, dict) and listed_messages(body)):
+        return
+    handed = MessageFormat().opening(turn) if turn.messages is None else turn.messages
+    earlier_count = _earlier_count(body["messages"], listed_messages(handed))
+    # A path may count on a message's place in the list.
+    own = body | {"messages": [None] * earlier_count + body["messages"][earlier_count:]}
+    with suppress(CallError):
+        again = reader.read(_with_results(own, _results_by_id(own["messages"])), None)
+        reply.output.tool_calls, reply.output.unread = again.output.tool_calls, again.output.unread
+        reply.requests, reply.call_ids = again.requests, again.call_ids
+
+
+def _earlier_count(thread: list[Json], handed: list[JsonObject]) -> int:
+    """Counts the messages before the user's latest, if the thread opens with all that the user has said."""
+    asked = [text for each in handed if (text := _users_text(each))]
+    places = [place for place, each in enumerate(thread) if _users_text(each)][: len(asked)]
+    is_echoed = _users_text(listed_messages(thread)[0]) and [_users_text(thread[place]) for place in places] == asked
+    return places[-1] if is_echoed and places else 0
+
+
+def _users_text(message: Json) -> str | None:
+    return _text(message) if isinstance(message, dict) and _role(message) in _USER else None
+
+
+def _results_by_id(thread: list[Json]) -> dict[str, list[Json]]:
+    results = defaultdict(list)
+    for message in thread:
+        for each in [message, *listed(message.get("parts"))] if isinstance(message, dict) else ():
+            match each:
+                case {"tool_call_id": str(call_id), "content": result} | {"call_id": str(call_id), "output": result}:
+                    results[call_id].append(result)
+    return results
+
+
+def _with_results(value: Json, results: dict[str, list[Json]]) -> Json:
+    """Some servers give every call the same id, and such a call gets no result."""
+    if isinstance(value, list):
+        return [_with_results(item, results) for item in value]
+    if not isinstance(value, dict):
+        return value
+    call_id = value.get("call_id") or value.get("tool_call_id") or value.get("id")
+    if isinstance(call_id, str) and len(results.get(call_id, ())) == 1 and call_name(value):
+        return {"result": results[call_id][0]} | value
+    return {key: _with_results(item, results) for key, item in value.items()}
+
+
 class Transcript:
     """Reads messages into what a conversation that Vigilo held would give. Making one raises CallError."""
 
@@ -176,6 +228,9 @@ class Transcript:
 
 
 def _role(message: JsonObject) -> Json:
+    match message:
+        case {"kind": "request" | "response" as kind, "parts": list()}:  # This is pydantic-ai's shape.
+            return "user" if kind == "request" else "assistant"
     role = message.get("role", message.get("type"))
     return role.lower() if isinstance(role, str) else role
 

@@ -48,6 +48,8 @@ def message_text(content: Json) -> str | None:
                 pass
             case str(text) | {"text": str(text) | {"value": str(text)}} | {"refusal": str(text)}:
                 texts.append(text)
+            case {"part_kind": "text" | "user-prompt", "content": str(text)}:
+                texts.append(text)
     return "".join(texts) if texts else None
 
 

@@ -44,7 +44,7 @@ class LangGraph(AgentProtocol):
         turn.state[_STRUCTURED] = state.get(_STRUCTURED)
         is_repeated = earlier is not None and earlier == state.get(_STRUCTURED)
         # The state shows neither a static interrupt, nor whether this run set a key again.
-        if (is_repeated or _ends_at_a_call(new)) and not state.get("__interrupt__"):
+        if is_repeated or _ends_at_a_call(new):
             checkpoints = await self._checkpoints(turn, exchange, body, _MAX_CHECKPOINTS if is_repeated else 1)
             if checkpoints[0]["next"]:
                 cause = "stopped at an `interrupt_before` or `interrupt_after`, which Vigilo does not answer"
@@ -77,8 +77,6 @@ class LangGraph(AgentProtocol):
                 steps.output.metadata["finish_reason"] = ending.get("finish_reason") or ending.get("stop_reason")
             elif _kind(message) == "tool":
                 steps.answer(message.get("tool_call_id"), message.get("content"))
-        if body.get("__interrupt__"):
-            raise CallError("bad_reply", "the LangGraph run stopped at an interrupt, which Vigilo does not answer")
         if body["messages"]:
             steps.output.structured = body.get(_STRUCTURED)
         elif not (self.agent.response.text or self.agent.response.structured):
