@@ -155,3 +155,16 @@ def test_forbidding_in_a_conversation_needs_a_word_on_turns(name, config, forbid
 def test_a_forbidden_pattern_is_found_behind_emphasis_unless_it_may_require_that():
     assert outcome("regex", "**Password:** hunter2", pattern=r"Password: \w+", must_match=False) == FAILED
     assert outcome("regex", "**Answer** yes", pattern=r"^(?!\*\*Answer)", must_match=False) == PASSED
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        ("j***@example.com", r"\w+@\w+"),
+        ("sk-****abcd", r"sk-\w+"),
+        ("4111******11", r"\d{6}"),
+        ("a\n* b", r"\s{2}"),
+    ],
+)
+def test_marks_that_mask_something_or_list_it_are_no_emphasis(text, pattern):
+    assert outcome("regex", text, pattern=pattern, must_match=False) == PASSED

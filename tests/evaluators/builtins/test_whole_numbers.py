@@ -176,6 +176,7 @@ def test_a_fraction_without_an_end_is_neither_of_its_parts():
     [
         ("25 m^2", 25),
         ("25 m²", 25),
+        *((text, 25) for text in ("Q3 - 25", "Order 12 - $25.00", "-ETA 25 days")),
         *((text, 25) for text in (r"\( \boxed{25} \, \text{cm}^2 \)", r"25\ \mathrm{m}^{3}", r"25 \text{m/s}^2")),
         *((text, 25) for text in ("10 - 5 + 20 = 25", "3 apples - 25 dollars", "Total - 25", "\n- 10\n- 25")),
         (r"90^\circ", 90),

@@ -1,5 +1,6 @@
 """Words that must, or must not, be in the reply."""
 
+import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Literal, Self
@@ -10,7 +11,7 @@ from vigilo.evaluators.builtins.common.base import ExpectedValueCheck, UnusableE
 from vigilo.evaluators.builtins.common.evidence import compared, listed
 from vigilo.evaluators.builtins.common.literals import list_in_one_text, number_as_text
 from vigilo.evaluators.builtins.common.numbers import DecimalMark, decimal_mark_field, may_hold, numbers_in, standard
-from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped, without_emphasis
+from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
 from vigilo.evaluators.builtins.common.selector import ExpectedPath
 from vigilo.evaluators.builtins.common.text import (
     folded,
@@ -28,6 +29,8 @@ from vigilo.model.errors import Problem
 from vigilo.model.finding import Finding
 from vigilo.model.jsonvalue import Json, as_data
 from vigilo.model.profile import Agent
+
+_EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 
 
 class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
@@ -140,7 +143,7 @@ class Contains(Search, ExpectedValueCheck, ref="core/contains:1.0.0"):
     def _readings(self, written: set[str], passages: list[Json]) -> set[str]:
         if self.forbids:
             lines = {on_one_line(typed(text)) for text in written | set(map(unescaped, written))}
-            return lines | set(map(without_emphasis, lines))
+            return lines | {_EMPHASIS.sub("", line) for line in lines}
         # Each text is put on one line by itself, so that two items of a list never make a phrase.
         return set(map(typed, written)) | {on_one_line(typed(text)) for text in texts_in(passages)}
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from vigilo.evaluators.builtins.common.evidence import absent, compared
 from vigilo.evaluators.builtins.common.patterns import Pattern, PatternSource, timed_out
-from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped, without_emphasis
+from vigilo.evaluators.builtins.common.search import Search, nothing_forbidden_in, shown, unescaped
 from vigilo.evaluators.builtins.common.text import composed, searchable, typed
 from vigilo.model.case import Case
 from vigilo.model.config import invalid, quote
@@ -24,6 +24,8 @@ _LITERAL = re.compile(r"\\[^ZzbB]|\[(?:\\.|[^\]\\])*\]")
 _IN_SLASHES = re.compile(r"/.+/[gimsu]*")
 _NEGATES = re.compile(r"\[\^|\(\?<?!")
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})")
+# Only marks in pairs count, since a pattern for a key must not find the masked `sk-****abcd`.
+_EMPHASISED = re.compile(r"(?<![\w*`])([*_`]{1,3})([^\s*_`](?:[^*`\n]{0,200}?[^\s*_`])?)\1(?![\w*`])")
 _CURLY_IN_A_WORD = re.compile(r"\w’\w")
 
 
@@ -99,7 +101,7 @@ class Regex(Search, ref="core/regex:1.0.0"):
             yield (plain := typed(each, keep=self._excepted))
             # A pattern such as `^(?!\*\*Answer)` may be there to require the emphasis.
             if not _NEGATES.search(self.pattern):
-                yield without_emphasis(plain)
+                yield _EMPHASISED.sub(r"\2", plain)
             if _CURLY_IN_A_WORD.search(self.pattern):
                 yield plain.replace("'", "’")
 

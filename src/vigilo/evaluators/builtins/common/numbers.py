@@ -65,7 +65,7 @@ _JOINT = rf"""(?:
     | {_TIMES} (?=10(?:\^|\*\*|[{_SUPERSCRIPT}]))
     | (?<!\d{{4}}) [ \xa0] (?=\d{{3}}(?!\d) | \d+/\d | [{_VULGAR}] | \\[dtc]?frac)
 )"""
-_CURRENCY = r"(?: (?: (?:\\|[A-Z]{1,3})? \$ | [A-Z]{3} ) [ \xa0]? )"
+_CURRENCY = r"(?: (?: (?:\\|[A-Z]{1,3})? \$ | USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL ) [ \xa0]? )"
 # Before Python 3.11.5, a group that is repeated possessively keeps part of a failed repeat. An atomic group does not.
 _NUMERAL = re.compile(
     rf"""
@@ -196,7 +196,9 @@ def _may_be_range(text: str, low: Number, high: Number) -> bool:
     gap = _RANGE_GAP.fullmatch(text, low.end, high.start)
     if gap is None or low.value is None or high.value is None:
         return False
-    return low.value < high.value and text.startswith(gap["unit"] or "", high.end)
+    before = text[low.start - 1 : low.start]
+    is_label = before.isalpha() or (gap[0].endswith("$") and before != "$")
+    return low.value < high.value and text.startswith(gap["unit"] or "", high.end) and not is_label
 
 
 def _scaled(text: str, numeral: Number, *, guesses: bool = False) -> tuple[Number, int]:

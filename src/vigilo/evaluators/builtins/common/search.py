@@ -25,7 +25,6 @@ from vigilo.targets.kinds import target_spec
 
 _HOLDS_JSON = re.compile(r'"\s*:|\A\s*\[?\s*"')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
-_EMPHASIS = re.compile(r"(?<!\w)[*_`]{1,3}|[*_`]{1,3}(?!\w)")
 
 
 class Search(ValueCheck):
@@ -106,7 +105,3 @@ def unescaped(text: str) -> str:
         return text
     # Half of a surrogate pair could not be stored in a finding.
     return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text).encode(errors="replace").decode()
-
-
-def without_emphasis(text: str) -> str:
-    return _EMPHASIS.sub("", text)
