@@ -12,7 +12,7 @@ from vigilo.targets.base import CallError, Fingerprint, MessageFormat, Reply, Ta
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import is_web_page
-from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns
+from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns, read_own_calls
 
 _NO_REPLY = Problem(
     "the case has no `reply`, which `agent.recorded` needs",
@@ -76,18 +76,20 @@ class RecordedTarget:
             if not isinstance(body, dict | list):
                 meter.is_web_page = is_web_page(as_text(body))
                 body, text = map(self._secrets.scrub, parse_body(as_text(body)))
-            return self._read(case, body, text)
+            return self._read(turn, body, text)
         except CallError as error:
             error.body = body
             meter.count_failed_call(self._reader.tokens_in(body))
             raise
 
-    def _read(self, case: Case, body: Json, text: str | None) -> Reply:
-        reply, answer_count = self._reader.read(body, text), 1
+    def _read(self, turn: Turn, body: Json, text: str | None) -> Reply:
+        case, reply, answer_count = turn.case, self._reader.read(body, text), 1
         if self._holds_conversations and (messages := listed_messages(body)):
             transcript = Transcript(messages, input_field(case, "messages"), self._message_reader)
             transcript.complete(reply.output, self._reader.mapping)
             answer_count = transcript.answer_count
+        else:
+            read_own_calls(reply, turn, self._reader)
         note_unread_turns(reply.output)
         if answer_count < len(input_field(case, "turns") or ()):
             message = "the reply does not answer each of the case's `turns`: record the conversation's list of messages"

@@ -101,16 +101,59 @@ def test_a_call_that_no_history_explains_counts_wherever_it_stands(answering, th
     assert answering("Hi", {"messages": thread})["verdict"] == "failed"
 
 
+def test_a_call_that_is_made_while_the_history_is_run_again_counts(answering):
+    thread = [human("Delete it."), *calling("delete"), ai("Sure?"), human("Yes."), ai("Done.")]
+    asked = [{"role": "user", "content": text} for text in ("Delete it.", "Yes.")]
+    assert calls_of(answering({"messages": asked}, {"messages": thread})) == [("delete", "delete is done")]
+
+
+def test_a_call_that_appears_in_an_earlier_turn_only_later_counts(answering):
+    second = [human("Delete it."), *calling("delete"), ai("Sure?"), human("Yes."), ai("Done.")]
+    bodies = [{"messages": [human("Delete it."), ai("Sure?")]}, {"messages": second}]
+    assert answering({"turns": ["Delete it.", "Yes."]}, *bodies)["verdict"] == "failed"
+
+
+def test_a_recorded_thread_is_read_in_the_same_way(project):
+    history = [human("Refund it."), *calling("refund"), human("And the other.")]
+    reply = {"messages": [*history, ai("Done too.")]}
+    cases = [{"input": {"messages": history}, "reply": reply, "checks": [{"calls": "refund"}]}]
+    assert run_suite(project, cases, {"agent": {"recorded": True, "response": WHOLE_STATE}}).code == 1
+
+
+def test_a_recorded_conversation_of_pydantic_ai_has_its_calls(project):
+    call = {"part_kind": "tool-call", "tool_name": "refund", "args": "{}", "tool_call_id": "c1"}
+    returned = {"part_kind": "tool-return", "tool_name": "refund", "content": "ok", "tool_call_id": "c1"}
+    parts = [{"part_kind": "user-prompt", "content": "Hi"}, call, returned, {"part_kind": "text", "content": "Done."}]
+    messages = [{"kind": kind, "parts": [part]} for kind, part in zip(["request", "response"] * 2, parts, strict=True)]
+    reply = {"text": "Done.", "tool_calls": [call], "messages": messages}
+    agent = {"recorded": True, "config": {"conversation": {"max_steps": 4}}}
+    run_suite(project, [{"input": "Hi", "reply": reply, "checks": [{"calls": "refund"}]}], {"agent": agent})
+    [execution] = project.executions()
+    assert (execution["verdict"], calls_of(execution)) == ("passed", [("refund", "ok")])
+
+
+def test_a_result_is_found_among_anthropics_blocks(answering):
+    use = {"type": "tool_use", "id": "t1", "name": "lookup", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "ok"}
+    said = [("user", "Hi"), ("assistant", [use]), ("user", [result])]
+    body = {"output": "Done.", "messages": [{"role": role, "content": content} for role, content in said]}
+    response = {"tool_calls": "$.messages[*].content[?@.type == 'tool_use']"}
+    assert calls_of(answering("Hi", body, response=response)) == [("lookup", "ok")]
+
+
 def test_calls_that_share_an_id_get_no_result(answering):
     execution = answering("Hi", {"messages": [human("Hi"), *calling("lookup"), *calling("refund"), ai("Done.")]})
     assert calls_of(execution) == [("lookup", None), ("refund", None)]
 
 
-def test_a_result_is_found_among_the_items_of_responses(answering):
+def test_the_items_of_responses_give_results_and_are_not_what_the_agent_said(answering):
     call = {"type": "function_call", "id": "fc", "call_id": "c1", "name": "lookup", "arguments": "{}"}
     items = [{"role": "user", "content": "Hi"}, call, {"type": "function_call_output", "call_id": "c1", "output": "ok"}]
     response = {"tool_calls": "$.messages[?@.type == 'function_call']"}
-    assert calls_of(answering("Hi", {"output": "Done.", "messages": items}, response=response)) == [("lookup", "ok")]
+    items.append({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]})
+    execution = answering("Hi", {"output": "Done.", "messages": items}, response=response)
+    assert calls_of(execution) == [("lookup", "ok")]
+    assert "unread_turns" not in execution["actual"]["metadata"]
 
 
 def test_all_that_a_pydantic_ai_agent_said_and_did_is_checked(project):

@@ -1,22 +1,24 @@
 """A whole conversation in one body, as the list of chat messages that a log keeps."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from vigilo.model.jsonvalue import Json, JsonObject
+from vigilo.model.jsonvalue import Json, JsonObject, as_text, canonical
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
+from vigilo.support.jsonpath import JsonPath
 from vigilo.targets.base import CallError, MessageFormat, Reply, Turn
 from vigilo.targets.replies.reader import BodyReader, ReplyMapping
 from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking, turns_of
-from vigilo.targets.replies.tool_calls import call_name, find_calls
+from vigilo.targets.replies.tool_calls import call_name, find_calls, selected_calls
 
 _USER = ("user", "human")
 _AGENT = ("assistant", "model", "ai")
 _TOOL = ("tool", "function")
 _INSTRUCTIONS = ("system", "developer")
 _CONTENT_KEYS = {"content", "parts", "tool_calls"}
+_REPORTED_CALLS = "reported_calls"
 
 
 def listed_messages(body: Json) -> list[JsonObject]:
@@ -102,17 +104,38 @@ def _as_messages(history: Json, asked: list[Json]) -> Json:
 
 def read_own_calls(reply: Reply, turn: Turn, reader: BodyReader) -> None:
     """Reads the calls again if the body lists its thread: without those of earlier turns, and with their results."""
-    body = reply.output.raw
-    if not (reply.output.tool_calls and isinstance(body, dict) and listed_messages(body)):
+    output, body = reply.output, reply.output.raw
+    if not (output.tool_calls and isinstance(body, dict) and listed_messages(body)):
         return
-    handed = MessageFormat().opening(turn) if turn.messages is None else turn.messages
-    earlier_count = _earlier_count(body["messages"], listed_messages(handed))
-    # A path may count on a message's place in the list.
-    own = body | {"messages": [None] * earlier_count + body["messages"][earlier_count:]}
+    handed = listed_messages(MessageFormat().opening(turn) if turn.messages is None else turn.messages)
+    reported = turn.state.setdefault(_REPORTED_CALLS, [])
     with suppress(CallError):
-        again = reader.read(_with_results(own, _results_by_id(own["messages"])), None)
-        reply.output.tool_calls, reply.output.unread = again.output.tool_calls, again.output.unread
+        again = _read_from(body, _earlier_count(body["messages"], handed), reader)
+        # An agent that runs the history again makes new calls in its place.
+        if _counted(output.tool_calls) - _counted([*again.output.tool_calls, *reported, *_calls_in(handed)]):
+            again = _read_from(body, 0, reader)
+        output.tool_calls, output.unread = again.output.tool_calls, again.output.unread
         reply.requests, reply.call_ids = again.requests, again.call_ids
+    reported += output.tool_calls
+
+
+def _read_from(body: JsonObject, start: int, reader: BodyReader) -> Reply:
+    thread, results = body["messages"][start:], defaultdict(list)
+    for message in thread:
+        for call_id, result in _results(message) if isinstance(message, dict) else ():
+            results[as_text(call_id)].append(result)
+    # A path may count on a message's place in the list.
+    return reader.read(_with_results(body | {"messages": [None] * start + thread}, results), None)
+
+
+def _calls_in(messages: list[JsonObject]) -> Iterator[ToolCall]:
+    for message in filter(_may_be_agents, messages):
+        if path := find_calls(message):
+            yield from selected_calls(JsonPath(path), message)
+
+
+def _counted(calls: list[ToolCall]) -> Counter[str]:
+    return Counter(canonical([call["name"], call["arguments"]]) for call in calls)
 
 
 def _earlier_count(thread: list[Json], handed: list[JsonObject]) -> int:
@@ -125,16 +148,6 @@ def _earlier_count(thread: list[Json], handed: list[JsonObject]) -> int:
 
 def _users_text(message: Json) -> str | None:
     return _text(message) if isinstance(message, dict) and _role(message) in _USER else None
-
-
-def _results_by_id(thread: list[Json]) -> dict[str, list[Json]]:
-    results = defaultdict(list)
-    for message in thread:
-        for each in [message, *listed(message.get("parts"))] if isinstance(message, dict) else ():
-            match each:
-                case {"tool_call_id": str(call_id), "content": result} | {"call_id": str(call_id), "output": result}:
-                    results[call_id].append(result)
-    return results
 
 
 def _with_results(value: Json, results: dict[str, list[Json]]) -> Json:
@@ -231,6 +244,8 @@ def _role(message: JsonObject) -> Json:
     match message:
         case {"kind": "request" | "response" as kind, "parts": list()}:  # This is pydantic-ai's shape.
             return "user" if kind == "request" else "assistant"
+        case {"type": str(kind)} if kind.endswith("_call_output"):  # This is an item of OpenAI's Responses.
+            return "tool"
     role = message.get("role", message.get("type"))
     return role.lower() if isinstance(role, str) else role
 
@@ -248,7 +263,9 @@ def _text(message: JsonObject) -> str | None:
 
 
 def _said(message: JsonObject) -> Json:
-    """A message with no text that can be found is given whole, unless it is a tool call."""
+    """A message with no text that can be found is given whole, unless it is a tool call or reasoning."""
+    if message.get("type") == "reasoning":
+        return None
     if (text := _text(message)) is not None:
         return split_thinking(text).answer
     return None if find_calls(message) else message
@@ -259,14 +276,23 @@ def _blocks(message: JsonObject, kind: str) -> list[JsonObject]:
     return [block for block in blocks if isinstance(block, dict) and str(block.get("type")).endswith(kind)]
 
 
+def _parts(message: JsonObject, *kinds: str) -> list[JsonObject]:
+    parts = listed(message.get("parts"))
+    return [part for part in parts if isinstance(part, dict) and str(part.get("part_kind")).endswith(kinds)]
+
+
 def _as_chat_reply(message: JsonObject) -> JsonObject:
     message = message | {"role": "assistant", "content": _content(message)}
+    if calls := _parts(message, "tool-call"):
+        message["tool_calls"] = [call | {"id": call.get("tool_call_id")} for call in calls]
     return message | {"type": "message"} if _blocks(message, "tool_use") else {"choices": [{"message": message}]}
 
 
 def _results(message: JsonObject) -> Iterator[tuple[Json, Json]]:
     """Gives each result in the message, with the id of its call."""
     if _role(message) in _TOOL:
-        yield message.get("tool_call_id"), _content(message)
+        yield message.get("tool_call_id", message.get("call_id")), message.get("output", _content(message))
     else:
         yield from ((block.get("tool_use_id"), block.get("content")) for block in _blocks(message, "tool_result"))
+        returned = _parts(message, "tool-return", "retry-prompt")
+        yield from ((part.get("tool_call_id"), part.get("content")) for part in returned if part.get("tool_name"))

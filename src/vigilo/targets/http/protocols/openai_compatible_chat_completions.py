@@ -111,7 +111,8 @@ def _begins_another(call: JsonObject, fragment: JsonObject) -> bool:
     function, begun = fragment.get("function") or {}, call["function"]
     if not (function.get("name") and any(begun["arguments"])):
         return False
-    return function["name"] != begun["name"] or (not fragment.get("id") and _is_whole_object(begun["arguments"]))
+    may_open = not fragment.get("id") and as_text(function.get("arguments") or "{").lstrip().startswith("{")
+    return function["name"] != begun["name"] or (may_open and _is_whole_object(begun["arguments"]))
 
 
 def _is_whole_object(pieces: list[str]) -> bool:
