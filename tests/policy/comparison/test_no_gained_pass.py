@@ -65,6 +65,19 @@ def test_tags_gain_no_pass(failed, broke, also_tagged, policy, has_ids, tags_mat
 
 
 @settings(max_examples=300)
+@given(SOME, SOME, SOME, POLICIES, st.booleans())
+def test_a_new_id_gains_no_pass(failed, broke, others, policy, had_ids):
+    before, after = (run_of(failing, has_ids=had_ids) for failing in (failed, failed | broke))
+    renamed = [
+        (verdicts, facts | {"case_id": f"new-{number:02}"} if number in broke | others else facts)
+        for number, (verdicts, facts) in enumerate(after)
+    ]
+    comparison = compared(before, renamed, **policy)
+    assert comparison.unpaired_failing_count == len(broke - failed)
+    assert not broke - failed or passes(compared(before, after, **policy)) or not passes(comparison)
+
+
+@settings(max_examples=300)
 @given(SOME, SOME, SOME, POLICIES, st.booleans(), st.booleans())
 def test_a_baselines_filter_gains_no_pass(failed, broke, also_left_out, policy, has_ids, tagged_since):
     kept = sorted(set(range(SIZE)) - broke - also_left_out)

@@ -1,13 +1,13 @@
 """Which case of a run is which case of its baseline, and the totals over the pairs.
 
-Memory grows only with the replies' latencies, and with the cases that a filtered run is missing.
+Memory grows only with the replies' latencies, and with the cases that only one of the runs has.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Generic, Protocol, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from vigilo.model.comparison import CaseOutcome, ChangedCase, MeanChange, UnpairedCase, UnpairedCause
 from vigilo.model.run import CaseFilter
@@ -165,6 +165,34 @@ class Sums:
         )
 
 
+class _Lone(NamedTuple):
+    expected: str
+    passes: int
+    position: int
+
+
+class _Renames:
+    """Finds the cases that may have broken while their id was changed: one is removed, and another asks the same."""
+
+    def __init__(self, trials: int) -> None:
+        self._trials = trials
+        self._removed: defaultdict[str, list[_Lone]] = defaultdict(list)
+        self._added: list[tuple[str, _Lone, UnpairedCase]] = []
+
+    def note_removed(self, case: CaseOutcome) -> None:
+        if case.digests and case.passes:
+            self._removed[case.digests.asked].append(_Lone(case.digests.expected, case.passes, case.position))
+
+    def note_added(self, case: CaseOutcome, unpaired: UnpairedCase) -> None:
+        if case.digests and case.passes < self._trials:
+            self._added.append((case.digests.asked, _Lone(case.digests.expected, case.passes, case.position), unpaired))
+
+    def found(self) -> Iterator[tuple[_Lone, _Lone, UnpairedCase]]:
+        for asked, new, unpaired in self._added:
+            if olds := self._removed.get(asked):
+                yield olds.pop(), new, unpaired
+
+
 class Pairing:
     """Sorts matches into pairs and unpaired cases, and totals them.
 
@@ -187,7 +215,7 @@ class Pairing:
         self._on_pair = on_pair
         self.pairs: PassCounts = Counter()
         self.doubtful: PassCounts = Counter()
-        """At their worst, the cases that only their labels, a filter or a failed rescore kept from a pair."""
+        """At their worst, the cases that only their labels or ids, a filter or a failed rescore kept from a pair."""
         self.errored_count = 0
         """Pairs with an error in the run. They stay paired and count as not passed, so errors cannot hide a drop."""
         self.filtered_out_count = 0
@@ -205,6 +233,7 @@ class Pairing:
         self.broken_known_failures: Earliest[ChangedCase] = Earliest()
 
         missing: list[tuple[str | None, int]] = []
+        renames = _Renames(trials)
         selected, baseline_selected = (Selection(each or CaseFilter()) for each in (case_filter, baseline_filter))
         for before, after in matches:
             if known and (case := after or before) and known.excuses(case.case_id, case.case_name):
@@ -215,15 +244,21 @@ class Pairing:
                 self._leave_out(after, "baseline_filtered")
                 self.doubtful[trials, after.passes] += 1
             elif after:
-                self._leave_out(after, "added")
+                renames.note_added(after, self._leave_out(after, "added"))
             elif before and not selected.admits(*_names(before)):
                 self.filtered_out_count += 1
             elif before:
                 self._leave_out(before, "removed")
+                renames.note_removed(before)
                 if case_filter and not before.errored and _depends_on_tags(case_filter, before):
                     missing.append((dataset_key(before), before.passes))
         # A case that was retagged out of the filter was not run, so it may have failed every trial.
         self.doubtful.update((passes, 0) for passes in _not_deleted(missing, dataset_keys))
+        for old, new, unpaired in renames.found():
+            if old.passes - new.passes == trials:
+                self.unpaired_failing.add(new.position, unpaired)
+            if old.expected == new.expected:
+                self.doubtful[max(old.passes, new.passes), new.passes] += 1
 
     def count_unpaired(self, *, but: Collection[str]) -> int:
         return sum(cases.count for cause, cases in self.unpaired.items() if cause not in but)

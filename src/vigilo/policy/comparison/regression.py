@@ -285,9 +285,9 @@ def _could_hide_a_regression(pairing: Pairing, policy: BaselinePolicy) -> str | 
     if not lost or not _test(pairing.pairs + pairing.doubtful, pairing.trials, policy).regression:
         return None
     return (
-        f"A filter, an edit to tags or metadata, or a failed rescore left unpaired {counted(lost, 'case')} that may "
-        "have broken, which could hide a regression. Restore the tags and metadata, rescore the baseline again, or "
-        "choose one that covers the same cases."
+        f"A filter, an edit to tags, metadata or ids, or a failed rescore left unpaired {counted(lost, 'case')} that "
+        "may have broken, which could hide a regression. Restore the tags, metadata and ids, rescore the baseline "
+        "again, or choose one that covers the same cases."
     )
 
 
