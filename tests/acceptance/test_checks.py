@@ -278,6 +278,7 @@ def test_checks_may_come_from_a_file_and_are_held_to_the_same_rules(project):
     [
         ({"not_contains": "password\nsecret\n"}, "forbidden only as a whole"),
         ({"not_contains": "[password, secret]"}, "forbidden only as a whole"),
+        *(({"not_contains": f"password{mark}secret"}, "forbidden only as a whole") for mark in (", ", "; ", "|")),
         ({"not_regex": "/password/i"}, "are part of the pattern"),
     ],
 )

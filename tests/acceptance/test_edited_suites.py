@@ -107,7 +107,16 @@ def test_a_check_that_errors_on_the_old_replies_hides_no_broken_case(main, scrip
 
     scripted.configure(evaluators=[python_evaluator(project, "raise OSError")], evaluator_paths=["checks.py"])
     scripted.plays()
-    assert (scripted.run(*RESCORED)["exit_code"], scripted.calls) == (3, {})
+    run = scripted.run(*RESCORED)
+    assert (run["exit_code"], scripted.calls) == (3, {})
+    assert "OSError" in " ".join(run["warnings"])
+
+
+def test_a_run_without_the_baseline_that_its_gate_asks_for_says_so(scripted, project):
+    scripted.configure(20, gate=NO_FLOOR | {"baseline": {}})
+    for baseline, is_said in (("none", True), ("latest", False)):
+        scripted.run("--baseline", baseline)
+        assert ("was not applied" in words(project.vigilo("run", "status", "latest").out)) == is_said
 
 
 def test_cases_with_no_ids_and_trials_keep_their_own_replies(project, serve):

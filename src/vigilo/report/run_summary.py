@@ -211,6 +211,8 @@ def notices(view: RunView) -> list[Notice]:
         found.append(Notice(f"Rescored from the replies of run {run.source_run_id[:8]}. The agent was not called."))
     elif run.source_run_id:
         found.append(Notice(f"A retry of run {run.source_run_id[:8]}, whose passed and failed verdicts were kept."))
+    if not run.baseline and (run.profile_snapshot.get("gate") or {}).get("baseline"):
+        found.append(Notice("The run has no baseline, so `gate.baseline` was not applied."))
     if run.variant:
         found.append(Notice("The profile's variant is", (run.variant,)))
     # A run that was cut short shows no figures, and this is the one that its cap was about.

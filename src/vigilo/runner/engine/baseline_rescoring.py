@@ -52,23 +52,30 @@ def with_rescored_baseline(new: NewRun, controls: Controls) -> NewRun:
         with rescored.store.reading() as db:
             judges = sum((fact.judge_usage for fact in totals.facts(db, rescored.document.run_id)), Usage())
         result = BaselineRescore(case_count=len(sources), errored_count=0, lost_count=0, judge_cost=judges.cost)
+        cause = None
         for after in rescored.outcomes(baseline.identity.dataset_hash):
+            cause = cause or (after.cause if after.errored else None)
             before = originals[after.case_id]
             result.errored_count += after.errored
             result.lost_count += not after.errored and after.passes < before.passes
             kept = before._replace(failed_rescore=True) if after.errored else after._replace(position=before.position)
             outcomes[kept.case_id] = kept
-        if reason := rescored.document.stop_reason:
-            warning = Problem(
-                f"the rescoring of the baseline was stopped: {reason}",
-                "Give `--baseline` and `--rescore-baseline` to the retry.",
-            )
+        if warning := _why_unfinished(rescored.document.stop_reason, cause):
             controls.observer.warned(warning)
             run.warnings.append(str(warning))
 
     baseline = Baseline(replace(baseline.identity, rescore=result), outcomes)
     foreseen = baseline.foresee(planned, new.bound.profile, run.filter)
     return replace(new, baseline=baseline, foreseen=foreseen, spent=(Usage(cost=new.spent) + judges).cost)
+
+
+def _why_unfinished(stop_reason: str | None, cause: str | None) -> Problem | None:
+    """The store that has the details is removed, so the run must say what went wrong."""
+    if stop_reason:
+        remedy = "Give `--baseline` and `--rescore-baseline` to the retry."
+        return Problem(f"the rescoring of the baseline was stopped: {stop_reason}", remedy)
+    remedy = "To see the details, give the baseline to `vigilo run rescore`."
+    return Problem(f"a reply of the baseline could not be scored again: {cause}", remedy) if cause else None
 
 
 def _needs_rescore(before: CaseOutcome, after: CaseOutcome, run: RunDocument, baseline: Baseline) -> bool:

@@ -12,7 +12,7 @@ HOW_TO_WRITE_A_LIST = 'Write a list as JSON, such as `["a", "b"]`. In a table, e
 _PYTHON_LIST = re.compile(
     r"""\s*(?:\[\s*(?:['"{].*|)\]|\(\s*(?:'[^']*'|"[^"]*")\s*,.*\)|\{\s*'.*'\s*\})\s*""", re.DOTALL
 )
-_LISTED_WORDS = re.compile(r"\n|\A\[.*,.*\]\Z")
+_LISTED_WORDS = re.compile(r"\n|\A\[.*,.*\]\Z|\A[^\W\d]+(?: ?[,;|] ?[^\W\d]+)+\Z")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _ASSERTION = re.compile(
     r"(?P<negated>not-)?(?P<kind>i?contains(?:-any|-all|-json)?|equals|regex|starts-with|is-json|similar|levenshtein"
