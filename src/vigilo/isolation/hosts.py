@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
+from functools import partial
+from io import FileIO
 from time import monotonic
 from typing import NamedTuple, TypeAlias
 
@@ -232,7 +234,9 @@ class ChildHost(Host, asyncio.Protocol):
         try:
             if not self._is_loaded:
                 await asyncio.to_thread(self.load)
-            requests, replies = self._child.give_pipes(serving.serve, concurrency)
+            # uvloop closes the descriptor and then its file too, by when another thread may have been given the number.
+            as_file = partial(FileIO, closefd=isinstance(self._loop, asyncio.BaseEventLoop))
+            requests, replies = map(as_file, self._child.give_pipes(serving.serve, concurrency), "wr")
             self._requests, _ = await self._loop.connect_write_pipe(asyncio.Protocol, requests)
             self._replies, _ = await self._loop.connect_read_pipe(lambda: self, replies)
         except asyncio.CancelledError:

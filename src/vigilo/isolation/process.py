@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from vigilo.isolation.child import CallTimeoutError, ChildGoneError
 from vigilo.isolation.prints import PrintRelay
@@ -101,10 +101,10 @@ class Child:
                     self.close()
                     raise ChildGoneError("was ended for sending something other than its answer")
 
-    def give_pipes(self, function: Callable[..., None], *arguments: object) -> tuple[BinaryIO, BinaryIO]:
+    def give_pipes(self, function: Callable[..., None], *arguments: object) -> tuple[int, int]:
         """Has the child run `function(requests, replies, *arguments)` for the rest of its life.
 
-        Returns this side's ends of those two pipes, which the caller must close.
+        Returns descriptors for this side's ends of those two pipes, which the caller must close.
         """
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None
@@ -112,7 +112,7 @@ class Child:
         with suppress(OSError):  # If the child has ended, the caller finds that out by reading.
             requests.write(pickle.dumps((None, function, arguments)))
             requests.flush()
-        return open(os.dup(requests.fileno()), "wb", 0), open(os.dup(replies.fileno()), "rb", 0)
+        return os.dup(requests.fileno()), os.dup(replies.fileno())
 
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
