@@ -268,3 +268,8 @@ def test_a_call_without_arguments_is_said_to_be_in_doubt():
 @pytest.mark.parametrize("names", ["pay, send", "pay; send", "pay\nsend"])
 def test_several_forbidden_names_in_one_text_are_refused(names):
     assert "in a tool's name" in config_problem("tool-call-match", {"expected": names, "forbid": True}).message
+
+
+def test_a_key_that_may_be_an_argument_keeps_a_call_at_a_path_from_having_none():
+    body = {"log": [{"name": "switch", "state": "off"}]}
+    assert match(body, calls("switch"), actual_path="$.actual.raw.log") == FAILED

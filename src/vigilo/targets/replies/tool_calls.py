@@ -95,20 +95,16 @@ def given_arguments(fields: JsonObject) -> list[Json]:
     return [_parsed(fields[key]) for key in ARGUMENT_KEYS if fields.get(key) is not None]
 
 
-def unexplained_fields(fields: JsonObject) -> JsonObject:
-    """Arguments under a key that we do not know must not look like none."""
-    return {
-        key: value
-        for key, value in fields.items()
-        if value not in (None, "", {}, []) and key not in ("name", *TOOL_KEYS) and not _BOOKKEEPING.fullmatch(key)
-    }
-
-
 def _arguments(fields: JsonObject) -> Json:
     given = given_arguments(fields)
     if given:
         return next((each for each in given if each not in ({}, [], None)), given[0])
-    rest = unexplained_fields(fields)
+    # Arguments under a key that we do not know must not look like none.
+    rest = {
+        key: value
+        for key, value in fields.items()
+        if value not in (None, "", {}, []) and key not in ("name", *TOOL_KEYS) and not _BOOKKEEPING.fullmatch(key)
+    }
     return _parsed(rest["payload"]) if rest.keys() == {"payload"} else rest
 
 

@@ -5,12 +5,16 @@ from typing import NamedTuple
 from vigilo.evaluators.builtins.common.base import UnusableError
 from vigilo.evaluators.unknown import UnknownArguments
 from vigilo.model.jsonvalue import Json, JsonObject, as_text, dump
-from vigilo.targets.replies.tool_calls import call_fields, call_name, given_arguments, unexplained_fields
+from vigilo.targets.replies.tool_calls import call_fields, call_name, given_arguments
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _DECLARATION_KEYS = {*_SCHEMA_KEYS, "name", "description", "strict", "type", "title", "cache_control"}
 _HOW_TO_DECLARE = "List the tools as OpenAI or Anthropic takes them, or as `{name, parameters}`."
 
+_KEYS_BESIDE_ARGUMENTS = {
+    *("name", "function", "type", "id", "call_id", "tool_call_id", "index", "status", "timestamp"),
+    *("duration_ms", "latency_ms", "result", "output", "error", "is_error"),
+}
 _NO_ARGUMENTS: tuple[Json, ...] = (None, "", {})
 
 
@@ -54,7 +58,8 @@ def read_call(item: Json) -> Call:
     ]
     if spellings and all(each == spellings[0] for each in spellings):
         return Call(name, spellings[0])
-    unclear = unexplained_fields(fields)
+    # A call has no arguments only if no key of it could be holding them.
+    unclear = {key: value for key, value in filled.items() if key not in _KEYS_BESIDE_ARGUMENTS}
     return Call(name, dump(unclear) if unclear else {})
 
 
