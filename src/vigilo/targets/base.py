@@ -72,6 +72,11 @@ class Turn:
     before_sending: Callable[[], Awaitable[None]] | None = None
     """A target that has kept the call waiting awaits this, which may raise CallError."""
 
+    @property
+    def chat(self) -> list[Json]:
+        """The messages so far, in or outside a conversation, ending with the user's."""
+        return MessageFormat().opening(self) if self.messages is None else self.messages
+
     def variables(self) -> JsonObject:
         """All that a request's templates may see."""
         case, ids = self.case, self.ids

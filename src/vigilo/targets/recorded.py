@@ -12,7 +12,8 @@ from vigilo.targets.base import CallError, Fingerprint, MessageFormat, Reply, Ta
 from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.replies.failures import is_web_page
-from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns, read_own_calls
+from vigilo.targets.replies.messages import Transcript, listed_messages, note_unread_turns
+from vigilo.targets.replies.own_calls import read_own_calls
 
 _NO_REPLY = Problem(
     "the case has no `reply`, which `agent.recorded` needs",

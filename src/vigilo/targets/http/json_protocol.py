@@ -10,7 +10,8 @@ from vigilo.targets.http.bodies import showing
 from vigilo.targets.http.own_stream import OwnStream, StreamPaths
 from vigilo.targets.http.streams import STREAM_HEADERS
 from vigilo.targets.http.wire import Exchange, HttpResponse, WireProtocol
-from vigilo.targets.replies.messages import note_unread_turns, read_own_calls
+from vigilo.targets.replies.messages import note_unread_turns
+from vigilo.targets.replies.own_calls import read_own_calls
 from vigilo.targets.replies.reader import BodyReader, Shape
 
 _NO_CHAT_REPLY = (

@@ -8,7 +8,8 @@ from vigilo.targets.http.bodies import parse_body
 from vigilo.targets.http.json_protocol import body_reader
 from vigilo.targets.python.invoking import Answer
 from vigilo.targets.replies.failures import is_web_page, refuse_stream
-from vigilo.targets.replies.messages import note_unread_turns, read_own_calls
+from vigilo.targets.replies.messages import note_unread_turns
+from vigilo.targets.replies.own_calls import read_own_calls
 from vigilo.targets.replies.text import listed, set_turns, turns_of
 
 _STREAM_REMEDY = "have the function yield only the text in each, or return the whole reply"
@@ -20,8 +21,8 @@ class AnswerReader:
         self._reader, self._secrets = body_reader(response), secrets
         self._unmapped_reader = body_reader(ResponseMapping())
 
-    def read(self, answer: Answer, messages: Json, turn: Turn) -> Reply:
-        """`messages` are those that the function was handed. Raises CallError."""
+    def read(self, answer: Answer, turn: Turn) -> Reply:
+        """Raises CallError."""
         body, text = map(self._secrets.scrub_inherited_too, parse_body(answer.json.decode()))
         if body is None:
             raise CallError("bad_reply", "the function returned None: have it return its reply")
@@ -34,7 +35,7 @@ class AnswerReader:
             error.body = body
             turn.meter.count_failed_call(self._reader.tokens_in(body))
             raise
-        note_unread_turns(reply.output, messages)
+        note_unread_turns(reply.output, turn.chat)
         read_own_calls(reply, turn, self._reader)
         turn.meter.is_web_page |= is_web_page(reply.output.text or "")
         reply.first_token_ms = answer.first_token_ms

@@ -50,7 +50,7 @@ class PythonSpec(TargetSpec):
     async def _call(self, reader: AnswerReader, timeout_secs: float, lease: Lease, turn: Turn) -> Reply:
         values = values_of(turn, self.agent.config)
         answer = await answer_from(lease, lease.run, ((self._reference, False), values), turn.meter, timeout_secs)
-        return reader.read(answer, values["messages"], turn)
+        return reader.read(answer, turn)
 
     def learn_secrets(self, secrets: Secrets) -> None:
         secrets.learn_inherited_keys()
@@ -110,7 +110,7 @@ def values_of(turn: Turn, config: JsonObject) -> dict[str, Any]:
         "trial": turn.ids.trial,
         "attempt_id": turn.ids.attempt_id,
         "config": config,
-        "messages": turn.messages if in_conversation else _MESSAGES.opening(turn),
+        "messages": turn.chat,
         "setup": turn.setup,
         "traceparent": turn.traceparent,
     }

@@ -1,24 +1,19 @@
 """A whole conversation in one body, as the list of chat messages that a log keeps."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-from vigilo.model.jsonvalue import Json, JsonObject, as_text, canonical
+from vigilo.model.jsonvalue import Json, JsonObject
 from vigilo.model.output import UNREAD_TURNS, AgentOutput, ToolCall
-from vigilo.support.jsonpath import JsonPath
-from vigilo.targets.base import CallError, MessageFormat, Reply, Turn
 from vigilo.targets.replies.reader import BodyReader, ReplyMapping
 from vigilo.targets.replies.text import answer_of, listed, message_text, set_turns, split_thinking, turns_of
-from vigilo.targets.replies.tool_calls import call_name, find_calls, selected_calls
+from vigilo.targets.replies.tool_calls import find_calls
 
 _USER = ("user", "human")
 _AGENT = ("assistant", "model", "ai")
 _TOOL = ("tool", "function")
 _INSTRUCTIONS = ("system", "developer")
 _CONTENT_KEYS = {"content", "parts", "tool_calls"}
-_REPORTED_CALLS = "reported_calls"
 
 
 def listed_messages(body: Json) -> list[JsonObject]:
@@ -75,7 +70,7 @@ def _chats_in(value: Json, key: str = "") -> Iterator[list[_Line]]:
         for name, item in value.items():
             yield from _chats_in(item, name)
     elif messages := listed_messages(value):
-        yield [_Line(True, _said(each)) if _may_be_agents(each) else _Line(False, _text(each)) for each in messages]
+        yield [_Line(True, _said(each)) if may_be_agents(each) else _Line(False, _text(each)) for each in messages]
     elif isinstance(value, list) and key == "turns":
         yield [_Line(True, turn) for turn in value]
     elif isinstance(value, list):
@@ -102,66 +97,6 @@ def _as_messages(history: Json, asked: list[Json]) -> Json:
     return history
 
 
-def read_own_calls(reply: Reply, turn: Turn, reader: BodyReader) -> None:
-    """Reads the calls again if the body lists its thread: without those of earlier turns, and with their results."""
-    output, body = reply.output, reply.output.raw
-    if not (output.tool_calls and isinstance(body, dict) and listed_messages(body)):
-        return
-    handed = listed_messages(MessageFormat().opening(turn) if turn.messages is None else turn.messages)
-    reported = turn.state.setdefault(_REPORTED_CALLS, [])
-    with suppress(CallError):
-        again = _read_from(body, _earlier_count(body["messages"], handed), reader)
-        # An agent that runs the history again makes new calls in its place.
-        if _counted(output.tool_calls) - _counted([*again.output.tool_calls, *reported, *_calls_in(handed)]):
-            again = _read_from(body, 0, reader)
-        output.tool_calls, output.unread = again.output.tool_calls, again.output.unread
-        reply.requests, reply.call_ids = again.requests, again.call_ids
-    reported += output.tool_calls
-
-
-def _read_from(body: JsonObject, start: int, reader: BodyReader) -> Reply:
-    thread, results = body["messages"][start:], defaultdict(list)
-    for message in thread:
-        for call_id, result in _results(message) if isinstance(message, dict) else ():
-            results[as_text(call_id)].append(result)
-    # A path may count on a message's place in the list.
-    return reader.read(_with_results(body | {"messages": [None] * start + thread}, results), None)
-
-
-def _calls_in(messages: list[JsonObject]) -> Iterator[ToolCall]:
-    for message in filter(_may_be_agents, messages):
-        if path := find_calls(message):
-            yield from selected_calls(JsonPath(path), message)
-
-
-def _counted(calls: list[ToolCall]) -> Counter[str]:
-    return Counter(canonical([call["name"], call["arguments"]]) for call in calls)
-
-
-def _earlier_count(thread: list[Json], handed: list[JsonObject]) -> int:
-    """Counts the messages before the user's latest, if the thread opens with all that the user has said."""
-    asked = [text for each in handed if (text := _users_text(each))]
-    places = [place for place, each in enumerate(thread) if _users_text(each)][: len(asked)]
-    is_echoed = _users_text(listed_messages(thread)[0]) and [_users_text(thread[place]) for place in places] == asked
-    return places[-1] if is_echoed and places else 0
-
-
-def _users_text(message: Json) -> str | None:
-    return _text(message) if isinstance(message, dict) and _role(message) in _USER else None
-
-
-def _with_results(value: Json, results: dict[str, list[Json]]) -> Json:
-    """Some servers give every call the same id, and such a call gets no result."""
-    if isinstance(value, list):
-        return [_with_results(item, results) for item in value]
-    if not isinstance(value, dict):
-        return value
-    call_id = value.get("call_id") or value.get("tool_call_id") or value.get("id")
-    if isinstance(call_id, str) and len(results.get(call_id, ())) == 1 and call_name(value):
-        return {"result": results[call_id][0]} | value
-    return {key: _with_results(item, results) for key, item in value.items()}
-
-
 class Transcript:
     """Reads messages into what a conversation that Vigilo held would give. Making one raises CallError."""
 
@@ -182,7 +117,7 @@ class Transcript:
         for message in messages[:known]:
             self._note(str(_role(message)), _text(message) or "")
         for message in messages[known:]:
-            if _may_be_agents(message):
+            if may_be_agents(message):
                 self._add_agents(message)
             else:
                 self._add_others(message)
@@ -226,7 +161,7 @@ class Transcript:
         self._last = AgentOutput()
         if _role(message) in _USER and (text := _text(message)) is not None:
             self._note("user", text)
-        for call_id, result in _results(message):
+        for call_id, result in results_in(message):
             place = next((index for index, (each, _) in enumerate(self._waiting) if each == call_id), None)
             if place is None:
                 # A result proves a call, even where the log left the call out.
@@ -250,8 +185,12 @@ def _role(message: JsonObject) -> Json:
     return role.lower() if isinstance(role, str) else role
 
 
-def _may_be_agents(message: JsonObject) -> bool:
+def may_be_agents(message: JsonObject) -> bool:
     return _role(message) not in (*_USER, *_TOOL)
+
+
+def users_text(message: Json) -> str | None:
+    return _text(message) if isinstance(message, dict) and _role(message) in _USER else None
 
 
 def _content(message: JsonObject) -> Json:
@@ -288,7 +227,7 @@ def _as_chat_reply(message: JsonObject) -> JsonObject:
     return message | {"type": "message"} if _blocks(message, "tool_use") else {"choices": [{"message": message}]}
 
 
-def _results(message: JsonObject) -> Iterator[tuple[Json, Json]]:
+def results_in(message: JsonObject) -> Iterator[tuple[Json, Json]]:
     """Gives each result in the message, with the id of its call."""
     if _role(message) in _TOOL:
         yield message.get("tool_call_id", message.get("call_id")), message.get("output", _content(message))
