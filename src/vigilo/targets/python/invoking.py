@@ -58,6 +58,7 @@ class Invoker:
             code = getattr(inspect.unwrap(_called_by(function)), "__code__", None)
             file, line = (code.co_filename, code.co_firstlineno) if code else (file, None)
             raise InputError(dataclasses.replace(error.problems[0], file=file, line=line)) from None
+        self._guards_setup = not is_step and any("setup" in names for names in self._parameters)
         called = _called_by(function)
         self.is_async = inspect.iscoroutinefunction(called) or inspect.isasyncgenfunction(called)
 
@@ -65,7 +66,7 @@ class Invoker:
         by_position, by_name = self._parameters
         if values["traceparent"] and not self._is_step:
             _continue_trace(values["traceparent"])
-        setup = None if self._is_step else deepcopy(values["setup"])
+        setup = deepcopy(values["setup"]) if self._guards_setup else None
 
         def checked(answer: Answer | Unusable) -> Answer | Unusable:
             return answer if setup in (None, values["setup"]) else Unusable(_CHANGED_SETUP)
